@@ -5,7 +5,7 @@ use crate::{
     device::{
         nvtx,
         stepper::Stepper,
-        trace::{Span, Trace},
+        trace::{Recording, Span, Trace},
     },
 };
 
@@ -43,19 +43,23 @@ fn traced_steps(stepper: &mut dyn Stepper, steps: usize) -> Result<Vec<Trace>> {
     Ok(traces)
 }
 
+/// The first call after a drain waits some 300 µs for CUPTI's next buffer. That call must be the restore's, so the
+/// restore and the step are drained together, and parted here.
 fn traced_step(stepper: &mut dyn Stepper) -> Result<Trace> {
     stepper.restore(true)?;
-    // The restore is there to be seen, on the host and on the card.
-    let before = stepper.drain()?;
-    if before.calls.is_empty() || before.activities.is_empty() {
-        return Err(Error::unavailable("CUPTI records nothing here").next("stop any profiler or debugger around it"));
-    }
-    let mut trace = by_stage(stepper, |_| Ok(()))?;
-    let recording = stepper.drain()?;
+    let trace = by_stage(stepper, |_| Ok(()))?;
+    let Recording { mut activities, mut calls, mut memory } = stepper.drain()?;
     let queueing = trace.span.start_ns..trace.steps.last().map_or(0, |(_, span)| span.end_ns);
+    // The card's clock is only near the host's, so its work is told by the call that queued it.
+    let restored = calls.iter().filter(|call| call.span.start_ns < queueing.start).map(|call| call.correlation).max();
+    let Some(restored) = restored.filter(|last| activities.iter().any(|it| it.correlation <= *last)) else {
+        return Err(Error::unavailable("CUPTI records nothing here").next("stop any profiler or debugger around it"));
+    };
+    activities.retain(|activity| activity.correlation > restored);
+    memory.retain(|event| event.at_ns >= queueing.start);
     // The wait after the last stage is ours.
-    trace.calls = recording.calls.into_iter().filter(|call| queueing.contains(&call.span.start_ns)).collect();
-    Ok(Trace { activities: recording.activities, memory: recording.memory, ..trace })
+    calls.retain(|call| queueing.contains(&call.span.start_ns));
+    Ok(Trace { activities, calls, memory, ..trace })
 }
 
 /// A step in which the host waits for the card after each stage. That needs no tracing.

@@ -1,5 +1,6 @@
 //! The modelled card under a profile, on a clock of its own: a call takes the host 3 µs, and the card starts what it
-//! queued once that call is over and 1 µs has passed since its last work.
+//! queued once that call is over and 1 µs has passed since its last work. As with CUPTI, the first call of a
+//! recording takes 300 µs more.
 //!
 //! Host code has two more traits here: `thinks=40` for microseconds before its call, and `allocates=1`.
 
@@ -58,7 +59,8 @@ impl<'a> Stepped<'a> {
 
     /// One call, and all that it queues.
     fn submit(&mut self, name: &str, deeds: impl IntoIterator<Item = (Deed, f64)>) {
-        self.call(name, self.host_ns + 3000);
+        let is_first = self.recording.as_ref().is_some_and(|recording| recording.calls.is_empty());
+        self.call(name, self.host_ns + if is_first { 303_000 } else { 3000 });
         for (deed, micros) in deeds {
             let start_ns = self.host_ns.max(self.card_ns + 1000);
             self.card_ns = start_ns + 1000 * micros as u64;
