@@ -149,12 +149,20 @@ def with_nvbench(request: dict[str, Any]) -> Any:
 
 def untraced_grids(request: dict[str, Any]) -> Any:
     copy, x = kernel("tests/slowdowns/kernels.cu", "copy", "-DEDITED=0"), uniform(request["n"], 0.5, 1)
-    y = cupy.empty_like(x)
+    y, zeros = cupy.empty_like(x), cupy.zeros(32 << 20, f32)
 
     def time_of(blocks: int) -> float:
-        return back_to_back(lambda: copy((blocks,), (256,), (x, y, i32(x.size))), 100)
+        """On a cold cache, as the gate has it. Reading the zeros also lets the host run ahead of the card."""
+        start, end = cupy.cuda.Event(), cupy.cuda.Event()
+        for _ in range(4):
+            zeros.sum()
+        start.record()
+        copy((blocks,), (256,), (x, y, i32(x.size)))
+        end.record()
+        end.synchronize()
+        return float(cupy.cuda.get_elapsed_time(start, end)) * 1e3
 
-    return [[time_of(blocks) for blocks in request["grids"]] for _ in range(5)]
+    return [[time_of(blocks) for blocks in request["grids"]] for _ in range(200)]
 
 
 def launch_each(request: dict[str, Any]) -> None:

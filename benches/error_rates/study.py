@@ -38,10 +38,12 @@ TESTS = {
 }
 FIVE = list(TESTS.values())
 # Of equal code on a quiet card; half as many run beside the neighbour. The cases that are slow to judge get fewer.
-COMPARISONS = {"softmax": 800, "transpose": 800, "reduce": 100, "sgemm": 100, "saxpy": 200}
+COMPARISONS = {"softmax": 800, "transpose": 400, "reduce": 200, "sgemm": 400, "saxpy": 200}
 FIVE_MS = [TESTS["sgemm"], "--shape", "m=4096 n=4096 k=3328"]
 GRID_VALUES, GRIDS = 1 << 26, [2640, 264000]
 TINY, ANY_GRID = "tiny::perf::n=1024::steps=8", f"any_grid::perf::n={GRID_VALUES}::blocks={GRIDS[0]}"
+# Each is a fresh process. The last runs beside the neighbour.
+TRITON_JOBS = [*(f"with_triton-{number}" for number in range(4)), "with_triton-busy"]
 # A command that is stopped leaves nothing, so this only guards against a hang. `--seconds` is what bounds its time.
 HANG_SECONDS = 600
 NEEDS = {"busy": ["cupy"], "grids": ["cupy"], "ncu": ["cupy"], "triton": ["cupy", "triton"]}
@@ -53,9 +55,11 @@ class Study:
         self.out, self.share, self.nvbench_seconds = out, share, nvbench_seconds
         self.troubles: list[str] = []
         # Their imports take seconds, so they start now.
-        jobs = ["neighbour", "with_triton", "with_nvbench", "untraced_grids"]
+        jobs = ["neighbour-busy", "neighbour-triton", *TRITON_JOBS, "with_nvbench", "untraced_grids"]
         pipe = subprocess.PIPE
-        self.waiting = {job: subprocess.Popen([*PEERS, job], stdin=pipe, stdout=pipe, text=True) for job in jobs}
+        self.waiting = {
+            job: subprocess.Popen([*PEERS, job.split("-")[0]], stdin=pipe, stdout=pipe, text=True) for job in jobs
+        }
 
     def scaled(self, count: int) -> int:
         return count and max(1, round(count * self.share))
@@ -94,8 +98,8 @@ class Study:
             raise RuntimeError(f"{job} gave no answer; its error is above")
 
     @contextlib.contextmanager
-    def neighbour(self) -> Iterator[None]:
-        with self.waiting["neighbour"] as process:
+    def neighbour(self, part: str) -> Iterator[None]:
+        with self.waiting[f"neighbour-{part}"] as process:
             try:
                 assert process.stdin and process.stdout
                 print("{}", file=process.stdin, flush=True)
@@ -112,7 +116,7 @@ class Study:
 
         def one(op: str) -> None:
             runs, arguments = comparisons[op], [f"{card}-{op}", TESTS[op], "--record=120"]
-            self.calibrate(*arguments, runs=runs, slowed=runs // 10, processes=max(2, runs // 100), seconds=60)
+            self.calibrate(*arguments, runs=runs, slowed=runs // 10, processes=max(2, runs // 100), seconds=150)
 
         with ThreadPoolExecutor(len(comparisons)) as pool:
             list(pool.map(one, comparisons))
@@ -121,7 +125,7 @@ class Study:
         self.five("quiet", COMPARISONS)
 
     def busy(self) -> None:
-        with self.neighbour():
+        with self.neighbour("busy"):
             self.five("busy", {op: count // 2 for op, count in COMPARISONS.items()})
             self.calibrate("busy-5ms", *FIVE_MS, runs=34, slowed=10)
             alone = "exclusive = true"
@@ -132,8 +136,13 @@ class Study:
         self.calibrate("quiet-50ms", TESTS["sgemm"], "--shape", "m=8192 n=8192 k=8192", runs=2, slowed=1)
 
     def short(self) -> None:
-        against = [part for steps in [12, 16, 20, 24, 32, 48] for part in ["--against", f"n=1024 steps={steps}"]]
-        self.calibrate("2us", TINY, "--shape", "n=1024 steps=8", *against, runs=20, slowed=10, seconds=2)
+        for name, floor, longer in [("2us", 0.1, [52, 56, 60, 64]), ("2us-no-floor", 0, [49, 50, 52, 56])]:
+            against = [part for steps in longer for part in ["--against", f"n=1024 steps={steps}"]]
+            arguments, settings = [TINY, "--shape", "n=1024 steps=48", *against], f"floor-microseconds = {floor}"
+            self.calibrate(name, *arguments, runs=20, slowed=10, seconds=4, settings=settings)
+
+    def tight(self) -> None:
+        self.calibrate("tight", *FIVE, runs=10, slowed=0, budget=0.25, seconds=6, settings="floor-microseconds = 0")
 
     def wider(self) -> None:
         self.calibrate("wider", *FIVE, runs=36, slowed=9, budget=2, slowdown=5)
@@ -149,7 +158,7 @@ class Study:
         few, many = (f"n={GRID_VALUES} blocks={blocks}" for blocks in GRIDS)
         for timer in ["auto", "cupti"]:
             arguments = [ANY_GRID, "--shape", few, "--against", many]
-            self.calibrate(f"grids-{timer}", *arguments, runs=1, slowed=5, settings=f"timer = '{timer}'")
+            self.calibrate(f"grids-{timer}", *arguments, runs=1, slowed=20, settings=f"timer = '{timer}'")
         self.peer("untraced_grids", n=GRID_VALUES, grids=GRIDS)
 
     def options(self) -> None:
@@ -165,7 +174,9 @@ class Study:
         return {op: case["series"][1]["baseline"] for op, case in cases.items()}
 
     def triton(self) -> None:
-        self.peer("with_triton", times=self.slowed_times(), repeats=self.scaled(4))
+        for job in TRITON_JOBS:
+            with self.neighbour("triton") if job.endswith("busy") else contextlib.nullcontext():
+                self.peer(job, times=self.slowed_times(), repeats=self.scaled(3))
 
     def nvbench(self) -> None:
         self.peer("with_nvbench", times=self.slowed_times(), timeout=self.nvbench_seconds)
@@ -178,7 +189,8 @@ class Study:
         subprocess.run(command, timeout=HANG_SECONDS, check=True, stdout=subprocess.DEVNULL)
 
 
-PARTS = ["quiet", "busy", "wider", "edits", "long", "short", "grids", "triton", "nvbench", "ncu", "options", "default"]
+PARTS = ["quiet", "busy", "wider", "edits", "long", "short", "grids", "options", "default"]
+PARTS += ["tight", "triton", "nvbench", "ncu"]
 
 
 def lacking(part: str, parts: list[str], out: Path) -> list[str]:

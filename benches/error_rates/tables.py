@@ -8,7 +8,9 @@ import argparse
 import csv
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -30,6 +32,26 @@ def rms(values: Iterable[float]) -> float:
 
 def change(old: float, new: float) -> float:
     return 100 * (new / old - 1)
+
+
+@dataclass
+class Rates:
+    """Of one tool on one case."""
+
+    error: float
+    seconds: float
+    caught: int
+    runs: int
+
+    @staticmethod
+    def of(pairs: list[tuple[Any, Any]], old: str, new: str) -> "Rates":
+        """From another tool's repeats: the first of each pair gives the old arms, and the second the new."""
+        return Rates(
+            rms(change(a[old]["micros"], b[new]["micros"]) for a, b in pairs),
+            median(a[old]["seconds"] + b[new]["seconds"] for a, b in pairs),
+            sum(change(a["old+light"]["micros"], b["new+heavy"]["micros"]) > 1 for a, b in pairs),
+            len(pairs),
+        )
 
 
 class Results:
@@ -84,42 +106,67 @@ class Results:
     def short(self) -> None:
         rows = [
             [
+                floor,
                 "equal" if it["candidate"] == "equal" else it["candidate"]["at"],
                 f"{it['baseline']:.2f}",
                 f"{it['change']:+.1f} %",
                 f"{it['regressed']} of {it['runs']}",
                 it["inconclusive"],
             ]
-            for it in self.series("2us")
+            for name, floor in [("2us", "0.1 µs"), ("2us-no-floor", "none")]
+            for it in self.series(name)
         ]
-        table("Candidate | Baseline, µs | Read as | Regressed | Inconclusive", rows)
+        table("Floor | Candidate | Baseline, µs | Read as | Regressed | Inconclusive", rows)
 
     def grids(self) -> None:
         few, many = (median(times) for times in zip(*self.read("untraced_grids"), strict=True))
-        rows = [["100 launches between two events, untraced", f"{few:.1f}", f"{change(few, many):+.2f} %"]]
+        rows = [["CuPy's events, untraced", f"{few:.1f}", f"{change(few, many):+.2f} %"]]
         for timer in ["auto", "cupti"]:
             it = self.series(f"grids-{timer}")[1]
             rows.append([f'the gate, `timer = "{timer}"`', f"{it['baseline']:.1f}", f"{it['change']:+.2f} %"])
         table("Timed by | Small grid, µs | Large grid", rows)
 
     def peers(self) -> None:
-        def cells(tool: str, op: str, old: str, new: str) -> list[str]:
-            if not (self.folder / f"{tool}.json").exists():
-                return ["not run"]
-            repeats = self.read(tool)[op]
-            error = rms(change(it[old]["micros"], it[new]["micros"]) for it in repeats)
-            caught = sum(change(it["old+light"]["micros"], it["new+heavy"]["micros"]) > 1 for it in repeats)
-            seconds = median(it[old]["seconds"] + it[new]["seconds"] for it in repeats)
-            return [f"{error:.2f} %", f"{caught} of {len(repeats)}", f"{1e3 * seconds:.0f}"]
+        """A cell for each case, and the median over them."""
 
+        def ours(card: str, op: str) -> Rates:
+            equal, slow = self.series(f"{card}-{op}")
+            return Rates(equal["rms_change"], equal["measuring_time"] / 1e6, slow["regressed"], slow["runs"])
+
+        def tight(op: str) -> Rates:
+            equal = next(it["series"][0] for it in self.read("tight")["cases"] if it["test"].startswith(op))
+            return Rates(equal["rms_change"], equal["measuring_time"] / 1e6, 0, 0)
+
+        def triton(op: str, apart: int) -> Rates:
+            """Each repeat against that of the process `apart` places on."""
+            processes = [self.read(f"with_triton-{number}")[op] for number in range(4)]
+            others = processes[apart:] + processes[:apart]
+            return Rates.of(list(zip(chain(*processes), chain(*others), strict=True)), "old", "new")
+
+        def alone(name: str, op: str, old: str, new: str) -> Rates:
+            return Rates.of([(it, it) for it in self.read(name)[op]], old, new)
+
+        tools: dict[str, Callable[[str], Rates]] = {
+            "kernelgate": lambda op: ours("quiet", op),
+            "kernelgate at a 0.25 % budget": tight,
+            "`do_bench`, both builds in one process": lambda op: triton(op, 0),
+            "`do_bench`, a process for each build": lambda op: triton(op, 1),
+            "nvbench": lambda op: alone("with_nvbench", op, "old+light", "new+light"),
+            "kernelgate, busy": lambda op: ours("busy", op),
+            "`do_bench`, busy": lambda op: alone("with_triton-busy", op, "old", "new"),
+        }
         rows = []
-        for op in OPS:
-            equal, slow = self.series(f"quiet-{op}")
-            caught, time = f"{slow['regressed']} of {slow['runs']}", f"{equal['measuring_time'] / 1e3:.0f}"
-            rows.append([op, "kernelgate", f"{equal['rms_change']:.2f} %", caught, time])
-            rows.append(["", "`do_bench`", *cells("with_triton", op, "old", "new")])
-            rows.append(["", "nvbench", *cells("with_nvbench", op, "old+light", "new+light")])
-        table("Case | Tool | RMS error | 2 % caught | ms a verdict", rows)
+        for tool, rates_of in tools.items():
+            try:
+                each = [rates_of(op) for op in OPS]
+            except INCOMPLETE:
+                rows.append([tool, "not run"])
+                continue
+            errors = [*(it.error for it in each), median(it.error for it in each)]
+            caught, runs = sum(it.caught for it in each), sum(it.runs for it in each)
+            millis = f"{1e3 * median(it.seconds for it in each):.0f}"
+            rows.append([tool, *(f"{it:.2f}" for it in errors), f"{caught} of {runs}" if runs else "", millis])
+        table(f"RMS error, % | {' | '.join(OPS)} | Median | 2 % caught | ms a verdict", rows)
 
     def ncu(self) -> None:
         lines = [line for line in (self.folder / "ncu.csv").read_text().splitlines() if line.startswith('"')]
