@@ -8,6 +8,12 @@ use std::{
 
 /// The longest part of a file's name. Two such parts and the endings fit every file system's limit.
 const LONGEST_PART: usize = 64;
+const GOLDEN_FOLDER: &str = "golden";
+const TUNING_FOLDER: &str = "tuning";
+/// The folder at a workspace's root that `track` writes.
+pub const HISTORY_FOLDER: &str = "bench-history";
+/// The endings of the files that kernels are made from.
+pub const KERNEL_TYPES: [&str; 10] = ["cu", "cuh", "hip", "ptx", "cubin", "fatbin", "h", "hpp", "inl", "inc"];
 
 /// The package under test.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,12 +50,12 @@ impl Package {
 
     /// Reviewed goldens and baselines, and their pending successors.
     pub fn golden_folder(&self) -> PathBuf {
-        self.root.join("golden")
+        self.root.join(GOLDEN_FOLDER)
     }
 
     /// The tuner's ledgers and tables.
     pub fn tuning_folder(&self) -> PathBuf {
-        self.root.join("tuning")
+        self.root.join(TUNING_FOLDER)
     }
 
     /// What a run leaves behind and git ignores: results and saved failures.
@@ -71,6 +77,22 @@ pub fn cache_folder() -> PathBuf {
 /// The lock that every process on this machine takes to use a card, whatever its `TMPDIR`.
 pub fn device_lock(uuid: &str) -> PathBuf {
     path_variable("KERNELGATE_LOCKS").unwrap_or_else(|| "/tmp".into()).join(format!("kernelgate-{uuid}.lock"))
+}
+
+/// Whether the file is one of kernelgate's own records: a golden, a baseline or a ledger. No build reads these, so a
+/// change to one leaves a checkout clean. A tuning table is not one: a program may be built from it.
+pub fn is_record(file: &Path) -> bool {
+    let is_ledger = file.extension().is_some_and(|ending| ending == "jsonl");
+    file.ancestors().skip(1).any(|folder| {
+        let is = |name: &str| folder.ends_with(name);
+        (is(GOLDEN_FOLDER) || is(HISTORY_FOLDER) || (is_ledger && is(TUNING_FOLDER)))
+            && folder.with_file_name("Cargo.toml").is_file()
+    })
+}
+
+/// A device model as a part of a file's name: `nvidia-h200`.
+pub fn device_name(model: &str) -> String {
+    portable(&model.to_ascii_lowercase().replace(' ', "-"))
 }
 
 /// A name that every file system keeps apart from the others. One that needs changing gets its digest appended.

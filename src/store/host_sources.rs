@@ -4,7 +4,12 @@
 //! the lock file, the settings, and the data files of every type that those Rust files name.
 
 use super::provenance::source_digest;
-use crate::base::{Digest, files, paths::Package, settings::Settings, units::Bytes};
+use crate::base::{
+    Digest, files,
+    paths::{KERNEL_TYPES, Package},
+    settings::Settings,
+    units::Bytes,
+};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
@@ -14,8 +19,8 @@ const LARGEST_TEXT: Bytes = Bytes(64 << 20);
 /// What a build of the workspace reads, beside its packages.
 const WORKSPACE_FILES: [&str; 5] =
     ["Cargo.toml", "Cargo.lock", "rust-toolchain", "rust-toolchain.toml", ".cargo/config.toml"];
-/// The hash of the machine code speaks for these, unless a build script can make host code of them.
-const KERNEL_TYPES: [&str; 10] = ["cu", "cuh", "hip", "ptx", "cubin", "fatbin", "h", "hpp", "inl", "inc"];
+/// With the kernels' types, these count only where a build script can make host code of them. Otherwise the hash of
+/// the machine code speaks for a kernel.
 const BUILT_TYPES: [&str; 6] = ["c", "cc", "cpp", "cxx", "f90", "s"];
 
 /// Digests, by path from the workspace's root.

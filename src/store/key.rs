@@ -1,7 +1,10 @@
 //! What names a stored file, and the path that follows from it.
 
 use crate::{
-    base::{Target, paths::portable},
+    base::{
+        Target,
+        paths::{device_name, portable},
+    },
     plan::{CaseId, Facts, OpId},
 };
 use serde::{Deserialize, Serialize};
@@ -107,7 +110,7 @@ impl<'a> Key<'a> {
             true => "case".to_owned(),
             false => portable(&case.shape.sorted().join(",")),
         });
-        let variant = self.variant().map(|name| portable(&name.to_ascii_lowercase().replace(' ', "-")));
+        let variant = self.variant().map(|name| device_name(&name));
         let parts: Vec<String> = shape.into_iter().chain(variant).collect();
         self.op().folder().join(format!("{}.{}.snap", parts.join("."), self.kind()))
     }

@@ -1,7 +1,12 @@
 //! Where a result came from, so that review can refuse one that its source has left behind.
 
 use crate::{
-    base::{Digest, files, paths::Package, settings::Settings, units::Bytes},
+    base::{
+        Digest, files,
+        paths::{Package, is_record},
+        settings::Settings,
+        units::Bytes,
+    },
     compile::{Options, Unit},
     plan::{Plan, Source},
 };
@@ -23,7 +28,7 @@ pub struct Origin {
     /// `None` without git, or outside a repository.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
-    /// Whether the package, apart from `golden/`, differed from that commit.
+    /// Whether the package, apart from its goldens, baselines and ledgers, differed from that commit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dirty: bool,
 }
@@ -52,8 +57,9 @@ impl Provenance {
     pub fn gather(package: &Package, plan: &Plan, device: &str) -> Self {
         let root = package.root();
         let commit = git(root, &["rev-parse", "--verify", "--quiet", "HEAD"]);
-        let status = || git(root, &["status", "--porcelain", "--untracked-files=no", "--", ".", ":(exclude)golden"]);
-        let dirty = commit.is_some() && status().is_none_or(|changes| !changes.is_empty());
+        let changes = || git(root, &["diff", "--name-only", "--no-renames", "--relative", "-z", "HEAD"]);
+        let are_records = |names: String| names.split_terminator('\0').all(|name| is_record(&root.join(name)));
+        let dirty = commit.is_some() && !changes().is_some_and(are_records);
         let origin = Origin { device: device.to_owned(), commit, dirty };
         Self { origin, package: package_name(package), sources: BTreeMap::new(), root: root.to_owned() }.with_plan(plan)
     }

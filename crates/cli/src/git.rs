@@ -1,6 +1,9 @@
 //! Asking git about the repository around a folder.
 
-use kernelgate::internal::base::{Error, Result};
+use kernelgate::internal::base::{
+    Error, Result,
+    paths::{KERNEL_TYPES, is_record},
+};
 use std::{
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
@@ -71,6 +74,15 @@ impl Repository {
         run(self.command(&["cat-file", "--filters"]).arg(name)).ok()
     }
 
+    /// The files under `folder` that differ from `HEAD` and that a build may read.
+    pub fn changed_sources(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let mut changed = self.paths(&["diff", "--name-only", "--no-renames", "-z", "HEAD"], folder)?;
+        let new = self.paths(&["ls-files", "--others", "--exclude-standard", "-z"], folder)?;
+        changed.extend(new.into_iter().filter(|path| is_source(path)));
+        changed.retain(|path| !is_record(path));
+        Ok(changed)
+    }
+
     /// Runs a command that lists files from the root with `-z`, for those under `folder`.
     pub fn paths(&self, arguments: &[&str], folder: &Path) -> Result<Vec<PathBuf>> {
         let listed = run(self.command(arguments).arg("--").arg(folder))?;
@@ -88,6 +100,12 @@ impl Repository {
         command.current_dir(&self.root).stdin(Stdio::null());
         command
     }
+}
+
+/// A new file of another type, such as a log, cannot have gone into a kernel or its op.
+fn is_source(path: &Path) -> bool {
+    let mut types = KERNEL_TYPES.into_iter().chain(["rs", "toml"]);
+    path.extension().is_some_and(|ending| types.any(|known| ending.eq_ignore_ascii_case(known)))
 }
 
 /// The command's standard output.

@@ -67,6 +67,16 @@ fn the_origin_names_the_commit_and_whether_the_sources_had_left_it() {
     scratch.propose(&golden(1.0));
     let origin = scratch.provenance().origin;
     assert!(origin.commit.is_some() && !origin.dirty);
-    scratch.write("Cargo.toml", "");
-    assert!(scratch.provenance().origin.dirty);
+    for (file, dirty) in [
+        ("bench-history/card.jsonl", false),
+        ("tuning/scale/card.jsonl", false),
+        ("tuning/scale/card.toml", true),
+        ("src/golden/mod.rs", true),
+        ("Cargo.toml", true),
+    ] {
+        scratch.write(file, "");
+        git(&format!("add {file}"));
+        assert_eq!(scratch.provenance().origin.dirty, dirty, "{file}");
+        git("commit -m next");
+    }
 }

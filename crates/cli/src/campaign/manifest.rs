@@ -1,6 +1,6 @@
 //! `campaign.json`: what was asked for, and what it was measured on and from.
 
-use super::{Request, staleness::KERNEL_TYPES};
+use super::Request;
 use crate::{clock, git::Repository, suites::Suite};
 use kernelgate::internal::{
     base::{
@@ -22,8 +22,6 @@ pub const FORMAT: u32 = 1;
 /// The cargo profile of what is measured. In a debug build, a CPU arm would make any kernel look fast.
 pub const USUAL_PROFILE: &str = "release";
 pub const USUAL_TIMING: &str = "cold cache";
-/// The folder at a workspace's root that `track` writes.
-pub const LEDGERS: &str = "bench-history";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -185,21 +183,10 @@ fn timing(settings: &PerfSettings) -> String {
 
 impl Revision {
     pub fn of(folder: &Path) -> Self {
-        let commit = Repository::around(folder).and_then(|repository| repository.commit("HEAD")).ok();
-        let here = Repository { root: folder.to_owned() };
-        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
-        let dirty = commit.is_some() && here.text(&status).map_or(true, |all| all.split_terminator('\0').any(is_built));
-        Self { commit: commit.map(|commit| commit.0), dirty }
-    }
-}
-
-/// Whether a build may read the file that this entry of `git status` names. `track` itself changes the ledgers.
-fn is_built(entry: &str) -> bool {
-    let path = Path::new(entry.get(3..).unwrap_or_default());
-    let ending = path.extension().and_then(|ending| ending.to_str()).unwrap_or_default();
-    match entry.starts_with("??") {
-        true => ending == "rs" || KERNEL_TYPES.contains(&ending),
-        false => !path.parent().is_some_and(|folder| folder.ends_with(LEDGERS)),
+        let Ok(repository) = Repository::around(folder) else { return Self::default() };
+        let commit = repository.commit("HEAD").ok().map(|commit| commit.0);
+        let is_clean = || repository.changed_sources(&repository.root).is_ok_and(|changed| changed.is_empty());
+        Self { dirty: commit.is_some() && !is_clean(), commit }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{
     git::Repository,
     workspace::{dependencies, read_toml},
 };
-use kernelgate::internal::base::{Result, text::count};
+use kernelgate::internal::base::{Result, paths::KERNEL_TYPES, text::count};
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
@@ -16,7 +16,6 @@ use std::{
 };
 
 const MAIN_BRANCHES: [&str; 5] = ["main", "master", "origin/HEAD", "origin/main", "origin/master"];
-pub(super) const KERNEL_TYPES: [&str; 8] = ["cu", "cuh", "hip", "ptx", "cubin", "fatbin", "h", "hpp"];
 
 impl Campaign {
     /// The manifest's [caveats](Manifest::caveats), and then its [aging](Self::aging).

@@ -2,13 +2,13 @@
 
 use super::{CaseHistory, cases::cases, run::Run};
 use crate::journal;
-use kernelgate::internal::base::{Digest, Result, files};
+use kernelgate::internal::base::{Result, files, paths};
 use std::{
     collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
 };
 
-pub const FOLDER: &str = crate::campaign::manifest::LEDGERS;
+pub const FOLDER: &str = paths::HISTORY_FOLDER;
 /// Lines that two branches added are all kept when they merge.
 const ATTRIBUTES: &str = "*.jsonl merge=union\n";
 
@@ -47,10 +47,7 @@ fn standing(lines: Vec<Run>) -> Vec<Run> {
 }
 
 pub fn path(root: &Path, device: &str) -> PathBuf {
-    let words = device.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let name = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
-    let name = if name.is_empty() { Digest::of(device.as_bytes()).short() } else { name };
-    root.join(FOLDER).join(format!("{name:.100}.jsonl"))
+    root.join(FOLDER).join(format!("{}.jsonl", paths::device_name(device)))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

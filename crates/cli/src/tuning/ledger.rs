@@ -32,7 +32,7 @@ pub struct Cell(Vec<Record>);
 impl Ledger {
     /// A ledger that does not exist yet is empty.
     pub fn open(member: &Member, op: &OpId, device: &str) -> Result<Self> {
-        let name = format!("{}.jsonl", paths::portable(&device.to_ascii_lowercase().replace(' ', "-")));
+        let name = format!("{}.jsonl", paths::device_name(device));
         let path = member.package.tuning_folder().join(op.folder()).join(name);
         Self::new(member, op.clone(), device.to_owned(), &path, journal::read(&path)?)
     }

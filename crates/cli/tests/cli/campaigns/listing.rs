@@ -43,6 +43,22 @@ fn campaigns_of_every_worktree_are_listed_and_hidden_from_git() {
 }
 
 #[test]
+fn a_changed_table_makes_a_campaign_dirty_and_a_changed_record_does_not() {
+    let folder = repository();
+    for (name, file, dirty) in [
+        ("golden", "golden/twice/case.golden.snap", false),
+        ("history", "bench-history/card.jsonl", false),
+        ("ledger", "tuning/twice/card.jsonl", false),
+        ("table", "tuning/twice/card.toml", true),
+    ] {
+        folder.write(file, "");
+        git(&folder, &format!("add {file}"));
+        let said = run(&folder, &format!("{SMALL} {name}"), 0, &[]);
+        assert_eq!(said.contains("with local changes"), dirty, "{said}");
+    }
+}
+
+#[test]
 fn a_build_that_is_old_or_behind_main_is_warned_of() {
     let folder = repository();
     run(&folder, &format!("{SMALL} a"), 0, &[]);

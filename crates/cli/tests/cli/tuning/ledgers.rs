@@ -29,6 +29,9 @@ fn a_run_skips_what_the_ledger_holds_until_its_kernel_changes() {
 #[test]
 fn a_dirty_tree_is_refused_or_kept_out_of_the_table() {
     let folder = package();
+    folder.write("bench-history/card.jsonl", "");
+    commit(&folder);
+    folder.write("bench-history/card.jsonl", "\n");
     folder.write("notes.log", "no source");
     folder.write("new.cuh", "");
     expect(&mut tune(&folder, "scale"), 2, &["the tree is dirty", "in new.cuh\n", "--allow-dirty"]);
