@@ -13,7 +13,7 @@ import { target } from "../../crates/cli/tests/browser/project.js";
 
 /** @typedef {import("playwright-core").Page} Page */
 
-const WINDOW = { width: 1440, height: 900 };
+const WINDOW = { width: 1520, height: 900 };
 
 // npm runs a script in its package's folder, and says where it was called from.
 const absolute = (/** @type {string} */ place) => path.resolve(process.env.INIT_CWD ?? "", place);

@@ -107,7 +107,7 @@ test("failed cells are listed with their reasons, as text", async () => {
   await visit(browser, `${link}#campaign?name=faults`, async (page) => {
     await type(page, "Filter", "resident");
     await arrives(page);
-    await press(page, "link", "2 failed");
+    await press(page, "link", "2 not timed");
     assert.equal(await page.getByLabel("Filter").inputValue(), "", "a filter that no longer applies is gone");
     await sees(page.getByRole("row", { name: "wrong n=2048" }), /\by\b/);
     await sees(page.getByRole("row", { name: "refused n=2048" }), "allocation refused");

@@ -90,8 +90,14 @@ impl Sweep {
     }
 
     fn scattered(study: &Study, sizes: Vec<&Size>) -> Self {
+        // An axis that never moves, such as `mean=0`, is no part of the size.
+        let all = study.sizes();
+        let moves = |axis: &usize| all.len() == 1 || all.iter().any(|size| size[*axis] != sizes[0][*axis]);
+        let free: Vec<_> = (0..study.axes.len()).filter(moves).collect();
+        let held = study.held(sizes[0], &free);
         let stop = |size: &Size| {
-            let product = Vec::from_iter(size.iter().map(usize::to_string)).join("×");
+            let factors = || free.iter().map(|axis| size[*axis]);
+            let product = Vec::from_iter(factors().map(|factor| factor.to_string())).join("×");
             let product = if size.is_empty() { "the one shape".to_owned() } else { product };
             let batches = Vec::from_iter(BTreeSet::from_iter(study.rows_at(size).map(|(batch, _)| batch)));
             let name = match (study.cases.get(size), study.batch_axis, &batches[..]) {
@@ -99,7 +105,7 @@ impl Sweep {
                 (Some(case), ..) => format!("{case}: {product}"),
                 (None, ..) => product,
             };
-            let amount = size.iter().fold(1, |amount, value| value.saturating_mul(amount));
+            let amount = factors().fold(1, |amount, factor| factor.max(1).saturating_mul(amount));
             Stop { size: size.clone(), batch: None, amount, name }
         };
         let mut stops: Vec<_> = sizes.into_iter().map(stop).collect();
@@ -111,8 +117,8 @@ impl Sweep {
             ..=MOST_PLACES => Layout::Places,
             _ => Layout::Scatter,
         };
-        let axes = if study.axes.is_empty() { "fixed".to_owned() } else { study.axes.join(" × ") };
-        Self { layout, axes, held: String::new(), stops }
+        let axes = Vec::from_iter(free.iter().map(|axis| study.axes[*axis])).join(" × ");
+        Self { layout, axes: if free.is_empty() { "fixed".to_owned() } else { axes }, held, stops }
     }
 
     pub fn is_of_batches(&self) -> bool {

@@ -35,6 +35,16 @@ fn ordinary_rows() {
 }
 
 #[test]
+fn an_axis_that_never_moves_is_no_part_of_the_size() {
+    let shapes = ["rows=64 cols=256 mean=0", "rows=1024 cols=1024 mean=0", "rows=4096 cols=4096 mean=0"];
+    let all = shapes.map(|shape| rows("norm", shape, "resident", |it| size(it, "rows"))).concat();
+    let summary = draw(&all, "summary.gb-s");
+    assert_eq!(summary.texts(Role::YTick), ["norm · rows×cols · mean=0"]);
+    assert_eq!(summary.texts(Role::Value).len(), 3);
+    assert_eq!(draw(&all, "norm.throughput").texts(Role::XTick)[0], "64×256");
+}
+
+#[test]
 fn a_quick_campaign_of_unlike_ops() {
     let ops: [(&str, &[&str]); 7] = [
         ("saxpy::f32", &["n=4096,65536,1048576"]),

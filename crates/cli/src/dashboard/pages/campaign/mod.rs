@@ -68,7 +68,7 @@ impl CampaignPage {
     fn tabs(&self, rows: usize, failed: usize) -> Html {
         let titles = [
             (Tab::Rows, count(rows - failed, "timed row")),
-            (Tab::Failed, format!("{failed} failed")),
+            (Tab::Failed, format!("{failed} not timed")),
             (Tab::Crossovers, "Crossovers".to_owned()),
             (Tab::Figures, "Figures".to_owned()),
             (Tab::Provenance, "Provenance".to_owned()),

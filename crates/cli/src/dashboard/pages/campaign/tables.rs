@@ -90,8 +90,8 @@ pub fn failed(page: &CampaignPage, view: View, rows: &[Row]) -> Html {
     html!(
         "{}{}{}",
         paging::tools(view, &page.filter, "wrong f32", pager),
-        widgets::table("Failed cells", &columns, found[shown].iter().map(row)),
-        nothing(&filter, "No cell has failed.").when(found.is_empty()),
+        widgets::table("Cells that failed or did not run", &columns, found[shown].iter().map(row)),
+        nothing(&filter, "Every row is timed.").when(found.is_empty()),
     )
 }
 
