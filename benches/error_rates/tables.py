@@ -189,7 +189,7 @@ class Results:
         table("Edit | Test | Says | Change", (row(it) for it in self.read("edits-after") if it["kind"] == "perf"))
 
     def recording(self) -> str:
-        """As tests/pure/recorded-samples.txt: a line for each of two processes of each case on each card."""
+        """As in tests/pure/recorded: a line for each of two processes of each case on each card."""
         device, order = self.read("quiet-sgemm")["device"]["name"], "baseline, control and candidate"
         lines = [f"# format 1: equal code on a quiet and a busy {device}; a test, then each round's {order} in ns"]
         for card, op in ((card, op) for card in ["quiet", "busy"] for op in OPS):

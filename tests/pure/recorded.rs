@@ -1,4 +1,4 @@
-//! The verdict's error rates on the noise of a real card: samples that the sample suite took with timing forced.
+//! The verdict's error rates on the noise of real cards, quiet and busy: samples that the gate took of equal code.
 
 use crate::verdicts::{RULES, decided};
 use kernelgate::internal::{
@@ -8,7 +8,7 @@ use kernelgate::internal::{
 };
 use std::time::Duration;
 
-const RECORDING: &str = include_str!("recorded-samples.txt");
+const RECORDINGS: [&str; 2] = [include_str!("recorded/h100.txt"), include_str!("recorded/h200.txt")];
 const RUNS: u64 = 60;
 /// What restoring and evicting add to a sample.
 const BETWEEN: Micros = Micros(150.0);
@@ -44,11 +44,14 @@ impl Bench for Resampled<'_> {
 
 /// The findings for each recorded case, with the candidate so many percent slower.
 fn findings(percent: f64) -> Vec<Finding> {
-    let mut lines = RECORDING.lines();
-    assert!(lines.next().unwrap().starts_with("# format 1:"));
+    assert!(RECORDINGS.iter().all(|recording| recording.starts_with("# format 1:")));
+    let lines = RECORDINGS.iter().flat_map(|recording| recording.lines().skip(1));
     let of_case = |line: &str| {
         let times: Vec<_> = line.split(' ').skip(1).map(|ns| ns.parse::<f64>().unwrap() / 1e3).collect();
-        let (rounds, added) = (times.as_chunks().0, percent / 100.0 * times.iter().sum::<f64>() / times.len() as f64);
+        // Of the median: a neighbour's turns would swell a mean.
+        let mut sorted = times.clone();
+        sorted.sort_by(f64::total_cmp);
+        let (rounds, added) = (times.as_chunks().0, percent / 100.0 * sorted[sorted.len() / 2]);
         let measure = |seed| {
             let stream = Stream(times[0].to_bits()).fork(seed);
             let mut bench = Resampled { rounds, added, stream, draws: 0, elapsed: Duration::ZERO };
