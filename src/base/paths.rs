@@ -82,12 +82,16 @@ pub fn device_lock(uuid: &str) -> PathBuf {
 /// Whether the file is one of kernelgate's own records: a golden, a baseline or a ledger. No build reads these, so a
 /// change to one leaves a checkout clean. A tuning table is not one: a program may be built from it.
 pub fn is_record(file: &Path) -> bool {
-    let is_ledger = file.extension().is_some_and(|ending| ending == "jsonl");
-    file.ancestors().skip(1).any(|folder| {
-        let is = |name: &str| folder.ends_with(name);
-        (is(GOLDEN_FOLDER) || is(HISTORY_FOLDER) || (is_ledger && is(TUNING_FOLDER)))
-            && folder.with_file_name("Cargo.toml").is_file()
-    })
+    let folders: &[&str] = match file.extension().and_then(|ending| ending.to_str()) {
+        Some("snap" | "new" | "zlib") => &[GOLDEN_FOLDER],
+        Some("jsonl") => &[HISTORY_FOLDER, TUNING_FOLDER],
+        None if file.ends_with(".gitattributes") => &[HISTORY_FOLDER],
+        _ => &[],
+    };
+    let holds_records = |folder: &Path| {
+        folders.iter().any(|name| folder.ends_with(name)) && folder.with_file_name("Cargo.toml").is_file()
+    };
+    file.ancestors().skip(1).any(holds_records)
 }
 
 /// A device model as a part of a file's name: `nvidia-h200`.

@@ -71,7 +71,8 @@ fn the_origin_names_the_commit_and_whether_the_sources_had_left_it() {
         ("bench-history/card.jsonl", false),
         ("tuning/scale/card.jsonl", false),
         ("tuning/scale/card.toml", true),
-        ("src/golden/mod.rs", true),
+        ("golden/scale/case.golden.snap", false),
+        ("golden/src/lib.rs", true),
         ("Cargo.toml", true),
     ] {
         scratch.write(file, "");
