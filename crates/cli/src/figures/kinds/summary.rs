@@ -8,7 +8,7 @@ use crate::figures::{
     entry::Sketch,
     study::{Caveats, Dtype, Quantity, Study, Sweep, Value},
 };
-use kernelgate::internal::plan::sweep::ArmId;
+use kernelgate::internal::{base::text::count, plan::sweep::ArmId};
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -90,14 +90,13 @@ fn draw(entry: &Entry, lines: &[Line]) -> Canvas {
     let base = (0..8).map(|power| 1 << power).find(|&base| columns(base).len() <= MOST_COLUMNS).unwrap_or(256);
     let columns = columns(base);
     let (mut cells, mut caveats, mut inexact) = (BTreeMap::new(), Caveats::default(), BTreeSet::new());
+    let mut hidden = 0;
     for (row, (line, values)) in lines.iter().zip(&values).rev().enumerate() {
         line.quantity.arms().into_iter().for_each(|arm| caveats.add(&line.study, line.dtype, arm));
         for (size, value) in values {
             let column = columns.partition_point(|column| column <= size) - 1;
-            cells.entry([column, row]).or_insert_with(|| {
-                inexact.extend((columns[column] != *size).then_some(column));
-                Cell::Value(value.amount)
-            });
+            inexact.extend((columns[column] != *size).then_some(column));
+            hidden += usize::from(cells.insert([column, row], Cell::Value(value.amount)).is_some());
         }
     }
 
@@ -121,7 +120,8 @@ fn draw(entry: &Entry, lines: &[Line]) -> Canvas {
     let mut page =
         Page::of_width(heat.page_width(), &entry.title, &subtitle(&[lines[0].study.machine(), &shared, batch]));
     page.heat(heat);
-    let rounding = "Under ≥, a cell shows the op's first size from that one up to the next column's.".to_owned();
+    let hidden = if hidden == 0 { String::new() } else { format!("; {} not shown", count(hidden, "smaller size")) };
+    let rounding = format!("Under ≥, a cell shows the op's largest size below the next column's{hidden}.");
     page.finish((!inexact.is_empty()).then_some(rounding).into_iter().chain(caveats.notes()))
 }
 

@@ -82,11 +82,20 @@ impl Sweep {
     fn single(study: &Study, size: &Size) -> Self {
         let batches: BTreeSet<_> = study.rows_at(size).map(|(batch, _)| batch).collect();
         let Some(axis) = study.batch_axis.filter(|_| batches.len() > 1) else {
-            return Self::scattered(study, vec![size]);
+            return Self::alone(study, size);
         };
         let stop = |batch: usize| Stop { size: size.clone(), batch: Some(batch), amount: batch, name: String::new() };
         let stops = batches.into_iter().map(stop).collect();
         Self { layout: Layout::Ladder, axes: axis.to_owned(), held: study.held(size, &[]), stops }
+    }
+
+    /// Equal axes count as one, as on a ladder.
+    fn alone(study: &Study, size: &Size) -> Self {
+        let mut sweep = Self::scattered(study, vec![size]);
+        if size.len() > 1 && size.iter().all(|value| *value == size[0]) {
+            (sweep.axes, sweep.stops[0].amount) = (study.axes.join(" = "), size[0]);
+        }
+        sweep
     }
 
     fn scattered(study: &Study, sizes: Vec<&Size>) -> Self {

@@ -45,6 +45,17 @@ fn an_axis_that_never_moves_is_no_part_of_the_size() {
 }
 
 #[test]
+fn a_grouped_summary_keeps_the_largest_sizes_and_counts_the_rest() {
+    let mut all = rows("ladder", "n=1:32768", "resident", |it| 1.0 + size(it, "n").log2());
+    all.extend(rows("cube", "m=64 n=64 k=64", "resident", |_| 1.0));
+    let summary = draw(&all, "summary.gb-s");
+    assert!(summary.texts(Role::Value).contains(&"62.5"), "a megabyte in 16 µs");
+    assert_eq!(summary.texts(Role::XTick).iter().filter(|tick| tick.starts_with('≥')).count(), 8);
+    assert!(summary.texts(Role::YTick).contains(&"cube · m=n=k"));
+    assert!(summary.texts(Role::Note).concat().contains("8 smaller sizes not shown"));
+}
+
+#[test]
 fn a_quick_campaign_of_unlike_ops() {
     let ops: [(&str, &[&str]); 7] = [
         ("saxpy::f32", &["n=4096,65536,1048576"]),
