@@ -31,6 +31,7 @@ pub struct Side {
     pub(super) timings: BTreeSet<String>,
     pub(super) caveats: Vec<String>,
     pub(super) devices: BTreeSet<String>,
+    pub(super) cards: BTreeSet<String>,
     pub(super) compilers: BTreeSet<String>,
     pub(super) float_flags: BTreeSet<String>,
     pub(super) binaries: BTreeSet<Digest>,
@@ -88,6 +89,7 @@ impl Side {
     pub fn add(&mut self, row: &Row) {
         self.binaries.insert(row.binary);
         note(&mut self.devices, &row.device);
+        note(&mut self.cards, &row.card);
         let seen = match row.reading.timed() {
             Some(measured) => {
                 note(&mut self.compilers, &measured.compiler);

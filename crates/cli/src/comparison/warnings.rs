@@ -22,6 +22,7 @@ pub struct Warning {
 pub enum Topic {
     Running,
     Devices,
+    Cards,
     Drivers,
     Cpus,
     Caches,
@@ -40,6 +41,7 @@ pub fn of([a, b]: [&Side; 2], matched: &Matched, options: &Options) -> Vec<Warni
     };
     let both_have = |of: fn(&Side) -> &BTreeSet<String>| !of(a).is_empty() && !of(b).is_empty();
     let both_compile = both_have(|side| &side.compilers);
+    let on_other_cards = a.devices == b.devices && both_have(|side| &side.cards) && a.cards.is_disjoint(&b.cards);
     let running: BTreeSet<_> = [a, b].into_iter().filter(|side| side.is_running).map(|side| &side.name).collect();
     let is_crossed = options.arms.as_ref().is_some_and(|arms| arms.are_crossed());
     let pairs_use_cpu = matched.pairs.iter().any(|pair| pair.arms.contains(&ArmId::Cpu));
@@ -49,6 +51,7 @@ pub fn of([a, b]: [&Side; 2], matched: &Matched, options: &Options) -> Vec<Warni
     let found = [
         (Topic::Running, (!running.is_empty()).then(|| format!("still running: {}", list(running, 2)))),
         (Topic::Devices, differ("devices", |side| &side.devices)),
+        (Topic::Cards, differ("cards", |side| &side.cards).filter(|_| on_other_cards)),
         (Topic::Drivers, differ("drivers", |side| &side.drivers).filter(|_| both_have(|side| &side.drivers))),
         (Topic::Cpus, differ("CPUs", |side| &side.cpus).filter(|_| pairs_use_cpu && both_have(|side| &side.cpus))),
         (Topic::Caches, differ("caches", |side| &side.timings).filter(|_| both_have(|side| &side.timings))),

@@ -63,6 +63,7 @@ impl Gathered {
                 driver: manifest.gpu(&device).map(|gpu| gpu.driver.clone()),
                 compiler: (!manifest.compilers.is_empty()).then(|| list(&manifest.compilers, 4)),
                 cpu: cpu(),
+                cards: Default::default(),
                 device,
                 times: Vec::new(),
             });
@@ -70,6 +71,7 @@ impl Gathered {
         });
         let (run, Row { package, op, shape, arm, .. }) = (&mut self.runs[position], row.clone());
         run.at = run.at.max(row.at);
+        run.cards.extend(row.card.clone());
         // The ledger is committed, so it is spared digits that mean nothing.
         let error = (standard_error(measured) * 1e5).round() / 1e5;
         run.times.push(Time {

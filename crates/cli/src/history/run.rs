@@ -6,7 +6,7 @@ use kernelgate::internal::{
     plan::{OpId, Shape, sweep::ArmId},
 };
 use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 pub const FORMAT: u32 = 1;
 /// The mark of a time whose error is not known.
@@ -36,6 +36,9 @@ pub struct Run {
     pub compiler: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu: Option<String>,
+    /// As in `node7:0`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub cards: BTreeSet<String>,
     pub times: Vec<Time>,
 }
 

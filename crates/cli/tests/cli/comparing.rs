@@ -59,6 +59,19 @@ fn an_edited_kernel_under_one_binary_is_not_the_same_build() {
 }
 
 #[test]
+fn a_change_of_card_is_named() {
+    let folder = package();
+    bench(&folder, "old", "", "");
+    bench(&folder, "new", "MODELLED_SLOWER=1.5", "");
+    assert!(!run(&folder, "compare old new", 0, &[]).contains("cards differ"));
+    let log = ".kernelgate/campaigns/new/results.jsonl";
+    folder.write(log, folder.read(log).replace("\"card\":\"", "\"card\":\"other-"));
+    run(&folder, "compare old new", 0, &["the cards differ"]);
+    run(&folder, "track old", 0, &[]);
+    run(&folder, "track new", 0, &["on another card"]);
+}
+
+#[test]
 fn ab_judges_a_grid_and_leaves_its_comparison() {
     let folder = package();
     std::fs::copy(folder.path("tests.tar.zst"), folder.path("base.tar.zst")).unwrap();
