@@ -80,12 +80,14 @@ class Results:
                         f"{slow['injected']:.2f} %",
                         f"{slow['change']:.2f} %",
                         f"{slow['regressed']} of {slow['runs']}",
+                        f"{slow['measuring_time'] / 1e3:.0f}",
                     ]
                     for op, equal, slow in cases
                 ]
             except INCOMPLETE:
                 rows.append([name, "not run"])
-        table("Case | µs | False alarms | Inconclusive | RMS error | ms a verdict | Injected | Read as | Caught", rows)
+        equal_code = "Case | µs | False alarms | Inconclusive | RMS error | ms to pass"
+        table(f"{equal_code} | Injected | Read as | Caught | ms to catch", rows)
 
     def rates(self) -> None:
         self.rates_of(f"{card}-{op}" for card in ["quiet", "busy"] for op in OPS)
@@ -143,6 +145,12 @@ class Results:
             others = processes[apart:] + processes[:apart]
             return Rates.of(list(zip(chain(*processes), chain(*others), strict=True)), "old", "new")
 
+        def triton_again(op: str) -> Rates:
+            """One build with the light ballast, each repeat against the next."""
+            processes = [self.read(f"with_triton-{number}")[op] for number in range(4)]
+            pairs = [pair for it in processes for pair in zip(it, it[1:] + it[:1], strict=True)]
+            return Rates.of(pairs, "old+light", "old+light")
+
         def alone(name: str, op: str, old: str, new: str) -> Rates:
             return Rates.of([(it, it) for it in self.read(name)[op]], old, new)
 
@@ -151,6 +159,7 @@ class Results:
             "kernelgate at a 0.25 % budget": tight,
             "`do_bench`, both builds in one process": lambda op: triton(op, 0),
             "`do_bench`, a process for each build": lambda op: triton(op, 1),
+            "`do_bench`, one build with a launch added": triton_again,
             "nvbench": lambda op: alone("with_nvbench", op, "old+light", "new+light"),
             "kernelgate, busy": lambda op: ours("busy", op),
             "`do_bench`, busy": lambda op: alone("with_triton-busy", op, "old", "new"),
@@ -166,7 +175,7 @@ class Results:
             caught, runs = sum(it.caught for it in each), sum(it.runs for it in each)
             millis = f"{1e3 * median(it.seconds for it in each):.0f}"
             rows.append([tool, *(f"{it:.2f}" for it in errors), f"{caught} of {runs}" if runs else "", millis])
-        table(f"RMS error, % | {' | '.join(OPS)} | Median | 2 % caught | ms a verdict", rows)
+        table(f"RMS error, % | {' | '.join(OPS)} | Median | Caught | ms for equal code", rows)
 
     def ncu(self) -> None:
         lines = [line for line in (self.folder / "ncu.csv").read_text().splitlines() if line.startswith('"')]
