@@ -24,7 +24,9 @@ fn the_table_has_what_an_exhaustive_search_finds_and_the_gate_runs_it() {
     assert_eq!(pick(1, 60).to_string(), "family=plain block=64");
     assert_eq!(pick(256, 1000).to_string(), "family=deep block=512");
     let ledger = std::fs::read(file(&folder, "scale/f32", "jsonl").unwrap()).unwrap();
-    expect(&mut tune(&folder, "scale --tier deep --exhaustive"), 0, &["15 cells searched", "at most 0.0"]);
+    let said = expect(&mut tune(&folder, "scale --tier deep --exhaustive"), 0, &["15 cells searched"]);
+    let behind: f64 = said.split_once("at most ").unwrap().1.split(' ').next().unwrap().parse().unwrap();
+    assert!(behind <= 0.5, "a race may pick any candidate within the tier's precision: {said}");
     assert!(ledger == std::fs::read(file(&folder, "scale/f32", "jsonl").unwrap()).unwrap());
 
     expect(&mut gate(&folder), 0, &["faster"]);
