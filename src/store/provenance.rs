@@ -57,9 +57,7 @@ impl Provenance {
     pub fn gather(package: &Package, plan: &Plan, device: &str) -> Self {
         let root = package.root();
         let commit = git(root, &["rev-parse", "--verify", "--quiet", "HEAD"]);
-        let changes = || git(root, &["diff", "--name-only", "--no-renames", "--relative", "-z", "HEAD"]);
-        let are_records = |names: String| names.split_terminator('\0').all(|name| is_record(&root.join(name)));
-        let dirty = commit.is_some() && !changes().is_some_and(are_records);
+        let dirty = commit.is_some() && has_changed_sources(root).unwrap_or(true);
         let origin = Origin { device: device.to_owned(), commit, dirty };
         Self { origin, package: package_name(package), sources: BTreeMap::new(), root: root.to_owned() }.with_plan(plan)
     }
@@ -99,6 +97,16 @@ impl Provenance {
         self.sources.extend(added);
         self
     }
+}
+
+/// Whether a tracked file under `folder` has changed, other than a record. `git diff` would write the index.
+fn has_changed_sources(folder: &Path) -> Option<bool> {
+    let changes = git(folder, &["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--", "."])?;
+    if changes.is_empty() {
+        return Some(false);
+    }
+    let top = PathBuf::from(git(folder, &["rev-parse", "--show-toplevel"])?);
+    Some(changes.split_terminator('\0').any(|entry| !is_record(&top.join(entry.get(3..).unwrap_or_default()))))
 }
 
 /// A source's file, and the user's headers that it may include. Machine code includes none.
@@ -156,5 +164,5 @@ fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
     let mut command = Command::new("git");
     command.arg("--no-optional-locks").args(arguments).current_dir(folder).stdin(Stdio::null());
     let output = command.output().ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    Some(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
 }

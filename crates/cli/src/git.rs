@@ -74,13 +74,15 @@ impl Repository {
         run(self.command(&["cat-file", "--filters"]).arg(name)).ok()
     }
 
-    /// The files under `folder` that differ from `HEAD` and that a build may read.
+    /// The files under `folder` that differ from `HEAD` and that a build may read. `git diff` would write the index.
     pub fn changed_sources(&self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let mut changed = self.paths(&["diff", "--name-only", "--no-renames", "-z", "HEAD"], folder)?;
-        let new = self.paths(&["ls-files", "--others", "--exclude-standard", "-z"], folder)?;
-        changed.extend(new.into_iter().filter(|path| is_source(path)));
-        changed.retain(|path| !is_record(path));
-        Ok(changed)
+        let status = ["status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=untracked", "--"];
+        let listed = run(self.command(&status).arg(folder))?;
+        let source = |entry: &[u8]| {
+            let path = self.root.join(OsStr::from_bytes(entry.get(3..)?));
+            ((!entry.starts_with(b"??") || is_source(&path)) && !is_record(&path)).then_some(path)
+        };
+        Ok(listed.split(|byte| *byte == 0).filter_map(source).collect())
     }
 
     /// Runs a command that lists files from the root with `-z`, for those under `folder`.

@@ -80,4 +80,11 @@ fn the_origin_names_the_commit_and_whether_the_sources_had_left_it() {
         assert_eq!(scratch.provenance().origin.dirty, dirty, "{file}");
         git("commit -m next");
     }
+    scratch.write("bench-history/card.jsonl", "{}");
+    let index = || std::fs::read(scratch.folder.path().join(".git/index")).unwrap();
+    let touched = std::fs::File::open(scratch.folder.path().join("kernels/scale.cu")).unwrap();
+    touched.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(1)).unwrap();
+    let before = index();
+    assert!(!scratch.provenance().origin.dirty);
+    assert!(index() == before, "tests run beside the user's own git commands, and must not write the index");
 }
