@@ -139,15 +139,18 @@ class Results:
             equal = next(it["series"][0] for it in self.read("tight")["cases"] if it["test"].startswith(op))
             return Rates(equal["rms_change"], equal["measuring_time"] / 1e6, 0, 0)
 
+        def triton_processes(op: str) -> list[Any]:
+            return [self.read(f"with_triton-{number}")[op] for number in range(4)]
+
         def triton(op: str, apart: int) -> Rates:
             """Each repeat against that of the process `apart` places on."""
-            processes = [self.read(f"with_triton-{number}")[op] for number in range(4)]
+            processes = triton_processes(op)
             others = processes[apart:] + processes[:apart]
             return Rates.of(list(zip(chain(*processes), chain(*others), strict=True)), "old", "new")
 
         def triton_again(op: str) -> Rates:
             """One build with the light ballast, each repeat against the next."""
-            processes = [self.read(f"with_triton-{number}")[op] for number in range(4)]
+            processes = triton_processes(op)
             pairs = [pair for it in processes for pair in zip(it, it[1:] + it[:1], strict=True)]
             return Rates.of(pairs, "old+light", "old+light")
 

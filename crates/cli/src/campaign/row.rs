@@ -7,6 +7,7 @@ use kernelgate::internal::{
     store::reading::{Effort, Reading},
 };
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 pub const FORMAT: u32 = 1;
 
@@ -66,6 +67,11 @@ impl Row {
         (&self.device, &self.card, self.binary, self.sources, self.steps())
             == (&other.device, &other.card, other.binary, other.sources, other.steps())
     }
+}
+
+/// Whether two sets of rows name their cards, and have none in common.
+pub fn share_no_card(a: &BTreeSet<String>, b: &BTreeSet<String>) -> bool {
+    !a.is_empty() && !b.is_empty() && a.is_disjoint(b)
 }
 
 impl journal::Entry for Row {

@@ -1,6 +1,7 @@
 //! What differs between two sides other than the code, and may explain a change.
 
 use super::{Options, Side, matching::Matched, pair::CONTROL_LIMIT, side::Held};
+use crate::campaign::row::share_no_card;
 use kernelgate::internal::{
     base::text::{count, list},
     plan::sweep::ArmId,
@@ -41,7 +42,7 @@ pub fn of([a, b]: [&Side; 2], matched: &Matched, options: &Options) -> Vec<Warni
     };
     let both_have = |of: fn(&Side) -> &BTreeSet<String>| !of(a).is_empty() && !of(b).is_empty();
     let both_compile = both_have(|side| &side.compilers);
-    let on_other_cards = a.devices == b.devices && both_have(|side| &side.cards) && a.cards.is_disjoint(&b.cards);
+    let on_other_cards = a.devices == b.devices && share_no_card(&a.cards, &b.cards);
     let running: BTreeSet<_> = [a, b].into_iter().filter(|side| side.is_running).map(|side| &side.name).collect();
     let is_crossed = options.arms.as_ref().is_some_and(|arms| arms.are_crossed());
     let pairs_use_cpu = matched.pairs.iter().any(|pair| pair.arms.contains(&ArmId::Cpu));

@@ -4,7 +4,7 @@ use super::{
     run::{FEW_SAMPLES, Run},
     steps,
 };
-use crate::comparison::PLAIN_CHANGE;
+use crate::{campaign::row::share_no_card, comparison::PLAIN_CHANGE};
 use kernelgate::internal::{
     base::{
         text::list,
@@ -111,8 +111,7 @@ fn cause(before: &Run, after: &Run, arm: &ArmId) -> String {
         (Some(was), Some(is)) if was != is => format!(", with {what} {was} -> {is}"),
         _ => String::new(),
     };
-    let on_other_cards = !before.cards.is_empty() && !after.cards.is_empty() && before.cards.is_disjoint(&after.cards);
-    let card = if on_other_cards { ", on another card" } else { "" };
+    let card = if share_no_card(&before.cards, &after.cards) { ", on another card" } else { "" };
     match arm.needs_gpu() {
         true => code + card + &moved("driver", |run| &run.driver) + &moved("compiler", |run| &run.compiler),
         false => code + &moved("CPU", |run| &run.cpu),

@@ -8,13 +8,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub const FOLDER: &str = paths::HISTORY_FOLDER;
 /// Lines that two branches added are all kept when they merge.
 const ATTRIBUTES: &str = "*.jsonl merge=union\n";
 
 /// Each device model's runs, oldest first.
 pub fn runs(root: &Path) -> Result<BTreeMap<String, Vec<Run>>> {
-    let entries = std::fs::read_dir(root.join(FOLDER)).into_iter().flatten().flatten();
+    let entries = std::fs::read_dir(root.join(paths::HISTORY_FOLDER)).into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("jsonl")));
     paths.sort();
@@ -47,7 +46,7 @@ fn standing(lines: Vec<Run>) -> Vec<Run> {
 }
 
 pub fn path(root: &Path, device: &str) -> PathBuf {
-    root.join(FOLDER).join(format!("{}.jsonl", paths::device_name(device)))
+    root.join(paths::HISTORY_FOLDER).join(format!("{}.jsonl", paths::device_name(device)))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +59,7 @@ pub enum Added {
 
 /// Adds the times that the ledger does not hold yet, so that a campaign can be tracked again once it has grown.
 pub fn add(root: &Path, run: Run) -> Result<Added> {
-    let (path, attributes) = (path(root, &run.device), root.join(FOLDER).join(".gitattributes"));
+    let (path, attributes) = (path(root, &run.device), root.join(paths::HISTORY_FOLDER).join(".gitattributes"));
     if !attributes.exists() {
         files::write_atomic(&attributes, ATTRIBUTES.as_bytes())?;
     }

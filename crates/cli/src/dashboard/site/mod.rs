@@ -18,7 +18,10 @@ use crate::{
 };
 use campaigns::Followed;
 use kernelgate::internal::{
-    base::{Error, Result, paths::Package},
+    base::{
+        Error, Result,
+        paths::{HISTORY_FOLDER, Package},
+    },
     store::{Store, outcome},
 };
 use std::{
@@ -128,7 +131,7 @@ impl Site {
     }
 
     pub fn histories(&self) -> Result<Arc<Vec<CaseHistory>>> {
-        let folder = self.shelf.root.join(ledger::FOLDER);
+        let folder = self.shelf.root.join(HISTORY_FOLDER);
         fence::check(&self.shelf.root, &folder)?;
         let files = std::fs::read_dir(folder).into_iter().flatten().flatten().flat_map(|entry| entry.path().metadata());
         let stamps: Vec<_> = files.map(|file| (file.len(), file.mtime(), file.mtime_nsec())).collect();

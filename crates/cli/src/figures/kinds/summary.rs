@@ -90,15 +90,15 @@ fn draw(entry: &Entry, lines: &[Line]) -> Canvas {
     let base = (0..8).map(|power| 1 << power).find(|&base| columns(base).len() <= MOST_COLUMNS).unwrap_or(256);
     let columns = columns(base);
     let (mut cells, mut caveats, mut inexact) = (BTreeMap::new(), Caveats::default(), BTreeSet::new());
-    let mut hidden = 0;
     for (row, (line, values)) in lines.iter().zip(&values).rev().enumerate() {
         line.quantity.arms().into_iter().for_each(|arm| caveats.add(&line.study, line.dtype, arm));
         for (size, value) in values {
             let column = columns.partition_point(|column| column <= size) - 1;
             inexact.extend((columns[column] != *size).then_some(column));
-            hidden += usize::from(cells.insert([column, row], Cell::Value(value.amount)).is_some());
+            cells.insert([column, row], Cell::Value(value.amount));
         }
     }
+    let hidden = values.iter().flatten().count() - cells.len();
 
     // Arms that all rows share are named once, and else in each row.
     let arms: Vec<_> = lines.iter().map(Line::arms).collect();
