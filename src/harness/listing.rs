@@ -1,7 +1,8 @@
-//! The tests that ops stand for. Every test process lists them all again, so this calls no closure and opens no file.
+//! The tests that ops stand for. Every test process lists them all again, so this calls no closure.
 
+use super::UndeclaredSuite;
 use crate::{
-    base::{Error, Result},
+    base::{Error, Result, paths::Package},
     device::DeviceChoice,
     jobs::options::Options,
     op::Op,
@@ -32,7 +33,7 @@ impl Test {
 #[derive(Default)]
 pub struct Listing {
     pub tests: Vec<Test>,
-    /// A failing test for each op that is described wrongly.
+    /// A failing test for each op that is described wrongly, and for each suite of the package that never runs.
     pub invalid: BTreeMap<String, Error>,
 }
 
@@ -49,14 +50,21 @@ impl Listing {
             match tests {
                 Ok(tests) => listing.tests.extend(tests),
                 Err(error) => {
-                    let name = format!("{}::invalid", op.id)
-                        .replace(|c: char| !c.is_ascii_alphanumeric() && !"_-:".contains(c), "_");
+                    let name = plain(&format!("{}::invalid", op.id));
                     listing.invalid.insert(name, error.within(format_args!("{} ({})", op.id, op.written_at)));
                 }
             }
         }
+        for suite in UndeclaredSuite::find(&Package::current()) {
+            listing.invalid.insert(plain(&format!("{}::undeclared", suite.name)), suite.error());
+        }
         listing
     }
+}
+
+/// A test's name with only the characters that every runner takes.
+fn plain(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && !"_-:".contains(c), "_")
 }
 
 fn tests_of(position: usize, op: &Op) -> Result<Vec<Test>> {

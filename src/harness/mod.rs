@@ -3,6 +3,9 @@
 mod listing;
 mod sanitized;
 mod test;
+mod undeclared;
+
+pub use undeclared::UndeclaredSuite;
 
 use crate::{
     base::{Error, Result},
@@ -17,6 +20,9 @@ use crate::{
 use libtest_mimic::{Arguments, Trial};
 use listing::{Listing, Test};
 use std::{io::Write, process::ExitCode, sync::Arc};
+
+/// The standard harness's exit status when a test fails.
+const TESTS_FAILED: i32 = 101;
 
 /// The ops of one test binary. Its `main` builds the suite and [runs](Self::run) it.
 #[derive(Debug, Default)]
@@ -43,7 +49,9 @@ impl Suite {
     }
 
     /// Lists or runs the tests, as the command line of `cargo nextest` or `cargo test` asks.
-    #[must_use = "return it from main, or failures pass"]
+    ///
+    /// It returns only on success. A failure ends the process with a failing status, so that it cannot pass for
+    /// a success in a `main` that drops the result.
     pub fn run(self) -> ExitCode {
         run_on(self, open_device)
     }
@@ -52,17 +60,18 @@ impl Suite {
 /// [`Suite::run`], with another way to open devices.
 pub fn run_on(suite: Suite, opener: Opener) -> ExitCode {
     let ended = match std::env::args_os().nth(1) {
-        Some(flag) if flag == protocol::WORKER_FLAG => serve(&suite.ops, opener),
-        Some(flag) if flag == protocol::DESCRIBE_FLAG => describe(&suite.ops),
-        _ => return run_tests(suite.ops),
+        Some(flag) if flag == protocol::WORKER_FLAG => serve(&suite.ops, opener).map(|()| true),
+        Some(flag) if flag == protocol::DESCRIBE_FLAG => describe(&suite.ops).map(|()| true),
+        _ => run_tests(suite.ops),
     };
-    ended.map_or_else(
-        |error| {
+    match ended {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => std::process::exit(TESTS_FAILED),
+        Err(error) => {
             eprintln!("error: {error}");
-            ExitCode::from(2)
-        },
-        |()| ExitCode::SUCCESS,
-    )
+            std::process::exit(2)
+        }
+    }
 }
 
 fn serve(ops: &[Op], opener: Opener) -> Result<()> {
@@ -94,7 +103,8 @@ fn describe(ops: &[Op]) -> Result<()> {
     Ok(())
 }
 
-fn run_tests(ops: Vec<Op>) -> ExitCode {
+/// Whether every test that ran passed.
+fn run_tests(ops: Vec<Op>) -> Result<bool> {
     let (arguments, listing) = (Arguments::from_args(), Listing::of(&ops));
     let shared = Arc::new((ops, Options::from_environment()));
     let runnable = listing.tests.into_iter().map(|test| {
@@ -105,23 +115,22 @@ fn run_tests(ops: Vec<Op>) -> ExitCode {
     let broken = listing.invalid.into_iter().map(|(name, error)| Trial::test(name, move || Err(error.into())));
     let trials: Vec<_> = runnable.chain(broken).collect();
     if arguments.list && arguments.logfile.is_none() {
-        return list(&arguments, &trials);
+        return Ok(list(&arguments, &trials));
     }
     let conclusion = libtest_mimic::run(&arguments, trials);
     // nextest runs each listed name in a process of its own, and takes one that ran nothing for a pass.
     let is_named = arguments.exact && !arguments.list && std::env::var_os("NEXTEST").is_some();
     if is_named && conclusion.num_passed + conclusion.num_failed != 1 {
-        eprintln!("error: this test was listed, but is now missing or skipped, so nothing ran");
-        eprintln!("next: list and run on one machine, with a suite that is the same each time");
-        return ExitCode::FAILURE;
+        return Err(Error::usage("this test was listed, but is now missing or skipped, so nothing ran")
+            .next("list and run on one machine, with a suite that is the same each time"));
     }
-    conclusion.exit_code()
+    Ok(!conclusion.has_failed())
 }
 
 /// libtest-mimic's listing in one write. A write for each line takes longer than all the rest of listing.
-fn list(arguments: &Arguments, trials: &[Trial]) -> ExitCode {
+fn list(arguments: &Arguments, trials: &[Trial]) -> bool {
     let is_listed =
         |trial: &&Trial| !arguments.is_filtered_out(trial) && (!arguments.ignored || trial.has_ignored_flag());
     let lines: String = trials.iter().filter(is_listed).flat_map(|trial| [trial.name(), ": test\n"]).collect();
-    if std::io::stdout().write_all(lines.as_bytes()).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    std::io::stdout().write_all(lines.as_bytes()).is_ok()
 }

@@ -6,7 +6,9 @@ tests![
     only_what_needs_a_gpu_is_skipped,
     listing_calls_no_closure,
     a_misdescribed_op_is_a_failing_test,
-    a_test_that_vanishes_fails
+    a_test_that_vanishes_fails,
+    a_main_that_drops_the_result_still_fails,
+    a_suite_that_cargo_never_runs_is_a_failing_test
 ];
 
 fn listed(project: &Project, more: &[&str]) -> Vec<String> {
@@ -45,4 +47,20 @@ fn a_test_that_vanishes_fails() {
     let project = Project::emulated().with("NEXTEST", "1");
     let passes = |test| project.start(&["--exact", test]).status.success();
     assert!(passes(CODE) && !passes(PERF) && !passes("twice::f32::golden::n=6"));
+}
+
+fn a_main_that_drops_the_result_still_fails() {
+    let project = Project::emulated().variant("dropped-result");
+    let status = |test| project.start(&["--exact", test]).status.code();
+    assert_eq!([CODE, GOLDEN].map(status), [Some(0), Some(101)]);
+}
+
+fn a_suite_that_cargo_never_runs_is_a_failing_test() {
+    let project = Project::emulated();
+    project.write("tests/more.rs", "fn main() -> ExitCode { Suite::new().run() }");
+    let output = project.start(&["more::undeclared"]);
+    let said = String::from_utf8_lossy(&output.stdout);
+    assert!(!output.status.success() && said.contains("[[test]]\nname = \"more\"\nharness = false"), "{said}");
+    project.edit("Cargo.toml", "[workspace]", "[[test]]\nname = 'more'\nharness = false\n[workspace]");
+    assert_eq!(listed(&project, &[]).len(), 5);
 }

@@ -26,6 +26,10 @@ use libtest_mimic::{Arguments, Trial};
 fn main() -> std::process::ExitCode {
     match std::env::var(ops::VARIANT) {
         Ok(variant) if variant == "real-card" => return ops::suite("").run(),
+        Ok(variant) if variant == "dropped-result" => {
+            ops::suite("plain").run();
+            return std::process::ExitCode::SUCCESS;
+        }
         Ok(variant) if variant.starts_with("host") => return run_on(traced::suite(variant.leak()), traced::open),
         Ok(variant) => return run_on(ops::suite(variant.leak()), scripted::open),
         Err(_) => {}

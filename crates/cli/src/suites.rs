@@ -118,7 +118,12 @@ impl Binaries {
     pub fn suites(&self, packages: &Packages) -> Result<Vec<Suite>> {
         let (members, finder, mut suites) = (packages.select()?, self.finder()?, Vec::new());
         for member in &members {
-            suites.extend(finder.find(member)?.suites);
+            let found = finder.find(member)?.suites;
+            // A suite that does run reports the undeclared ones as failing tests.
+            if let Some(undeclared) = found.is_empty().then(|| member.undeclared_suite()).flatten() {
+                return Err(undeclared.error().within(format_args!("package {}", member.name)));
+            }
+            suites.extend(found);
         }
         if suites.is_empty() {
             let names = list(members.iter().map(|member| &member.name), 10);

@@ -1,6 +1,9 @@
 //! The workspace's packages, read from their manifests, so that a machine with no cargo finds them too.
 
-use kernelgate::internal::base::{Error, Result, files, paths::Package, text, units::Bytes};
+use kernelgate::internal::{
+    base::{Error, Result, files, paths::Package, text, units::Bytes},
+    harness::UndeclaredSuite,
+};
 use std::path::{Path, PathBuf};
 use toml_edit::{DocumentMut, Item};
 
@@ -104,9 +107,9 @@ impl Workspace {
         if !names.is_empty() {
             return names.iter().map(|name| self.named(name).cloned()).collect();
         }
-        let users: Vec<Member> = self.members.iter().filter(|member| !member.suites.is_empty()).cloned().collect();
+        let users: Vec<Member> = self.members.iter().filter(|member| member.has_suites()).cloned().collect();
         match self.nearest() {
-            Some(member) if users.is_empty() || self.nearest != self.root && !member.suites.is_empty() => {
+            Some(member) if users.is_empty() || self.nearest != self.root && member.has_suites() => {
                 Ok(vec![member.clone()])
             }
             _ if users.is_empty() => Err(Error::usage("no package of this workspace has kernelgate tests")
@@ -122,6 +125,16 @@ impl Member {
         let is_user = name == "kernelgate" || uses_kernelgate(manifest);
         let suites = test_targets(manifest).into_iter().filter(|(_, harness)| is_user && !harness);
         Some(Self { name, package: Package::at(folder), suites: suites.map(|(name, _)| name).collect() })
+    }
+
+    fn has_suites(&self) -> bool {
+        !self.suites.is_empty() || self.undeclared_suite().is_some()
+    }
+
+    /// A suite that cargo never runs, in a package that uses kernelgate.
+    pub fn undeclared_suite(&self) -> Option<UndeclaredSuite> {
+        read_toml(&self.package.root().join("Cargo.toml")).ok().filter(uses_kernelgate)?;
+        UndeclaredSuite::find(&self.package).into_iter().next()
     }
 }
 

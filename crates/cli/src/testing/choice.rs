@@ -83,7 +83,7 @@ impl Filter<'_> {
             return Ok(());
         }
         if let Some(error) = all.iter().flat_map(|chosen| &chosen.invalid).find(|error| self.takes_invalid(error)) {
-            return Err(Error::usage(format!("an op is described wrongly:\n{}", indent(error, 2))));
+            return Err(Error::usage(format!("the tests cannot be listed:\n{}", indent(error, 2))));
         }
         let mut ops: Vec<_> = tests().map(|test| &test.op).collect();
         ops.dedup();

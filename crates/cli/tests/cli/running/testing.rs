@@ -61,3 +61,13 @@ fn an_archive_runs_with_no_rust_and_with_or_without_nextest() {
     expect(&mut bare("halve::"), 1, &["3 of 4 tests passed", "failed: halve::golden::n=3"]);
     expect(&mut bare("--partition count:1/2"), 2, &["need nextest"]);
 }
+
+#[test]
+fn a_suite_with_no_entry_in_the_manifest_fails_the_run() {
+    let folder = package();
+    folder.write("tests/more.rs", "fn main() { kernelgate::Suite::new().run(); }");
+    let said = ["tests/more.rs", "never runs", "name = \"more\""];
+    expect(&mut command(&folder, "test -- -E !test(golden)"), 2, &said);
+    folder.write("Cargo.toml", MANIFEST.replace("harness = false", ""));
+    expect(&mut command(&folder, "test"), 2, &said);
+}
