@@ -30,6 +30,15 @@ impl Memory {
         }
     }
 
+    /// The `__device__` variables that the launches so far have used, in the order of their first use.
+    pub fn writable_variables(&self) -> impl Iterator<Item = &str> {
+        let labels = self.buffers.iter().map(|buffer| &buffer.label);
+        let variables = labels.filter(|label| label.element_size.is_none() && label.space == Space::Global);
+        // String literals and the tables of the maths library lie in the same space.
+        let is_compilers = |name: &str| ["$", "__unnamed_", "__cudart_"].iter().any(|start| name.starts_with(start));
+        variables.map(|label| label.name.as_str()).filter(move |name| !is_compilers(name))
+    }
+
     /// The buffer of a module's variable. On first use it is made, with all that it points to.
     pub(crate) fn variable(&mut self, module: &Module, index: usize) -> Result<BufferId, MemoryError> {
         let outline = module.outline();
