@@ -15,6 +15,8 @@ pub enum ErrorKind {
     Launch,
     /// The user's host code failed, panicked or hung.
     Host,
+    /// A reference, or another of the op's CPU closures, did not return in time.
+    Timeout,
     /// A source file does not compile, or lacks the kernel.
     Compile,
     /// A compiler, library, tool or GPU is missing, or cannot do what was asked.

@@ -1,5 +1,6 @@
 //! Units, errors, settings, hashes and files: everything that depends on the operating system.
 
+pub mod closure;
 pub mod digest;
 pub mod error;
 pub mod files;

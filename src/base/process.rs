@@ -1,14 +1,46 @@
-//! What a worker needs of the operating system.
+//! What tests and their workers need of the operating system, above all that none outlives the command that began it.
 
 use super::{Error, ErrorKind, Result, units::Bytes};
+use std::{
+    os::fd::{AsRawFd, OwnedFd},
+    process::Command,
+    time::Duration,
+};
 
-/// Has this process killed when its parent ends, so that a stuck worker never outlives its test.
-pub fn die_with_parent() {
+/// Has a child asked to stop when the thread that starts it ends, as it does when this process is killed.
+pub fn stop_with_this_thread(command: &mut Command) -> &mut Command {
     #[cfg(target_os = "linux")]
-    // SAFETY: this request takes a signal number and touches no memory.
+    // SAFETY: between fork and exec the closure makes one system call, which takes a signal number.
     unsafe {
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+        std::os::unix::process::CommandExt::pre_exec(command, || {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+            Ok(())
+        });
     }
+    command
+}
+
+/// Ends this process once its parent has ended. It polls, because the kernel's signal follows the parent's thread,
+/// and a test runner's threads come and go.
+pub fn exit_when_orphaned() {
+    let parent = std::os::unix::process::parent_id();
+    std::thread::spawn(move || {
+        while std::os::unix::process::parent_id() == parent {
+            std::thread::sleep(Duration::from_millis(200));
+        }
+        std::process::exit(2)
+    });
+}
+
+/// Ends this process once the other end of a socket has closed, whatever it is busy with.
+pub fn exit_on_hangup(socket: OwnedFd) {
+    std::thread::spawn(move || {
+        // A hangup is reported with no event asked for.
+        let mut watched = libc::pollfd { fd: socket.as_raw_fd(), events: 0, revents: 0 };
+        // SAFETY: the pointer is to one live `pollfd`.
+        while unsafe { libc::poll(&mut watched, 1, -1) } < 1 {}
+        exit_at_once()
+    });
 }
 
 /// Ends the process without its exit handlers: the driver's would wait for a hung kernel.

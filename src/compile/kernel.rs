@@ -101,4 +101,6 @@ pub struct Variable {
     /// The mangled name, for `cuModuleGetGlobal`.
     pub symbol: String,
     pub size: usize,
+    /// `__device__`, and not `__constant__`.
+    pub is_writable: bool,
 }

@@ -42,7 +42,7 @@ pub fn missing_kernel(file: &str, name: &str, symbols: &[&str], templates: Vec<S
 
 /// Finds a `__constant__` or `__device__` variable in a cubin by its name in the source, like `filters::taps`.
 pub fn variable(image: &[u8], name: &str) -> Result<Variable> {
-    let variables = Cubin::parse(image)?.variables();
+    let variables = variables(image)?;
     let symbols: Vec<&str> = variables.iter().map(|variable| variable.symbol.as_str()).collect();
     let found = symbol(&symbols, name)?.and_then(|symbol| variables.iter().find(|each| each.symbol == symbol));
     found.cloned().ok_or_else(|| {
@@ -50,4 +50,9 @@ pub fn variable(image: &[u8], name: &str) -> Result<Variable> {
         compile_error(format!("there is no __constant__ or __device__ variable `{name}`; the file has: {existing}"))
             .next("write the name with its namespaces; the compiler drops a static variable that no kernel uses")
     })
+}
+
+/// The `__constant__` and `__device__` variables of a cubin.
+pub fn variables(image: &[u8]) -> Result<Vec<Variable>> {
+    Ok(Cubin::parse(image)?.variables())
 }

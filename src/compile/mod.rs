@@ -26,7 +26,7 @@ pub use arguments::check_arguments;
 pub use built_in::built_in;
 pub use float_flags::float_flags;
 pub use kernel::{Kernel, Parameter, ParameterKind, Ptx, Resources, Variable};
-pub use lookup::variable;
+pub use lookup::{variable, variables};
 pub use signature::source_name;
 pub use source::Overlay;
 pub(crate) use source::{Options, Unit};

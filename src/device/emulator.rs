@@ -8,6 +8,7 @@ use crate::{
     base::{
         Error, ErrorKind, Result, Target,
         settings::Settings,
+        text::indent,
         units::{Bytes, Micros},
     },
     measure::Timer,
@@ -20,12 +21,12 @@ const MOST_BYTES: usize = 256 << 20;
 const MOST_THREADS: usize = 1 << 26;
 /// The most shared memory that a block can have on any card so far.
 const MOST_SHARED: usize = 227 << 10;
+const MAX_PRINTED_LINES: usize = 100;
 /// The steps of one block that a second of the time limit stands for.
 const STEPS_PER_SECOND: f64 = 4e7;
 
 pub struct Emulator {
     info: DeviceInfo,
-    step_limit: u64,
     modules: RefCell<Vec<(Arc<str>, ptx::Module)>>,
 }
 
@@ -39,8 +40,7 @@ impl Emulator {
             driver: env!("CARGO_PKG_VERSION").to_owned(),
             peak_gbps: None,
         };
-        let step_limit = (settings.run.time_limit_seconds * STEPS_PER_SECOND) as u64;
-        Self { info, step_limit, modules: RefCell::default() }
+        Self { info, modules: RefCell::default() }
     }
 
     fn load(&self, launch: &LaunchStep, code: &Code) -> Result<(ptx::Module, ptx::Kernel)> {
@@ -80,6 +80,19 @@ fn refused(error: impl Display) -> Error {
     Error::usage(error.to_string())
 }
 
+/// The end of what a kernel had printed when it faulted, as a paragraph of the fault's message.
+fn last_printed(printed: &str) -> String {
+    let lines: Vec<_> = printed.lines().collect();
+    let shown = &lines[lines.len().saturating_sub(MAX_PRINTED_LINES)..];
+    let part =
+        if shown.len() < lines.len() { format!(" {} lines, the last of them", lines.len()) } else { String::new() };
+    if shown.is_empty() {
+        String::new()
+    } else {
+        format!("\n  it had printed{part}:\n{}", indent(&shown.join("\n"), 4))
+    }
+}
+
 impl Device for Emulator {
     fn info(&self) -> &DeviceInfo {
         &self.info
@@ -94,7 +107,7 @@ impl Device for Emulator {
         }
         let mut stage = EmulatorStage {
             program,
-            step_limit: self.step_limit,
+            constants: Vec::new(),
             slots: Slots::share(arms),
             kernels: Vec::new(),
             memory: ptx::Memory::new(),
@@ -113,7 +126,7 @@ impl Device for Emulator {
             for constant in &launch.constants {
                 let variable = stage.memory.symbol(&module, &constant.symbol).map_err(refused)?;
                 constant.validate_size(stage.memory.read(variable).len())?;
-                stage.memory.write(variable, 0, &constant.bytes.0).map_err(refused)?;
+                stage.constants.push((variable, &constant.bytes.0));
             }
             stage.kernels.push(kernel);
         }
@@ -124,9 +137,10 @@ impl Device for Emulator {
 
 struct EmulatorStage<'a> {
     program: &'a Program,
-    step_limit: u64,
     slots: Slots,
     kernels: Vec<ptx::Kernel>,
+    /// The variables that the plan sets ahead of each run.
+    constants: Vec<(ptx::BufferId, &'a [u8])>,
     memory: ptx::Memory,
     /// Allocated by `poison`, since a new buffer is one that nothing has written.
     buffers: Vec<Option<ptx::BufferId>>,
@@ -181,8 +195,10 @@ impl EmulatorStage<'_> {
             _ => {
                 let line = fault.site.as_ref().and_then(|site| site.location.source.as_ref());
                 let place = line.map(|line| (line.file.to_string(), line.line));
-                let (kernel, detail) = (step.kernel.clone(), fault.to_string());
-                Ok(Ending::Faulted(Fault { kind: FaultKind::Emulated, kernel, detail, place }))
+                let (kernel, detail) = (step.kernel.clone(), format!("{fault}{}", last_printed(&fault.printed)));
+                let is_endless = matches!(fault.kind, ptx::FaultKind::EndlessLoop { .. });
+                let kind = if is_endless { FaultKind::EndlessLoop } else { FaultKind::Emulated };
+                Ok(Ending::Faulted(Fault { kind, kernel, detail, place }))
             }
         }
     }
@@ -211,7 +227,11 @@ impl Stage for EmulatorStage<'_> {
 
     fn run(&mut self, _: usize, conditions: Conditions) -> Result<Ending> {
         let schedule = if conditions.reversed { ptx::Schedule::Reversed } else { ptx::Schedule::Forward };
-        let options = ptx::Options { schedule, step_limit: self.step_limit, ..ptx::Options::default() };
+        let step_limit = (conditions.time_limit.as_secs_f64() * STEPS_PER_SECOND) as u64;
+        let options = ptx::Options { schedule, step_limit, ..ptx::Options::default() };
+        for (variable, bytes) in &self.constants {
+            self.memory.write(*variable, 0, bytes).map_err(refused)?;
+        }
         let mut all_settled = true;
         for (step, code) in self.program.steps() {
             match step {
@@ -233,6 +253,10 @@ impl Stage for EmulatorStage<'_> {
             }
         }
         Ok(Ending::Finished { settled: all_settled })
+    }
+
+    fn changed_variables(&mut self, _: usize) -> Result<Vec<String>> {
+        Ok(self.memory.writable_variables().map(str::to_owned).collect())
     }
 
     fn read(&mut self, slot: Slot, offset: usize, bytes: &mut [u8]) -> Result<()> {

@@ -147,6 +147,16 @@ pub trait Stage {
 
     fn run(&mut self, arm: usize, conditions: Conditions) -> Result<Ending>;
 
+    /// Runs the setups of an arm's host code now, and not ahead of its first run.
+    fn set_up(&mut self, _arm: usize, _time_limit: Duration) -> Result<()> {
+        Ok(())
+    }
+
+    /// The `__device__` variables in which an arm's runs may have left something for the next one.
+    fn changed_variables(&mut self, _arm: usize) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     fn read(&mut self, slot: Slot, offset: usize, bytes: &mut [u8]) -> Result<()>;
 
     /// For each byte, whether it holds a defined value, where the device tracks that.

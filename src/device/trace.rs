@@ -28,8 +28,16 @@ pub struct Activity {
 #[serde(rename_all = "kebab-case")]
 pub enum Deed {
     Kernel(Launched),
-    Copy { direction: Direction, bytes: u64 },
-    Memset { bytes: u64 },
+    Copy {
+        direction: Direction,
+        bytes: u64,
+        /// How many copies the driver made in one, for `cudaMemcpyBatchAsync`. `None` for a single copy.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        batched: Option<u64>,
+    },
+    Memset {
+        bytes: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -145,17 +153,24 @@ impl Trace {
 
     pub fn counts(&self) -> Counts {
         let mut counts = self.counters.clone();
-        let deeds = self.activities.iter().map(|activity| match activity.deed {
-            Deed::Kernel(_) => Count::Kernels,
-            Deed::Copy { direction: Direction::ToDevice, .. } => Count::CopiesToDevice,
-            Deed::Copy { direction: Direction::ToHost, .. } => Count::CopiesToHost,
-            Deed::Copy { direction: Direction::OnDevice, .. } => Count::CopiesOnDevice,
-            Deed::Memset { .. } => Count::Memsets,
-        });
+        for activity in &self.activities {
+            match activity.deed {
+                Deed::Kernel(_) => counts.add(Count::Kernels, 1),
+                Deed::Copy { direction, batched, .. } => {
+                    let count = match direction {
+                        Direction::ToDevice => Count::CopiesToDevice,
+                        Direction::ToHost => Count::CopiesToHost,
+                        Direction::OnDevice => Count::CopiesOnDevice,
+                    };
+                    counts.add(count, batched.unwrap_or(1));
+                }
+                Deed::Memset { .. } => counts.add(Count::Memsets, 1),
+            }
+        }
         let allocations = self.memory.iter().filter(|event| !event.is_release);
         let allocations =
             allocations.map(|it| if it.is_pinned { Count::PinnedAllocations } else { Count::Allocations });
-        deeds.chain(self.calls.iter().filter_map(Call::waiting)).chain(allocations).for_each(|one| counts.add(one, 1));
+        self.calls.iter().filter_map(Call::waiting).chain(allocations).for_each(|one| counts.add(one, 1));
         let streams: BTreeSet<_> = self.activities.iter().map(|it| it.stream).filter(|it| *it != self.stream).collect();
         counts.add(Count::SideStreams, streams.len() as u64);
         let held = self.memory.iter().scan(self.held_bytes, |held, event| {

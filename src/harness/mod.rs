@@ -117,6 +117,9 @@ fn run_tests(ops: Vec<Op>) -> Result<bool> {
     if arguments.list && arguments.logfile.is_none() {
         return Ok(list(&arguments, &trials));
     }
+    if ["NEXTEST", "CARGO"].iter().any(|runner| std::env::var_os(runner).is_some()) {
+        crate::base::process::exit_when_orphaned();
+    }
     let conclusion = libtest_mimic::run(&arguments, trials);
     // nextest runs each listed name in a process of its own, and takes one that ran nothing for a pass.
     let is_named = arguments.exact && !arguments.list && std::env::var_os("NEXTEST").is_some();

@@ -3,13 +3,13 @@
 use super::options::Options;
 use crate::{
     base::{Error, ErrorKind, Result},
-    device::{DeviceChoice, Fault, FaultKind},
+    device::{DeviceChoice, Fault},
     op::Op,
     plan::{Seed, Shape, Shapes},
     run::{
         Finding, Workbench, Worker,
         coverage::{Coverage, Purpose},
-        examine::{Checked, examine},
+        examine::{Checked, STOPS_FOR_ALIGNMENT, examine},
         finding::Vacuity,
         protocol::{Care, Task},
         sanitizer::Reading,
@@ -17,7 +17,7 @@ use crate::{
 };
 use std::collections::HashSet;
 
-/// After this many cases in a row with one error of the compiler or the machine, the rest would only repeat it.
+/// After this many hangs, or cases in a row with one error of the compiler or the machine, the rest are not run.
 const MOST_REPEATS: usize = 3;
 
 /// One case that was tried.
@@ -93,6 +93,11 @@ impl Survey {
     }
 
     fn is_stuck(&self) -> bool {
+        let hangs = self.probes.iter().filter(|probe| probe.result.as_ref().is_ok_and(Checked::has_hung)).count();
+        let timed_out = |probe: &Probe| probe.result.as_ref().is_err_and(|error| error.kind == ErrorKind::Timeout);
+        if hangs >= MOST_REPEATS || self.probes.last().is_some_and(timed_out) {
+            return true;
+        }
         let Some([first, rest @ ..]) = self.probes.last_chunk::<MOST_REPEATS>() else { return false };
         let is_general =
             |error: &Error| matches!(error.kind, ErrorKind::Compile | ErrorKind::Unavailable | ErrorKind::Host);
@@ -127,10 +132,7 @@ pub fn replay(op: &Op, shape: &Shape, seed: Seed, options: &Options) -> Option<F
         return None;
     }
     let checked = Prober::new(op, &mut Worker::new(DeviceChoice::Emulator)).probe(shape, seed).result.ok()?;
-    checked
-        .findings
-        .into_iter()
-        .find_map(|finding| if let Finding::Fault(fault) = finding { Some(fault) } else { None })
+    checked.findings.iter().find_map(Finding::fault).cloned()
 }
 
 /// Asks a worker about one case after another, and learns from its answers how to ask.
@@ -167,14 +169,29 @@ impl<'a> Prober<'a> {
             // Whatever else is wrong may follow from it.
             *checked(&mut answer) = Checked { findings: vec![Finding::Fault(fault)], ..Checked::default() };
         }
-        if checked(&mut answer).retry_fully_aligned {
+        if checked(&mut answer).retry_fully_aligned && self.always_stops(&task, checked)? {
             self.care.fully_aligned = true;
             answer = self.worker.ask(&self.op.id, task(self.care.clone()))?;
         }
-        let is_hang = |finding: &Finding| matches!(finding, Finding::Fault(Fault { kind: FaultKind::Hang, .. }));
         self.care.keep = self.care.keep.filter(|_| checked(&mut answer).kept_in.is_none());
-        self.care.impatient |= checked(&mut answer).findings.iter().any(is_hang);
+        self.care.impatient |= checked(&mut answer).has_hung();
         Ok(answer)
+    }
+
+    /// Whether a case that stopped on tightly placed buffers does so every time. Only then can alignment be the cause:
+    /// an assert or a trap that fires now and then is a finding, though a run on other addresses may well pass.
+    fn always_stops<T: serde::de::DeserializeOwned>(
+        &mut self,
+        task: impl Fn(Care) -> Task,
+        checked: fn(&mut T) -> &mut Checked,
+    ) -> Result<bool> {
+        for _ in 1..STOPS_FOR_ALIGNMENT {
+            let mut again = self.worker.ask(&self.op.id, task(Care { keep: None, ..self.care.clone() }))?;
+            if !checked(&mut again).retry_fully_aligned {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 

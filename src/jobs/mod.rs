@@ -18,7 +18,7 @@ pub mod race;
 pub mod time;
 
 use crate::{
-    base::{Error, Result},
+    base::{Error, Result, closure},
     op::Op,
     run::{Workbench, protocol::Task},
 };
@@ -29,6 +29,7 @@ pub fn work(bench: &Workbench, op: &Op, task: &Task) -> Result<serde_json::Value
     fn json(answer: Result<impl Serialize>) -> Result<serde_json::Value> {
         serde_json::to_value(answer?).map_err(|error| Error::usage(error.to_string()))
     }
+    closure::set_limit(bench.time_limit(op));
     match task {
         Task::Check { shape, seed, care } => json(check::work(bench, op, shape, *seed, care)),
         Task::Golden { shape, care } => json(golden::work(bench, op, shape, care)),

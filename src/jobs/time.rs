@@ -91,15 +91,7 @@ pub fn alone(
     });
     let sampled = arms.sample(suited, &Budget::percent(precision.0), measure::single);
     let controls = (is_host && sampled.is_ok()).then(|| arms.controls()).transpose()?;
-    if is_host && !bench.device()?.is_lost() {
-        // Host code has state, so it could be right on its first call and skip work on the timed ones. That also
-        // explains samples in which the card did nothing, so it comes ahead of their error.
-        arms.verify().map_err(|refusal| match refusal {
-            Refusal::Candidate(findings) => Refusal::Candidate(vec![Finding::OnLaterCall(findings)]),
-            other => other,
-        })?;
-    }
-    let (single, timer) = sampled?;
+    let (single, timer) = arms.verified_after(sampled)?;
     let traces = match arms.trace(COUNTED_RUNS) {
         Err(error) if !is_host && error.kind == ErrorKind::Unavailable => None,
         traced => Some(traced?),

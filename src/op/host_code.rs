@@ -19,6 +19,8 @@ type Setup = dyn Fn(&Gpu) -> HostResult<Running> + Send + Sync;
 pub struct HostCode {
     pub name: String,
     pub setup: Arc<Setup>,
+    /// Whether the setup hands anything on to the step.
+    pub has_setup_state: bool,
 }
 
 impl HostCode {
@@ -32,7 +34,7 @@ impl HostCode {
             let (mut state, step) = (setup(gpu)?, step.clone());
             Ok(Box::new(move |gpu| step(&mut state, gpu)))
         };
-        Self { name, setup: Arc::new(setup) }
+        Self { name, setup: Arc::new(setup), has_setup_state: size_of::<S>() > 0 }
     }
 }
 

@@ -46,6 +46,8 @@ pub struct Op {
     pub(crate) code: CodeBudget,
     pub(crate) needs_gpu: bool,
     pub(crate) deterministic: bool,
+    /// Why a run may depend on the runs before it.
+    pub(crate) kept_state: Option<String>,
     pub(crate) perf_uses_reference: bool,
     pub(crate) wall_time: bool,
     pub(crate) time_limit: Option<Duration>,
@@ -70,6 +72,7 @@ impl Op {
             code: CodeBudget::new(),
             needs_gpu: false,
             deterministic: true,
+            kept_state: None,
             perf_uses_reference: true,
             wall_time: false,
             time_limit: None,
@@ -139,6 +142,13 @@ impl Op {
         self
     }
 
+    /// Says that each run is meant to depend on the runs before it, as with a random-number counter in a `__device__`
+    /// variable, and why. Only the first run is then compared with the reference.
+    pub fn keeps_state(mut self, reason: impl Into<String>) -> Self {
+        self.kept_state = Some(reason.into());
+        self
+    }
+
     /// Verifies timed output against the baseline's output, for a reference that is too slow at the timed sizes.
     ///
     /// [`Case::reference_at`] is the other way, and also covers a first baseline.
@@ -154,7 +164,8 @@ impl Op {
         self
     }
 
-    /// Sets how long a case's launches may take on a GPU before they count as hung.
+    /// Sets how long a case's launches may take before they count as hung. Its reference and its other closures may
+    /// each take ten times as long, and at least 30 s.
     pub fn time_limit(mut self, limit: Duration) -> Self {
         self.time_limit = Some(limit);
         self
@@ -195,6 +206,10 @@ impl Op {
         if self.listed().next().is_none() {
             return Err(Error::usage("the op lists no shapes, so nothing would be tested")
                 .next("add .check(…), .fuzz(…), .golden(…) or .perf(…); an op with no axes takes .check(\"\")"));
+        }
+        if self.kept_state.as_ref().is_some_and(|reason| reason.trim().is_empty()) {
+            return Err(Error::usage("the op keeps state, and gives no reason")
+                .next("say what carries over, as in .keeps_state(\"the Philox counter advances with each launch\")"));
         }
         self.listed().try_for_each(|shapes| shapes.axes().map(drop))?;
         self.perf.iter().try_for_each(|(_, budget)| budget.validate())?;

@@ -10,7 +10,7 @@ use super::{
     rivals::Rivals,
 };
 use crate::{
-    base::{Digest, Error, Result, panic, paths::Package, process},
+    base::{Digest, Error, Result, closure, paths::Package, process},
     plan::{Array, BufferId, CaseId, Facts, Pattern, Plan, Seed, Shape, Tolerance, Work, random::Stream},
 };
 use std::{collections::BTreeMap, sync::OnceLock};
@@ -34,22 +34,41 @@ pub struct Recorded {
     pub unread_axes: Vec<String>,
     /// Which of the op's candidates this is, and why.
     pub pick_note: Option<String>,
+    /// Set where the random inputs are not those of `seed`.
+    pub redraw: Option<Redraw>,
     /// Generated when first needed: an unchanged `perf` test and a huge shape never need them.
     inputs: Vec<OnceLock<Array>>,
+}
+
+/// Which random inputs of a case are drawn again, for a later run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Redraw {
+    All,
+    /// Integers stay. A setup may have analysed them, as a sparse library does, and others could make it fault.
+    Floats,
 }
 
 impl Op {
     /// Calls the op's closure, and evaluates its custom fills.
     pub(crate) fn record(&self, shape: &Shape, seed: Seed, package: &Package, device: &Facts) -> Result<Recorded> {
-        let (mut recorded, contents) = self.draft(shape, seed, package, device)?;
-        for (id, contents) in contents {
-            let name = format!("the fill of `{}`", recorded.plan.buffer(id).name);
-            if let Some(array) = panic::catch(&name, || recorded.evaluate(id, contents))?.map_err(|e| e.within(name))? {
-                recorded.plan.buffers[id.0].fill = Some(Pattern::Given(Digest::of(&array.bytes)));
-                recorded.inputs[id.0] = array.into();
+        let (recorded, contents) = self.draft(shape, seed, package, device)?;
+        recorded.with_fills(contents)
+    }
+
+    /// The same case with other random inputs, which fits the buffers that `case` was loaded in. Where a custom fill
+    /// cannot follow them, the inputs are those of `case`.
+    pub(crate) fn redraw(&self, case: &Recorded, redraw: Redraw) -> Result<Recorded> {
+        let (other, contents) = self.draft(&case.id.shape, case.seed, &case.package, &case.device)?;
+        let keeps_integers = |other: &Recorded| {
+            let mut pairs = other.plan.buffers.iter().zip(&case.plan.buffers);
+            pairs.all(|(new, old)| new.element.float_format().is_some() || new == old)
+        };
+        match (Recorded { redraw: Some(redraw), ..other }).with_fills(contents) {
+            Ok(other) if redraw == Redraw::All || keeps_integers(&other) => {
+                Ok(Recorded { plan: case.plan.clone(), ..other })
             }
+            _ => self.record(&case.id.shape, case.seed, &case.package, &case.device),
         }
-        Ok(recorded)
     }
 
     /// The plan alone, with no fill evaluated: enough to compile.
@@ -78,7 +97,7 @@ impl Op {
             device: device.clone(),
             draft: Default::default(),
         };
-        let described = panic::catch("the op's closure", || (self.describe)(&case));
+        let described = closure::call("the op's closure", || (self.describe)(&case));
         let Draft { mut plan, work, contents, hosts, launcher, judges, rivals, mistake } = case.draft.into_inner();
         // A misread axis comes first: the stand-in value that it gave may have caused the rest.
         case.axes.mistake().or(mistake).map_or(described, Err)?;
@@ -97,6 +116,7 @@ impl Op {
             rivals,
             deterministic: self.deterministic,
             pick_note: pick.note,
+            redraw: None,
             unread_axes: case.axes.unread().into_iter().filter(|axis| shape.get(axis).is_some()).collect(),
         };
         recorded.plan.validate_buffers()?;
@@ -152,7 +172,10 @@ impl Recorded {
     }
 
     pub fn stream(&self, id: BufferId) -> Stream {
-        Stream::new(&self.id, &self.plan.buffer(id).name, self.seed)
+        let buffer = self.plan.buffer(id);
+        let is_redrawn =
+            self.redraw.is_some_and(|redraw| redraw == Redraw::All || buffer.element.float_format().is_some());
+        Stream::new(&self.id, &buffer.name, if is_redrawn { self.seed.for_later_run() } else { self.seed })
     }
 
     pub fn tolerance(&self, id: BufferId) -> Tolerance {
@@ -164,6 +187,17 @@ impl Recorded {
         let mut inputs: Vec<_> = self.plan.buffers.iter().filter(|buffer| buffer.fill.is_some()).collect();
         inputs.sort_by_key(|buffer| &buffer.name);
         Digest::of_json(&inputs.iter().map(|b| (&b.name, b.element, b.dims(), &b.fill)).collect::<Vec<_>>())
+    }
+
+    fn with_fills(mut self, contents: BTreeMap<BufferId, Contents>) -> Result<Self> {
+        for (id, contents) in contents {
+            let name = format!("the fill of `{}`", self.plan.buffer(id).name);
+            if let Some(array) = closure::call(&name, || self.evaluate(id, contents))?.map_err(|e| e.within(name))? {
+                self.plan.buffers[id.0].fill = Some(Pattern::Given(Digest::of(&array.bytes)));
+                self.inputs[id.0] = array.into();
+            }
+        }
+        Ok(self)
     }
 
     /// The data of a custom fill.

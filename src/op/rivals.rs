@@ -8,7 +8,7 @@ use super::{
     recorded::Recorded,
 };
 use crate::{
-    base::{Error, Result, panic, text::is_plain_name},
+    base::{Error, Result, closure, text::is_plain_name},
     plan::{Plan, Role, Work, sweep::ArmId},
 };
 use std::cell::RefCell;
@@ -100,7 +100,7 @@ impl Recorded {
             device: self.device.clone(),
             draft: RefCell::new(Draft { plan, ..Draft::default() }),
         };
-        let described = panic::catch(&format!("the closure of {arm}"), || describe(&case));
+        let described = closure::call(&format!("the closure of {arm}"), || describe(&case));
         let mut draft = case.draft.into_inner();
         case.axes.mistake().or(draft.mistake.take()).map_or(described, Err)?;
         if let Some(what) = self.overreach(&draft) {

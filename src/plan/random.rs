@@ -12,7 +12,7 @@ use std::fmt;
 pub const VERSION: u32 = 1;
 
 /// Chooses among the data sets of a case. Goldens and baselines always use [`Seed::DEFAULT`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Seed(pub u64);
 
 impl Seed {
@@ -21,6 +21,11 @@ impl Seed {
     /// Another seed for each `number`, short enough to type.
     pub fn derive(self, number: u64) -> Self {
         Self(Stream(self.0).fork(number).bits(0) >> 32)
+    }
+
+    /// The seed of the inputs that a case is run on after its own.
+    pub fn for_later_run(self) -> Self {
+        self.derive(u64::MAX)
     }
 }
 

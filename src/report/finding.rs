@@ -13,6 +13,9 @@ use crate::{
     verify::Mismatch,
 };
 
+const KEEPS_STATE: &str =
+    "if state is meant to carry over, as a random-number counter is, add .keeps_state(\"the reason\") to the op";
+
 /// A paragraph for each finding, and one for the clues.
 pub fn paragraphs(findings: &[Finding], clues: &[Clue]) -> String {
     let clues = (!clues.is_empty()).then(|| clues.iter().map(clue).collect::<Vec<_>>().join("\n"));
@@ -21,9 +24,7 @@ pub fn paragraphs(findings: &[Finding], clues: &[Clue]) -> String {
 
 /// The source line of the first fault that has one.
 pub fn place<'a>(findings: impl IntoIterator<Item = &'a Finding>, replay: Option<&Fault>) -> Option<(String, u32)> {
-    let own = findings
-        .into_iter()
-        .find_map(|finding| if let Finding::Fault(fault) = finding { fault.place.clone() } else { None });
+    let own = findings.into_iter().find_map(|finding| finding.fault()?.place.clone());
     own.or_else(|| replay?.place.clone())
 }
 
@@ -34,7 +35,9 @@ pub fn replay(shape: &str, fault: &Fault) -> String {
 
 fn finding(finding: &Finding) -> String {
     match finding {
-        Finding::Fault(Fault { kind: FaultKind::Emulated | FaultKind::Host, detail, .. }) => detail.clone(),
+        Finding::Fault(Fault {
+            kind: FaultKind::Emulated | FaultKind::EndlessLoop | FaultKind::Host, detail, ..
+        }) => detail.clone(),
         Finding::Fault(Fault { kernel, detail, .. }) => format!("{kernel}: {}", indent(detail, 3).trim_start()),
         Finding::Unwritten { output, count, region, is_tail, examples } => {
             let heading = ["index", "got", "want"].map(str::to_owned);
@@ -83,7 +86,25 @@ fn finding(finding: &Finding) -> String {
             indent(&differences.join("\n"), 3)
         ),
         Finding::OnLaterCall(findings) => format!(
-            "the host code is right on its first call, but not on a later one:\n{}\n   each call must compute the results afresh from the buffers",
+            "the host code is right on its first call, but not on a later one:\n{}\n   each call must compute the results afresh from the buffers\n   {KEEPS_STATE}",
+            indent(&paragraphs(findings, &[]), 3)
+        ),
+        Finding::OnLaterRun { variables, findings } => {
+            let cause = match variables.as_slice() {
+                [] => "its result depends on the runs before it, or on chance, as with a race".to_owned(),
+                names => format!(
+                    "earlier launches left state in the __device__ {} {}; reset it at the end of the kernel, or keep it in scratch",
+                    if names.len() == 1 { "variable" } else { "variables" },
+                    list(names.iter().map(|name| format!("`{name}`")), 6)
+                ),
+            };
+            let findings = indent(&paragraphs(findings, &[]), 3);
+            format!(
+                "the kernel is right on its first launch, but not on a later one:\n{findings}\n   {cause}\n   {KEEPS_STATE}"
+            )
+        }
+        Finding::OnOtherInputs { seed, findings } => format!(
+            "the kernel is right on the first inputs, but not on others from the same fills (seed {seed}):\n{}",
             indent(&paragraphs(findings, &[]), 3)
         ),
         Finding::InLauncher { launcher, findings } => {

@@ -5,7 +5,7 @@ use crate::{
     base::text::{count, indent, list, wrap},
     jobs::{
         check::{Probe, Survey},
-        fuzz::Fuzzed,
+        fuzz::{Fuzzed, Misfit},
     },
     plan::{Seed, Shape, shape::AxisValue},
     run::Finding,
@@ -28,7 +28,7 @@ pub fn check(heading: &Heading, survey: &Survey) -> Report {
     }
     lines.extend(
         (survey.not_run > 0)
-            .then(|| format!("not run: {}, which would meet the same error", count(survey.not_run, "more shape"))),
+            .then(|| format!("not run: {}, which may well meet the same error", count(survey.not_run, "more shape"))),
     );
     lines.extend(rerun(heading, first));
     failure(heading, survey, &failed).with_lines(lines)
@@ -38,15 +38,32 @@ pub fn fuzz(heading: &Heading, fuzzed: &Fuzzed) -> Report {
     let survey = &fuzzed.survey;
     let Some(least) = survey.probes.last().filter(|probe| !probe.passes()) else { return success(heading, survey) };
     let is_replayed = survey.probes.len() == fuzzed.replayed;
-    let saved = fuzzed.saved_in.as_ref().map(|path| match is_replayed {
-        true => format!("this failure was replayed from {}", heading.short(path)),
-        false => format!("saved in {}; commit that, and it is replayed first from now on", heading.short(path)),
+    let saved = fuzzed.saved_in.as_ref().map(|saved| match saved {
+        Ok(path) if is_replayed => format!("this failure was replayed from {}", heading.short(path)),
+        Ok(path) => format!("saved in {}; commit that, and it is replayed first from now on", heading.short(path)),
+        Err(error) => format!(
+            "not saved: {}\nto have it replayed, add this line to the op's failures.txt: seed {}: {}",
+            error.cause, least.seed, least.shape
+        ),
+    });
+    let misfit = fuzzed.misfit.map(|misfit| match misfit {
+        Misfit::OtherAxes => {
+            format!(
+                "its line \"{}\" has other axes than the op's fuzz shapes; rewrite it with today's, or delete it",
+                least.shape
+            )
+        }
+        Misfit::Excluded => format!(
+            "a constraint now excludes its line \"{}\"; if the kernel is not meant to take that shape, delete the line",
+            least.shape
+        ),
     });
     let shrunk = fuzzed
         .shrunk_from
         .as_ref()
         .map(|drawn| format!("shrunk from {drawn}, drawn after {} passed", count(survey.probes.len() - 1, "shape")));
-    failure(heading, survey, &[least]).with_lines(shrunk.into_iter().chain(saved).chain(rerun(heading, least)))
+    failure(heading, survey, &[least])
+        .with_lines(shrunk.into_iter().chain(saved).chain(misfit).chain(rerun(heading, least)))
 }
 
 fn success(heading: &Heading, survey: &Survey) -> Report {

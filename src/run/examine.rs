@@ -3,7 +3,7 @@
 //! A GPU runs it twice: with each buffer starting at a guard page and stale memory holding NaN, then ending at one
 //! and stale memory holding a huge number. A right kernel gives the same bits both times. When it does not, further
 //! runs change one thing at a time to find the cause. The emulator sees every access, so once is enough, unless
-//! atomics make the order of threads matter.
+//! atomics make the order of threads matter. Code that can keep state is then [run again](super::later_run) on it.
 
 use super::{
     Workbench,
@@ -12,6 +12,7 @@ use super::{
     finding::{Difference, Finding, Stale, Vacuity},
     judge::Judge,
     keepsake,
+    later_run::LaterRun,
     protocol::Care,
     route,
     sanitizer::Tool,
@@ -19,15 +20,17 @@ use super::{
 };
 use crate::{
     base::{Real, Result},
-    device::{Device, DeviceKind, Fault, FaultKind, Placement, Poison, Program},
+    device::{Device, DeviceKind, Fault, FaultKind, Placement, Poison, Program, Stage},
     op::{Op, recorded::Recorded},
     plan::{Array, BufferId, Role},
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-const FIRST: Poisons = Poisons::all(Poison::Nan);
+const FIRST: Poisons = Poisons::NAN;
 const IMPATIENT_LIMIT: Duration = Duration::from_secs(1);
+/// A kernel must stop this many times in a row on tightly placed buffers before alignment is taken for the cause.
+pub const STOPS_FOR_ALIGNMENT: usize = 5;
 
 /// What a supervisor learns of one case.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,8 +46,14 @@ pub struct Checked {
     /// Only samples of its buffers were looked at.
     #[serde(default)]
     pub sampled: bool,
-    /// The kernel stopped only on buffers with less than CUDA's alignment, which it may rely on.
+    /// The kernel stopped on buffers with less than CUDA's alignment, which it may rely on.
     pub retry_fully_aligned: bool,
+}
+
+impl Checked {
+    pub fn has_hung(&self) -> bool {
+        self.findings.iter().filter_map(Finding::fault).any(Fault::is_hang)
+    }
 }
 
 /// The results and their judge, when the case ran to its end.
@@ -61,7 +70,7 @@ pub fn examine<'a>(
     let program = Program::of_case(case, &bench.toolchain, device.info())?;
     let time_limit = bench.time_limit(op).min(if care.impatient { IMPATIENT_LIMIT } else { Duration::MAX });
     let watched = bench.sanitizer.map(Tool::placement);
-    let runner = Runner { device, watched, program: &program, trial: Trial { case, coverage, time_limit } };
+    let runner = Runner { bench, device, watched, program: &program, trial: Trial { case, coverage, time_limit } };
     let mut checked =
         Checked { unread_axes: case.unread_axes.clone(), sampled: coverage.is_sampled(), ..Checked::default() };
     let alignment = if care.fully_aligned { Placement::FULL_ALIGNMENT } else { program.alignment };
@@ -103,6 +112,7 @@ impl From<crate::base::Error> for Stop {
 }
 
 struct Runner<'a, 'run> {
+    bench: &'run Workbench,
     device: &'run dyn Device,
     /// The one placement of a run under a sanitizer.
     watched: Option<Placement>,
@@ -112,12 +122,32 @@ struct Runner<'a, 'run> {
 
 impl<'a> Runner<'a, '_> {
     fn run(&self, placement: Placement, poisons: Poisons) -> Result<Observation, Stop> {
+        self.run_then(placement, poisons, |_| Ok(())).map(|(seen, ())| seen)
+    }
+
+    /// Runs freshly loaded code once, and then lends its stage to `after`.
+    fn run_then<T>(
+        &self,
+        placement: Placement,
+        poisons: Poisons,
+        after: impl FnOnce(&mut dyn Stage) -> Result<T>,
+    ) -> Result<(Observation, T), Stop> {
         let arms = [self.program];
         let mut stage = self.device.stage(&arms, self.watched.unwrap_or(placement))?;
         self.trial.load(&mut *stage, 0, poisons, |_| true)?;
-        self.trial
-            .run(&mut *stage, 0, poisons, placement != Placement::GuardStart)?
-            .map_err(|fault| Stop::Fault(fault, placement))
+        let seen = self.trial.run(&mut *stage, 0, poisons, placement != Placement::GuardStart)?;
+        Ok((seen.map_err(|fault| Stop::Fault(fault, placement))?, after(&mut *stage)?))
+    }
+
+    /// Runs the code three times on one load of it: on the case's inputs, on others, and on the case's again.
+    fn examine_later_runs(&self, op: &Op, judge: &mut Judge) -> Result<Option<Finding>, Stop> {
+        let placement = Placement::GuardStart;
+        let later = LaterRun { bench: self.bench, op, program: self.program, first: self.trial, placement, arm: 0 };
+        let both = |stage: &mut dyn Stage| match later.on_other_inputs(stage)? {
+            None => later.on_first_inputs(stage, judge),
+            finding => Ok(finding),
+        };
+        Ok(self.run_then(placement, FIRST, both)?.1)
     }
 
     fn examine(
@@ -127,7 +157,7 @@ impl<'a> Runner<'a, '_> {
         checked: &mut Checked,
     ) -> Result<(BTreeMap<BufferId, Array>, Judge<'a>), Stop> {
         let is_gpu = self.device.info().kind == DeviceKind::Gpu;
-        let mut first = self.run(Placement::GuardStart, FIRST)?;
+        let (mut first, variables) = self.run_then(Placement::GuardStart, FIRST, |stage| stage.changed_variables(0))?;
         let mut judge = Judge::new(op, self.trial.case, self.trial.coverage)?;
         checked.findings = std::mem::take(&mut first.findings);
         let poisons = if is_gpu { Poisons::all(Poison::Huge) } else { FIRST };
@@ -154,6 +184,10 @@ impl<'a> Runner<'a, '_> {
             }
         }
         checked.findings.extend(wrong);
+        let has_state = !variables.is_empty() || self.program.plan.has_host_steps();
+        if checked.findings.is_empty() && has_state && op.kept_state.is_none() && self.watched.is_none() {
+            checked.findings.extend(self.examine_later_runs(op, &mut judge)?);
+        }
         if checked.findings.is_empty() {
             checked.vacuities = judge.vacuities(&first.results);
         }

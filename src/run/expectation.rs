@@ -2,7 +2,7 @@
 
 use super::coverage::{Coverage, Purpose};
 use crate::{
-    base::{Result, panic},
+    base::{Result, closure},
     op::{
         host::{Host, Nudge},
         recorded::Recorded,
@@ -23,7 +23,7 @@ pub fn expect(case: &Recorded, coverage: &Coverage, nudge: Option<Nudge>) -> Res
     if coverage.uses_full_reference {
         let host = Host::new(case).with_nudge(nudge);
         let ran =
-            panic::catch("the reference", || case.judges.references.iter().for_each(|reference| reference(&host)));
+            closure::call("the reference", || case.judges.references.iter().for_each(|reference| reference(&host)));
         expectation = host.finish()?.expected;
         ran?;
     }
@@ -31,7 +31,7 @@ pub fn expect(case: &Recorded, coverage: &Coverage, nudge: Option<Nudge>) -> Res
         if let Entry::Vacant(vacant) = expectation.entry(id) {
             let (host, spec) = (Host::new(case).with_nudge(nudge), case.plan.buffer(id));
             let indices = coverage.indices(id, spec).unwrap_or_else(|| (0..spec.values()).collect());
-            let values = panic::catch("the reference", || {
+            let values = closure::call("the reference", || {
                 indices.par_iter().with_min_len(64).map(|index| value_at(&host, *index)).collect()
             });
             host.finish()?;

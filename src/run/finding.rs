@@ -2,7 +2,7 @@
 
 use crate::{
     device::Fault,
-    plan::{BufferSpec, ElementType, Tolerance},
+    plan::{BufferSpec, ElementType, Seed, Tolerance},
     verify::{Mismatch, Trivial},
 };
 use serde::{Deserialize, Serialize};
@@ -43,13 +43,37 @@ pub enum Finding {
     Rejected(String),
     Vacuous(Vacuity),
     Misrouted(Misroute),
-    /// Host code was right when it was first called, and is not after it was timed.
+    /// Host code was right when it was first called, and is not on a later call.
     OnLaterCall(Vec<Finding>),
+    /// The kernels are right when freshly loaded, and not after earlier runs, which changed these variables.
+    OnLaterRun {
+        variables: Vec<String>,
+        findings: Vec<Finding>,
+    },
+    /// The kernels were right on the case's inputs, and even when freshly loaded are not on those of this seed.
+    OnOtherInputs {
+        seed: Seed,
+        findings: Vec<Finding>,
+    },
     /// The plan was right, and the real launcher is not.
     InLauncher {
         launcher: String,
         findings: Vec<Finding>,
     },
+}
+
+impl Finding {
+    /// The fault that this is, or that a later run or the launcher met.
+    pub fn fault(&self) -> Option<&Fault> {
+        match self {
+            Self::Fault(fault) => Some(fault),
+            Self::OnLaterCall(findings)
+            | Self::OnLaterRun { findings, .. }
+            | Self::OnOtherInputs { findings, .. }
+            | Self::InLauncher { findings, .. } => findings.iter().find_map(Self::fault),
+            _ => None,
+        }
+    }
 }
 
 /// The case ran other kernels than it should.

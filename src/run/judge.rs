@@ -7,7 +7,7 @@ use super::{
     leeway::leeway,
 };
 use crate::{
-    base::{Error, Result, panic},
+    base::{Error, Result, closure},
     op::{Op, host::Host, recorded::Recorded},
     plan::{Array, BufferId, BufferSpec, Expected},
     verify::{self, Leeway},
@@ -95,7 +95,7 @@ impl<'a> Judge<'a> {
     ) -> Result<(BTreeSet<BufferId>, Option<String>)> {
         let host = Host::new(self.case).with_results(results);
         let rejection =
-            panic::catch("the predicate", || self.case.judges.predicates.iter().find_map(|holds| holds(&host).err()));
+            closure::call("the predicate", || self.case.judges.predicates.iter().find_map(|holds| holds(&host).err()));
         Ok((host.finish()?.read, rejection?))
     }
 

@@ -4,10 +4,14 @@ use super::{
     coverage::Coverage,
     expectation::{Expectation, expect},
     judge::Judge,
+    trial::Trial,
 };
 use crate::{
     base::Result,
-    op::{Op, recorded::Recorded},
+    op::{
+        Op,
+        recorded::{Recorded, Redraw},
+    },
     plan::{BufferId, CaseId, Work},
     verify::Leeway,
 };
@@ -16,6 +20,8 @@ use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::Duration};
 #[derive(Default)]
 pub struct Kept {
     cell: RefCell<Option<Rc<Cell>>>,
+    /// The last case that was run on other inputs.
+    redrawn: RefCell<Option<(Redraw, Rc<Cell>)>>,
     /// The last case that ran on the CPU, and what one call took.
     pub cpu_pace: RefCell<Option<(CaseId, Work, Duration)>>,
 }
@@ -33,6 +39,26 @@ impl Kept {
         let same = self.cell.take().filter(|cell| cell.case.id == *id);
         let cell = same.map_or_else(|| record().map(Rc::new), Ok)?;
         self.cell.replace(Some(cell.clone()));
+        Ok(cell)
+    }
+
+    /// The case of `first` with other random inputs.
+    pub fn redrawn(&self, op: &Op, first: Trial, redraw: Redraw) -> Result<Rc<Cell>> {
+        let Trial { case, coverage, .. } = first;
+        let is_same = |(drawn, cell): &(Redraw, Rc<Cell>)| {
+            (*drawn, &cell.case.id, cell.case.seed, cell.coverage.purpose)
+                == (redraw, &case.id, case.seed, coverage.purpose)
+        };
+        let same = self.redrawn.take().filter(is_same);
+        let cell = match same {
+            Some((_, cell)) => cell,
+            None => {
+                let other = op.redraw(case, redraw)?;
+                let coverage = Coverage::new(&other, coverage.purpose);
+                Rc::new(Cell::new(other, coverage))
+            }
+        };
+        self.redrawn.replace(Some((redraw, cell.clone())));
         Ok(cell)
     }
 }

@@ -12,6 +12,7 @@ pub mod finding;
 pub mod judge;
 pub mod keepsake;
 pub mod kept;
+pub mod later_run;
 pub mod leeway;
 pub mod mutant;
 pub mod protocol;

@@ -3,10 +3,11 @@
 use super::{
     coverage::Coverage,
     finding::{Finding, Stale},
+    judge::Judge,
 };
 use crate::{
-    base::{Result, process},
-    device::{Conditions, Ending, Fault, Poison, Slot, Stage},
+    base::{Error, Result, process},
+    device::{Conditions, Ending, Fault, FaultKind, Poison, Slot, Stage},
     op::recorded::Recorded,
     plan::{Array, BufferId, BufferSpec, Role},
 };
@@ -25,6 +26,9 @@ pub struct Poisons {
 }
 
 impl Poisons {
+    /// What a case is first run on.
+    pub const NAN: Self = Self::all(Poison::Nan);
+
     pub const fn all(poison: Poison) -> Self {
         Self { outputs: poison, scratch: poison, shared: poison, slack: poison }
     }
@@ -118,6 +122,11 @@ impl Trial<'_> {
         let settled =
             match stage.run(arm, Conditions { shared: poisons.shared, reversed, time_limit: self.time_limit })? {
                 Ending::Finished { settled } => settled,
+                Ending::Faulted(fault) if fault.kind == FaultKind::Hardware => {
+                    return Err(Error::unavailable(format!("while `{}` ran, {}", fault.kernel, fault.detail)).next(
+                        "this is no verdict on the kernel: see `nvidia-smi -q` and the system's log, and run it again",
+                    ));
+                }
                 Ending::Faulted(fault) => return Ok(Err(fault)),
             };
         let mut seen =
@@ -134,6 +143,39 @@ impl Trial<'_> {
             }
         }
         Ok(Ok(seen))
+    }
+
+    /// Runs an arm once, on its loaded inputs and poisoned outputs. Gives the results, or what `judge` finds wrong.
+    pub fn run_judged(
+        &self,
+        stage: &mut dyn Stage,
+        arm: usize,
+        judge: &mut Judge,
+    ) -> Result<Result<BTreeMap<BufferId, Array>, Vec<Finding>>> {
+        self.load(stage, arm, Poisons::NAN, |role| role != Role::Input)?;
+        let mut seen = match self.run(stage, arm, Poisons::NAN, false)? {
+            Ok(seen) => seen,
+            Err(fault) => return Ok(Err(vec![Finding::Fault(fault)])),
+        };
+        // Looking for poison takes a pass over the output, which a reference that agrees makes needless.
+        let mut wrong = judge.judge(&seen.results, seen.undefined.as_ref().unwrap_or(&BTreeMap::new()))?;
+        if seen.undefined.is_none() && (!wrong.is_empty() || !judge.has_opinion()) {
+            wrong = judge.judge(&seen.results, &self.unwritten(&seen))?;
+        }
+        seen.findings.extend(wrong);
+        Ok(if seen.findings.is_empty() { Ok(seen.results) } else { Err(seen.findings) })
+    }
+
+    /// What one run left unwritten. On a GPU that shows only in floats, whose poison is a NaN that no arithmetic makes.
+    pub fn unwritten(&self, seen: &Observation) -> BTreeMap<BufferId, Vec<usize>> {
+        let is_float_output = |id: BufferId| {
+            let spec = self.case.plan.buffer(id);
+            spec.role == Role::Output && spec.element.float_format().is_some()
+        };
+        let outputs = seen.results.iter().filter(|(id, _)| is_float_output(**id));
+        outputs
+            .map(|(id, array)| (*id, (0..array.len()).filter(|at| seen.holds_poison(array, *at)).collect()))
+            .collect()
     }
 
     /// The case's own buffer in a slot. An old arm's scratch is none of the case's.

@@ -70,8 +70,8 @@ pub struct Known {
     pub checked: Vec<Shape>,
     /// They may be to blame for a fault. Each is verified before any unverified one has run.
     pub suspects: Vec<Shape>,
-    /// As in [`Care`](super::protocol::Care).
-    pub fully_aligned: bool,
+    /// Each time that a candidate stopped on tightly placed buffers.
+    pub tight_stops: Vec<TightStop>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -92,7 +92,15 @@ pub enum Event {
         setback: Setback,
         check: Option<Shape>,
     },
-    NeedsFullAlignment,
+    StoppedOnTightBuffers(TightStop),
+}
+
+/// A check that ended with [`retry_fully_aligned`](super::examine::Checked::retry_fully_aligned).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TightStop {
+    /// The shape of the check, with the candidate's knobs.
+    pub shape: Shape,
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

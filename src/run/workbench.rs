@@ -111,7 +111,9 @@ impl Workbench {
 
     pub fn time_limit(&self, op: &Op) -> Duration {
         let given = self.mutant.as_ref().and_then(|mutant| mutant.time_limit).or(op.time_limit);
-        let limit = given.unwrap_or(Duration::from_secs_f64(self.settings.run.time_limit_seconds));
+        let usual = Duration::from_secs_f64(self.settings.run.time_limit_seconds);
+        // An op's shorter limit is meant for a GPU, which is far faster than the emulator.
+        let limit = given.filter(|given| self.choice != DeviceChoice::Emulator || *given > usual).unwrap_or(usual);
         limit.saturating_mul(if self.sanitizer.is_some() { sanitizer::SLOWDOWN } else { 1 })
     }
 

@@ -13,12 +13,11 @@ pub fn serve(opener: Opener, answer: impl Fn(&Workbench, &Request) -> Result<ser
     if let Some(errand) = Errand::of_this_process() {
         return errand.serve(opener, answer);
     }
-    process::die_with_parent();
-    let open = || match std::io::stdin().as_fd().try_clone_to_owned() {
-        Ok(socket) => Ok(Channel::new(socket.into())),
-        Err(error) => Err(Error::new(ErrorKind::Io, error.to_string())),
-    };
-    let (mut channel, mut last_word) = (open()?, open()?);
+    let socket =
+        || std::io::stdin().as_fd().try_clone_to_owned().map_err(|it| Error::new(ErrorKind::Io, it.to_string()));
+    // The socket closes with the supervisor, even where a sanitizer stands between the two.
+    process::exit_on_hangup(socket()?);
+    let (mut channel, mut last_word) = (Channel::new(socket()?.into()), Channel::new(socket()?.into()));
     watchdog::start(move |error| {
         let _ = last_word.send(&Reply::<()> { answer: Err(error), device: None, last: true });
         process::exit_at_once()

@@ -12,7 +12,10 @@ use crate::{
     },
     plan::{OpId, Seed, Shape},
 };
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 pub(super) const FILE_NAME: &str = "failures.txt";
 const FORMAT: u32 = 1;
@@ -59,7 +62,7 @@ pub(super) fn is_ours(path: &Path) -> bool {
 
 fn parse(text: &str, path: &Path) -> Result<Vec<(Shape, Seed)>> {
     refuse_conflicts(text, path, "delete the markers and keep the lines of both sides")?;
-    let mut failures = Vec::new();
+    let (mut failures, mut seen) = (Vec::new(), HashSet::new());
     for (number, line) in text.lines().enumerate() {
         let line = line.split('#').next().unwrap_or_default().trim();
         if let Some(format) = line.to_ascii_lowercase().strip_prefix(TITLE).and_then(|format| format.parse().ok()) {
@@ -69,7 +72,7 @@ fn parse(text: &str, path: &Path) -> Result<Vec<(Shape, Seed)>> {
                 Error::new(ErrorKind::Stored, format!("{}:{}: {why}", path.display(), number + 1))
                     .next("write the line like `seed 0x2a: rows=3 cols=33`, or delete it")
             })?;
-            if !failures.contains(&failure) {
+            if seen.insert(failure.clone()) {
                 failures.push(failure);
             }
         }

@@ -4,6 +4,7 @@
 //! message, and `FAULT_CATALOGUE=report` prints what was caught as JSON, for `ci/fault-table`.
 
 mod catalogue;
+mod later_runs;
 mod memory;
 mod numbers;
 mod threads;
@@ -20,7 +21,7 @@ fn main() -> ExitCode {
     match env::var(MODE).as_deref() {
         Ok("suite") => {
             let ops = KINDS.iter().flat_map(|kind| [true, false].map(|faulty| (kind.op)(Kernel::of(kind, faulty))));
-            Suite::new().ops(ops).run()
+            Suite::new().ops(ops).ops(later_runs::ops()).run()
         }
         Ok("report") => report(),
         _ => tests(),
@@ -37,7 +38,7 @@ fn tests() -> ExitCode {
                 .with_ignored_flag(!on_gpu && kind.is_huge()),
         ]
     });
-    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+    libtest_mimic::run(&Arguments::from_args(), trials.chain(later_runs::trials(on_gpu)).collect()).exit_code()
 }
 
 fn is_caught(kind: &'static Kind) -> Result<(), Failed> {

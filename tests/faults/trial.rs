@@ -14,15 +14,20 @@ pub enum Outcome {
     Skipped,
 }
 
-/// Runs the op's tests in a package of their own, so that the failures they save stay out of the repository.
 pub fn run(kernel: Kernel) -> io::Result<Outcome> {
+    let name = kernel.op_name();
+    run_tests(&[&format!("{name}::"), "--skip", &format!("{name}::code")])
+}
+
+/// Runs tests in a package of their own, so that the failures they save stay out of the repository.
+pub fn run_tests(filter: &[&str]) -> io::Result<Outcome> {
     let package = tempfile::tempdir()?;
     for shared in ["tests", ".config"] {
         symlink(std::path::absolute(Package::current().root().join(shared))?, package.path().join(shared))?;
     }
-    let name = kernel.op_name();
     let output = suite()?
-        .args([&format!("{name}::"), "--skip", &format!("{name}::code"), "--color=never"])
+        .args(filter)
+        .arg("--color=never")
         .env("CARGO_MANIFEST_DIR", package.path())
         .env("KERNELGATE_OUTPUT", package.path().join("output"))
         .output()?;

@@ -15,6 +15,10 @@ tests![
     a_vacuous_test_fails,
     a_fuzz_failure_is_shrunk_saved_and_replayed,
     a_failure_is_saved_as_arrays,
+    only_a_stop_that_repeats_is_put_down_to_alignment,
+    a_fault_shows_what_the_kernel_printed,
+    a_fuzz_failure_that_cannot_be_saved_is_shown,
+    a_saved_failure_that_no_longer_fits_is_never_dropped,
 ];
 
 fn a_right_kernel_passes_and_names_its_device() {
@@ -89,4 +93,38 @@ fn a_failure_is_saved_as_arrays() {
         ["x", "y.got", "y.want"].map(|name| arrays::read(&folder.join("case.npz"), Some(name)).unwrap());
     assert_eq!((want.value(1), (got.value(1) - want.value(1)).round()), (2.0 * x.value(1), 1.0));
     assert!(std::fs::read(folder.join("y.errors.png")).unwrap().starts_with(b"\x89PNG"));
+}
+
+fn only_a_stop_that_repeats_is_put_down_to_alignment() {
+    assert!(Project::scripted("bug=rare-assert").expect(CHECK, Failed).contains("failed assert"));
+    assert!(Project::scripted("bug=ecc").expect(CHECK, CouldNotRun).contains("uncorrectable ECC error"));
+}
+
+fn a_fault_shows_what_the_kernel_printed() {
+    let project = Project::emulated();
+    project.edit("kernels/twice.cu", "if (i < n) y", "if (i == 0) printf(\"n is %d\\n\", n);\nif (i <= n) y");
+    let message = project.expect(CHECK, Failed);
+    assert!(message.contains("out of bounds") && message.contains("n is 4"), "{message}");
+}
+
+fn a_fuzz_failure_that_cannot_be_saved_is_shown() {
+    let project = Project::scripted("bug=tail");
+    // Permissions do not hold root back, so the folder is a link into a file system that takes no files.
+    std::os::unix::fs::symlink("/proc/sys", project.path("golden")).unwrap();
+    let message = project.expect(FUZZ, Failed);
+    assert!(message.contains("is wrong at n=5 ") && message.contains("not saved: "), "{message}");
+}
+
+fn a_saved_failure_that_no_longer_fits_is_never_dropped() {
+    let project = Project::scripted("bug=tail");
+    let saved = project.expect(FUZZ, Failed);
+    let file = saved.split_once("saved in ").unwrap().1.split(';').next().unwrap();
+
+    let project = project.variant("even-only");
+    assert!(project.expect(FUZZ, Failed).contains("a constraint now excludes its line \"n=5\""));
+    project.script("");
+    project.expect(FUZZ, Passed);
+
+    project.edit(file, "n=5", "len=5");
+    assert!(project.expect(FUZZ, CouldNotRun).contains("its line \"len=5\" has other axes"));
 }

@@ -12,6 +12,7 @@ mod bad_input;
 mod calibrating;
 mod checking;
 mod goldens;
+mod hangs;
 mod host_code;
 mod listing;
 mod ops;
@@ -39,6 +40,7 @@ fn main() -> std::process::ExitCode {
         calibrating::TESTS,
         checking::TESTS,
         goldens::TESTS,
+        hangs::TESTS,
         host_code::TESTS,
         listing::TESTS,
         verdicts::TESTS,

@@ -24,6 +24,8 @@ pub fn suite(variant: &'static str) -> Suite {
         "bad-shapes" => op.check("n=1..x"),
         "two-budgets" => op.perf("n=1001", Budget::percent(3.0)),
         "gpu-only" => op.check(Shapes::gpu_only("n=1000000000")).golden(Shapes::gpu_only("n=6")),
+        "endless-loop" => op.check("n=100..140"),
+        "even-only" => op.constraint(|shape| shape.size("n") % 2 == 0),
         "needs-gpu" => op.needs_gpu(),
         "too-large" => op.check("n=1000000000"),
         "static-budget" => op.code(CodeBudget::new().registers(2).launches(0)).architectures(["sm_80", "sm_90"]),
@@ -77,6 +79,10 @@ fn describe(case: &Case, variant: &'static str) {
     } else if variant != "no-reference" {
         case.reference(move |host| {
             assert!(variant != "panics" || n != 7, "seven is unlucky");
+            if variant == "reference-hangs" {
+                std::fs::write("worker.pid", std::process::id().to_string()).unwrap();
+                std::thread::sleep(std::time::Duration::MAX);
+            }
             let factor = if variant == "thrice" { 3.0 } else { 2.0 };
             let kept = if variant == "short-reference" { n - 1 } else { n };
             host.expect(y, host.values(x).iter().take(kept).map(|x| factor * x).collect());

@@ -93,7 +93,7 @@ impl Device for Scripted {
             return Err(Error::new(ErrorKind::Device, "no kernel image is available for execution on the device"));
         }
         let memory = slots.specs.iter().map(|spec| vec![0; spec.storage_bytes()]).collect();
-        Ok(Box::new(Card { device: self, placement, slots, scripts, memory, slack: Poison::Nan }))
+        Ok(Box::new(Card { device: self, placement, slots, scripts, memory, slack: Poison::Nan, was_timed: false }))
     }
 
     fn surroundings(&self) -> Option<Surroundings> {
@@ -112,6 +112,7 @@ struct Card<'a> {
     scripts: Vec<Script>,
     memory: Vec<Vec<u8>>,
     slack: Poison,
+    was_timed: bool,
 }
 
 impl Card<'_> {
@@ -152,6 +153,13 @@ impl Stage for Card<'_> {
             ("alignment", Placement::GuardEnd { alignment: ..256 }) => {
                 return self.fault(FaultKind::Stopped, "failed assert");
             }
+            ("rare-assert", Placement::GuardEnd { .. }) if std::fs::File::create_new("asserted").is_ok() => {
+                return self.fault(FaultKind::Stopped, "failed assert");
+            }
+            ("ecc", Placement::GuardEnd { alignment: ..256 }) => {
+                return self.fault(FaultKind::Hardware, "uncorrectable ECC error");
+            }
+            ("stops-once-timed", _) if self.was_timed => return Ok(Ending::Finished { settled: false }),
             ("hang", _) => {
                 return self.fault(FaultKind::Hang, &format!("still running after {:?}", conditions.time_limit));
             }
@@ -183,6 +191,7 @@ impl Stage for Card<'_> {
     }
 
     fn start_timing(&mut self, wanted: Timer, _: Duration) -> Result<Timer> {
+        self.was_timed = true;
         Ok(wanted)
     }
 

@@ -15,6 +15,7 @@ tests![
     a_noisy_machine_takes_the_blame,
     what_cannot_be_compared_fails_with_its_cause,
     a_kernel_that_skips_work_is_not_timed,
+    timed_code_is_verified_after_its_samples,
     absolute_budgets_hold_on_their_model,
     a_changed_budget_is_offered_for_review,
     static_budgets_hold_on_every_architecture,
@@ -124,4 +125,14 @@ fn new_spills_need_review() {
     assert!(project.expect(CODE, Failed).contains("twice on sm_90 has new spills"));
     project.accept();
     project.expect(CODE, Passed);
+}
+
+fn timed_code_is_verified_after_its_samples() {
+    let (first, later) = (Project::scripted(""), baselined("micros=100"));
+    for project in [first, later] {
+        project.script("micros=10 bug=stops-once-timed");
+        let message = project.expect(PERF, Failed);
+        assert!(message.contains("right on its first launch, but not on a later one"), "{message}");
+        assert_eq!(project.pending(), 0);
+    }
 }

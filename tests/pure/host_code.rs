@@ -61,7 +61,7 @@ fn work_on_every_stream_is_counted_and_overlap_is_timed_once() {
     let activities = vec![
         activity(Deed::Kernel(kernel("a", 32)), OWN_STREAM, 1000, 5000),
         activity(Deed::Kernel(kernel("b", 32)), 9, 2000, 3000),
-        activity(Deed::Copy { direction: Direction::ToHost, bytes: 4 }, 9, 4000, 6000),
+        activity(Deed::Copy { direction: Direction::ToHost, bytes: 4, batched: None }, 9, 4000, 6000),
         activity(Deed::Memset { bytes: 4 }, OWN_STREAM, 9000, 10_000),
     ];
     assert_eq!(trace::busy(&activities), Some(Micros(6.0)));

@@ -52,7 +52,13 @@ impl<'a> Cubin<'a> {
         let in_data = |index: usize| self.0.sections.get(index).is_some_and(is_shared_data);
         let variables = self.0.symbols.iter().filter(|symbol| symbol.kind == STT_OBJECT && in_data(symbol.section));
         let written = variables.filter(|symbol| !invented(symbol.name));
-        written.map(|symbol| Variable { symbol: symbol.name.to_owned(), size: symbol.size }).collect()
+        written
+            .map(|symbol| Variable {
+                symbol: symbol.name.to_owned(),
+                size: symbol.size,
+                is_writable: self.0.sections[symbol.section].name.starts_with(".nv.global"),
+            })
+            .collect()
     }
 
     pub fn parameter_sizes(&self, kernel: &str) -> Vec<usize> {

@@ -213,7 +213,11 @@ impl Context {
         let trouble = loop {
             match self.stream.is_idle() {
                 Ok(true) => return Ok(()),
-                Err(status) => break explain(status),
+                Err(status) => {
+                    // The driver prints a failed assert, and what the kernel had printed, only when it synchronises.
+                    let _ = self.current.synchronise();
+                    break explain(status);
+                }
                 Ok(false) if start.elapsed() > limit => {
                     let why = "an endless loop, or a barrier that some threads never reach";
                     break (FaultKind::Hang, format!("still running after the time limit of {limit:?}: {why}"));
@@ -230,12 +234,6 @@ impl Context {
 }
 
 fn explain(status: Status) -> (FaultKind, String) {
-    let (kind, words) = match status.code() {
-        700 => (FaultKind::OutOfBounds, "out of bounds read or write"),
-        702 => (FaultKind::Hang, "stopped by the system's watchdog"),
-        710 => (FaultKind::Stopped, "failed assert"),
-        716 => (FaultKind::Stopped, "misaligned access"),
-        _ => (FaultKind::Stopped, "stopped by the GPU"),
-    };
+    let (kind, words) = FaultKind::of_cuda_error(status.code());
     (kind, format!("{words}: {status}"))
 }

@@ -2,7 +2,7 @@
 
 use super::records::{self, Record};
 use crate::{
-    base::{Error, Result},
+    base::{Error, ErrorKind, Result, text::count},
     device::{
         stepper::UNDER_PROFILER,
         trace::{Call, Recording},
@@ -13,7 +13,7 @@ use std::{
     ffi::{CStr, c_char, c_void},
     path::PathBuf,
     ptr,
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 const FLUSH_FORCED: u32 = 1;
@@ -23,14 +23,50 @@ type Switch = unsafe extern "C" fn(u32) -> u32;
 type Timestamp = unsafe extern "C" fn(*mut u64) -> u32;
 type CallName = unsafe extern "C" fn(u32, u32, *mut *const c_char) -> u32;
 type NextRecord = unsafe extern "C" fn(*mut u8, usize, *mut *const u8) -> u32;
+type Dropped = unsafe extern "C" fn(*mut c_void, u32, *mut usize) -> u32;
+type Version = unsafe extern "C" fn(*mut u32) -> u32;
 type Requested = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
 type Completed = unsafe extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
 
 /// CUPTI calls back on a thread of its own, with no argument for our state.
-static INBOX: Mutex<(Option<NextRecord>, Vec<Record>)> = Mutex::new((None, Vec::new()));
+static INBOX: Mutex<Inbox> = Mutex::new(Inbox { reader: None, records: Vec::new(), dropped: 0 });
+
+/// What has arrived since the last drain.
+struct Inbox {
+    reader: Option<Reader>,
+    records: Vec<Record>,
+    /// The records that CUPTI had no room for.
+    dropped: usize,
+}
+
+/// What reading a buffer of records takes.
+#[derive(Clone, Copy, Debug)]
+struct Reader {
+    next: NextRecord,
+    dropped: Dropped,
+    version: u32,
+}
+
+impl Reader {
+    /// How many records of a stream were dropped since this was last asked. A null context means all streams.
+    ///
+    /// # Safety
+    /// `context` must be null, or one that CUPTI handed over.
+    unsafe fn take_dropped(self, context: *mut c_void, stream: u32) -> usize {
+        let mut count = 0;
+        // SAFETY: the caller vouches for the context, and the other pointer is to a live integer.
+        unsafe { (self.dropped)(context, stream, &mut count) };
+        count
+    }
+}
+
+fn inbox() -> MutexGuard<'static, Inbox> {
+    INBOX.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Cupti {
+    reader: Reader,
     enable: Switch,
     disable: Switch,
     flush: Switch,
@@ -88,9 +124,14 @@ impl Cupti {
             let next = library.get::<NextRecord>(b"cuptiActivityGetNextRecord").map_err(missing)?;
             let register =
                 library.get::<unsafe extern "C" fn(Requested, Completed) -> u32>(b"cuptiActivityRegisterCallbacks");
-            INBOX.lock().unwrap_or_else(PoisonError::into_inner).0 = Some(*next);
+            let dropped = library.get::<Dropped>(b"cuptiActivityGetNumDroppedRecords").map_err(missing)?;
+            let mut version = 0;
+            checked(library.get::<Version>(b"cuptiGetVersion").map_err(missing)?(&mut version))?;
+            let reader = Reader { next: *next, dropped: *dropped, version };
+            inbox().reader = Some(reader);
             checked(register.map_err(missing)?(requested, completed))?;
             Self {
+                reader,
                 enable: switch("cuptiActivityEnable")?,
                 disable: switch("cuptiActivityDisable")?,
                 flush: switch("cuptiActivityFlushAll")?,
@@ -121,8 +162,17 @@ impl Recorder {
     pub fn drain(&self) -> Result<Recording> {
         // SAFETY: the call takes a value only.
         checked(unsafe { (self.cupti.flush)(FLUSH_FORCED) })?;
+        // SAFETY: the context is null.
+        let unbuffered = unsafe { self.cupti.reader.take_dropped(ptr::null_mut(), 0) };
+        let records = std::mem::take(&mut inbox().records);
+        let dropped = std::mem::take(&mut inbox().dropped) + unbuffered;
+        if dropped > 0 {
+            let cause = format!("CUPTI dropped {}, so counts and times would be too low", count(dropped, "record"));
+            return Err(Error::new(ErrorKind::Device, cause)
+                .next("free some GPU and host memory, or use a shape that makes fewer launches"));
+        }
         let mut recording = Recording::default();
-        for record in std::mem::take(&mut INBOX.lock().unwrap_or_else(PoisonError::into_inner).1) {
+        for record in records {
             match record {
                 Record::Activity(activity) => recording.activities.push(activity),
                 Record::Call { function, call } => recording.calls.push(Call { name: self.name(function), ..call }),
@@ -169,13 +219,15 @@ unsafe extern "C" fn requested(buffer: *mut *mut u8, bytes: *mut usize, most_rec
     unsafe { (*buffer, *bytes, *most_records) = (words.cast(), BUFFER_WORDS * 8, 0) };
 }
 
-unsafe extern "C" fn completed(_context: *mut c_void, _stream: u32, buffer: *mut u8, _bytes: usize, valid: usize) {
-    let (next, inbox) = &mut *INBOX.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut record = ptr::null();
+unsafe extern "C" fn completed(context: *mut c_void, stream: u32, buffer: *mut u8, _bytes: usize, valid: usize) {
+    let (mut inbox, mut record) = (inbox(), ptr::null());
     // SAFETY: `buffer` is one that `requested` made, handed back once; `next` yields whole records inside it.
     unsafe {
-        while next.is_some_and(|next| next(buffer, valid, &mut record) == 0) {
-            inbox.extend(records::parse(record));
+        if let Some(reader) = inbox.reader {
+            while (reader.next)(buffer, valid, &mut record) == 0 {
+                inbox.records.extend(records::parse(record, reader.version));
+            }
+            inbox.dropped += reader.take_dropped(context, stream);
         }
         drop(Box::from_raw(ptr::slice_from_raw_parts_mut(buffer.cast::<u64>(), BUFFER_WORDS)));
     }

@@ -4,10 +4,10 @@ use super::{
     card::Context,
     driver::{self, Address, Allocation, FunctionAttribute::*, Launch, Module, Stream},
     host_call::{self, HostCall},
+    variables::Variables,
 };
 use crate::{
     base::{Error, ErrorKind, Result, text::list, watchdog::Watch},
-    compile,
     device::{Code, Placement, Program, program::Image},
     plan::{Argument, Counts, LaunchStep, Plan, Pointer, Step},
 };
@@ -67,6 +67,7 @@ pub struct Loaded<'a> {
     pub plan: &'a Plan,
     /// Each step that does anything.
     pub actions: Vec<(&'a Step, Action<'a>)>,
+    pub variables: Variables,
     _modules: ModuleCache,
     _tables: Vec<Allocation>,
 }
@@ -81,7 +82,7 @@ impl<'a> Loaded<'a> {
         // No case may see what another left in a module's variables, and no timed arm may share code with another.
         let reusable =
             placement != Placement::Timed && program.plan.launches().all(|launch| launch.constants.is_empty());
-        let (modules, mut tables) = (ModuleCache::default(), Vec::new());
+        let (modules, mut tables, mut variables) = (ModuleCache::default(), Vec::new(), Variables::default());
         let (mut actions, mut hosts) = (Vec::new(), program.hosts.iter());
         for (step, code) in program.steps() {
             let command = match *step {
@@ -99,13 +100,18 @@ impl<'a> Loaded<'a> {
                     let code = &program.code[code];
                     let module = load(code, &modules, reusable.then_some(&context.modules))
                         .map_err(|error| error.within(&launch.kernel))?;
+                    variables.set(launch, cubin(code)?, &module, context.stream)?;
                     let parameters = parameters(context, &program.plan, launch, address, &mut tables)?;
                     Command::Launch(prepare(context, launch, code, &module, parameters)?)
                 }
             };
             actions.push((step, Action::Device(command)));
         }
-        Ok(Self { plan: &program.plan, actions, _modules: modules, _tables: tables })
+        // A module that has variables is never a lasting one.
+        for (image, module) in modules.0.borrow().iter() {
+            variables.add_module(image, module, context.stream)?;
+        }
+        Ok(Self { plan: &program.plan, actions, variables, _modules: modules, _tables: tables })
     }
 
     pub fn hosts(&self) -> impl Iterator<Item = &HostCall<'a>> {
@@ -200,11 +206,6 @@ fn prepare(
         let why =
             format!("its block has {threads} threads; its launch bounds and its {registers} registers allow {most}");
         return Err(step.over_limit(why).next("use a smaller block, or __launch_bounds__ to fit this one"));
-    }
-    for constant in &step.constants {
-        let variable = compile::variable(cubin(code)?, &constant.symbol)?;
-        constant.validate_size(variable.size)?;
-        context.stream.upload(module.variable(&variable.symbol)?, &constant.bytes.0)?;
     }
     Ok(Launch {
         function,

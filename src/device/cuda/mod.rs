@@ -19,5 +19,6 @@ mod stepper;
 mod timing;
 mod tracing;
 mod utility;
+mod variables;
 
 pub use card::{Card, seems_present};

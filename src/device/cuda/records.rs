@@ -21,6 +21,9 @@ const CONCURRENT_KERNEL: u32 = 10;
 const PEER_MEMCPY: u32 = 22;
 const MEMORY: u32 = 49;
 
+/// The API version of CUDA 12.8, whose `Memcpy6` added `copyCount`.
+const BATCHES_FROM: u32 = 26;
+
 pub const CARD: [u32; 4] = [CONCURRENT_KERNEL, MEMCPY, MEMSET, PEER_MEMCPY];
 pub const HOST: [u32; 3] = [DRIVER, RUNTIME, MEMORY];
 
@@ -36,8 +39,8 @@ pub enum Record {
 }
 
 /// # Safety
-/// `record` must point to a whole activity record.
-pub unsafe fn parse(record: *const u8) -> Option<Record> {
+/// `record` must point to a whole activity record, from a CUPTI of this API version.
+pub unsafe fn parse(record: *const u8, version: u32) -> Option<Record> {
     // SAFETY: each offset lies in the struct that the record's kind names, and a kernel's name is null or a C string.
     unsafe {
         let half = |offset| record.add(offset).cast::<u32>().read_unaligned();
@@ -60,8 +63,13 @@ pub unsafe fn parse(record: *const u8) -> Option<Record> {
                 };
                 activity(Deed::Kernel(launched), 48, 92)
             }
-            MEMCPY => activity(Deed::Copy { direction: direction(*record.add(4)), bytes: word(8) }, 40, 44),
-            PEER_MEMCPY => activity(Deed::Copy { direction: Direction::OnDevice, bytes: word(8) }, 40, 60),
+            MEMCPY => {
+                let batched = (version >= BATCHES_FROM).then(|| word(88)).filter(|copies| *copies > 1);
+                activity(Deed::Copy { direction: direction(*record.add(4)), bytes: word(8), batched }, 40, 44)
+            }
+            PEER_MEMCPY => {
+                activity(Deed::Copy { direction: Direction::OnDevice, bytes: word(8), batched: None }, 40, 60)
+            }
             MEMSET => activity(Deed::Memset { bytes: word(8) }, 40, 44),
             kind @ (DRIVER | RUNTIME) => Record::Call {
                 function: (if kind == DRIVER { 1 } else { 2 }, half(4)),
@@ -99,6 +107,18 @@ pub fn keep_outermost(calls: &mut Vec<Call>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_batch_counts_each_of_its_copies_where_the_record_has_them() {
+        let mut record = [0u64; 12];
+        (record[0], record[1], record[11]) = (u64::from(MEMCPY) | 1 << 32, 4096, 7);
+        // SAFETY: the array is as large as a `Memcpy6`.
+        let batched = |version| match unsafe { parse(record.as_ptr().cast(), version) } {
+            Some(Record::Activity(Activity { deed: Deed::Copy { batched, .. }, .. })) => batched,
+            other => panic!("{other:?}"),
+        };
+        assert_eq!([batched(24), batched(130_001)], [None, Some(7)]);
+    }
 
     #[test]
     fn a_runtime_call_is_not_counted_again_as_the_drivers() {

@@ -2,7 +2,7 @@
 
 use super::{
     driver::{self, Allocation, Stream},
-    loaded::Command,
+    loaded::{Command, Loaded},
     memory::Placed,
 };
 use crate::{
@@ -17,7 +17,7 @@ pub struct Restorer {
 
 impl Restorer {
     /// Takes the inouts as they are now for the state to go back to.
-    pub fn new(stream: Stream, slots: &Slots, buffers: &[Placed]) -> driver::Result<Self> {
+    pub fn new(stream: Stream, slots: &Slots, buffers: &[Placed], arms: &[Loaded]) -> driver::Result<Self> {
         let keep = |(spec, placed): (&BufferSpec, &Placed)| {
             let copy = (spec.role == Role::InOut).then(|| Allocation::new(spec.storage_bytes())).transpose()?;
             copy.iter().try_for_each(|copy| stream.copy(copy.0, placed.buffer.start, spec.storage_bytes()))?;
@@ -35,7 +35,10 @@ impl Restorer {
                 }
             }
         };
-        let by_arm = (0..slots.arms()).map(|arm| slots.of_arm(arm).iter().filter_map(restore).collect()).collect();
+        let commands = |(arm, loaded): (usize, &Loaded)| {
+            slots.of_arm(arm).iter().filter_map(restore).chain(loaded.variables.resets()).collect()
+        };
+        let by_arm = arms.iter().enumerate().map(commands).collect();
         Ok(Self { by_arm, _pristine: pristine })
     }
 

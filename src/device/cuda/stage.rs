@@ -130,7 +130,7 @@ impl<'a> CudaStage<'a> {
     }
 
     fn restorer(&self) -> Result<Restorer> {
-        Ok(Restorer::new(self.context.stream, &self.slots, &self.buffers)?)
+        Ok(Restorer::new(self.context.stream, &self.slots, &self.buffers, &self.arms)?)
     }
 }
 
@@ -167,10 +167,19 @@ impl Stage for CudaStage<'_> {
     }
 
     fn run(&mut self, arm: usize, conditions: Conditions) -> Result<Ending> {
+        self.arms[arm].variables.resets().try_for_each(|reset| reset.queue(self.context.stream))?;
         match &self.courier {
             Some(courier) => courier.run_once(self.context, conditions.time_limit, || self.run_steps(arm, conditions)),
             None => self.run_steps(arm, conditions),
         }
+    }
+
+    fn set_up(&mut self, arm: usize, time_limit: Duration) -> Result<()> {
+        self.arms[arm].prepare(time_limit)
+    }
+
+    fn changed_variables(&mut self, arm: usize) -> Result<Vec<String>> {
+        self.arms[arm].variables.changed(self.context.stream)
     }
 
     fn read(&mut self, slot: Slot, offset: usize, bytes: &mut [u8]) -> Result<()> {

@@ -74,7 +74,10 @@ impl Stepper for CudaStepper<'_> {
             vacant => {
                 let eviction = Allocation::new(utility.eviction_bytes)?;
                 stream.memset(eviction.0, 0, utility.eviction_bytes)?;
-                vacant.insert((Restorer::new(*stream, self.buffers.0, self.buffers.1)?, eviction))
+                vacant.insert((
+                    Restorer::new(*stream, self.buffers.0, self.buffers.1, std::slice::from_ref(self.loaded))?,
+                    eviction,
+                ))
             }
         };
         restorer.queue(0, *stream)?;

@@ -13,7 +13,7 @@ use crate::{
     measure::Timer,
     op::{Op, budget::Budget, host_code::Route},
     plan::{Count, Plan, Role, sweep::ArmId},
-    run::{Finding, Workbench, kept::Cell},
+    run::{Workbench, kept::Cell},
     store::reading::{Capture, Clock, Effort, Measurement, Reading},
 };
 use std::collections::BTreeSet;
@@ -60,7 +60,10 @@ impl Attempt<'_> {
         let conduct = self.follow_route()?;
         let capture = self.deliver(conduct.as_ref())?;
         // Host code has been verified by now, but for its transfers.
-        let mut verified = (!is_host || *self.arm == ArmId::HostFed) && self.verify()?;
+        if !is_host || *self.arm == ArmId::HostFed {
+            self.verify()?;
+        }
+        let verified = self.cell.judged(self.op, |judge| Ok(judge.has_opinion()))?;
 
         let (effort, mut seen) = (self.effort, device.surroundings());
         let suited = match is_host {
@@ -72,14 +75,11 @@ impl Attempt<'_> {
         self.arms.may_change_timer = false;
         let sampled = self.arms.sample(suited, &Budget::percent(1.0), |card, _| sampling::sample(card, effort));
         seen.iter_mut().zip(device.surroundings()).for_each(|(before, after)| before.merge(after));
-        if is_host && !device.is_lost() {
-            // Host code has state, so it could be right on its first call and skip work on the timed ones.
-            verified = self.verify().map_err(|refusal| match refusal {
-                Refusal::Candidate(findings) => Refusal::Candidate(vec![Finding::OnLaterCall(findings)]),
-                other => other,
-            })?;
+        if *self.arm == ArmId::HostFed && !device.is_lost() {
+            // The host's copies hold the first inputs, and would be sent over the others.
+            self.arms.deliver(Delivery { feed: Feed::Resident, steps: self.steps() })?;
         }
-        let (single, timer) = sampled?;
+        let (single, timer) = self.arms.verified_after(sampled)?;
 
         let contaminated = contamination::cause(&single, timer, seen.as_ref());
         let unseen = (is_host && conduct.is_none())
@@ -101,11 +101,10 @@ impl Attempt<'_> {
         self.effort.steps.unwrap_or(1)
     }
 
-    /// Runs the arm once on poisoned outputs. Says whether anything could vouch for the values.
-    fn verify(&mut self) -> Result<bool, Refusal> {
-        let (findings, has_opinion) =
-            self.cell.judged(self.op, |judge| Ok((self.arms.faults(judge)?, judge.has_opinion())))?;
-        if findings.is_empty() { Ok(has_opinion) } else { Err(Refusal::Candidate(findings)) }
+    /// Runs the arm once on poisoned outputs.
+    fn verify(&mut self) -> Result<(), Refusal> {
+        let findings = self.cell.judged(self.op, |judge| self.arms.faults(judge))?;
+        if findings.is_empty() { Ok(()) } else { Err(Refusal::Candidate(findings)) }
     }
 
     /// Holds the arm to its route. Returns what host code does, where that can be traced.
@@ -145,7 +144,7 @@ impl Attempt<'_> {
                     let found = list(findings.iter().map(reason::line), 1);
                     reason = Some(format!("the graph does not do all that the host code does: {found}"));
                 }
-                other => drop(other?),
+                other => other?,
             }
         }
         let Some(reason) = reason else { return Ok(Some(Capture::Captured { plan: self.plan.digest() })) };

@@ -43,7 +43,12 @@ pub fn line(finding: &Finding) -> String {
             format!("no kernel with `{part}` in its name ran, only {}", list(ran, 3))
         }
         Finding::Misrouted(Misroute::Forbidden { part, kernel }) => format!("`{part}` is forbidden, and {kernel} ran"),
-        Finding::OnLaterCall(findings) => format!("right at first, but later {}", list(findings.iter().map(line), 1)),
+        Finding::OnLaterCall(findings) | Finding::OnLaterRun { findings, .. } => {
+            format!("right at first, but later {}", list(findings.iter().map(line), 1))
+        }
+        Finding::OnOtherInputs { seed, findings } => {
+            format!("with seed {seed}, {}", list(findings.iter().map(line), 1))
+        }
         Finding::Misrouted(Misroute::Unplanned { .. })
         | Finding::Nondeterministic(_)
         | Finding::DependsOn { .. }

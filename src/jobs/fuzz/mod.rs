@@ -27,8 +27,17 @@ pub struct Fuzzed {
     pub replayed: usize,
     /// The drawn shape that first failed, where shrinking found a smaller one.
     pub shrunk_from: Option<Shape>,
-    /// The file that holds the failure.
-    pub saved_in: Option<PathBuf>,
+    /// The file that holds the failure, or why it could not be saved.
+    pub saved_in: Option<Result<PathBuf>>,
+    /// How the op has changed since the failure that was replayed was saved.
+    pub misfit: Option<Misfit>,
+}
+
+/// Why the op would no longer draw a saved shape. It is replayed all the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Misfit {
+    OtherAxes,
+    Excluded,
 }
 
 pub fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut Worker) -> Result<Fuzzed> {
@@ -43,7 +52,8 @@ pub fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut Worker) 
             fuzzed.replayed += 1;
             fuzzed.survey.probes.push(prober.probe(&shape, seed));
             if fuzzed.survey.probes.last().is_some_and(|probe| !probe.passes()) {
-                fuzzed.saved_in = Some(store.failures_path(&op.id));
+                fuzzed.saved_in = Some(Ok(store.failures_path(&op.id)));
+                fuzzed.misfit = misfit(op, &shape);
                 return Ok(Fuzzed { survey: fuzzed.survey.conclude(op, options)?, ..fuzzed });
             }
         }
@@ -78,7 +88,7 @@ pub fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut Worker) 
         let least = if is_unkept { prober.keeping(options).probe(&least.shape, seed).or_failure(least) } else { least };
         fuzzed.shrunk_from = Some(shape).filter(|drawn| *drawn != least.shape);
         if least.blames_kernel() && options.shapes.is_none() {
-            fuzzed.saved_in = Some(store.save_failure(&op.id, &least.shape, seed)?);
+            fuzzed.saved_in = Some(store.save_failure(&op.id, &least.shape, seed));
         }
         fuzzed.survey.probes.push(least);
         break;
@@ -98,23 +108,24 @@ fn shrink_failure(op: &Op, drawer: &Drawer, mut least: Probe, prober: &mut Probe
     least
 }
 
-/// The saved failures that are this test's to replay: those that the op can still run, and that need a GPU only if
-/// this test does.
+/// The saved failures that are this test's to replay: those that need a GPU only if this test does.
 fn saved(op: &Op, listed: &[&Shapes], store: &Store) -> Result<Vec<(Shape, Seed)>> {
     let is_gpu_test = listed.iter().any(|shapes| shapes.needs_gpu);
     let mut saved = store.saved_failures(&op.id)?;
     saved.retain(|(shape, _)| {
-        if !op.fuzz.iter().any(|shapes| shapes.has_axes_of(shape)) {
-            eprintln!("warning: the saved failure \"{shape}\" is not replayed: the op's fuzz shapes have other axes");
-        }
         let holders: Vec<_> = op.fuzz.iter().filter(|shapes| shapes.contains(shape)).collect();
         let needs_gpu = match holders.is_empty() {
             true => op.fuzz.iter().all(|shapes| shapes.needs_gpu),
             false => holders.iter().all(|shapes| shapes.needs_gpu),
         };
         needs_gpu == is_gpu_test
-            && listed.iter().any(|shapes| shapes.has_axes_of(shape))
-            && op.admits(shape) == Ok(true)
     });
     Ok(saved)
+}
+
+fn misfit(op: &Op, shape: &Shape) -> Option<Misfit> {
+    match op.fuzz.iter().any(|shapes| shapes.has_axes_of(shape)) {
+        false => Some(Misfit::OtherAxes),
+        true => (op.admits(shape) != Ok(true)).then_some(Misfit::Excluded),
+    }
 }

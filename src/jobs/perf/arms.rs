@@ -3,7 +3,7 @@
 use super::on_card::{OnCard, leaves_out_neighbours, require_exclusive};
 use crate::{
     base::{Error, ErrorKind, Result, settings::TimerChoice, units::Micros},
-    device::{Delivery, Placement, Poison, Program, Stage, trace::Trace},
+    device::{Delivery, Placement, Program, Stage, trace::Trace},
     measure::{self, Bench, Controls, Decision, Paired, Rules, Timer},
     op::{Op, budget::Budget, recorded::Recorded},
     plan::{Array, BufferId, Expected, Role},
@@ -11,15 +11,14 @@ use crate::{
         Finding, Workbench,
         coverage::{Coverage, Purpose},
         judge::Judge,
-        trial::{Observation, Poisons, Trial},
+        later_run::LaterRun,
+        trial::{Poisons, Trial},
     },
 };
 use std::{
     collections::BTreeMap,
     time::{Duration, Instant},
 };
-
-const POISONS: Poisons = Poisons::all(Poison::Nan);
 
 /// Why there is no time to report.
 #[derive(Debug)]
@@ -101,7 +100,7 @@ impl<'a> Arms<'a> {
 
     pub fn load_inputs(&mut self) -> Result<()> {
         let arm = self.candidate();
-        self.trial.load(&mut *self.stage, arm, POISONS, |role| role == Role::Input)
+        self.trial.load(&mut *self.stage, arm, Poisons::NAN, |role| role == Role::Input)
     }
 
     /// Moves to other addresses, and loads the code again. The old ones are held meanwhile, so the new must differ.
@@ -152,13 +151,13 @@ impl<'a> Arms<'a> {
     /// See [`Stage::deliver`].
     pub fn deliver(&mut self, delivery: Delivery) -> Result<Option<String>> {
         let candidate = self.candidate();
-        self.trial.load(&mut *self.stage, candidate, POISONS, |role| role == Role::InOut)?;
+        self.trial.load(&mut *self.stage, candidate, Poisons::NAN, |role| role == Role::InOut)?;
         self.stage.deliver(delivery, self.trial.time_limit)
     }
 
     /// Gives an arm's outputs, inouts and scratch what a run starts from.
     pub fn reset(&mut self, arm: usize) -> Result<()> {
-        self.trial.load(&mut *self.stage, arm, POISONS, |role| role != Role::Input)
+        self.trial.load(&mut *self.stage, arm, Poisons::NAN, |role| role != Role::Input)
     }
 
     /// The results of one run, or what `judge` finds wrong with it.
@@ -167,36 +166,34 @@ impl<'a> Arms<'a> {
         arm: usize,
         judge: &mut Judge,
     ) -> Result<Result<BTreeMap<BufferId, Array>, Vec<Finding>>> {
-        self.reset(arm)?;
-        let mut seen = match self.trial.run(&mut *self.stage, arm, POISONS, false)? {
-            Ok(seen) => seen,
-            Err(fault) => return Ok(Err(vec![Finding::Fault(fault)])),
-        };
-        // Looking for poison takes a pass over the output, which a reference that agrees makes needless.
-        let mut wrong = judge.judge(&seen.results, &BTreeMap::new())?;
-        if !wrong.is_empty() || !judge.has_opinion() {
-            wrong = judge.judge(&seen.results, &self.unwritten(&seen))?;
-        }
-        seen.findings.extend(wrong);
-        Ok(if seen.findings.is_empty() { Ok(seen.results) } else { Err(seen.findings) })
+        self.trial.run_judged(&mut *self.stage, arm, judge)
     }
 
-    /// One run can tell only for floats, where the poison is a NaN that no arithmetic makes.
-    fn unwritten(&self, seen: &Observation) -> BTreeMap<BufferId, Vec<usize>> {
-        let is_float_output = |id: BufferId| {
-            let spec = self.trial.case.plan.buffer(id);
-            spec.role == Role::Output && spec.element.float_format().is_some()
-        };
-        let outputs = seen.results.iter().filter(|(id, _)| is_float_output(**id));
-        outputs
-            .map(|(id, array)| (*id, (0..array.len()).filter(|at| seen.holds_poison(array, *at)).collect()))
-            .collect()
+    /// Verifies an arm after its samples, on other inputs: code that keeps state can skip work once it is timed.
+    pub fn later_fault(&mut self, arm: usize) -> Result<Option<Finding>> {
+        let (bench, op, program, first) = (self.bench, self.op, self.programs[arm], self.trial);
+        LaterRun { bench, op, program, first, placement: Placement::Timed, arm }.on_other_inputs(&mut *self.stage)
+    }
+
+    /// Hands on what was sampled, if the candidate and its baseline are still right. A wrong result also explains
+    /// samples in which the GPU did nothing, so it comes ahead of their error.
+    pub fn verified_after<T>(&mut self, sampled: Result<T>) -> Result<T, Refusal> {
+        if self.bench.device()?.is_lost() {
+            return Ok(sampled?);
+        }
+        if let Some(finding) = self.later_fault(self.candidate())? {
+            return Err(Refusal::Candidate(vec![finding]));
+        }
+        if self.programs.len() > 1 && !self.stage.changed_variables(0)?.is_empty() && self.later_fault(0)?.is_some() {
+            return Err(Refusal::Baseline("it is right on its first launch, but not on a later one".to_owned()));
+        }
+        Ok(sampled?)
     }
 
     /// Records all that the candidate does in each of several runs.
     pub fn trace(&mut self, runs: usize) -> Result<Vec<Trace>> {
         let candidate = self.candidate();
-        self.trial.load(&mut *self.stage, candidate, POISONS, |role| role == Role::InOut)?;
+        self.trial.load(&mut *self.stage, candidate, Poisons::NAN, |role| role == Role::InOut)?;
         self.stage.trace(candidate, runs, self.trial.time_limit)
     }
 
@@ -210,10 +207,11 @@ impl<'a> Arms<'a> {
     }
 
     /// Measures three arms until the measurements agree, each on fresh allocations.
-    pub fn judge(&mut self, budget: &Budget) -> Result<Judgement> {
+    pub fn judge(&mut self, budget: &Budget) -> Result<Judgement, Refusal> {
         let (mut measurements, mut timers) = (Vec::new(), Vec::new());
         loop {
-            let (paired, timer) = self.sample(self.paired_timer(), budget, measure::compare)?;
+            let sampled = self.sample(self.paired_timer(), budget, measure::compare);
+            let (paired, timer) = self.verified_after(sampled)?;
             measurements.push(paired);
             timers.push(timer);
             match measure::decide(&measurements) {
@@ -251,7 +249,7 @@ impl<'a> Arms<'a> {
             TimerChoice::Cupti => Timer::Cupti,
             TimerChoice::Events => Timer::Events,
         };
-        self.trial.load(&mut *self.stage, candidate, POISONS, |role| role == Role::InOut)?;
+        self.trial.load(&mut *self.stage, candidate, Poisons::NAN, |role| role == Role::InOut)?;
         self.require_card()?;
         let start = Instant::now();
         let timer = self.stage.start_timing(wanted, self.trial.time_limit)?;

@@ -231,8 +231,8 @@ impl Gate<'_> {
         if self.verdict.measurements.is_empty() {
             self.verdict.notes.extend(arms.verify()?);
         }
-        let (alone, timer) = arms.sample(Timer::for_absolute(self.case.plan.blocks()), self.budget, measure::single)?;
-        self.verdict.alone = Some((alone, timer));
+        let sampled = arms.sample(Timer::for_absolute(self.case.plan.blocks()), self.budget, measure::single);
+        self.verdict.alone = Some(arms.verified_after(sampled)?);
         Ok(self.hold_to_limits()?)
     }
 

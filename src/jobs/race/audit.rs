@@ -8,7 +8,6 @@ use crate::{
     measure,
     op::{budget::Budget, recorded::Recorded},
     run::{
-        Finding,
         coverage::Coverage,
         tuning::{Event, Phase, Remeasured, Setback},
     },
@@ -52,8 +51,8 @@ pub fn measure(
     let spent = start.elapsed();
     // A kernel that keeps state can be right at first, and skip work once it is timed.
     trail.add(&Event::Running(Some(leaders[0].candidate.clone())));
-    if let Err(findings) = arms.run_alone(programs.len() - 1, &mut course.judge)? {
-        trail.fail(&leaders[0].candidate, Setback::Found(vec![Finding::OnLaterCall(findings)]), None);
+    if let Some(finding) = arms.later_fault(programs.len() - 1)? {
+        trail.fail(&leaders[0].candidate, Setback::Found(vec![finding]), None);
         return Ok(None);
     }
     Ok(Some((remeasured, spent)))

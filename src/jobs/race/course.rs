@@ -16,9 +16,10 @@ use crate::{
     plan::{Expected, Seed, Shape},
     run::{
         Finding, Workbench,
+        examine::STOPS_FOR_ALIGNMENT,
         judge::Judge,
         protocol::Care,
-        tuning::{Event, Heat, Phase, Setback},
+        tuning::{Event, Heat, Phase, Setback, TightStop},
     },
 };
 use std::{
@@ -111,13 +112,20 @@ impl Course<'_> {
         if known.checked.contains(candidate) {
             return Ok(true);
         }
-        let care = Care { fully_aligned: known.fully_aligned, ..Care::default() };
+        let stops_at = |shape: &Shape| known.tight_stops.iter().filter(|stop| stop.shape == *shape).count();
+        let fully_aligned = known.tight_stops.iter().any(|stop| stops_at(&stop.shape) >= STOPS_FOR_ALIGNMENT);
+        let care = Care { fully_aligned, ..Care::default() };
         for (shape, _) in self.op.checks()?.into_iter().filter(|(_, taken)| taken.contains(candidate)) {
             let shape = shape.with(candidate);
             match check::work(self.bench, self.op, &shape, Seed::DEFAULT, &care) {
-                Ok(checked) if checked.findings.is_empty() => {}
+                Ok(checked) if checked.findings.is_empty() => {
+                    // It stops on such buffers only now and then, so their alignment is not the cause.
+                    if let Some(stop) = known.tight_stops.iter().find(|stop| !fully_aligned && stop.shape == shape) {
+                        return self.fail(at, Setback::Found(stop.findings.clone()), Some(shape));
+                    }
+                }
                 Ok(checked) if checked.retry_fully_aligned => {
-                    self.trail.add(&Event::NeedsFullAlignment);
+                    self.trail.add(&Event::StoppedOnTightBuffers(TightStop { shape, findings: checked.findings }));
                     return Err(self.start_over());
                 }
                 Ok(checked) => return self.fail(at, Setback::Found(checked.findings), Some(shape)),

@@ -2,7 +2,7 @@
 
 use super::Built;
 use crate::workspace::{Member, read_toml};
-use kernelgate::internal::base::{Error, ErrorKind, Result};
+use kernelgate::internal::base::{Error, ErrorKind, Result, process::stop_with_this_thread};
 use serde::Deserialize;
 use std::{
     ffi::OsString,
@@ -82,7 +82,9 @@ pub fn profile_folder(workspace: &Path, profile: &str) -> PathBuf {
 }
 
 fn cargo() -> Command {
-    Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    stop_with_this_thread(&mut command);
+    command
 }
 
 /// The features without which some suite of the package is not built.

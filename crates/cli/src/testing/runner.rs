@@ -2,7 +2,7 @@
 
 use super::Chosen;
 use crate::suites::{Binaries, required_features};
-use kernelgate::internal::base::{Error, Result};
+use kernelgate::internal::base::{Error, Result, process::stop_with_this_thread};
 use std::{
     env,
     ffi::OsString,
@@ -83,7 +83,9 @@ impl Runner<'_> {
         if self.to_standard_error {
             command.stdout(io::stderr());
         }
-        let status = command.status().map_err(|error| Error::io("run", command.get_program().as_ref(), error))?;
+        let status = stop_with_this_thread(command)
+            .status()
+            .map_err(|error| Error::io("run", command.get_program().as_ref(), error))?;
         Ok(status.code())
     }
 }

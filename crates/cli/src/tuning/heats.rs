@@ -113,7 +113,7 @@ impl Memory {
             match event {
                 Event::Running(candidate) => running = candidate,
                 Event::Checked(candidate) => self.known.checked.push(candidate),
-                Event::NeedsFullAlignment => self.known.fully_aligned = true,
+                Event::StoppedOnTightBuffers(stop) => self.known.tight_stops.push(stop),
                 Event::Failed { candidate, setback, check } => {
                     let failed = (candidate, result::failure(&setback, check.as_ref()));
                     self.ruled_out.extend(check.map(|_| failed.clone()));

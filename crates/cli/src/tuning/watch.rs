@@ -149,7 +149,7 @@ impl Spectator<'_> {
             Event::Failed { candidate, setback, check } => {
                 self.eliminate(candidate, Fate::Failed(result::failure(setback, check.as_ref())), 0, None);
             }
-            Event::Running(_) | Event::Checked(_) | Event::NeedsFullAlignment => {}
+            Event::Running(_) | Event::Checked(_) | Event::StoppedOnTightBuffers(_) => {}
         }
     }
 

@@ -96,7 +96,7 @@ impl Modelled {
                 (name.as_str(), deed, number("latency", 3.0) + streaming(bytes, number("efficiency", 85.0)))
             }
             &Step::Copy { bytes, .. } => {
-                let deed = Deed::Copy { direction: Direction::OnDevice, bytes: bytes as u64 };
+                let deed = Deed::Copy { direction: Direction::OnDevice, bytes: bytes as u64, batched: None };
                 ("copy", deed, streaming(2 * bytes, 90.0).max(1.0))
             }
             &Step::Memset { bytes, .. } => {

@@ -85,7 +85,8 @@ impl Stepper for Stepped<'_> {
     }
 
     fn queue(&mut self, stage: usize) -> Result<()> {
-        let (steps, copy) = (&self.model.steps, |direction| [(Deed::Copy { direction, bytes: 64 }, 6.0)]);
+        let (steps, copy) =
+            (&self.model.steps, |direction| [(Deed::Copy { direction, bytes: 64, batched: None }, 6.0)]);
         match self.parts[stage].1.clone() {
             Part::Upload => self.submit("cuMemcpyHtoDAsync_v2", copy(Direction::ToDevice)),
             Part::Download => self.submit("cuMemcpyDtoHAsync_v2", copy(Direction::ToHost)),

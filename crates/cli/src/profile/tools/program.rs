@@ -1,7 +1,7 @@
 //! Finding nsys and ncu, and running them to an end.
 
 use crate::sheet::one_line;
-use kernelgate::internal::base::{Error, Result, text::indent};
+use kernelgate::internal::base::{Error, Result, process::stop_with_this_thread, text::indent};
 use std::{
     env, fmt,
     fs::{self, File},
@@ -91,7 +91,7 @@ impl Program {
         let path = folder.join("printed.txt");
         let log = File::create(&path).and_then(|log| Ok((log.try_clone()?, log)));
         let (output, errors) = log.map_err(|error| Error::io("write", &path, error))?;
-        let started = command.stdin(Stdio::null()).stdout(output).stderr(errors).spawn();
+        let started = stop_with_this_thread(command).stdin(Stdio::null()).stdout(output).stderr(errors).spawn();
         let mut child = started.map_err(|error| Error::io("run", &self.path, error))?;
         let Some(status) = wait(&mut child, self.time_limit) else {
             // SAFETY: the call takes values only, and the child has not been waited for, so the number is still its.
