@@ -1,13 +1,14 @@
 //! The driver calls that we use, checked and safe.
 //!
-//! Device addresses are plain numbers here: a wrong one faults the card, and cannot corrupt the host.
+//! Device addresses are plain numbers here: a wrong one faults the card, and cannot corrupt the host. cudarc's
+//! bindings follow whichever CUDA version the user's build chose, so only what is the same in all is used.
 
-mod loading;
-mod sys;
+mod hopper;
 
-pub use loading::{Absence, library, load_working};
+pub use hopper::encode_tensor_map;
 
 use crate::base::{Error, ErrorKind};
+use cudarc::driver::sys;
 use std::{
     ffi::{CStr, CString, c_void},
     fmt, ptr,
@@ -31,7 +32,7 @@ impl Status {
     const NOT_READY: u32 = 600;
 
     pub fn code(self) -> u32 {
-        self.code
+        self.code as u32
     }
 }
 
@@ -61,19 +62,34 @@ impl From<Status> for Error {
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {
         match sys::$function($($argument),*) {
-            sys::CUDA_SUCCESS => Ok(()),
+            sys::CUresult::CUDA_SUCCESS => Ok(()),
             code => Err(Status { call: stringify!($function), code }),
         }
     };
 }
 
 mod graph;
-mod hopper;
 mod pinned;
 
 pub use graph::Graph;
-pub use hopper::encode_tensor_map;
 pub use pinned::Pinned;
+
+/// The driver's library, if this machine has it. cudarc panics on any call without it.
+pub fn library() -> Option<&'static libloading::Library> {
+    static LIBRARY: std::sync::OnceLock<Option<libloading::Library>> = std::sync::OnceLock::new();
+    // SAFETY: the driver's initialisers ask nothing of us.
+    LIBRARY.get_or_init(|| unsafe { libloading::Library::new("libcuda.so.1") }.ok()).as_ref()
+}
+
+/// A function that cudarc binds for some CUDA versions only.
+///
+/// # Safety
+/// `F` must be the function's type.
+unsafe fn function<F: Copy>(name: &'static str) -> Result<F> {
+    // SAFETY: the caller vouches for the type.
+    let found = library().and_then(|library| unsafe { library.get::<F>(name.as_bytes()) }.ok());
+    found.map(|symbol| *symbol).ok_or(Status { call: name, code: sys::CUresult::CUDA_ERROR_NOT_SUPPORTED })
+}
 
 /// A card, before any context exists on it.
 #[derive(Clone, Copy, Debug)]
@@ -108,10 +124,10 @@ impl Gpu {
     }
 
     pub fn uuid(self) -> Result<String> {
-        let mut uuid = [0; 16];
-        // SAFETY: the pointer is to the 16 bytes of a `CUuuid`.
+        let mut uuid = sys::CUuuid { bytes: [0; 16] };
+        // SAFETY: the pointer is to a live `CUuuid`.
         unsafe { call!(cuDeviceGetUuid_v2(&mut uuid, self.0)) }?;
-        Ok(uuid.iter().map(|byte| format!("{byte:02x}")).collect())
+        Ok(uuid.bytes.iter().map(|byte| format!("{byte:02x}")).collect())
     }
 
     pub fn attribute(self, attribute: DeviceAttribute) -> Result<usize> {
@@ -122,7 +138,7 @@ impl Gpu {
 
     /// Makes the card's primary context this thread's, for good. The user's own host code shares it.
     pub fn enter(self) -> Result<Current> {
-        let mut context = sys::CUcontext::default();
+        let mut context = ptr::null_mut();
         // SAFETY: the first call makes the handle that the second takes.
         unsafe {
             call!(cuDevicePrimaryCtxRetain(&mut context, self.0)).and_then(|()| call!(cuCtxSetCurrent(context)))
@@ -130,23 +146,16 @@ impl Gpu {
         Ok(Current(context))
     }
 
-    fn location(self) -> sys::CUmemLocation {
-        const DEVICE: u32 = 1;
-        sys::CUmemLocation { kind: DEVICE, id: self.0 }
-    }
-
-    fn memory_properties(self) -> sys::CUmemAllocationProp {
-        const PINNED: u32 = 1;
-        let location = self.location();
-        sys::CUmemAllocationProp { kind: PINNED, handle_types: 0, location, windows_metadata: 0, flags: [0; 8] }
+    fn memory_properties(self) -> MemoryProperties {
+        MemoryProperties { kind: 1, handle_types: 0, location: [1, self.0], windows_metadata: 0, flags: [0; 8] }
     }
 
     /// The size of a page that [`Mapping`] maps.
     pub fn page_bytes(self) -> Result<usize> {
         let (mut bytes, properties) = (0, self.memory_properties());
-        let least = sys::CU_MEM_ALLOC_GRANULARITY_MINIMUM;
-        // SAFETY: the pointers are to live values.
-        unsafe { call!(cuMemGetAllocationGranularity(&mut bytes, &properties, least)) }?;
+        let least = sys::CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM;
+        // SAFETY: `MemoryProperties` has the layout of `CUmemAllocationProp`.
+        unsafe { call!(cuMemGetAllocationGranularity(&mut bytes, (&raw const properties).cast(), least)) }?;
         Ok(bytes)
     }
 }
@@ -169,6 +178,19 @@ impl Current {
     }
 }
 
+/// `CUmemAllocationProp`, whose fields cudarc names differently from one CUDA version to the next.
+#[repr(C)]
+struct MemoryProperties {
+    kind: u32,
+    handle_types: u32,
+    location: [i32; 2],
+    windows_metadata: usize,
+    flags: [u8; 8],
+}
+
+const _: () = assert!(size_of::<MemoryProperties>() == size_of::<sys::CUmemAllocationProp>());
+const _: () = assert!(size_of::<[i32; 3]>() == size_of::<sys::CUmemAccessDesc>());
+
 /// Free and total device memory.
 pub fn memory_info() -> Result<(usize, usize)> {
     let (mut free, mut total) = (0, 0);
@@ -178,8 +200,12 @@ pub fn memory_info() -> Result<(usize, usize)> {
 
 /// Tells an attached profiler to start or stop collecting. With none, it does nothing.
 pub fn switch_profiler(on: bool) -> Result<()> {
-    // SAFETY: the calls take nothing.
-    unsafe { if on { call!(cuProfilerStart()) } else { call!(cuProfilerStop()) } }
+    let call = if on { "cuProfilerStart" } else { "cuProfilerStop" };
+    // SAFETY: that is the type of both in cudaProfiler.h.
+    match unsafe { function::<unsafe extern "C" fn() -> sys::CUresult>(call)?() } {
+        sys::CUresult::CUDA_SUCCESS => Ok(()),
+        code => Err(Status { call, code }),
+    }
 }
 
 /// An ordinary allocation.
@@ -217,16 +243,16 @@ impl Mapping {
     /// `bytes` is a multiple of [`Gpu::page_bytes`].
     pub fn new(gpu: Gpu, bytes: usize) -> Result<Self> {
         let (mut base, mut pages, properties) = (0, 0, gpu.memory_properties());
-        let read_and_write = sys::CUmemAccessDesc { location: gpu.location(), flags: 3 };
-        // SAFETY: the pointers are to live values, and each call takes what the one before made.
+        let read_and_write = [1, gpu.0, 3];
+        // SAFETY: the structs have the layouts that the driver expects, as asserted above.
         unsafe {
             call!(cuMemAddressReserve(&mut base, bytes + 2 * Self::GUARD, 0, 0, 0))?;
             let mapping = Self { start: base + Self::GUARD as u64, bytes };
-            call!(cuMemCreate(&mut pages, bytes, &properties, 0))?;
+            call!(cuMemCreate(&mut pages, bytes, (&raw const properties).cast(), 0))?;
             let mapped = call!(cuMemMap(mapping.start, bytes, 0, pages, 0));
             // The pages now live as long as they are mapped.
             call!(cuMemRelease(pages)).and(mapped)?;
-            call!(cuMemSetAccess(mapping.start, bytes, &read_and_write, 1))?;
+            call!(cuMemSetAccess(mapping.start, bytes, read_and_write.as_ptr().cast(), 1))?;
             Ok(mapping)
         }
     }
@@ -276,14 +302,14 @@ pub struct Module(sys::CUmodule);
 impl Module {
     /// `cubin` is a whole ELF file: the compile layer has parsed it, or its digest has been checked.
     pub fn load(cubin: &[u8]) -> Result<Self> {
-        let mut module = sys::CUmodule::default();
+        let mut module = ptr::null_mut();
         // SAFETY: the driver reads as far as the ELF header says, and copies what it keeps.
         unsafe { call!(cuModuleLoadData(&mut module, cubin.as_ptr().cast())) }.map(|()| Self(module))
     }
 
     /// The function is valid while the module lives.
     pub fn function(&self, symbol: &str) -> Result<Function> {
-        let (mut function, symbol) = (sys::CUfunction::default(), CString::new(symbol).unwrap_or_default());
+        let (mut function, symbol) = (ptr::null_mut(), CString::new(symbol).unwrap_or_default());
         // SAFETY: the module is loaded, and the name ends in a nul.
         unsafe { call!(cuModuleGetFunction(&mut function, self.0, symbol.as_ptr())) }.map(|()| Function(function))
     }
@@ -339,13 +365,13 @@ pub struct Stream(sys::CUstream);
 
 impl Stream {
     pub fn new() -> Result<Self> {
-        let mut stream = sys::CUstream::default();
+        let mut stream = ptr::null_mut();
         // SAFETY: the pointer is to a live handle.
         unsafe { call!(cuStreamCreate(&mut stream, 0)) }.map(|()| Self(stream))
     }
 
     pub fn raw(self) -> *mut c_void {
-        self.0.0
+        self.0.cast()
     }
 
     pub fn launch(self, launch: &Launch) -> Result<()> {
@@ -407,15 +433,19 @@ pub struct Event(sys::CUevent);
 
 impl Event {
     pub fn new() -> Result<Self> {
-        let mut event = sys::CUevent::default();
+        let mut event = ptr::null_mut();
         // SAFETY: the pointer is to a live handle.
         unsafe { call!(cuEventCreate(&mut event, 0)) }.map(|()| Self(event))
     }
 
     pub fn milliseconds_since(&self, start: &Self) -> Result<f32> {
+        type Elapsed = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> sys::CUresult;
         let mut milliseconds = 0.0;
-        // SAFETY: both events are live.
-        unsafe { call!(cuEventElapsedTime(&mut milliseconds, start.0, self.0)) }.map(|()| milliseconds)
+        // SAFETY: that is the function's type in cuda.h, and both events are live.
+        match unsafe { function::<Elapsed>("cuEventElapsedTime")?(&mut milliseconds, start.0, self.0) } {
+            sys::CUresult::CUDA_SUCCESS => Ok(milliseconds),
+            code => Err(Status { call: "cuEventElapsedTime", code }),
+        }
     }
 }
 

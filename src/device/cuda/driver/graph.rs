@@ -1,6 +1,8 @@
 //! Commands captured once and replayed as a CUDA graph.
 
-use super::{Result, Status, Stream, is_lost, sys};
+use super::{Result, Status, Stream, is_lost};
+use cudarc::driver::sys;
+use std::ptr;
 
 #[derive(Debug)]
 pub struct Graph(sys::CUgraphExec);
@@ -11,8 +13,8 @@ impl Graph {
         stream: Stream,
         queue: impl FnOnce() -> std::result::Result<(), E>,
     ) -> std::result::Result<Self, E> {
-        let (mut graph, mut executable) = (sys::CUgraph::default(), sys::CUgraphExec::default());
-        let mode = sys::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+        let (mut graph, mut executable) = (ptr::null_mut(), ptr::null_mut());
+        let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
         // SAFETY: the stream is live.
         unsafe { call!(cuStreamBeginCapture_v2(stream.0, mode)) }?;
         let queued = queue();

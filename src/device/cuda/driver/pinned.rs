@@ -1,6 +1,7 @@
 //! Page-locked host memory, which the card copies to and from at full speed.
 
-use super::{Address, Result, Status, Stream, is_lost, sys};
+use super::{Address, Result, Status, Stream, is_lost};
+use cudarc::driver::sys;
 use std::{ffi::c_void, ptr};
 
 /// Only the card touches it, so no reference to its bytes is ever made.
