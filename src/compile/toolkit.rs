@@ -209,7 +209,8 @@ fn target_folder() -> &'static str {
     if cfg!(target_arch = "aarch64") { "targets/sbsa-linux" } else { "targets/x86_64-linux" }
 }
 
-pub(super) fn path_list(variable: &str) -> Vec<PathBuf> {
+/// The folders in a variable like `PATH`.
+pub(crate) fn path_list(variable: &str) -> Vec<PathBuf> {
     let value = env::var_os(variable).unwrap_or_default();
     env::split_paths(&value).filter(|path| !path.as_os_str().is_empty()).collect()
 }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     base::{Error, ErrorKind, Result},
-    device::{DeviceChoice, DeviceInfo, Fault},
+    device::{DeviceChoice, DeviceInfo, Fault, cuda::hide_stubs},
     plan::OpId,
 };
 use serde::de::DeserializeOwned;
@@ -60,7 +60,7 @@ impl Worker {
     /// Starts the process now, and not when it is first asked.
     pub fn start(&mut self) -> Result<()> {
         if self.process.is_none() {
-            self.process = Some(start(&self.launcher, self.sanitizer.as_mut())?);
+            self.process = Some(start(&self.launcher, self.choice, self.sanitizer.as_mut())?);
         }
         Ok(())
     }
@@ -69,7 +69,7 @@ impl Worker {
         let request = Request { protocol: protocol::VERSION, device: self.choice, op: op.clone(), task };
         let (_, channel) = match &mut self.process {
             Some(process) => process,
-            vacant => vacant.insert(start(&self.launcher, self.sanitizer.as_mut())?),
+            vacant => vacant.insert(start(&self.launcher, self.choice, self.sanitizer.as_mut())?),
         };
         let reply = if channel.send(&request).is_ok() { channel.receive::<Reply<T>>()? } else { None };
         let Some(reply) = reply else {
@@ -92,11 +92,15 @@ impl Worker {
     }
 }
 
-fn start(launcher: &Launcher, sanitizer: Option<&mut Sanitizer>) -> Result<(Child, Channel)> {
+fn start(launcher: &Launcher, choice: DeviceChoice, sanitizer: Option<&mut Sanitizer>) -> Result<(Child, Channel)> {
     let started = UnixStream::pair().and_then(|(ours, theirs)| {
         let mut command = launcher()?;
         if let Some(sanitizer) = sanitizer {
             command = sanitizer.command(command.get_program().as_ref())?;
+        }
+        // With no GPU, a test binary that links the driver starts only because of a stub.
+        if choice != DeviceChoice::Emulator {
+            hide_stubs(&mut command);
         }
         let child = command.arg(protocol::WORKER_FLAG).stdin(OwnedFd::from(theirs)).spawn()?;
         Ok((child, Channel::new(ours)))

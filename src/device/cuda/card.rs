@@ -38,7 +38,9 @@ pub fn seems_present() -> bool {
             || name == "nvgpu"
     };
     let mut nodes = std::fs::read_dir("/dev").into_iter().flatten().flatten();
-    !hidden && nodes.any(|node| is_card(&node.file_name().to_string_lossy())) && driver::library().is_some()
+    !hidden
+        && nodes.any(|node| is_card(&node.file_name().to_string_lossy()))
+        && driver::library().err() != Some(driver::Absence::NotInstalled)
 }
 
 pub struct Card {
@@ -71,7 +73,7 @@ impl Card {
             Error::unavailable(format!("no GPU to run on: {why}"))
                 .next("check `nvidia-smi`, or set KERNELGATE_DEVICE=emulator to test without a GPU")
         };
-        driver::library().ok_or_else(|| missing("NVIDIA's driver (libcuda.so.1) is not installed".to_owned()))?;
+        driver::library().map_err(|absence| missing(absence.to_string()))?;
         let count = Gpu::count().map_err(|status| missing(status.to_string()))?;
         if ordinal >= count {
             return Err(missing(format!("cuda:{ordinal} was asked for, and this machine has {count}")));

@@ -1,18 +1,19 @@
 //! The driver calls that we use, checked and safe.
 //!
-//! Device addresses are plain numbers here: a wrong one faults the card, and cannot corrupt the host. cudarc's
-//! bindings follow whichever CUDA version the user's build chose, so only what is the same in all is used.
+//! Device addresses are plain numbers here: a wrong one faults the card, and cannot corrupt the host.
 
 mod hopper;
+mod loading;
 
 pub use hopper::encode_tensor_map;
+pub use loading::{Absence, hide_stubs, library, load_working};
 
 use crate::base::{Error, ErrorKind};
-use cudarc::driver::sys;
+use cudarc_driver::driver::sys;
 use std::{
     ffi::{CStr, CString, c_void},
     fmt, ptr,
-    sync::atomic::AtomicU32,
+    sync::{OnceLock, atomic::AtomicU32},
 };
 
 pub use sys::{CUdevice_attribute as DeviceAttribute, CUfunction_attribute as FunctionAttribute};
@@ -41,7 +42,7 @@ impl fmt::Display for Status {
         let mut text = ptr::null();
         // SAFETY: the driver leaves `text` null, or points it at a static C string.
         let text = unsafe {
-            sys::cuGetErrorString(self.code, &mut text);
+            api().cuGetErrorString(self.code, &mut text);
             if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
         };
         write!(f, "{} (CUDA error {})", text.to_string_lossy(), self.code())
@@ -61,7 +62,7 @@ impl From<Status> for Error {
 /// Calls the driver and checks its status. It must be used inside `unsafe`.
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {
-        match sys::$function($($argument),*) {
+        match api().$function($($argument),*) {
             sys::CUresult::CUDA_SUCCESS => Ok(()),
             code => Err(Status { call: stringify!($function), code }),
         }
@@ -74,20 +75,20 @@ mod pinned;
 pub use graph::Graph;
 pub use pinned::Pinned;
 
-/// The driver's library, if this machine has it. cudarc panics on any call without it.
-pub fn library() -> Option<&'static libloading::Library> {
-    static LIBRARY: std::sync::OnceLock<Option<libloading::Library>> = std::sync::OnceLock::new();
-    // SAFETY: the driver's initialisers ask nothing of us.
-    LIBRARY.get_or_init(|| unsafe { libloading::Library::new("libcuda.so.1") }.ok()).as_ref()
+/// cudarc's table of the driver's functions. [`library`] must have found the driver.
+fn api() -> &'static sys::Lib {
+    static API: OnceLock<sys::Lib> = OnceLock::new();
+    // SAFETY: the name gives the copy that is loaded already. cudarc's own search would take a stub's `libcuda.so`.
+    API.get_or_init(|| unsafe { sys::Lib::new(loading::DRIVER) }.expect("the driver is loaded before its first call"))
 }
 
-/// A function that cudarc binds for some CUDA versions only.
+/// A function that a driver may lack. Through [`api`], a call to it would then panic.
 ///
 /// # Safety
 /// `F` must be the function's type.
 unsafe fn function<F: Copy>(name: &'static str) -> Result<F> {
     // SAFETY: the caller vouches for the type.
-    let found = library().and_then(|library| unsafe { library.get::<F>(name.as_bytes()) }.ok());
+    let found = library().ok().and_then(|library| unsafe { library.get::<F>(name.as_bytes()) }.ok());
     found.map(|symbol| *symbol).ok_or(Status { call: name, code: sys::CUresult::CUDA_ERROR_NOT_SUPPORTED })
 }
 
@@ -224,7 +225,7 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         if !is_lost() {
             // SAFETY: the address came from `cuMemAlloc`, and is freed once.
-            unsafe { sys::cuMemFree_v2(self.0) };
+            unsafe { api().cuMemFree_v2(self.0) };
         }
     }
 }
@@ -263,9 +264,9 @@ impl Drop for Mapping {
         if !is_lost() {
             // SAFETY: the range was reserved by `new`, and is freed once. Unmapping waits for nothing, so we do.
             unsafe {
-                sys::cuCtxSynchronize();
-                sys::cuMemUnmap(self.start, self.bytes);
-                sys::cuMemAddressFree(self.start - Self::GUARD as u64, self.bytes + 2 * Self::GUARD);
+                api().cuCtxSynchronize();
+                api().cuMemUnmap(self.start, self.bytes);
+                api().cuMemAddressFree(self.start - Self::GUARD as u64, self.bytes + 2 * Self::GUARD);
             }
         }
     }
@@ -325,7 +326,7 @@ impl Drop for Module {
     fn drop(&mut self) {
         if !is_lost() {
             // SAFETY: the module is unloaded once, and its owner has dropped its functions.
-            unsafe { sys::cuModuleUnload(self.0) };
+            unsafe { api().cuModuleUnload(self.0) };
         }
     }
 }
@@ -453,7 +454,7 @@ impl Drop for Event {
     fn drop(&mut self) {
         if !is_lost() {
             // SAFETY: the event is destroyed once.
-            unsafe { sys::cuEventDestroy_v2(self.0) };
+            unsafe { api().cuEventDestroy_v2(self.0) };
         }
     }
 }

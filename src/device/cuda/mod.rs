@@ -22,3 +22,4 @@ mod utility;
 mod variables;
 
 pub use card::{Card, seems_present};
+pub use driver::hide_stubs;

@@ -43,10 +43,10 @@ impl Nvml {
         type Init = unsafe extern "C" fn() -> c_int;
         type ByUuid = unsafe extern "C" fn(*const c_char, *mut Handle) -> c_int;
         let groups = [0..8, 8..12, 12..16, 16..20, 20..32].map(|range| uuid.get(range).unwrap_or_default()).join("-");
-        // SAFETY: NVML's initialisers ask nothing of us, the types are those of nvml.h, and each name ends in a nul.
+        // SAFETY: the types are those of nvml.h, and each name ends in a nul.
         unsafe {
-            let library = Library::new("libnvidia-ml.so.1").ok()?;
-            (library.get::<Init>(b"nvmlInit_v2").ok()?() == SUCCESS).then_some(())?;
+            let starts = |library: &Library| library.get::<Init>(b"nvmlInit_v2").is_ok_and(|init| init() == SUCCESS);
+            let library = super::driver::load_working("libnvidia-ml.so.1", starts).ok()?;
             let by_uuid = *library.get::<ByUuid>(b"nvmlDeviceGetHandleByUUID").ok()?;
             let card = ["GPU", "MIG"].into_iter().find_map(|kind| {
                 let (name, mut card) = (CString::new(format!("{kind}-{groups}")).ok()?, 0);

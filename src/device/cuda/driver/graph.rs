@@ -1,7 +1,7 @@
 //! Commands captured once and replayed as a CUDA graph.
 
-use super::{Result, Status, Stream, is_lost};
-use cudarc::driver::sys;
+use super::{Result, Status, Stream, api, is_lost};
+use cudarc_driver::driver::sys;
 use std::ptr;
 
 #[derive(Debug)]
@@ -22,7 +22,7 @@ impl Graph {
         let made = unsafe {
             call!(cuStreamEndCapture(stream.0, &mut graph)).and_then(|()| {
                 let made = call!(cuGraphInstantiateWithFlags(&mut executable, graph, 0));
-                sys::cuGraphDestroy(graph);
+                api().cuGraphDestroy(graph);
                 made.map(|()| Self(executable))
             })
         };
@@ -39,7 +39,7 @@ impl Drop for Graph {
     fn drop(&mut self) {
         if !is_lost() {
             // SAFETY: the graph is destroyed once.
-            unsafe { sys::cuGraphExecDestroy(self.0) };
+            unsafe { api().cuGraphExecDestroy(self.0) };
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::plan::{
     BufferSpec, ElementType,
     tensor_map::{self, TensorMapSpec},
 };
-use cudarc::driver::sys;
+use cudarc_driver::driver::sys;
 use std::{ffi::c_void, ptr};
 
 const COOPERATIVE: u32 = 2;

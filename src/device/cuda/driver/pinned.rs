@@ -1,7 +1,7 @@
 //! Page-locked host memory, which the card copies to and from at full speed.
 
-use super::{Address, Result, Status, Stream, is_lost};
-use cudarc::driver::sys;
+use super::{Address, Result, Status, Stream, api, is_lost};
+use cudarc_driver::driver::sys;
 use std::{ffi::c_void, ptr};
 
 /// Only the card touches it, so no reference to its bytes is ever made.
@@ -38,8 +38,8 @@ impl Drop for Pinned {
         if !is_lost() {
             // SAFETY: the memory came from `cuMemHostAlloc`, and is freed once, when no copy is under way.
             unsafe {
-                sys::cuCtxSynchronize();
-                sys::cuMemFreeHost(self.start);
+                api().cuCtxSynchronize();
+                api().cuMemFreeHost(self.start);
             }
         }
     }

@@ -15,6 +15,7 @@ use crate::{
 };
 use kernelgate::internal::{
     base::{Error, Result},
+    device::cuda::hide_stubs,
     jobs::profile::STEP_RANGE,
     run::{
         errand::Errand,
@@ -103,5 +104,6 @@ impl Wrapper<'_> {
 fn add_worker<'c>(tool: &'c mut Command, suite: &Suite) -> &'c mut Command {
     let worker = suite.command();
     tool.envs(worker.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    hide_stubs(tool);
     tool.current_dir(suite.member.package.root()).arg(worker.get_program()).arg(WORKER_FLAG)
 }
