@@ -26,9 +26,6 @@ use serde::Serialize;
 
 /// Does one task in a worker.
 pub fn work(bench: &Workbench, op: &Op, task: &Task) -> Result<serde_json::Value> {
-    fn json(answer: Result<impl Serialize>) -> Result<serde_json::Value> {
-        serde_json::to_value(answer?).map_err(|error| Error::usage(error.to_string()))
-    }
     closure::set_limit(bench.time_limit(op));
     match task {
         Task::Check { shape, seed, care } => json(check::work(bench, op, shape, *seed, care)),
@@ -37,6 +34,7 @@ pub fn work(bench: &Workbench, op: &Op, task: &Task) -> Result<serde_json::Value
             json(perf::work(bench, op, shape, *force_timing, set_aside.as_deref()))
         }
         Task::Fingerprint { kind, shape, targets } => json(fingerprint::work(bench, op, *kind, shape, targets)),
+        Task::Inspect(question) => fingerprint::answer(bench, op, question),
         Task::Record { shape, target, facts } => json(fingerprint::record(bench, op, shape, target, facts)),
         Task::Time { shape, precision, timer } => json(time::work(bench, op, shape, *precision, *timer)),
         Task::Calibrate { shape, series } => json(calibrate::work(bench, op, shape, series)),
@@ -51,6 +49,10 @@ pub fn work(bench: &Workbench, op: &Op, task: &Task) -> Result<serde_json::Value
         Task::Open => json(bench.device().map(|device| device.info())),
         Task::Code => json(code::work(bench, op)),
     }
+}
+
+fn json(answer: Result<impl Serialize>) -> Result<serde_json::Value> {
+    serde_json::to_value(answer?).map_err(|error| Error::usage(error.to_string()))
 }
 
 /// An axis that no case of a test reads is a slip of the pen, and only repeats the other cases.

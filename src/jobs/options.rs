@@ -2,11 +2,16 @@
 
 use crate::{
     base::{Error, Result},
-    device::DeviceChoice,
+    device::{DeviceChoice, choice},
     plan::{Seed, Shapes},
-    run::{keepsake::ArrayFormat, mutant::Mutant, sanitizer::Tool},
+    run::{
+        keepsake::ArrayFormat,
+        mutant::{self, Mutant},
+        sanitizer::Tool,
+        workbench::BASELINES_VARIABLE,
+    },
 };
-use std::{str::FromStr, time::Duration};
+use std::{collections::BTreeMap, ffi::OsString, str::FromStr, time::Duration};
 
 pub const SHAPES: &str = "KERNELGATE_SHAPES";
 pub const SEED: &str = "KERNELGATE_SEED";
@@ -14,6 +19,13 @@ pub const FUZZ_SECONDS: &str = "KERNELGATE_FUZZ_SECONDS";
 pub const SAVE: &str = "KERNELGATE_SAVE";
 pub const SANITIZE: &str = "KERNELGATE_SANITIZE";
 pub const FORCE_TIMING: &str = "KERNELGATE_FORCE_TIMING";
+/// Holds, as JSON, the variables that `cargo kernelgate test` meant its tests to have. nextest adds those of cargo's
+/// `[env]` and of its own setup scripts, by which a pull request could have its tests do less.
+const REQUESTED: &str = "KERNELGATE_REQUESTED";
+/// These replace what is tested, so only the command may set them.
+const NARROWING: [&str; 3] = [SHAPES, BASELINES_VARIABLE, mutant::VARIABLE];
+/// A project may give these a default, but may not overrule the command.
+const OVERRIDABLE: [&str; 6] = [choice::VARIABLE, SEED, FUZZ_SECONDS, SANITIZE, FORCE_TIMING, "CI"];
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -38,6 +50,7 @@ pub struct Options {
 
 impl Options {
     pub fn from_environment() -> Result<Self> {
+        text(REQUESTED).map_or(Ok(()), |requested| hold_to(&requested, text))?;
         let seconds = parsed::<f64>(FUZZ_SECONDS, "a number of seconds")?;
         let fuzz_time = seconds.map(Duration::try_from_secs_f64).transpose();
         let fuzz_time = fuzz_time.map_err(|error| Error::usage(format!("{FUZZ_SECONDS} is invalid: {error}")))?;
@@ -60,13 +73,41 @@ impl Options {
     }
 }
 
+/// The variable that holds tests to this process's environment with `added` laid over it.
+pub fn requested(added: &[(&str, OsString)]) -> (&'static str, String) {
+    let value = |name: &str| match added.iter().rfind(|(other, _)| *other == name) {
+        Some((_, value)) => trimmed(value),
+        None => text(name),
+    };
+    let given = OVERRIDABLE.into_iter().filter(|name| value(name).is_some());
+    let values: BTreeMap<_, _> = NARROWING.into_iter().chain(given).map(|name| (name, value(name))).collect();
+    (REQUESTED, serde_json::json!(values).to_string())
+}
+
+/// Fails unless each variable that was [`requested`] still has its value.
+fn hold_to(requested: &str, value: impl Fn(&str) -> Option<String>) -> Result<()> {
+    let values: BTreeMap<String, Option<String>> = serde_json::from_str(requested).map_err(|_| {
+        Error::usage(format!("{REQUESTED} is `{requested}`")).next("leave it to `cargo kernelgate test`")
+    })?;
+    let Some((name, wanted)) = values.iter().find(|(name, wanted)| value(name) != **wanted) else { return Ok(()) };
+    let shown = |value: Option<String>| value.map_or("not set".to_owned(), |value| format!("`{value}`"));
+    let (found, wanted) = (shown(value(name)), shown(wanted.clone()));
+    Err(Error::usage(format!("{name} is {found} in this test, but {wanted} in the command that started it")).next(
+        "remove it from [env] in .cargo/config.toml, or from nextest's scripts; for one run, set it in the shell",
+    ))
+}
+
 fn fresh_seed() -> Seed {
     use std::hash::BuildHasher;
     Seed(std::hash::RandomState::new().hash_one(()) >> 32)
 }
 
 fn text(name: &str) -> Option<String> {
-    Some(std::env::var_os(name)?.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+    trimmed(&std::env::var_os(name)?)
+}
+
+fn trimmed(value: &OsString) -> Option<String> {
+    Some(value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 fn is_set(name: &str) -> bool {
@@ -78,4 +119,29 @@ fn parsed<T: FromStr>(name: &str, wanted: &str) -> Result<Option<T>> {
         value.parse().map_err(|_| Error::usage(format!("{name} is `{value}`")).next(format!("set it to {wanted}")))
     };
     text(name).map(parse).transpose()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_project_may_add_defaults_but_neither_narrow_nor_overrule() {
+        let (_, requested) = requested(&[(choice::VARIABLE, "cuda".into()), (SHAPES, "".into()), (SEED, "".into())]);
+        let with = |changed: &str, to: &str| {
+            let given = |name: &str| match name {
+                _ if name == changed => Some(to.to_owned()),
+                choice::VARIABLE => Some("cuda".to_owned()),
+                SHAPES => None,
+                _ => text(name),
+            };
+            hold_to(&requested, given).map_err(|error| error.cause)
+        };
+        assert_eq!(with(SEED, "7"), Ok(()));
+        assert!(
+            with(SHAPES, "n=1").unwrap_err().starts_with("KERNELGATE_SHAPES is `n=1` in this test, but not set in")
+        );
+        assert!(with(choice::VARIABLE, "emulator").unwrap_err().contains("but `cuda` in the command"));
+        assert!(with(BASELINES_VARIABLE, "elsewhere").is_err());
+    }
 }

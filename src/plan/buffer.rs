@@ -49,6 +49,17 @@ impl BufferSpec {
         self.layout.elements().saturating_mul(self.element.parts())
     }
 
+    /// The strides and the offset, in words. `None` where the elements fill the allocation in row-major order.
+    pub fn view(&self) -> Option<String> {
+        let Layout { strides, offset, .. } = &self.layout;
+        let strides = strides.as_ref().filter(|_| self.layout.run_length() != self.layout.elements());
+        match (strides, offset) {
+            (None, 0) => None,
+            (None, _) => Some(format!("offset {offset}")),
+            (Some(strides), _) => Some(format!("strides {strides:?} offset {offset}")),
+        }
+    }
+
     /// The size of the allocation, with a view's offset and gaps.
     pub fn storage_bytes(&self) -> usize {
         self.layout.span().saturating_mul(self.element.size())

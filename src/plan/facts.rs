@@ -56,6 +56,11 @@ impl Facts {
         }
     }
 
+    /// The facts of every named profile.
+    pub fn profiles() -> impl Iterator<Item = Self> {
+        PROFILES.iter().filter_map(|(name, _)| Self::of_profile(name).ok())
+    }
+
     /// Those that tell device models apart.
     pub fn hardware(&self) -> Self {
         let tells = |fact: &Fact| matches!(fact, Fact::Capability | Fact::Multiprocessors | Fact::L2Bytes);

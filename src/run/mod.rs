@@ -9,6 +9,7 @@ pub mod errand;
 pub mod examine;
 pub mod expectation;
 pub mod finding;
+pub mod inspection;
 pub mod judge;
 pub mod keepsake;
 pub mod kept;

@@ -90,6 +90,7 @@ pub enum Task {
         shape: Shape,
         targets: Vec<Target>,
     },
+    Inspect(super::inspection::Question),
     Record {
         shape: Shape,
         target: Target,

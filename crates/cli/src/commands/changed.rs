@@ -29,7 +29,7 @@ pub struct Args {
     /// Compare with this git revision, and not with the baselines
     #[arg(long, value_name = "REV")]
     base: Option<String>,
-    /// Also list each changed golden, baseline, tolerance and budget and each removed test; fail on one with no reason
+    /// Also list each change to what the tests demand, from goldens to shapes and references; fail on one with no reason
     #[arg(long, requires = "base", conflicts_with_all = ["architectures", "record"])]
     audit: bool,
     /// Leave a pending baseline, marked as never timed, for each timed case whose own is missing or out of date
@@ -38,7 +38,7 @@ pub struct Args {
     /// Record a new architecture's baselines from today's code, and not from the commit of the others
     #[arg(long, requires = "record")]
     from_today: bool,
-    /// Compare the code for this architecture; may be repeated [default: those of the settings and the baselines]
+    /// Compare code for this architecture; may be repeated [default: all with --base, else the settings' and baselines']
     #[arg(long = "arch", value_name = "sm_NN")]
     architectures: Vec<Target>,
     /// Print a filter for `cargo nextest run -E`, and all else to standard error
@@ -80,7 +80,10 @@ pub fn run(args: Args) -> Result<Status> {
     if args.packages.packages.is_empty() {
         comparison.removed_packages()?;
     }
-    let Comparison { report, audit, .. } = comparison;
+    let Comparison { report, mut audit, .. } = comparison;
+    if let (Some(audit), Some(base)) = (&mut audit, &base) {
+        audit.runner_settings(&base.root, &suites[0].member.name)?;
+    }
     let report = Report { filter: report.filterset(), audit: audit.map(|audit| audit.entries), ..report };
     if let Some(folder) = &args.save_in {
         files::write_atomic(&folder.join(report::FILE_NAME), output::json_text(&report).as_bytes())?;
@@ -116,7 +119,15 @@ impl Comparison<'_> {
             let is_same = |old: &&Surveyed| old.test.name == test.test.name;
             let causes = match &before {
                 None => causes::against_baselines(test, &reviewed),
-                Some(Ok(before)) => causes::since(before.iter().find(is_same), test),
+                Some(Ok(before)) => {
+                    let old = before.iter().find(is_same);
+                    match (causes::since(old, test), old) {
+                        (causes, Some(old)) if causes.is_empty() && given.is_empty() => {
+                            causes::on_other_architectures(old, test)
+                        }
+                        (causes, _) => causes,
+                    }
+                }
                 Some(Err(doubt)) => vec![doubt.clone()],
             };
             self.report.note(test, causes);

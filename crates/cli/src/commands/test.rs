@@ -121,7 +121,7 @@ pub fn run(args: Args) -> Result<Status> {
         output::line(format!("\n{summary}"));
     }
     if outcomes.is_empty() && passed && partition.is_none() {
-        return Err(Error::usage("no test ran").next("check the arguments after `--` and nextest's default filter"));
+        return Err(Error::usage("no test ran").next("check the arguments after `--`"));
     }
     status(&chosen, &outcomes, passed)
 }

@@ -4,7 +4,10 @@ use super::survey::Surveyed;
 use kernelgate::internal::{
     base::{Digest, Result, files, settings, text::list, units::Bytes},
     jobs::fingerprint::{Fingerprint, Terms},
-    run::protocol::TestKind,
+    run::{
+        inspection::{CodeByArchitecture, Question},
+        protocol::TestKind,
+    },
     store::{Baseline, Document, Key},
 };
 use std::collections::{BTreeMap, BTreeSet};
@@ -41,6 +44,35 @@ pub fn since(old: Option<&Surveyed>, new: &Surveyed) -> Vec<String> {
     causes.extend(differing(&was, &is).map(|name| format!("its {name} changed")));
     causes.extend(is.iter().filter(|(_, digest)| digest.is_none()).map(|(name, _)| format!("it has no usable {name}")));
     distinct(causes)
+}
+
+/// For a test with no cause [`since`] another revision: the kernels whose code differs on some other architecture.
+/// No setting says which GPU will run the test, and an edit under `#if __CUDA_ARCH__` shows on some only.
+pub fn on_other_architectures(old: &Surveyed, new: &Surveyed) -> Vec<String> {
+    let (Ok(before), Ok(now)) = (&old.print, &new.print) else { return Vec::new() };
+    if !(before.is_inspectable && now.is_inspectable) {
+        return vec!["an older kernelgate cannot compare its code for every architecture".to_owned()];
+    }
+    if before.kernel_sources.is_some() && before.kernel_sources == now.kernel_sources {
+        return Vec::new();
+    }
+    let code = |test: &Surveyed| {
+        test.ask::<CodeByArchitecture>(Question::Code { kind: test.test.kind, shape: test.case().shape })
+    };
+    let (was, is) = match (code(old), code(new)) {
+        (Ok(was), Ok(is)) => (was, is),
+        (Err(error), _) | (_, Err(error)) => return vec![first_line(&error.cause)],
+    };
+    let (mut changed, none) = (BTreeMap::<&str, Vec<_>>::new(), BTreeMap::new());
+    for target in was.keys().chain(is.keys()).collect::<BTreeSet<_>>() {
+        for kernel in differing(was.get(target).unwrap_or(&none), is.get(target).unwrap_or(&none)) {
+            changed.entry(kernel).or_default().push(target);
+        }
+    }
+    changed
+        .iter()
+        .map(|(kernel, targets)| format!("{kernel}: machine code changed for {}", list(targets, 12)))
+        .collect()
 }
 
 /// Against the accepted baselines. A test that is not timed is held to those of its op's timed cases.
@@ -137,7 +169,8 @@ pub fn term_changes<'a>(old: &'a Terms, new: &'a Terms) -> impl Iterator<Item = 
     differing(old, new).map(move |name| TermChange { name, old: value(old, name), new: value(new, name) })
 }
 
-fn differing<'a, T: PartialEq>(
+/// The names whose values differ, or that only one side has.
+pub fn differing<'a, T: PartialEq>(
     old: &'a BTreeMap<String, T>,
     new: &'a BTreeMap<String, T>,
 ) -> impl Iterator<Item = &'a str> {

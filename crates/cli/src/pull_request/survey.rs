@@ -8,19 +8,28 @@ use kernelgate::internal::{
     plan::CaseId,
     run::{
         Worker,
+        inspection::Question,
         protocol::{Task, TestEntry},
     },
     store::{Baseline, Store},
 };
-use std::collections::BTreeSet;
+use serde::de::DeserializeOwned;
+use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
 
 pub struct Surveyed {
     pub suite: Suite,
     pub test: TestEntry,
     pub print: Result<Fingerprint>,
+    /// Shared by the tests of its suite.
+    worker: Rc<RefCell<Worker>>,
 }
 
 impl Surveyed {
+    /// Only for a test whose fingerprint [is inspectable](Fingerprint::is_inspectable).
+    pub fn ask<T: DeserializeOwned>(&self, question: Question) -> Result<T> {
+        self.worker.borrow_mut().ask(&self.test.op, Task::Inspect(question))
+    }
+
     pub fn case(&self) -> CaseId {
         CaseId { op: self.test.op.clone(), shape: self.test.shape.clone().unwrap_or_default() }
     }
@@ -57,15 +66,16 @@ pub fn survey(suites: &[Suite], targets: &[Target], wanted: impl Fn(&TestEntry) 
     let mut surveyed = Vec::new();
     for suite in suites {
         let Some(description) = suite.describe_if_suite()? else { continue };
-        let mut worker = compiler(suite);
+        let worker = Rc::new(RefCell::new(compiler(suite)));
         if !description.invalid.is_empty() {
             let why = indent(&description.invalid.join("\n"), 2);
             return Err(Error::usage(format!("{suite} cannot list all its tests:\n{why}")).next("correct the ops"));
         }
         for test in description.tests.into_iter().filter(&wanted) {
             let shape = test.shape.clone().unwrap_or_default();
-            let print = worker.ask(&test.op, Task::Fingerprint { kind: test.kind, shape, targets: targets.to_vec() });
-            surveyed.push(Surveyed { suite: suite.clone(), test, print });
+            let task = Task::Fingerprint { kind: test.kind, shape, targets: targets.to_vec() };
+            let print = worker.borrow_mut().ask(&test.op, task);
+            surveyed.push(Surveyed { suite: suite.clone(), test, print, worker: worker.clone() });
         }
     }
     Ok(surveyed)

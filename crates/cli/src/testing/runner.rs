@@ -2,7 +2,10 @@
 
 use super::Chosen;
 use crate::suites::{Binaries, required_features};
-use kernelgate::internal::base::{Error, Result, process::stop_with_this_thread};
+use kernelgate::internal::{
+    base::{Error, Result, process::stop_with_this_thread},
+    jobs::options,
+};
 use std::{
     env,
     ffi::OsString,
@@ -49,6 +52,7 @@ impl Runner<'_> {
     fn by_nextest(&self, mut command: Command, chosen: &[Chosen]) -> Result<bool> {
         let first = &chosen[0].suite;
         command.arg("run").envs(first.variables.iter().cloned());
+        command.envs([options::requested(&first.variables)]);
         if let Some(archive) = self.binaries.archive() {
             command.arg("--archive-file").arg(archive);
             command.arg("--workspace-remap").arg(first.member.package.workspace_root());
@@ -66,6 +70,8 @@ impl Runner<'_> {
         command.args(filtersets(chosen).map(|set| format!("--filterset={set}{narrowed}")));
         let gives = |flags: &[&str]| extra.iter().any(|given| flags.contains(&given.split('=').next().unwrap_or("")));
         command.args((!gives(&["--fail-fast", "--no-fail-fast", "--max-fail"])).then_some("--no-fail-fast"));
+        // A default filter would drop chosen tests without a word.
+        command.args((!gives(&["--ignore-default-filter"])).then_some("--ignore-default-filter"));
         // A retry would turn a race or a slowdown into a pass.
         command.arg("--retries=0");
         if let Some(partition) = self.partition {

@@ -1,10 +1,19 @@
 //! Whether a change to one of a test's terms may let through what failed before.
 
 use crate::pull_request::causes::TermChange;
+use kernelgate::internal::{
+    jobs::fingerprint::{KEPT_STATE, LONGER_TIME_LIMIT, SAMPLED},
+    plan::Pattern,
+};
+
+/// Terms that allow something, where all others demand something.
+const ALLOWANCES: [&str; 3] = [KEPT_STATE, LONGER_TIME_LIMIT, SAMPLED];
+/// Past this share, special values crowd out the ordinary ones.
+const MOST_SPRINKLED: f64 = 0.5;
 
 /// Whether all that passes under the new term surely passed under the old.
 pub fn is_no_looser(TermChange { name, old, new }: &TermChange) -> bool {
-    let (Some(old), Some(new)) = (old, new) else { return old.is_none() };
+    let (Some(old), Some(new)) = (old, new) else { return old.is_none() != ALLOWANCES.contains(name) };
     let counts_judges = matches!(*name, "references" | "predicates");
     match (*old, *new) {
         (_, "exact" | "true") | ("diagnostic only", _) => true,
@@ -36,6 +45,29 @@ pub fn replaces_review(TermChange { name, old, new }: &TermChange, has_host_code
         "budget" if has_host_code => {
             count_limits(*new).any(|(count, most)| most != "0" && count_limits(*old).all(|(other, _)| other != count))
         }
+        _ => false,
+    }
+}
+
+/// Whether the new fill draws every kind of value that the old one did.
+pub fn is_no_narrower(old: &Pattern, new: &Pattern) -> bool {
+    use Pattern::{Constant, Indices, Normal, Sorted, Sprinkled, Uniform, Wide};
+    match (old, new) {
+        _ if old == new => true,
+        (Uniform { lo, hi }, Uniform { lo: from, hi: to }) => from.0 <= lo.0 && hi.0 <= to.0,
+        (Normal { mean, sd }, Normal { mean: centre, sd: spread }) => mean == centre && sd.0 <= spread.0,
+        (Wide { least, most }, Wide { least: from, most: to }) => from <= least && most <= to,
+        (Indices { end }, Indices { end: to }) => end <= to,
+        (Constant(value), Uniform { lo, hi }) => (lo.0..=hi.0).contains(&value.0),
+        (Sorted(old), Sorted(new)) => is_no_narrower(old, new),
+        (Sprinkled { base, values, share }, Sprinkled { base: other, values: more, share: larger })
+            if values.is_empty() == more.is_empty()
+                && values.iter().all(|value| more.contains(value))
+                && (share.0..=share.0.max(MOST_SPRINKLED)).contains(&larger.0) =>
+        {
+            is_no_narrower(base, other)
+        }
+        (_, Sprinkled { base, share, .. }) => share.0 <= MOST_SPRINKLED && is_no_narrower(old, base),
         _ => false,
     }
 }
@@ -75,6 +107,37 @@ mod tests {
             assert!(!is_no_looser(&TermChange { name: "budget", old: Some(old), new: Some(new) }));
         }
         assert!(!is_no_looser(&TermChange { name: "most registers", old: Some("32"), new: None }));
+    }
+
+    #[test]
+    fn gaining_an_allowance_loosens_and_losing_one_does_not() {
+        for name in ALLOWANCES {
+            assert!(!is_no_looser(&TermChange { name, old: None, new: Some("20") }), "{name}");
+            assert!(is_no_looser(&TermChange { name, old: Some("20"), new: None }), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_fill_may_only_widen() {
+        use kernelgate::internal::base::Real;
+        let uniform = |lo, hi| Pattern::Uniform { lo: Real(lo), hi: Real(hi) };
+        let sprinkled = |values: &[f64], share| Pattern::Sprinkled {
+            base: uniform(0.0, 1.0).into(),
+            values: values.iter().copied().map(Real).collect(),
+            share: Real(share),
+        };
+        for (narrow, wide) in [
+            (uniform(0.0, 1.0), uniform(-1.0, 1.0)),
+            (Pattern::Constant(Real(1.0)), uniform(0.0, 1.0)),
+            (Pattern::Indices { end: 1 }, Pattern::Indices { end: 9 }),
+            (uniform(0.0, 1.0), sprinkled(&[], 0.1)),
+            (sprinkled(&[], 0.0), sprinkled(&[], 0.1)),
+            (sprinkled(&[7.0], 0.1), sprinkled(&[8.0, 7.0], 0.1)),
+        ] {
+            assert!(is_no_narrower(&narrow, &wide) && !is_no_narrower(&wide, &narrow), "{narrow} and {wide}");
+        }
+        assert!(!is_no_narrower(&uniform(0.0, 1.0), &sprinkled(&[0.0], 1.0)));
+        assert!(!is_no_narrower(&uniform(0.0, 1.0), &Pattern::Sorted(uniform(0.0, 1.0).into())));
     }
 
     #[test]

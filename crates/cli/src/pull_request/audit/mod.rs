@@ -1,17 +1,24 @@
 //! Every way in which a pull request moves the bar that it is held to, old against new, with the reason.
 
+mod buffers;
+mod cases;
 mod looseness;
+mod moves;
+mod reasons;
+mod references;
+mod settings;
 mod stored;
 mod terms;
 
 use super::{record::Recorder, survey::Surveyed};
 use crate::{git::Repository, revision::Checkout, workspace::Member};
-use kernelgate::internal::base::{Result, text::indent};
+use kernelgate::internal::{
+    base::{Result, text::indent},
+    plan::OpId,
+};
+use reasons::CommitReasons;
 use serde::{Deserialize, Serialize};
-use std::fmt;
-
-/// The commit trailer that gives the reason for a change which no accepted file covers.
-const TRAILER: &str = "Kernelgate-Reason";
+use std::{collections::BTreeSet, fmt, path::PathBuf};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -47,12 +54,40 @@ impl<'a> Side<'a> {
     fn test(self, name: &str) -> Option<&'a Surveyed> {
         self.tests.iter().find(|other| other.test.name == name)
     }
+
+    fn ops(self) -> BTreeSet<&'a OpId> {
+        self.tests.iter().map(|it| &it.test.op).collect()
+    }
+
+    fn tests_of(self, op: &OpId) -> impl Iterator<Item = &'a Surveyed> {
+        self.tests.iter().filter(move |it| it.test.op == *op)
+    }
+
+    /// What an op of `old` is called on this side: the same, or else the name of a new op with the same kernels.
+    fn successor(self, old: Self, op: &OpId) -> Option<&'a OpId> {
+        let kernels = |side: Self, op: &OpId| -> BTreeSet<&String> {
+            let cases = side.tests_of(op).flat_map(|it| &it.print).flat_map(|print| &print.cases);
+            cases.flat_map(|case| &case.kernels).collect()
+        };
+        self.tests_of(op).next().map(|same| &same.test.op).or_else(|| {
+            let (had, launched) = (old.ops(), kernels(old, op));
+            let added = self.ops().into_iter().filter(|other| !had.contains(other) && !launched.is_empty());
+            added.filter(|other| kernels(self, other) == launched).min_by_key(|other| other.dtype != op.dtype)
+        })
+    }
+
+    /// The test of `op` that does the work of `old`. A `check` and its `check::gpu` stand for each other.
+    fn counterpart(self, op: &OpId, old: &Surveyed) -> Option<&'a Surveyed> {
+        let is_like = |it: &&Surveyed| (it.test.kind, &it.test.shape) == (old.test.kind, &old.test.shape);
+        self.tests_of(op).find(is_like)
+    }
 }
 
 pub struct Audit<'a> {
     recorder: &'a Recorder<'a>,
-    /// The trailers of the pull request's commits.
-    given: Option<String>,
+    /// The root of the repository.
+    repository: PathBuf,
+    given: CommitReasons,
     package: String,
     pub entries: Vec<Entry>,
 }
@@ -61,20 +96,20 @@ impl<'a> Audit<'a> {
     pub fn new(base: &Checkout, recorder: &'a Recorder<'a>) -> Result<Self> {
         let repository = Repository::around(&recorder.workspace.root)?;
         let log = repository.text(&["log", "--reverse", "--format=%B", &format!("{}..HEAD", base.commit.0)])?;
-        // Anywhere in a message, since squashing moves a trailer from the end.
-        let fields = log.lines().filter_map(|line| line.trim().split_once(':'));
-        let reasons =
-            fields.filter(|(key, value)| key.eq_ignore_ascii_case(TRAILER) && value.contains(char::is_alphanumeric));
-        let reasons: Vec<_> = reasons.map(|(_, value)| value.trim()).collect();
-        let given = (!reasons.is_empty()).then(|| reasons.join("; "));
-        Ok(Self { recorder, given, package: String::new(), entries: Vec::new() })
+        Ok(Self {
+            recorder,
+            repository: repository.root,
+            given: CommitReasons::read(&log),
+            package: String::new(),
+            entries: Vec::new(),
+        })
     }
 
     /// `doubt` says why the base's tests are not known.
     pub fn package(&mut self, name: &str, old: Side, new: Side, doubt: Option<&str>) -> Result<()> {
         self.package = name.to_owned();
         if let Some(doubt) = doubt {
-            self.loosened(format!("tests of {name}"), vec![format!("they cannot be compared: {doubt}")], None);
+            self.loosened(format!("tests of {name}"), name, vec![format!("they cannot be compared: {doubt}")], None);
         }
         let reasons = self.stored_files(old, new)?;
         self.settings(old, new)?;
@@ -86,10 +121,10 @@ impl<'a> Audit<'a> {
         self.entries.push(Entry { package: self.package.clone(), subject, changes, reason, objection });
     }
 
-    /// A change that may let through what failed before. It needs a reason.
-    fn loosened(&mut self, subject: String, changes: Vec<String>, reason: Option<String>) {
-        let reason = reason.or_else(|| self.given.clone());
-        let objection = format!("it has no reason; end a commit's message with `{TRAILER}: why this is right`");
-        self.add(subject, changes, reason.clone(), reason.is_none().then_some(objection));
+    /// A change that may let through what failed before. It needs `reason`, or a commit's that covers `name`.
+    fn loosened(&mut self, subject: String, name: &str, changes: Vec<String>, reason: Option<String>) {
+        let reason = reason.or_else(|| self.given.covering(name));
+        let objection = reason.is_none().then(|| self.given.objection(name));
+        self.add(subject, changes, reason, objection);
     }
 }

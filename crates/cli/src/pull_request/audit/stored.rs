@@ -4,7 +4,6 @@ use super::{Audit, Side};
 use crate::pull_request::{causes::differences, survey::Surveyed};
 use kernelgate::internal::{
     base::{Result, text::list},
-    plan::OpId,
     store::{Baseline, Document, Record, Store},
 };
 use std::{collections::BTreeMap, path::PathBuf};
@@ -45,8 +44,14 @@ impl Audit<'_> {
         }
         for was in before.iter().filter(|(path, _)| !now.contains_key(*path)).flat_map(|(_, was)| was) {
             // A file that went with its test is covered by the test's entry.
-            if new.test(&was.record.key().test_name()).is_some() {
-                self.loosened(was.record.key().to_string(), vec!["removed, while its test remains".to_owned()], None);
+            let key = was.record.key();
+            if new.test(&key.test_name()).is_some() {
+                self.loosened(
+                    key.to_string(),
+                    &key.test_name(),
+                    vec!["removed, while its test remains".to_owned()],
+                    None,
+                );
             }
         }
         self.saved_failures(old, new);
@@ -96,14 +101,15 @@ impl Audit<'_> {
 
     fn saved_failures(&mut self, old: Side, new: Side) {
         let (Some(old_member), Some(new_member)) = (old.member, new.member) else { return };
-        let mut ops: Vec<&OpId> = new.tests.iter().map(|it| &it.test.op).collect();
-        ops.dedup();
-        for op in ops {
-            let [before, now] = [old_member, new_member].map(|it| Store::new(&it.package).saved_failures(op));
+        for op in old.ops() {
+            let Some(successor) = new.successor(old, op) else { continue };
+            let [before, now] =
+                [(old_member, op), (new_member, successor)].map(|(it, op)| Store::new(&it.package).saved_failures(op));
             let (before, now) = (before.unwrap_or_default(), now.unwrap_or_default());
             let gone: Vec<_> = before.iter().filter(|failure| !now.contains(failure)).map(|(shape, _)| shape).collect();
             if !gone.is_empty() {
-                self.loosened(format!("saved failures of {op}"), vec![format!("removed {}", list(gone, 8))], None);
+                let removed = vec![format!("removed {}", list(gone, 8))];
+                self.loosened(format!("saved failures of {op}"), &format!("{op}::fuzz"), removed, None);
             }
         }
     }

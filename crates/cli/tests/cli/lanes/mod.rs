@@ -5,6 +5,7 @@ mod audits;
 mod month;
 mod pull_requests;
 mod summaries;
+mod weakened;
 
 use crate::support::expect;
 use kernelgate::internal::base::files;

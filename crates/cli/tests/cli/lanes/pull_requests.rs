@@ -88,7 +88,7 @@ fn loosened(team: &Team) {
     team.run("ci/lanes/gpu", 0, &[]);
     team.run(GATE, 1, &["budget: 2 % -&gt; 10 % | **Refused:**", "the test is removed | **Refused:**"]);
 
-    team.commit("Explain\n\nKernelgate-Reason: the <new> path is worth it");
+    team.commit("Explain\n\nKernelgate-Reason: first: the <new> path is worth it");
     team.run("cargo-kernelgate changed --base main --audit --save-in target/lanes/results/cpu", 0, &["0 refused"]);
     team.run(GATE, 0, &["budget: 2 % -&gt; 10 % | the &lt;new&gt; path is worth it |"]);
 }

@@ -1,6 +1,10 @@
 //! All that decides how a test ends, found with no device, so that two revisions of it can be compared.
 
-use super::{check, fuzz::draw::Drawer, perf::baseline_of};
+mod architectures;
+mod judgement;
+mod reach;
+
+use super::{check, fuzz::draw::Drawer, json, perf::baseline_of};
 use crate::{
     base::{Digest, Error, Result, Target, text::list},
     compile::effective_target,
@@ -11,21 +15,26 @@ use crate::{
         recorded::Recorded,
     },
     plan::{
-        Facts, Seed, Shape, Shapes,
+        BufferSpec, Facts, Plan, Seed, Shape, Shapes,
         shapes::{Axis, Span},
     },
-    run::{Workbench, protocol::TestKind},
+    run::{Workbench, coverage::Coverage, inspection::Question, protocol::TestKind},
     store::{Accepted, Baseline, host_sources::Listing},
 };
 use serde::{Deserialize, Serialize};
 use std::{
     cell::OnceCell,
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     path::PathBuf,
 };
 
 /// What a test demands, in words, by name: `"budget"` to `"2 %"`.
 pub type Terms = BTreeMap<String, String>;
+
+/// Terms that are there only where the op allows more than is usual, so that gaining one loosens a test.
+pub const KEPT_STATE: &str = "state kept between launches";
+pub const LONGER_TIME_LIMIT: &str = "longer time limit, in seconds";
+pub const SAMPLED: &str = "checked on samples only";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
@@ -33,12 +42,23 @@ pub struct Fingerprint {
     pub cases: Vec<CasePrint>,
     /// What the op's closures may depend on. `None` where its Rust source is not at hand.
     pub host_sources: Option<Listing>,
+    /// Identifies the text of its kernels' files and headers. `None` where that cannot be told.
+    #[serde(default)]
+    pub kernel_sources: Option<Digest>,
+    /// Whether its worker answers a [`Question`]. That of an older kernelgate does not, and describes no buffers.
+    #[serde(default)]
+    pub is_inspectable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CasePrint {
     pub shape: Shape,
     pub terms: Terms,
+    #[serde(default)]
+    pub buffers: Vec<BufferSpec>,
+    /// The names of the kernels that it launches.
+    #[serde(default)]
+    pub kernels: BTreeSet<String>,
     /// The baseline that it would become, for each target that can run it.
     pub built: Vec<Baseline>,
     /// Why its code cannot be compared.
@@ -48,8 +68,45 @@ pub struct CasePrint {
 }
 
 pub fn work(bench: &Workbench, op: &Op, kind: TestKind, shape: &Shape, targets: &[Target]) -> Result<Fingerprint> {
+    let (terms, shapes) = (terms(bench, op, kind, shape)?, shapes(bench, op, kind, shape)?);
+    let builder = Builder { bench, op, budget: budget(op, kind, shape)?, targets, accepted: OnceCell::new() };
+    let cases = shapes.iter().map(|shape| {
+        let (case, mut print) = describe(bench, op, kind, shape)?;
+        if let Err(error) = builder.build(&case, &mut print) {
+            print.doubt = Some(error.cause);
+        }
+        if case.has_host_code() {
+            print.doubt.get_or_insert_with(|| "it runs host code, which cannot be compared".to_owned());
+        }
+        Ok(print)
+    });
+    Ok(Fingerprint {
+        terms,
+        cases: cases.collect::<Result<_>>()?,
+        host_sources: host_sources(bench, op),
+        kernel_sources: architectures::sources_digest(bench, op, &shapes),
+        is_inspectable: true,
+    })
+}
+
+pub fn answer(bench: &Workbench, op: &Op, question: &Question) -> Result<serde_json::Value> {
+    match question {
+        Question::FuzzSample => json(reach::fuzz_sample(op)),
+        Question::Reach { kind, shapes } => {
+            json(Ok(Vec::from_iter(shapes.iter().map(|it| reach::reach(op, *kind, it)))))
+        }
+        Question::Case { kind, shape } => json(describe(bench, op, *kind, shape).map(|(_, print)| print)),
+        Question::Judge { kind, shape, inputs, values_file } => {
+            json(judgement::judge(bench, op, *kind, shape, inputs, values_file))
+        }
+        Question::Code { kind, shape } => json(architectures::code(bench, op, &shapes(bench, op, *kind, shape)?)),
+    }
+}
+
+/// What the test demands of all its cases.
+fn terms(bench: &Workbench, op: &Op, kind: TestKind, shape: &Shape) -> Result<Terms> {
     let mut terms = Terms::new();
-    let shapes = match kind {
+    match kind {
         TestKind::Code => {
             let limits = [
                 ("registers", op.code.registers),
@@ -59,42 +116,63 @@ pub fn work(bench: &Workbench, op: &Op, kind: TestKind, shape: &Shape, targets: 
             ];
             terms.extend(limits.iter().filter_map(|(name, most)| Some((format!("most {name}"), (*most)?.to_string()))));
             terms.insert("own architectures".into(), list(op.targets()?, usize::MAX));
-            Vec::new()
+            return Ok(terms);
         }
-        TestKind::Check => check::admitted(op, &op.check.iter().collect::<Vec<_>>())?,
         TestKind::Fuzz => {
             let spaces = op.fuzz.iter().map(spelled).collect::<Result<Vec<_>>>()?;
             terms.insert("fuzzed shapes".into(), spaces.join("; "));
-            drawn(bench, op)?
         }
-        TestKind::Golden => vec![shape.clone()],
         TestKind::Perf => {
             terms.insert("budget".into(), op.budget(shape)?.to_string());
             terms.insert("verified by the reference".into(), op.perf_uses_reference.to_string());
             terms.insert("timed by".into(), if op.wall_time { "wall time" } else { "GPU time" }.into());
-            vec![shape.clone()]
         }
-    };
-    if kind != TestKind::Code {
-        terms.insert("deterministic".into(), op.deterministic.to_string());
+        TestKind::Check | TestKind::Golden => {}
     }
-    let budget = if kind == TestKind::Perf { op.budget(shape)?.clone() } else { Budget::percent(0.0) };
+    terms.insert("deterministic".into(), op.deterministic.to_string());
+    terms.extend(op.kept_state.as_ref().map(|_| (KEPT_STATE.to_owned(), "allowed".to_owned())));
+    let seconds = op.time_limit.map(|limit| limit.as_secs_f64());
+    let longer = seconds.filter(|seconds| *seconds > bench.settings.run.time_limit_seconds);
+    terms.extend(longer.map(|seconds| (LONGER_TIME_LIMIT.to_owned(), seconds.to_string())));
+    Ok(terms)
+}
+
+/// The shapes of the test's cases, each once. For `check` and `fuzz`, those that need a GPU are among them.
+fn shapes(bench: &Workbench, op: &Op, kind: TestKind, shape: &Shape) -> Result<Vec<Shape>> {
+    let mut shapes = match kind {
+        TestKind::Code => Vec::new(),
+        TestKind::Check => check::admitted(op, &op.check.iter().collect::<Vec<_>>())?,
+        TestKind::Fuzz => drawn(bench, op)?,
+        TestKind::Golden | TestKind::Perf => vec![shape.clone()],
+    };
     let mut seen = HashSet::new();
-    let builder = Builder { bench, op, budget, targets, accepted: OnceCell::new() };
-    let cases = shapes.into_iter().filter(|shape| seen.insert(shape.clone())).map(|shape| {
-        let case = bench.record(op, &shape, Seed::DEFAULT).map_err(|e| e.within(format_args!("at {shape}")))?;
-        let (built, false_images) = Default::default();
-        let mut print = CasePrint { shape, terms: judged_by(&case), built, doubt: None, false_images };
-        print.terms.extend(work_models(&case, &builder.budget));
-        if let Err(error) = builder.build(&case, &mut print) {
-            print.doubt = Some(error.cause);
-        }
-        if case.has_host_code() {
-            print.doubt.get_or_insert_with(|| "it runs host code, which cannot be compared".to_owned());
-        }
-        Ok(print)
-    });
-    Ok(Fingerprint { terms, cases: cases.collect::<Result<_>>()?, host_sources: host_sources(bench, op) })
+    shapes.retain(|shape| seen.insert(shape.clone()));
+    Ok(shapes)
+}
+
+fn budget(op: &Op, kind: TestKind, shape: &Shape) -> Result<Budget> {
+    if kind == TestKind::Perf { op.budget(shape).cloned() } else { Ok(Budget::percent(0.0)) }
+}
+
+/// Records a case, and says all of it but its machine code.
+fn describe(bench: &Workbench, op: &Op, kind: TestKind, shape: &Shape) -> Result<(Recorded, CasePrint)> {
+    let case = bench.record(op, shape, Seed::DEFAULT).map_err(|error| error.within(format_args!("at {shape}")))?;
+    let mut terms = judged_by(&case);
+    terms.extend(work_models(&case, &budget(op, kind, shape)?));
+    // Timed output is sampled wherever it can be, and `check` answers for the rest.
+    if kind != TestKind::Perf && Coverage::new(&case, judgement::purpose(op, kind)).is_sampled() {
+        terms.insert(SAMPLED.to_owned(), "yes".to_owned());
+    }
+    let print = CasePrint {
+        shape: shape.clone(),
+        terms,
+        buffers: case.plan.buffers.clone(),
+        kernels: case.plan.launches().map(|launch| launch.kernel.clone()).collect(),
+        built: Vec::new(),
+        doubt: None,
+        false_images: BTreeMap::new(),
+    };
+    Ok((case, print))
 }
 
 /// Leaves a pending baseline with no device, and returns its path.
@@ -137,13 +215,7 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn build(&self, case: &Recorded, print: &mut CasePrint) -> Result<()> {
-        let own = self.op.targets()?;
-        let is_for = |target: &&Target| {
-            target.capability().is_some()
-                && (own.is_empty() || own.iter().any(|own| own.capability() == target.capability()))
-                && case.plan.launches().all(|launch| effective_target(&launch.source, target).is_ok())
-        };
-        for target in self.targets.iter().filter(is_for) {
+        for target in &self.targets_of(&case.plan)? {
             let cards = if case.plan.facts.is_empty() { Vec::new() } else { self.cards(target) };
             if cards.is_empty() {
                 self.build_for(case, target, print)?;
@@ -159,6 +231,19 @@ impl Builder<'_> {
             true => Err(Error::usage(format!("it is not built for {}", list(self.targets, 8)))),
             false => Ok(()),
         }
+    }
+
+    /// Those of the compared architectures that the op is for. An op that is for none of them is built for its own.
+    fn targets_of(&self, plan: &Plan) -> Result<Vec<Target>> {
+        let runnable = |targets: Vec<Target>| -> Vec<Target> {
+            let gpus: BTreeSet<Target> = targets.iter().filter_map(|it| it.capability().map(Target::sm)).collect();
+            let runs = |gpu: &Target| plan.launches().all(|launch| effective_target(&launch.source, gpu).is_ok());
+            gpus.into_iter().filter(runs).collect()
+        };
+        let (compared, own) = (runnable(self.targets.to_vec()), runnable(self.op.targets()?));
+        let shared = compared.iter().filter(|target| own.contains(target)).cloned().collect();
+        let pinned = runnable(plan.launches().filter_map(|launch| launch.source.target.clone()).collect());
+        Ok([shared, own, compared, pinned].into_iter().find(|targets| !targets.is_empty()).unwrap_or_default())
     }
 
     /// The facts of the cards of this architecture that the op has baselines for.

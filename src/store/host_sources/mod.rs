@@ -1,0 +1,330 @@
+//! The files that an op's closures may be made from or may read. A closure cannot be compared, but these can.
+//!
+//! They are the Rust files and manifests of the package and of the packages that it depends on by path, the lock file,
+//! the settings, and data: each file or folder that a string in those Rust files names, wherever it lies, and the
+//! packages' files of each type that such a string ends in.
+
+mod rust;
+
+use super::provenance::source_digest;
+use crate::base::{
+    Digest, files,
+    paths::{KERNEL_TYPES, Package, is_record},
+    settings::Settings,
+    units::Bytes,
+};
+use rust::RustFile;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Component, Path, PathBuf},
+};
+
+const LARGEST_TEXT: Bytes = Bytes(64 << 20);
+/// What a build reads in the folder of the workspace or of a package, beside the sources.
+const BUILD_FILES: [&str; 6] =
+    ["Cargo.toml", "Cargo.lock", "rust-toolchain", "rust-toolchain.toml", ".cargo/config.toml", ".cargo/config"];
+/// With the kernels' types, these count only where a build script can make host code of them. Otherwise the hash of
+/// the machine code speaks for a kernel.
+const BUILT_TYPES: [&str; 6] = ["c", "cc", "cpp", "cxx", "f90", "s"];
+
+/// Digests, by path from the workspace's root.
+pub type Listing = BTreeMap<String, Digest>;
+
+#[derive(Debug, Default)]
+pub struct HostSources {
+    files: Listing,
+    /// The files that nothing but their own ops can depend on.
+    sealed: BTreeSet<String>,
+}
+
+impl HostSources {
+    pub fn gather(package: &Package) -> Self {
+        let package = Package::at(package.root().canonicalize().unwrap_or_else(|_| package.root().to_owned()));
+        let mut search = Search { workspace: package.workspace_root(), found: Self::default() };
+        search.add_build_files(package.workspace_root());
+        packages(&package).iter().for_each(|folder| search.add_package(folder));
+        let settings = Settings::load(&package).unwrap_or_default();
+        search.found.files.insert(crate::base::settings::FILE.to_owned(), Digest::of_json(&settings));
+        search.found
+    }
+
+    /// What the op that is written in `file` may depend on. `None` where that file is not at hand.
+    pub fn of_op(&self, file: &str) -> Option<Listing> {
+        let file = tidy(file.as_ref()).to_string_lossy().into_owned();
+        self.files.get(&file)?;
+        let matters = |name: &String| *name == file || !self.sealed.contains(name);
+        Some(
+            self.files.iter().filter(|(name, _)| matters(name)).map(|(name, digest)| (name.clone(), *digest)).collect(),
+        )
+    }
+}
+
+struct Search<'a> {
+    workspace: &'a Path,
+    found: HostSources,
+}
+
+impl Search<'_> {
+    fn add_package(&mut self, folder: &Path) {
+        self.add_build_files(folder);
+        let mut nearby = files_under(folder);
+        let mut waiting: Vec<PathBuf> = nearby.iter().filter(|path| file_type(path) == "rs").cloned().collect();
+        let (mut types, mut named, mut read) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let mut folders = BTreeSet::new();
+        while let Some(path) = waiting.pop() {
+            let is_new = path.canonicalize().is_ok_and(|real| read.insert(real));
+            let Some(file) = self.add_rust(&path).filter(|_| is_new) else { continue };
+            let beside = path.parent().unwrap_or(folder);
+            // The modules of a file that `#[path]` brings in lie beside it.
+            if file.declares_modules && !nearby.contains(&path) {
+                waiting.extend(files_under(beside).into_iter().filter(|path| file_type(path) == "rs"));
+            }
+            for text in &file.strings {
+                types.extend(named_type(text));
+                // A string may follow `CARGO_MANIFEST_DIR`, and a template names the folder before its first field.
+                let text = text.trim_start_matches("{}").trim_start_matches('/');
+                let text = text.split_once('{').map_or(text, |(start, _)| start.rsplit_once('/').unwrap_or_default().0);
+                if text.is_empty() {
+                    continue;
+                }
+                for path in [folder, beside, self.workspace].map(|start| start.join(text)) {
+                    match path.is_file() {
+                        true if file_type(&path) == "rs" => waiting.push(path),
+                        true => _ = named.insert(path),
+                        false => {}
+                    }
+                }
+                folders.insert(folder.join(text));
+                folders.extend(text.contains('/').then(|| self.workspace.join(text)));
+            }
+        }
+        for path in folders.into_iter().filter(|path| path.is_dir()) {
+            match path.file_name() {
+                _ if tidy(&path) == folder || self.is_output(&path) => {}
+                Some(_) => named.extend(files_under(&path)),
+                // A path that is joined from ".." may lead anywhere below it.
+                None if tidy(&path).starts_with(self.workspace) => nearby.extend(files_under(&path)),
+                None => {}
+            }
+        }
+        let has_build_script = folder.join("build.rs").exists() || manifest(folder)["package"].get("build").is_some();
+        if has_build_script {
+            types.extend(KERNEL_TYPES.into_iter().chain(BUILT_TYPES).map(str::to_owned));
+        }
+        named.extend(nearby.into_iter().filter(|path| types.contains(&file_type(path))));
+        for path in named {
+            let kind = file_type(&path);
+            if kind != "rs" && (has_build_script || !KERNEL_TYPES.contains(&&*kind)) && !self.is_output(&path) {
+                self.add_data(&path);
+            }
+        }
+    }
+
+    /// Adds a Rust file by its tokens, or failing that by its text.
+    fn add_rust(&mut self, path: &Path) -> Option<RustFile> {
+        let Some(file) = files::read_text(path, LARGEST_TEXT).ok().flatten().and_then(|text| RustFile::read(&text))
+        else {
+            self.add_data(path);
+            return None;
+        };
+        self.found.files.insert(self.name(path), file.digest);
+        self.found.sealed.extend(file.is_sealed.then(|| self.name(path)));
+        Some(file)
+    }
+
+    /// Adds them by their values, where they are TOML.
+    fn add_build_files(&mut self, folder: &Path) {
+        for path in BUILD_FILES.map(|file| folder.join(file)) {
+            match read_toml(&path) {
+                Some(values) => _ = self.found.files.insert(self.name(&path), Digest::of_json(&values)),
+                None => self.add_data(&path),
+            }
+        }
+    }
+
+    fn add_data(&mut self, path: &Path) {
+        let name = self.name(path);
+        if !self.found.files.contains_key(&name) {
+            // A file that is too large to read is known by its size.
+            let size = || Some(Digest::of_json(&path.metadata().ok()?.len()));
+            self.found.files.extend(source_digest(path).or_else(size).map(|digest| (name, digest)));
+        }
+    }
+
+    /// Whether cargo or kernelgate writes it. A test is compared by its own stored files, and not by those of others.
+    fn is_output(&self, path: &Path) -> bool {
+        let path = tidy(path);
+        let is_saved_failures = path.ends_with("failures.txt") && path.iter().any(|part| part == "golden");
+        is_record(&path) || is_saved_failures || path.starts_with(self.workspace.join("target"))
+    }
+
+    /// The path from the workspace's root as it is spelt, with no link followed, so that every checkout agrees on it.
+    fn name(&self, path: &Path) -> String {
+        let path = tidy(path);
+        let mut bases = self.workspace.ancestors().enumerate();
+        let (steps, rest) =
+            bases.find_map(|(steps, base)| Some((steps, path.strip_prefix(base).ok()?))).unwrap_or((0, &path));
+        "../".repeat(steps) + &rest.to_string_lossy()
+    }
+}
+
+/// The path with each `folder/..` taken out.
+fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir if tidy.file_name().is_some() => _ = tidy.pop(),
+            Component::CurDir => {}
+            _ => tidy.push(part),
+        }
+    }
+    tidy
+}
+
+/// The ending of a string that ends as a file's name does: `csv` for `"data/{n}.csv"`.
+fn named_type(text: &str) -> Option<String> {
+    let (_, ending) = text.rsplit_once('.')?;
+    let is_type = (1..=12).contains(&ending.len()) && ending.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    is_type.then(|| ending.to_ascii_lowercase())
+}
+
+fn file_type(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+/// The package's folder, and those of the packages that it depends on by path. Outside the workspace, that leaves out
+/// kernelgate itself, and a package with an absolute path, which no revision can change.
+fn packages(package: &Package) -> BTreeSet<PathBuf> {
+    let workspace = package.workspace_root();
+    let root = manifest(workspace);
+    let folder_of = |start: &Path, entry: &serde_json::Value| {
+        let path = Path::new(entry["path"].as_str()?);
+        let folder = tidy(&start.join(path));
+        let is_own = || path.is_relative() && manifest(&folder)["package"]["name"] != "kernelgate";
+        (folder.starts_with(workspace) || is_own()).then_some(folder)
+    };
+    let registries = root["patch"].as_object().into_iter().flat_map(|patch| patch.values());
+    let patches = registries.filter_map(|registry| registry.as_object()).flat_map(|registry| registry.values());
+    let mut waiting: Vec<PathBuf> = patches.filter_map(|entry| folder_of(workspace, entry)).collect();
+    waiting.push(package.root().to_owned());
+    let mut found = BTreeSet::new();
+    while let Some(folder) = waiting.pop() {
+        let own = manifest(&folder);
+        if !found.insert(folder.clone()) {
+            continue;
+        }
+        let platforms = own["target"].as_object().into_iter().flat_map(|table| table.values());
+        let kinds = ["dependencies", "dev-dependencies", "build-dependencies"];
+        let tables = platforms.chain([&own]).flat_map(|holder| kinds.map(|kind| holder[kind].as_object()));
+        for (name, entry) in tables.flatten().flatten() {
+            waiting.extend(folder_of(&folder, entry));
+            waiting.extend(folder_of(workspace, &root["workspace"]["dependencies"][name]));
+        }
+    }
+    found
+}
+
+fn manifest(folder: &Path) -> serde_json::Value {
+    read_toml(&folder.join("Cargo.toml")).unwrap_or_default()
+}
+
+/// As JSON, whose missing keys read as null.
+fn read_toml(path: &Path) -> Option<serde_json::Value> {
+    toml::from_str(&files::read_text(path, LARGEST_TEXT).ok()??).ok()
+}
+
+/// The files under a folder, and behind its links: none that is hidden, built or another package's.
+fn files_under(top: &Path) -> BTreeSet<PathBuf> {
+    let real_top = top.canonicalize().unwrap_or_default();
+    let (mut found, mut entered) = (BTreeSet::new(), BTreeSet::new());
+    // In order of name, so that a folder with two names gets the same one in every checkout.
+    let mut folders = BTreeSet::from([top.to_owned()]);
+    while let Some(folder) = folders.pop_first() {
+        let leads_back = |real: &PathBuf| folder != top && real_top.starts_with(real);
+        if !folder.canonicalize().is_ok_and(|real| !leads_back(&real) && entered.insert(real)) {
+            continue;
+        }
+        for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
+            let (path, name) = (entry.path(), entry.file_name());
+            let is_apart = name.as_encoded_bytes().starts_with(b".")
+                || (name == "target" && folder.join("Cargo.toml").exists())
+                || ["Cargo.toml", "CACHEDIR.TAG"].iter().any(|mark| path.join(mark).exists());
+            match path.metadata() {
+                Ok(kind) if kind.is_dir() && !is_apart => _ = folders.insert(path),
+                Ok(kind) if kind.is_file() && !is_apart => _ = found.insert(path),
+                _ => {}
+            }
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::unix::fs::symlink;
+
+    struct Tree(tempfile::TempDir);
+
+    impl Tree {
+        fn with(files: &[(&str, &str)]) -> Self {
+            let tree = Self(tempfile::tempdir().unwrap());
+            files.iter().for_each(|(name, text)| tree.write(name, text));
+            tree
+        }
+
+        fn write(&self, name: &str, text: &str) {
+            let path = self.0.path().join(name);
+            files::create_parent(&path).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
+
+        fn names(&self, package: &str, op_file: &str) -> String {
+            let listing = HostSources::gather(&Package::at(self.0.path().join(package))).of_op(op_file).unwrap();
+            listing.into_keys().filter(|name| !name.ends_with(".toml")).collect::<Vec<_>>().join(" ")
+        }
+    }
+
+    #[test]
+    fn an_op_depends_on_all_but_sealed_files_and_kernels() {
+        let tree = Tree::with(&[
+            ("Cargo.toml", "[package]\nname = 'a'\n[dependencies]\nmaths.path = 'maths'"),
+            ("tests/own.rs", "pub fn op() -> Op { Op::new(\"data/{n}.csv\", \"k.cu\") }"),
+            ("tests/sealed.rs", "pub fn op() -> Op { Op::new() }"),
+            ("tests/shares.rs", "pub fn helper() {}\nOp::new()"),
+            ("tests/calls.rs", "pub fn op() -> Op { Op::new(super::own::op) }"),
+        ]);
+        for name in ["k.cu", "README.md", "more/1.CSV", "maths/Cargo.toml", "maths/l.rs", "x/Cargo.toml", "x/l.rs"] {
+            tree.write(name, "");
+        }
+        assert_eq!(tree.names("", "tests/own.rs"), "maths/l.rs more/1.CSV tests/calls.rs tests/own.rs tests/shares.rs");
+        tree.write("build.rs", "");
+        assert!(tree.names("", "tests/own.rs").contains("k.cu"));
+    }
+
+    #[test]
+    fn data_and_modules_count_wherever_they_lie() {
+        let suite = r#"
+            #[path = "../../common/mod.rs"] mod common;
+            fn main() { read("../outside/a.npy", "notes.txt", "../../beyond/{n}", concat!(ROOT, "/.hidden/b")) }
+        "#;
+        let tree = Tree::with(&[
+            ("w/Cargo.toml", "[workspace]"),
+            ("w/p/Cargo.toml", "[package]\nname = 'p'\n[dependencies]\nlib.path = '../../lib'"),
+            ("w/p/tests/suite.rs", suite),
+            ("w/common/mod.rs", "mod deep;"),
+            ("w/common/deep.rs", "const T: &str = include_str!(\"table\");"),
+        ]);
+        let data =
+            ["w/common/table", "w/outside/a.npy", "w/p/golden/c.npy", "w/real/d.npy", "w/p/.hidden/b", "beyond/7"];
+        let unread = ["w/outside/unread.md", "w/p/golden/op/failures.txt", "w/p/target/e.npy"];
+        data.iter().chain(&unread).chain(&["lib/Cargo.toml", "lib/l.rs"]).for_each(|name| tree.write(name, ""));
+        symlink("../real", tree.0.path().join("w/p/linked")).unwrap();
+        symlink("..", tree.0.path().join("w/p/loop")).unwrap();
+        assert_eq!(
+            tree.names("w/p", "p/tests/../../common/mod.rs"),
+            "../beyond/7 ../lib/l.rs common/deep.rs common/mod.rs common/table outside/a.npy p/.hidden/b \
+             p/golden/c.npy p/linked/d.npy p/tests/suite.rs"
+        );
+    }
+}
