@@ -74,9 +74,9 @@ impl Checkout {
             // Without it cargo would choose versions afresh. If there is none to copy, that is right.
             let _ = std::fs::copy(self.original.join("Cargo.lock"), self.root.join("Cargo.lock"));
         }
-        let Binaries { features, all_features, profile, .. } = binaries.clone();
+        let Binaries { features, all_features, profile, errors, .. } = binaries.clone();
         let finder =
-            Finder::Cargo { features, all_features, profile, environment: self.build_environment(&workspace)? };
+            Finder::Cargo { features, all_features, profile, environment: self.build_environment(&workspace)?, errors };
         let found = finder.find(&member).map_err(|error| error.within(format_args!("at {}", self.commit)))?;
         Ok(found.suites)
     }

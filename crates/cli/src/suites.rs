@@ -1,9 +1,11 @@
 //! Finding a package's kernelgate test binaries, built by cargo or unpacked from a nextest archive, and running them.
 
 mod archive;
+mod build_errors;
 mod cargo;
 mod folder;
 
+pub use build_errors::BuildErrors;
 pub use cargo::{profile_folder, required_features};
 
 use crate::workspace::{Member, Packages};
@@ -47,6 +49,8 @@ pub struct Binaries {
     /// The cargo profile, where it is not that of tests.
     #[arg(skip)]
     pub profile: Option<String>,
+    #[arg(skip)]
+    pub errors: BuildErrors,
 }
 
 /// Gives each package's suites. An archive stays unpacked while this or any of its suites lives.
@@ -57,6 +61,7 @@ pub enum Finder {
         all_features: bool,
         profile: Option<String>,
         environment: Vec<(&'static str, OsString)>,
+        errors: BuildErrors,
     },
     Archive(Arc<Archive>),
     /// What an earlier build left in a folder like `target/debug`.
@@ -110,6 +115,7 @@ impl Binaries {
                 all_features: self.all_features,
                 profile: self.profile.clone(),
                 environment: Vec::new(),
+                errors: self.errors,
             },
         })
     }
@@ -137,8 +143,8 @@ impl Binaries {
 impl Finder {
     pub fn find(&self, member: &Member) -> Result<Found> {
         let (built, unpacked) = match self {
-            Self::Cargo { features, all_features, profile, environment } => {
-                (cargo::build(member, features, *all_features, profile.as_deref(), environment)?, None)
+            Self::Cargo { features, all_features, profile, environment, errors } => {
+                (cargo::build(member, features, *all_features, profile.as_deref(), environment, *errors)?, None)
             }
             Self::Archive(archive) => (archive.binaries(&member.name), Some(archive)),
             Self::Folder(path) => (folder::binaries(path, member), None),

@@ -61,5 +61,6 @@ fn own_build(checkout: &Path, binaries: &Binaries) -> Finder {
         all_features: binaries.all_features,
         profile: binaries.profile.clone(),
         environment: environment.into(),
+        errors: binaries.errors,
     }
 }

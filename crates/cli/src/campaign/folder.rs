@@ -1,6 +1,6 @@
 //! One campaign on disk.
 
-use super::{Manifest, Request, Rows, manifest};
+use super::{Manifest, Rows, manifest};
 use crate::{clock, output};
 use kernelgate::internal::{
     base::{
@@ -20,9 +20,6 @@ use std::{
 
 const MANIFEST: &str = "campaign.json";
 const LOG: &str = "results.jsonl";
-/// The request of a run that has not got as far as the manifest.
-const INTENT: &str = "runs/request.json";
-const GPUS: &str = "runs/gpus.json";
 const LARGEST_MANIFEST: Bytes = Bytes(256 << 20);
 
 /// A campaign's label, which is safe as a folder's name, in a URL and as an argument.
@@ -101,37 +98,6 @@ impl Campaign {
             files::write_atomic(&folder.join(MANIFEST), (output::json_text(&manifest) + "\n").as_bytes())?;
         }
         Ok(answer)
-    }
-
-    /// Those that resuming would run, the latest last.
-    pub fn requests(&self) -> Result<Vec<Request>> {
-        let read = |folder: &PathBuf| files::read(&folder.join(INTENT), LARGEST_MANIFEST).ok().flatten();
-        let intent = self.folder.as_ref().and_then(read).and_then(|text| serde_json::from_slice(&text).ok());
-        Ok(self.manifest()?.unwrap_or_default().requests.into_iter().chain(intent).collect())
-    }
-
-    /// Lets a run be resumed that is cut short while it builds, before its request is known to be sound.
-    pub fn intend(&self, request: &Request) -> Result<()> {
-        files::write_atomic(&self.make()?.join(INTENT), output::json_text(request).as_bytes())
-    }
-
-    /// The cards that its last run was given. None stands for the usual one.
-    pub fn gpus(&self) -> Vec<usize> {
-        let read = |folder: &PathBuf| files::read(&folder.join(GPUS), Bytes(1 << 20)).ok().flatten();
-        self.folder.as_ref().and_then(read).and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default()
-    }
-
-    pub fn keep_gpus(&self, gpus: &[usize]) -> Result<()> {
-        let path = self.make()?.join(GPUS);
-        if gpus.is_empty() {
-            files::remove(&path)
-        } else {
-            files::write_atomic(&path, output::json_text(&gpus).as_bytes())
-        }
-    }
-
-    pub(super) fn forget_intent(&self) -> Result<()> {
-        self.folder.iter().try_for_each(|folder| files::remove(&folder.join(INTENT)))
     }
 
     /// Removes the folder of a run that failed before it recorded anything.

@@ -2,8 +2,10 @@
 //!
 //! `grid` turns a request into cells, `run` measures them, and `table` reads the rows.
 
+mod counts;
 mod folder;
 pub mod grid;
+mod intent;
 pub mod launch;
 pub mod live;
 pub mod manifest;
@@ -17,8 +19,10 @@ pub mod staleness;
 pub mod synthetic;
 pub mod table;
 
+pub use counts::RowCounts;
 pub use folder::{Campaign, Name};
 pub use grid::Request;
+pub use intent::Intent;
 pub use manifest::Manifest;
 pub use rows::Rows;
 pub use shelf::Shelf;

@@ -3,7 +3,7 @@
 use super::{Status, test::Device};
 use crate::{
     campaign::{
-        Campaign, Name, Request, Shelf,
+        Campaign, Intent, Name, Request, Shelf,
         grid::{self, GridArgs, Preview, Shard},
         manifest::{Recipe, USUAL_PROFILE},
         run::{Options, Run, Tally},
@@ -11,7 +11,7 @@ use crate::{
     },
     output,
     sheet::{FormatArgs, one_line},
-    suites::{Binaries, Suite},
+    suites::{Binaries, BuildErrors, Suite},
     workspace::Packages,
 };
 use kernelgate::internal::{
@@ -100,7 +100,8 @@ pub fn run(args: Args) -> Result<Status> {
     let gpus = args.gpus(&campaign, is_resumed)?;
     let options = args.options(&campaign, &gpus)?;
     let Recipe { profile, features, all_features } = options.cargo.clone();
-    let binaries = Binaries { archive: args.binaries.archive.clone(), features, all_features, profile };
+    // The campaign keeps the error of its last run, for the dashboard.
+    let binaries = Binaries { features, all_features, profile, errors: BuildErrors::Quoted, ..args.binaries.clone() };
     let packages = BTreeSet::from_iter(requests.iter().flat_map(|request| request.packages.clone()));
     let packages = Packages { packages: Vec::from_iter(packages) };
     if args.plan {
@@ -111,8 +112,9 @@ pub fn run(args: Args) -> Result<Status> {
     }
     let measure = || {
         let run = Run::claim(std::slice::from_ref(&campaign), args.shard)?;
-        requests.iter().filter(|_| !is_resumed).try_for_each(|request| campaign.intend(request))?;
-        campaign.keep_gpus(&gpus)?;
+        if let Some(request) = requests.first().filter(|_| !is_resumed) {
+            campaign.intend(&Intent { request: request.clone(), gpus })?;
+        }
         let suites = run.unless_stopped(move || binaries.suites(&packages).inspect(|suites| warn_if_stale(suites)))?;
         run.measure(&[suites], &requests, &options)
     };
@@ -177,7 +179,7 @@ impl Args {
             (cargo.features, cargo.all_features) = (self.binaries.features.clone(), self.binaries.all_features);
         }
         let Self { retry, mix, keep_contaminated, peak_gbps, .. } = *self;
-        Ok(Options { devices, retry, mix, keep_contaminated, peak_gbps, cargo })
+        Ok(Options { devices, retry, mix, keep_contaminated, peak_gbps, cargo, gpus: gpus.to_vec() })
     }
 }
 
@@ -189,10 +191,15 @@ fn warn_if_stale(suites: &[Suite]) {
     }
 }
 
-fn conclude(campaign: &Campaign, Tally { timed, faulty, not_run, new }: Tally) -> Result<Status> {
+fn conclude(campaign: &Campaign, Tally { timed, faulty, not_run, new, missing }: Tally) -> Result<Status> {
     let rows = count(timed + faulty + not_run, "row");
     output::aside(format_args!("\n{rows}: {timed} timed, {faulty} failed, {not_run} not run; this run added {new}"));
     output::aside(format_args!("kept in {}", campaign.log.display()));
+    if missing > 0 {
+        let (rows, name) = (count(missing, "row"), &campaign.name);
+        output::aside(format_args!("note: the campaign still lacks {rows} of an earlier request"));
+        output::aside(format_args!("next: resume it with `cargo kernelgate bench --campaign {name}`"));
+    }
     match (timed, faulty, not_run) {
         (_, 1.., _) => Ok(Status::GateFailed),
         (0, _, 1..) => Err(Error::unavailable("no row could be timed").next("see each one's reason above")),

@@ -2,7 +2,7 @@
 
 use super::Status;
 use crate::{
-    campaign::{Campaign, Name, Shelf, live::Progress, manifest::Revision, merge},
+    campaign::{Campaign, Name, RowCounts, Shelf, live::Progress, manifest::Revision, merge},
     output,
     sheet::{Align, Format, FormatArgs, Sheet, one_line},
 };
@@ -45,6 +45,8 @@ struct Listed {
     changed: Option<String>,
     /// Lines of its log, so a row that was measured again counts twice.
     rows: usize,
+    /// Rows that are wrong, misrouted or crashed. `None` if the log cannot be read.
+    failed: Option<usize>,
     progress: Option<Progress>,
     gpus: Vec<String>,
     revision: Option<Revision>,
@@ -108,6 +110,7 @@ impl Listed {
             workspace,
             changed: changed.map(|time| humantime::format_rfc3339_seconds(time).to_string()),
             rows: File::open(&campaign.log).map_or(0, lines),
+            failed: campaign.rows().ok().map(|rows| RowCounts::of(rows.iter()).faulty),
             progress: campaign.progress(),
             revision: manifest.revision().cloned(),
             gpus: manifest.gpus.into_iter().map(|gpu| gpu.name).collect(),
@@ -122,11 +125,16 @@ impl Listed {
             true => progress.to_string(),
             false => progress.state.to_string(),
         });
+        let failed = self.failed.filter(|rows| *rows > 0).map(|rows| format!("{} failed", count(rows, "row")));
+        let state = match self.damage.is_some() || self.failed.is_none() {
+            true => "unreadable".to_owned(),
+            false => Vec::from_iter(progress.into_iter().chain(failed)).join("; "),
+        };
         [
             self.name.clone(),
             self.changed.as_ref().map(|time| format!("{:.16}", time.replace('T', " "))).unwrap_or_default(),
             self.rows.to_string(),
-            self.damage.as_ref().map(|_| "unreadable".to_owned()).or(progress).unwrap_or_default(),
+            state,
             self.gpus.join(", "),
             self.revision.as_ref().map(Revision::to_string).unwrap_or_default(),
             self.workspace.as_ref().map(|root| root.display().to_string()).unwrap_or_default(),

@@ -3,7 +3,7 @@
 use super::Status;
 use crate::{
     output,
-    suites::{Binaries, Finder},
+    suites::{Binaries, BuildErrors, Finder},
     workspace::{Member, Packages, Workspace, read_toml},
 };
 use kernelgate::internal::{
@@ -68,6 +68,7 @@ fn usage(member: &Member, finder: &Finder) -> Result<Usage> {
             all_features: !by_choice,
             profile: None,
             environment: Vec::new(),
+            errors: BuildErrors::Printed,
         });
     }
     let mut usage = Usage::default();

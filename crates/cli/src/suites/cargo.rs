@@ -1,6 +1,6 @@
 //! Building a package's test binaries with cargo.
 
-use super::Built;
+use super::{BuildErrors, Built};
 use crate::workspace::{Member, read_toml};
 use kernelgate::internal::base::{Error, ErrorKind, Result, process::stop_with_this_thread};
 use serde::Deserialize;
@@ -30,6 +30,7 @@ pub(super) fn build(
     all_features: bool,
     profile: Option<&str>,
     environment: &[(&str, OsString)],
+    errors: BuildErrors,
 ) -> Result<Built> {
     let mut built = Built { binaries: Vec::new(), libraries: Vec::new() };
     if member.suites.is_empty() {
@@ -43,13 +44,13 @@ pub(super) fn build(
     command.args(all_features.then_some("--all-features"));
     command.args(profile.map(|profile| format!("--profile={profile}")));
     command.envs(environment.iter().cloned());
-    command.current_dir(member.package.root()).stdin(Stdio::null()).stderr(Stdio::inherit());
-    let output = command.output().map_err(|error| {
+    command.current_dir(member.package.root()).stdin(Stdio::null());
+    let (output, quoted) = errors.run(&mut command).map_err(|error| {
         Error::unavailable(format!("cannot run cargo: {error}")).next("install Rust, or pass --archive FILE")
     })?;
     if !output.status.success() {
-        return Err(Error::new(ErrorKind::Compile, format!("the tests of {} do not build", member.name))
-            .next("fix the errors above"));
+        let cause = format!("the tests of {} do not build{quoted}", member.name);
+        return Err(Error::new(ErrorKind::Compile, cause).next("fix the errors above"));
     }
     for message in String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| serde_json::from_str(line).ok()) {
         match message {

@@ -7,8 +7,8 @@ mod progress;
 
 pub use progress::{Progress, State, roughly};
 
-use super::{Campaign, grid::Shard};
-use kernelgate::internal::base::{Error, Result, files, units::Bytes};
+use super::{Campaign, Intent, grid::Shard};
+use kernelgate::internal::base::{Error, ErrorKind, Result, files, units::Bytes};
 use std::{
     fs::{self, File, TryLockError},
     path::{Path, PathBuf},
@@ -19,9 +19,12 @@ use std::{
 #[derive(Debug)]
 pub struct Claim {
     pub campaign: Campaign,
+    pub shard: Option<Shard>,
     slot: PathBuf,
     /// How the slot's last run ended.
     before: Option<Progress>,
+    /// What an earlier run was asked, if it was stopped during its build.
+    earlier_intent: Option<Intent>,
     _lock: File,
 }
 
@@ -63,7 +66,8 @@ impl Campaign {
                 Err(TryLockError::Error(error)) => return Err(Error::io("lock", &slot, error)),
                 Ok(()) => {
                     files::remove(&slot.with_extension("stop"))?;
-                    let claim = Claim { campaign: self.clone(), before, slot, _lock: lock };
+                    let (campaign, earlier_intent) = (self.clone(), self.intent());
+                    let claim = Claim { campaign, shard, before, earlier_intent, slot, _lock: lock };
                     // Shards of one split share no cell, and any other two runs might.
                     if claim.company().any(|other| split(&other) != split(&claim.slot)) {
                         break;
@@ -120,8 +124,8 @@ impl Claim {
 
     pub fn end(&self, mut state: State, error: Option<&Error>) {
         let mut now = read(&self.slot).unwrap_or_default();
-        if state == State::Failed {
-            let _ = self.campaign.forget_intent();
+        if let Some(error) = error.filter(|_| now.state == State::Preparing) {
+            let _ = self.restore_intent(error);
         }
         // A run that was refused leaves the campaign as it found it.
         if let Some(before) = self.before.clone().filter(|_| now.state == State::Preparing) {
@@ -130,6 +134,15 @@ impl Claim {
         }
         let (done, total, error) = (now.done, now.total, error.map(Error::to_string));
         self.tell(&Progress { state, done, total, error, ..Progress::default() });
+    }
+
+    /// Takes back what a refused run was asked. An earlier intent stays, unless it is what has proved unsound.
+    fn restore_intent(&self, refusal: &Error) -> Result<()> {
+        let is_unsound = refusal.kind != ErrorKind::Compile && self.campaign.intent() == self.earlier_intent;
+        match self.earlier_intent.as_ref().filter(|_| !is_unsound) {
+            Some(intent) => self.campaign.intend(intent),
+            None => self.campaign.forget_intent(),
+        }
     }
 
     /// Ends the claim of what held the campaign without running it.

@@ -8,7 +8,7 @@ use std::fmt;
 #[serde(default)]
 pub struct Progress {
     pub state: State,
-    /// Rows of the request that the log holds.
+    /// Rows of the campaign's requests that the log holds.
     pub done: usize,
     pub total: usize,
     pub seconds_left: Option<f64>,
@@ -23,6 +23,7 @@ pub struct Progress {
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Finished,
+    /// Rows are missing: the last run was stopped, or an earlier one was and the last had another grid.
     Stopped,
     /// It died without a word.
     Killed,

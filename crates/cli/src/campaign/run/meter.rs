@@ -1,6 +1,6 @@
 //! Progress and time left, on the terminal and in each campaign's folder.
 
-use super::{card::Card, record::Side, schedule::Job};
+use super::{backlog::Backlog, card::Card, record::Side, schedule::Job};
 use crate::{
     campaign::{
         live::{Claim, Progress, State},
@@ -24,6 +24,7 @@ pub struct Meter<'a> {
     claims: &'a [Claim],
     /// For each side, the rows that it has and those that it will have.
     counts: Vec<(usize, usize)>,
+    backlogs: Vec<Backlog>,
     /// The guessed seconds of the rows that are done, and of all, spread over the cards.
     guessed: (f64, f64),
     cards: f64,
@@ -48,6 +49,7 @@ impl<'a> Meter<'a> {
         let meter = Self {
             claims,
             counts,
+            backlogs: sides.iter().map(|side| side.backlog).collect(),
             guessed: (0.0, guessed / cards),
             cards,
             current: None,
@@ -102,7 +104,9 @@ impl<'a> Meter<'a> {
     }
 
     fn show(&self) {
-        self.claims.iter().zip(&self.counts).for_each(|(claim, counts)| claim.tell(&self.progress(*counts)));
+        for ((claim, (done, total)), backlog) in self.claims.iter().zip(&self.counts).zip(&self.backlogs) {
+            claim.tell(&self.progress((done + backlog.measured, total + backlog.measured + backlog.missing)));
+        }
         let overall = self.overall();
         self.bar.set_length(overall.total as u64);
         self.bar.set_position(overall.done as u64);

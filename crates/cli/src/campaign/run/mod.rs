@@ -3,6 +3,7 @@
 //! Each card has a thread that asks its worker, and only the calling thread writes. So a stop never waits for a
 //! kernel: the caller returns between two writes, and the workers die with the process.
 
+mod backlog;
 mod card;
 mod continuity;
 mod lane;
@@ -54,6 +55,8 @@ pub struct Options {
     pub peak_gbps: Option<f64>,
     /// Put on record for resuming.
     pub cargo: Recipe,
+    /// The GPUs that were named, put on record for resuming. Empty for the usual device.
+    pub gpus: Vec<usize>,
 }
 
 /// How the rows of the requests stand at the end, whichever run measured them.
@@ -65,6 +68,8 @@ pub struct Tally {
     pub not_run: usize,
     /// How many this run added.
     pub new: usize,
+    /// Rows of the campaign's earlier requests that no run has measured yet.
+    pub missing: usize,
 }
 
 /// A run of one campaign, or of several builds in turn, cell by cell, each into its own.
@@ -102,7 +107,8 @@ impl Run {
         let campaigns = self.claims.iter().map(|claim| claim.campaign.clone());
         let sides = campaigns.zip(builds.iter().map(|suites| suites.iter().map(Suite::lent).collect())).collect();
         let (own_requests, own_options) = (requests.to_vec(), options.clone());
-        let ready = self.unless_stopped(move || prepare::prepare(sides, &own_requests, &own_options))?;
+        let shard = self.claims.first().and_then(|claim| claim.shard);
+        let ready = self.unless_stopped(move || prepare::prepare(sides, &own_requests, shard, &own_options))?;
         self.sweep(ready, requests, options).map_err(|error| self.end_with(error))
     }
 
@@ -133,7 +139,9 @@ impl Run {
         }
         lanes.into_iter().try_for_each(|lane| lane.join().map_err(|_| broken()))?;
         let tallies = sides.iter_mut().map(|side| side.tally()).collect::<Result<_>>()?;
-        self.claims.iter().for_each(|claim| claim.end(State::Finished, None));
+        for (side, claim) in sides.iter().zip(&self.claims) {
+            claim.end(if side.backlog.missing == 0 { State::Finished } else { State::Stopped }, None);
+        }
         Ok(tallies)
     }
 

@@ -1,14 +1,18 @@
 //! All that comes before the first row. It writes nothing, so it can be abandoned.
 
 use super::{
-    Options,
+    Options, backlog,
     card::Card,
     continuity,
     record::Side,
     schedule::{self, Job},
 };
 use crate::{
-    campaign::{Campaign, Request, grid, manifest::Binary},
+    campaign::{
+        Campaign, Request,
+        grid::{self, Shard},
+        manifest::Binary,
+    },
     suites::Suite,
     testing,
 };
@@ -20,7 +24,12 @@ pub struct Ready {
     pub jobs: Vec<Job>,
 }
 
-pub fn prepare(builds: Vec<(Campaign, Vec<Suite>)>, requests: &[Request], options: &Options) -> Result<Ready> {
+pub fn prepare(
+    builds: Vec<(Campaign, Vec<Suite>)>,
+    requests: &[Request],
+    shard: Option<Shard>,
+    options: &Options,
+) -> Result<Ready> {
     let mut sides = Vec::new();
     for (campaign, suites) in builds {
         let (plan, rows) = (grid::expand(requests, &suites)?, campaign.rows()?);
@@ -35,6 +44,10 @@ pub fn prepare(builds: Vec<(Campaign, Vec<Suite>)>, requests: &[Request], option
     }
     for side in &mut sides {
         side.difference = continuity::difference(side, &cards)?;
+        match backlog::of(side, requests, shard) {
+            Ok(backlog) => side.backlog = backlog,
+            Err(error) => side.plan.notes.push(format!("progress leaves out the earlier requests: {}", error.cause)),
+        }
     }
     let jobs = schedule::jobs(&sides, &cards, options.retry);
     for (position, side) in sides.iter_mut().enumerate() {

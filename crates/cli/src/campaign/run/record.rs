@@ -1,9 +1,9 @@
 //! One campaign's part in a run, and all that the run writes to it.
 
-use super::{Options, Tally, card::Card};
+use super::{Options, Tally, backlog::Backlog, card::Card};
 use crate::{
     campaign::{
-        Campaign, Manifest, Request, Rows,
+        Campaign, Manifest, Request, RowCounts, Rows,
         grid::Plan,
         live::Claim,
         manifest::{Binary, Gpu},
@@ -27,6 +27,7 @@ pub struct Side {
     pub difference: Option<String>,
     /// Whether it has every row that this run asks for.
     pub is_complete: bool,
+    pub backlog: Backlog,
     /// The compilers, with their flags, that the manifest is known to name.
     compilers: HashSet<(Option<String>, Vec<String>)>,
     added: usize,
@@ -42,6 +43,7 @@ impl Side {
             rows,
             difference: None,
             is_complete: false,
+            backlog: Backlog::default(),
             compilers: HashSet::new(),
             added: 0,
         }
@@ -86,6 +88,9 @@ impl Side {
             manifest.absorb(own);
             Ok(())
         })?;
+        if !self.is_complete {
+            claim.campaign.keep_gpus(&options.gpus)?;
+        }
         claim.campaign.forget_intent()
     }
 
@@ -118,16 +123,9 @@ impl Side {
 
     pub fn tally(&mut self) -> Result<Tally> {
         self.rows.refresh()?;
-        let mut tally = Tally { new: self.added, ..Tally::default() };
-        for cell in &self.plan.cells {
-            for row in self.rows.of_cell(cell.key()).filter(|row| cell.arms.contains(&row.arm)) {
-                match row.reading.timed() {
-                    Some(_) => tally.timed += 1,
-                    None if row.is_faulty() => tally.faulty += 1,
-                    None => tally.not_run += 1,
-                }
-            }
-        }
-        Ok(tally)
+        let cells = self.plan.cells.iter();
+        let rows = cells.flat_map(|cell| self.rows.of_cell(cell.key()).filter(|row| cell.arms.contains(&row.arm)));
+        let RowCounts { timed, faulty, not_run } = RowCounts::of(rows);
+        Ok(Tally { timed, faulty, not_run, new: self.added, missing: self.backlog.missing })
     }
 }

@@ -102,3 +102,28 @@ fn a_wrong_row_is_retried_only_once_its_code_has_changed() {
     folder.write("twice.cu", folder.read("twice.cu") + "\n");
     expect(&mut faulty(&folder, retry), 1, &["this run added 1"]);
 }
+
+#[test]
+fn a_refused_run_leaves_the_gpus_that_a_resume_uses() {
+    let folder = package();
+    run(&folder, &format!("{WIDER} --gpu 1"), 0, &["this run added 3"]);
+    folder.write(&log("a"), lines(&folder, "a").split_inclusive('\n').next().unwrap());
+    run(&folder, "bench absent --campaign a --gpu 0", 2, &["absent"]);
+    run(&folder, &format!("{WIDER} --gpu 7"), 2, &[]);
+    run(&folder, "bench --campaign a --gpu 7", 2, &[]);
+    run(&folder, "bench --campaign a", 0, &["resuming on GPU 1", "this run added 2"]);
+    assert!(rows(&folder, "a").iter().all(|row| row["card"].as_str().unwrap().ends_with(":1")));
+}
+
+#[test]
+fn a_campaign_is_finished_only_when_all_its_requests_are() {
+    let folder = package();
+    run(&folder, WIDER, 0, &["this run added 3"]);
+    folder.write(&log("a"), lines(&folder, "a").split_inclusive('\n').next().unwrap());
+    let other = "bench unverified --arm graph --campaign a";
+    run(&folder, other, 0, &["this run added 2", "still lacks 2 rows", "bench --campaign a`"]);
+    run(&folder, "logs", 0, &["stopped, 3 of 5 rows"]);
+    run(&folder, "bench --campaign a", 0, &["this run added 2"]);
+    assert!(!run(&folder, other, 0, &["this run added 0"]).contains("lacks"));
+    run(&folder, "logs", 0, &["finished"]);
+}
