@@ -47,7 +47,9 @@ pub fn run(sides: [&Side; 2], options: &Options) -> Matched {
         }
     }
     let lone = |side: usize| sides[side].cells.iter().filter(|held| matcher.twin(side, held).is_none()).count();
-    let left_out = (0..2).flat_map(|side| matcher.left_out(side)).collect();
+    // A log that is set against itself, arm by arm, lists each failed row once.
+    let is_mirrored = std::ptr::eq(sides[0], sides[1]) && !options.arms.as_ref().is_some_and(|arms| arms.are_crossed());
+    let left_out = (usize::from(is_mirrored)..2).flat_map(|side| matcher.left_out(side)).collect();
     Matched { pairs, left_out, unmatched, lone_cells: [lone(0), lone(1)] }
 }
 

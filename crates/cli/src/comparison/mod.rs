@@ -1,6 +1,7 @@
 //! Two campaigns side by side: which cells match, how their times differ, and what makes that doubtful.
 
 mod arms;
+mod coverage;
 mod matching;
 mod pair;
 mod render;
@@ -12,7 +13,7 @@ mod warnings;
 pub use arms::Arms;
 pub use pair::{Finding, PLAIN_CHANGE, Pair};
 pub use side::{Cell, Side, has_few_samples, standard_error};
-pub use warnings::Warning;
+pub use warnings::{Topic, Warning};
 
 use kernelgate::internal::{base::units::Percent, plan::sweep::ArmId};
 use serde::Serialize;
@@ -80,7 +81,7 @@ pub fn compare(a: &Side, b: &Side, options: &Options) -> Comparison {
         format: FORMAT,
         sides: [a.name.clone(), b.name.clone()],
         threshold: options.threshold,
-        warnings: warnings::of([a, b], &matched, options),
+        warnings: [coverage::warnings([a, b], &matched), warnings::of([a, b], &matched, options)].concat(),
         summaries: summarise(&matched.pairs),
         pairs: matched.pairs,
         left_out: matched.left_out,

@@ -59,7 +59,7 @@ impl Comparison {
         }
         prose.heading("Left out");
         let mut sheet = Sheet::new(["in", "op", "shape", "arm", "reason"].map(|title| (title, Align::Left)));
-        for row in self.left_out.iter().take(most) {
+        for row in self.worst_left_out().into_iter().take(most) {
             let (side, case) = (self.sides[row.side].clone(), row.cell.case());
             let reason = row.reason.split_whitespace().collect::<Vec<_>>().join(" ");
             sheet.push([side, case.op.to_string(), case.shape.to_string(), row.arm.to_string(), reason]);

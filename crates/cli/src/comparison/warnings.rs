@@ -21,6 +21,9 @@ pub struct Warning {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Topic {
+    Failed,
+    Untimed,
+    Unmatched,
     Running,
     Devices,
     Cards,
