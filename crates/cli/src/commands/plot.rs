@@ -79,7 +79,8 @@ pub fn run(args: Args) -> Result<Status> {
     let manifest = campaign.as_ref().map(Campaign::manifest).transpose()?.flatten().unwrap_or_default();
     let mut backdrop = Backdrop { rate: args.rate, ..Backdrop::of(&manifest) };
     (backdrop.given_roofs.peak_gbps, backdrop.given_roofs.peak_gflops) = (args.peak_gbps, args.peak_gflops);
-    let histories = if args.kinds.contains(&Kind::History) { ledger::all(&shelf.root)? } else { Vec::new() };
+    let histories =
+        if args.kinds.contains(&Kind::History) { ledger::all(&shelf.root).warn_of_damage()? } else { Vec::new() };
     let outcomes = if args.kinds.contains(&Kind::Verdict) { outcomes()? } else { Vec::new() };
 
     let mut catalogue = Catalogue::new(rows.as_deref().unwrap_or_default(), &backdrop);

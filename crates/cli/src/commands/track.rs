@@ -46,7 +46,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Status> {
     let root = Workspace::current()?.root;
     let devices = args.campaign.as_deref().map(|campaign| record(&root, campaign, &args)).transpose()?;
-    let mut cases = ledger::all(&root)?;
+    let mut cases = ledger::all(&root).warn_of_damage()?;
     if cases.is_empty() {
         return Err(Error::usage("there is no history yet").next("add a run with `cargo kernelgate track CAMPAIGN`"));
     }

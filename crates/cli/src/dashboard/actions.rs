@@ -10,11 +10,15 @@ use super::{
     view::Addressed,
 };
 use crate::{
-    campaign::{Name, Request, grid, launch, manifest::USUAL_PROFILE},
+    campaign::{
+        Name, Request, grid,
+        launch::{self, Launched},
+        manifest::USUAL_PROFILE,
+    },
     clock,
     journal::Entry,
     review::{Waiting, headline},
-    suites::Binaries,
+    suites::{Binaries, BuildErrors},
 };
 use kernelgate::internal::{
     base::{Error, Result, text::count},
@@ -57,6 +61,13 @@ impl Reply {
         Self { refused: false, message, then: None }
     }
 
+    fn of_launch(launched: Launched, verb: &str, name: &str) -> Self {
+        Self::done(match launched {
+            Launched::Measuring => format!("{verb} {name}"),
+            Launched::Building => format!("Still building the tests of {name}; this page will show if it can run"),
+        })
+    }
+
     pub fn refusal(error: Error) -> Self {
         Self { refused: true, message: error.to_string(), then: None }
     }
@@ -65,7 +76,11 @@ impl Reply {
 impl Action {
     pub fn perform(self, site: &Site) -> Result<Reply> {
         // A build may take minutes, and a stop must never wait.
-        let _turn = (!matches!(self, Self::Preview(_) | Self::Stop { .. })).then(|| site.turn());
+        let _turn = match self {
+            Self::Accept(_) | Self::Reject(_) => Some(site.turn_to_review()),
+            Self::Start(_) | Self::Resume { .. } => Some(site.turn_to_launch()),
+            Self::Preview(_) | Self::Stop { .. } => None,
+        };
         match self {
             Self::Accept(decision) => decision.accept(site),
             Self::Reject(decision) => decision.reject(site),
@@ -73,14 +88,14 @@ impl Action {
             Self::Start(grid) => start(site, grid.order()?),
             Self::Stop { name } => match site.campaign(&name)?.campaign.stop()? {
                 true => Ok(Reply::done(format!("Stopping {name}"))),
-                false => Err(Error::usage("it is not running")),
+                false => Err(Error::usage(format!("{name} is not running"))),
             },
             Self::Resume { name } => {
                 if site.campaign(&name)?.place != Place::Here {
                     return Err(Error::usage("it is not of this checkout").next("resume it where it was started"));
                 }
-                launch::start(&site.shelf, &name.parse()?, None, &[], &site.binaries)?;
-                Ok(Reply::done(format!("Resumed {name}")))
+                let launched = launch::start(&site.shelf, &name.parse()?, None, &[], &site.binaries)?;
+                Ok(Reply::of_launch(launched, "Resumed", &name))
             }
         }
     }
@@ -89,7 +104,10 @@ impl Action {
 impl Decision {
     fn subject(&self, site: &Site) -> Result<Waiting> {
         let waiting = site.waiting()?.into_iter().find(|waiting| waiting.file == self.file);
-        let waiting = waiting.ok_or_else(|| Error::usage("that file no longer waits for review"))?;
+        let waiting = waiting.ok_or_else(|| {
+            Error::usage(format!("{:.300} no longer waits for review, so nothing was done", self.file))
+                .next("run its test again, unless it was decided elsewhere")
+        })?;
         if waiting.item.shown().map(String::from).unwrap_or_default() != self.shown {
             return Err(Error::usage("it has changed since this page first showed it").next("read it again"));
         }
@@ -109,7 +127,7 @@ impl Decision {
         if !item.is_pending() {
             return Err(Error::usage("it has been accepted already").next("give it a reason, or restore it with git"));
         }
-        let (subject, content) = (headline(&item), item.shown());
+        let (subject, content) = (format!("{} in {}", headline(&item), member.name), item.shown());
         Rejection { format: Rejection::FORMAT, at: clock::now(), subject, content, reason: reason.into() }
             .record(site)?;
         Store::new(&member.package).review().reject(&item)?;
@@ -122,7 +140,7 @@ fn preview(site: &Site, request: &Request) -> Result<Reply> {
     site.memos.plans.forget();
     // The run then finds its tests built.
     let profile = site.binaries.profile.clone().or(Some(USUAL_PROFILE.to_owned()));
-    let binaries = Binaries { profile, ..site.binaries.clone() };
+    let binaries = Binaries { profile, errors: BuildErrors::Quoted, ..site.binaries.clone() };
     let expand = || grid::expand(std::slice::from_ref(request), &binaries.suites(&site.packages)?);
     Ok(Reply::done(format!("The grid has {}", count(site.memos.plans.get(request, expand)?.cells.len(), "cell"))))
 }
@@ -131,6 +149,7 @@ fn start(site: &Site, Order { name, request, gpus }: Order) -> Result<Reply> {
     let name = name.unwrap_or_else(Name::of_now);
     Listed::new(site.shelf.named(&name), Place::Here).check()?;
     let request = Request { packages: site.packages.packages.clone(), ..request };
-    launch::start(&site.shelf, &name, Some(&request), &gpus, &site.binaries)?;
-    Ok(Reply { then: Some(CampaignPage::of(&name.to_string()).address()), ..Reply::done(format!("Started {name}")) })
+    let launched = launch::start(&site.shelf, &name, Some(&request), &gpus, &site.binaries)?;
+    let name = name.to_string();
+    Ok(Reply { then: Some(CampaignPage::of(&name).address()), ..Reply::of_launch(launched, "Started", &name) })
 }

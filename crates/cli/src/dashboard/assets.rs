@@ -6,8 +6,10 @@ macro_rules! files {
     };
 }
 
-const SCRIPTS: &[(&str, &str)] =
-    files!("scripts": "main.js" "server.js" "page.js" "patch.js" "forms.js" "figures.js" "tuning.js");
+const SCRIPTS: &[(&str, &str)] = files!(
+    "scripts": "main.js" "server.js" "page.js" "patch.js" "forms.js" "actions.js" "drafts.js" "messages.js"
+    "figures.js" "tuning.js"
+);
 const STYLES: &[(&str, &str)] =
     files!("styles": "theme.css" "shell.css" "widgets.css" "forms.css" "gate.css" "review.css" "tuning.css");
 

@@ -1,4 +1,4 @@
-//! Fields and buttons. `web/scripts/forms.js` sends them.
+//! Fields and buttons. `web/scripts/actions.js` sends them.
 
 use super::html::{Html, each, html};
 

@@ -28,6 +28,14 @@ impl Html {
         &self.0
     }
 
+    /// What a reader sees of it, with a space for each tag.
+    pub fn to_text(&self) -> String {
+        let pieces = self.0.split('<').map(|piece| piece.split_once('>').map_or(piece, |(_, text)| text));
+        let text = pieces.collect::<Vec<_>>().join(" ");
+        let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&#39;", "'"), ("&amp;", "&")];
+        entities.iter().fold(text, |text, (entity, c)| text.replace(entity, c))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -91,5 +99,11 @@ mod tests {
         let name = "<b a='1' c=\"2\">&é\u{1b}";
         let escaped = "&lt;b a=&#39;1&#39; c=&quot;2&quot;&gt;&amp;é\u{fffd}";
         assert_eq!(html!("<p>{}</p>", html!("<i>{}</i>", name)).markup(), format!("<p><i>{escaped}</i></p>"));
+    }
+
+    #[test]
+    fn its_text_has_no_tags_and_no_attributes() {
+        let text = html!("<a href='{}'>{}</a>", "x>y", "f<T> &lt; 'é'").to_text();
+        assert_eq!(text.trim(), "f<T> &lt; 'é'");
     }
 }

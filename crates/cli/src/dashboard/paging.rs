@@ -35,6 +35,11 @@ impl Filter {
             text.match_indices(word.as_str()).any(|(at, _)| begins(at) && is_whole(at))
         })
     }
+
+    /// Looks in all the text that the cells of a row show.
+    pub fn admits_row<R: AsRef<[Html]>>(&self, row: impl FnOnce() -> R) -> bool {
+        self.admits(|| row().as_ref().iter().map(Html::to_text).collect::<Vec<_>>().join(" "))
+    }
 }
 
 /// A box that sets the page's `filter` as it is typed in, and the `pager` beside it.

@@ -56,8 +56,7 @@ pub fn error(error: &Error) -> Html {
 /// The text of each [`error`] on a page.
 pub fn errors_in(page: &Html) -> impl Iterator<Item = String> {
     let escaped = page.markup().split(" data-error>").skip(1).filter_map(|rest| Some(rest.split_once('<')?.0));
-    let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&#39;", "'"), ("&amp;", "&")];
-    escaped.map(move |text| entities.iter().fold(text.to_owned(), |text, (entity, c)| text.replace(entity, c)))
+    escaped.map(|text| Html::trusted(text.to_owned()).to_text())
 }
 
 /// For a part of a page whose failure should not hide the rest.
@@ -133,9 +132,14 @@ pub fn table<C: Part>(label: &str, columns: &[Column], rows: impl IntoIterator<I
     let is_used = |at: &usize| rows.iter().any(|row| row.get(*at).is_some_and(|cell| !cell.is_empty()));
     let used: Vec<_> = (0..columns.len()).filter(is_used).map(|at| (at, columns[at].class_and_title())).collect();
     let head = each(&used, |(_, (class, title))| html!("<th scope='col' class='{}'>{}</th>", class, title));
+    // On a narrow screen such a table shows each row as a block, whose figures carry their titles.
+    let has_message = used.iter().any(|(at, _)| *at > 0 && matches!(columns[*at], Column::Prose(_)));
     let body = each(&rows, |row| {
         let cell = |at: usize| row.get(at).cloned().unwrap_or_default();
-        html!("<tr>{}</tr>", each(&used, |(at, (class, _))| html!("<td class='{}'>{}</td>", class, cell(*at))))
+        let cells = each(&used, |(at, (class, title))| {
+            html!("<td class='{}'{}>{}</td>", class, html!(" data-title='{}'", title).when(has_message), cell(*at))
+        });
+        html!("<tr>{}</tr>", cells)
     });
     scrolling(label, html!("<table><thead><tr>{}</tr></thead><tbody>{}</tbody></table>", head, body))
         .when(!rows.is_empty())

@@ -1,8 +1,8 @@
 //! The ledgers of a workspace: `bench-history/MODEL.jsonl`, which are committed.
 
 use super::{CaseHistory, cases::cases, run::Run};
-use crate::journal;
-use kernelgate::internal::base::{Result, files, paths};
+use crate::{journal, output};
+use kernelgate::internal::base::{Error, Result, files, paths};
 use std::{
     collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
@@ -11,24 +11,36 @@ use std::{
 /// Lines that two branches added are all kept when they merge.
 const ATTRIBUTES: &str = "*.jsonl merge=union\n";
 
-/// Each device model's runs, oldest first.
-pub fn runs(root: &Path) -> Result<BTreeMap<String, Vec<Run>>> {
+/// The cases of the ledgers that can be read, and why the others cannot.
+#[derive(Debug, Default)]
+pub struct Histories {
+    pub cases: Vec<CaseHistory>,
+    pub damage: Vec<Error>,
+}
+
+/// Every case of every device model. A damaged ledger hides no other.
+pub fn all(root: &Path) -> Histories {
     let entries = std::fs::read_dir(root.join(paths::HISTORY_FOLDER)).into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("jsonl")));
     paths.sort();
-    let mut by_device = BTreeMap::<_, Vec<Run>>::new();
+    let (mut by_device, mut damage) = (BTreeMap::<_, Vec<Run>>::new(), Vec::new());
     for path in paths {
-        journal::read::<Run>(&path)?
-            .into_iter()
-            .for_each(|run| by_device.entry(run.device.clone()).or_default().push(run));
+        match journal::read::<Run>(&path) {
+            Ok(runs) => runs.into_iter().for_each(|run| by_device.entry(run.device.clone()).or_default().push(run)),
+            Err(error) => damage.push(error),
+        }
     }
-    Ok(by_device.into_iter().map(|(device, runs)| (device, standing(runs))).collect())
+    Histories { cases: by_device.into_values().flat_map(|runs| cases(&standing(runs))).collect(), damage }
 }
 
-/// Every case of every device model.
-pub fn all(root: &Path) -> Result<Vec<CaseHistory>> {
-    Ok(runs(root)?.values().flat_map(|runs| cases(runs)).collect())
+impl Histories {
+    /// The cases, after a warning for each damaged ledger. It is an error if no other ledger has a case.
+    pub fn warn_of_damage(mut self) -> Result<Vec<CaseHistory>> {
+        let fatal = if self.cases.is_empty() { self.damage.pop() } else { None };
+        self.damage.iter().for_each(|error| output::aside(format_args!("warning: a ledger is left out: {error}")));
+        fatal.map_or(Ok(self.cases), Err)
+    }
 }
 
 /// A later line for the same measurement gives it another note.

@@ -140,7 +140,10 @@ export async function inspect(page, name) {
  */
 export async function fitsAPhone(element) {
   await element.page().setViewportSize(NARROW);
-  const right = await element.last().evaluate((it) => it.getBoundingClientRect().right);
+  const right = await element.last().evaluate((it) => {
+    const box = it.getBoundingClientRect();
+    return Math.max(box.right, box.left + it.scrollWidth);
+  });
   assert.ok(right <= NARROW.width, `${element} ends at ${right} px`);
   await element.page().setViewportSize(WIDE);
 }
@@ -152,4 +155,13 @@ export async function fitsAPhone(element) {
 export async function seesFigure(page) {
   const image = await page.locator("figure img").filter({ visible: true }).first().elementHandle();
   await page.waitForFunction((it) => it instanceof HTMLImageElement && it.complete && it.naturalWidth > 100, image);
+}
+
+/**
+ * Waits until a campaign's page counts more timed rows than `least`.
+ * @param {Page} page
+ * @param {number} least
+ */
+export function seesMoreRows(page, least) {
+  return page.waitForFunction((rows) => parseInt(document.querySelector(".tabs a")?.textContent ?? "") > rows, least);
 }

@@ -4,27 +4,12 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import fs from "node:fs";
 import { after, test } from "node:test";
-import { arrives, fitsAPhone, inspect, launch, press, sees, seesFigure, tabTo, type, visit } from "./browser.js";
+import { arrives, fitsAPhone, inspect, launch, press, sees, seesFigure, seesMoreRows, tabTo, type, visit } from "./browser.js";
 import { HOSTILE, Project } from "./project.js";
 
 const [project, browser] = [new Project(), await launch()];
 const { link } = await project.serve();
 after(() => Promise.all([browser.close(), project.remove()]));
-
-/** @param {string} name */
-function rowsOf(name) {
-  const lines = project.read(`.kernelgate/campaigns/${name}/results.jsonl`).trimEnd().split("\n");
-  return lines.map((line) => JSON.parse(line));
-}
-
-/**
- * Waits until the campaign's page counts more timed rows than `least`.
- * @param {import("./browser.js").Page} page
- * @param {number} least
- */
-function seesMoreRows(page, least) {
-  return page.waitForFunction((rows) => parseInt(document.querySelector(".tabs a")?.textContent ?? "") > rows, least);
-}
 
 test("a campaign that a terminal started appears, and its rows arrive", async () => {
   await visit(browser, `${link}#campaigns`, async (page) => {
@@ -33,7 +18,7 @@ test("a campaign that a terminal started appears, and its rows arrive", async ()
     const ended = once(project.start([...words, "--preset", "full"], { MODELLED_DELAY_MS: "200" }), "exit");
     await press(page, "link", "terminal");
     await seesMoreRows(page, 0);
-    const next = rowsOf("terminal").length + 4;
+    const next = project.rows("terminal").length + 4;
     await type(page, "Filter", `n=${next} unver`);
     await page.getByRole("group", { name: "Rows", exact: true }).getByText(`n=${next}`, { exact: true }).waitFor();
     // The rows that came took neither the focus nor the text.
@@ -70,17 +55,17 @@ test("a grid is edited, previewed, started, stopped and resumed, and its run out
     await seesMoreRows(page, 0);
   });
   await first.interrupt();
-  const before = rowsOf("panel").length;
+  const before = project.rows("panel").length;
   await visit(browser, `${link}#campaign?name=panel`, async (page) => {
     await seesMoreRows(page, before);
     await press(page, "button", "Stop");
     await sees(page.locator(".heading"), "stopped");
-    assert.ok(rowsOf("panel").length < 110);
+    assert.ok(project.rows("panel").length < 110);
     await press(page, "button", "Resume");
     await sees(page.locator(".heading"), "finished");
     await sees(page, "110 timed rows");
-    assert.equal(rowsOf("panel").length, 110);
-    assert.deepEqual(rowsOf("panel").filter((row) => !row.card.endsWith(":1")), [], "it resumes on its own card");
+    assert.equal(project.rows("panel").length, 110);
+    assert.deepEqual(project.rows("panel").filter((row) => !row.card.endsWith(":1")), [], "it resumes on its own card");
     await press(page, "link", "Next");
     await sees(page, "101–110 of 110");
     await press(page, "link", "Edit the grid");
@@ -103,7 +88,7 @@ test("a run that cannot begin says why", async () => {
 
 test("failed cells are listed with their reasons, as text", async () => {
   project.run(["bench", "--campaign", "faults", "--op", "wrong,refused", "--arm", "resident"], { status: 1, variables: { MODELLED_FAULTS: "1" } });
-  const row = { ...rowsOf("faults")[0], shape: "n=7", reading: { crashed: HOSTILE } };
+  const row = { ...project.rows("faults")[0], shape: "n=7", reading: { crashed: HOSTILE } };
   await visit(browser, `${link}#campaign?name=faults`, async (page) => {
     await type(page, "Filter", "resident");
     await arrives(page);
@@ -171,9 +156,11 @@ test("a profile shows its stages, and gives its trace", async () => {
   project.run(["profile", "--campaign", "profiled", "--op", "staged", "--preset", "smoke"], { variables: { MODELLED_STAGED: "1" } });
   await visit(browser, `${link}#profiles`, async (page) => {
     await sees(page, "Top stage");
+    await sees(page.getByRole("row", { name: "staged" }).filter({ hasText: "demo" }), "Modelled X1");
     await inspect(page, "profiles");
     await press(page, "link", /^staged.* at/);
     await sees(page, "% of wall");
+    await sees(page.locator(".heading"), /Modelled X1[^]*Package demo/);
     await inspect(page, "profile");
     const download = page.waitForEvent("download");
     await press(page, "button", "The trace, for Perfetto");

@@ -89,6 +89,12 @@ export class Project {
     fs.writeFileSync(this.path(name), text);
   }
 
+  /** @param {string} campaign */
+  rows(campaign) {
+    const lines = this.read(`.kernelgate/campaigns/${campaign}/results.jsonl`).trimEnd().split("\n");
+    return lines.map((line) => JSON.parse(line));
+  }
+
   /** @param {string[]} words */
   git(...words) {
     const who = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];

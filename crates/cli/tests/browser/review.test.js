@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { after, test } from "node:test";
-import { inspect, launch, press, sees, seesFigure, tabTo, type, visit } from "./browser.js";
+import { fitsAPhone, inspect, launch, press, sees, seesFigure, tabTo, type, visit } from "./browser.js";
 import { HOSTILE, Project } from "./project.js";
 
 const browser = await launch();
@@ -55,7 +55,6 @@ test("a golden is rejected, comes back, and is accepted, each with a reason", as
     await press(page, "button", "Accept");
     await sees(page, "the reason is blank");
     await type(page, "Reason", `not yet ${HOSTILE}`);
-    await page.keyboard.press("Enter");
     await press(page, "button", "Reject");
     await sees(page.getByRole("table"), `not yet ${HOSTILE}`);
     assert.ok(!fs.existsSync(project.path(golden)) && !fs.existsSync(project.path(`${golden}.new`)));
@@ -102,6 +101,7 @@ test("the gate shows a wrong kernel first, with its detail", async (t) => {
     await sees(page.locator("details").first(), /values? w(as|ere) never written/);
     await sees(page.locator(".heading"), "failed");
     await inspect(page, "gate-wrong");
+    await fitsAPhone(page.locator(".gist").first());
     await type(page, "Filter", "WEAK code");
     await page.getByText("weak::check", { exact: true }).waitFor({ state: "detached" });
     await tabTo(page.locator("summary"));

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { inspect, launch, press, sees, tabTo, visit } from "./browser.js";
+import { fitsAPhone, inspect, launch, press, sees, tabTo, visit } from "./browser.js";
 import { Project, end } from "./project.js";
 
 const [project, other, browser] = [new Project({ MODELLED_TUNED: "1" }), new Project(), await launch()];
@@ -89,6 +89,20 @@ test("stale cells and audit mismatches are marked, in an export too", async () =
   }
 });
 
+test("a failed candidate's reason is in view, on a desktop and on a phone", async () => {
+  project.commit();
+  project.run(["tune", "hopeless", "--no-write"], { status: 1 });
+  await visit(browser, `${link}#tuning`, async (page) => {
+    await press(page, "link", "hopeless");
+    await page.locator(".map a").first().click();
+    const failed = page.getByRole("group", { name: "Failed candidates" });
+    await sees(failed.locator("td.prose"), /\by\b/);
+    assert.ok(await failed.evaluate((it) => it.scrollWidth <= it.clientWidth), "the table scrolls sideways");
+    await fitsAPhone(failed);
+    await inspect(page, "tuning-failed");
+  });
+});
+
 test("a damaged ledger is named, and hides no other", async () => {
   project.write("tuning/torn/card.jsonl", "");
   await project.damage("tuning/torn/card.jsonl", () =>
@@ -118,5 +132,27 @@ test("a third axis is held at one value, which can be changed", async () => {
     await sees(page, "cols across, depth up");
     await press(page, "link", "rows=256");
     await page.getByRole("link", { name: /^rows=256 cols=64 depth=2:/ }).waitFor();
+  });
+});
+
+test("a candidate has one number and one colour in every slice of a map", async () => {
+  await visit(browser, `${link}#tuning`, async (page) => {
+    await press(page, "link", "scale::f32");
+    await page.getByRole("combobox", { name: "Up" }).selectOption("depth");
+    /** @type {Set<string>} */
+    const entries = new Set();
+    let fewest = Infinity;
+    const slices = page.getByRole("navigation", { name: "rows" }).getByRole("link");
+    await slices.first().waitFor();
+    for (const slice of await slices.allInnerTexts()) {
+      await press(page, "link", slice);
+      const legend = page.getByRole("list", { name: "Winners" }).getByRole("listitem");
+      const shown = await legend.evaluateAll((all) => all.map((it) => `${it.firstElementChild?.className} ${it.textContent}`));
+      shown.forEach((entry) => entries.add(entry));
+      fewest = Math.min(fewest, shown.length);
+    }
+    const numbers = [...entries].map((entry) => /hue-\d+ (\d+)/.exec(entry)?.[1]);
+    assert.ok(entries.size > fewest, "the slices have different winners");
+    assert.equal(new Set(numbers).size, entries.size, [...entries].join("\n"));
   });
 });

@@ -50,6 +50,32 @@ fn two_campaigns_are_compared_by_label_folder_or_log() {
 }
 
 #[test]
+fn failed_and_unmatched_rows_are_named_ahead_of_any_change() {
+    let folder = package();
+    for (name, shapes, status) in [("old", "n=1024,4096", 0), ("new", "n=1024,2048", 1)] {
+        let mut bench = command(&folder, &format!("bench wrong --arm resident --shapes {shapes} --campaign {name}"));
+        expect(bench.env("MODELLED_FAULTS", "1"), status, &[]);
+    }
+    let warnings = ["warning: 1 of 2 rows failed in new (1 wrong)", "warning: 1 timed row of old could not be matched"];
+    let said = run(&folder, "compare old new", 0, &warnings);
+    assert!(said.find(warnings[0]) < said.find("+0.00 %"), "{said}");
+    run(&folder, "compare old new --format csv", 0, &warnings);
+    assert_eq!(run(&folder, "compare new new --format csv", 0, &[]).matches(",left out,").count(), 1);
+    run(&folder, "logs", 0, &["finished; 1 row failed"]);
+}
+
+#[test]
+fn a_damaged_ledger_is_named_and_hides_no_other() {
+    let folder = package();
+    folder.write("bench-history/other.jsonl", "<<<<<<< HEAD\n");
+    run(&folder, "track", 2, &["other.jsonl", "merge conflict"]);
+    bench(&folder, "a", "", "");
+    for line in ["track a", "track"] {
+        run(&folder, line, 0, &["warning: a ledger is left out", "other.jsonl", "twice::f32"]);
+    }
+}
+
+#[test]
 fn an_edited_kernel_under_one_binary_is_not_the_same_build() {
     let folder = package();
     bench(&folder, "old", "", "");

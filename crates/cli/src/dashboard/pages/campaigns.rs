@@ -30,13 +30,13 @@ impl Page for Campaigns {
         if all.is_empty() {
             return Ok(html!("{}{}", heading, widgets::empty("There is no campaign yet.", "bench --campaign first")));
         }
-        let found: Vec<_> = all.iter().filter(|it| filter.admits(|| it.campaign.name.clone())).collect();
+        let found: Vec<_> = all.iter().filter(|it| filter.admits_row(|| row(view, it))).collect();
         let (shown, pager) =
             paging::cut(view, paging::ROWS, found.len(), self.from, |from| Self { from, ..self.clone() });
         let columns = [
             Column::Name("Campaign"),
             Column::Name("State"),
-            Column::Number("Last run’s rows"),
+            Column::Number("Rows"),
             Column::Name("Progress"),
             Column::Name("GPU"),
             Column::Name("Build"),
@@ -60,7 +60,7 @@ fn row(view: View, listed: &Listed) -> Vec<Html> {
     let counted = progress.as_ref().filter(|progress| progress.total > 0);
     vec![
         name,
-        each(&progress, |progress| state(progress.state)),
+        state(progress.as_ref(), view.site.row_counts(listed).ok()),
         each(counted, |it| html!("{} of {}", it.done, it.total)),
         each(counted.filter(|it| it.state.is_running()), |it| widgets::progress(it.done, it.total)),
         Html::text(list(manifest.gpus.iter().map(|gpu| &gpu.name), 2)).when(!manifest.gpus.is_empty()),

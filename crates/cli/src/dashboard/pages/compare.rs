@@ -2,7 +2,7 @@
 
 use super::campaign::CampaignPage;
 use crate::{
-    comparison::{Comparison, Finding, LeftOut, Options, Pair, Side, compare},
+    comparison::{Comparison, Finding, LeftOut, Options, Pair, Side, Topic, Warning, compare},
     dashboard::{
         forms,
         html::{Html, each, html},
@@ -21,13 +21,15 @@ use std::sync::Arc;
 
 /// An export compares each of this many campaigns with the one before it.
 const EXPORTED_PAIRS: usize = 4;
+/// The failed rows come ahead of the pairs, so few are listed.
+const FAILED_ROWS: usize = 10;
 /// The intervals' scale, in percent either way, is at least and at most this wide.
 const REACH: (f64, f64) = (5.0, 100.0);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Compare {
-    /// Without these, the two newest.
+    /// Without these, the two newest, which the browser then puts into its address.
     a: String,
     b: String,
     arms: String,
@@ -53,13 +55,16 @@ impl Page for Compare {
         let [a, b] = sides.each_ref().map(|it| link(&CampaignPage::of(&it.id), &it.campaign.name));
         let running = badge(Tone::Busy, "running").when(sides.iter().any(|it| it.campaign.is_running()));
         // A mistake in the form must leave the form there.
-        let (body, error) = widgets::or_error(self.body(view, &sides));
+        let pinned = Self { a: sides[0].id.clone(), b: sides[1].id.clone(), ..self.clone() };
+        let (body, error) = widgets::or_error(pinned.body(view, &sides));
+        let is_unpinned = view.is_served() && (self.a.is_empty() || self.b.is_empty());
         Ok(html!(
-            "{}{}{}{}",
+            "{}{}{}{}{}",
             widgets::heading("Compare", running, html!("The time of {} against that of {}.", b, a)),
             if view.is_served() { self.form(&all, &sides) } else { neighbours(&all, &sides) },
             error,
             *body,
+            html!("<p hidden data-key='address' data-full-address='{}'></p>", pinned.address()).when(is_unpinned),
         ))
     }
 }
@@ -92,7 +97,7 @@ impl Compare {
 
     fn tables(&self, view: View, comparison: &Comparison) -> Html {
         let (filter, mut found) = (Filter::new(&self.filter), comparison.ranked());
-        found.retain(|it| filter.admits(|| format!("{} {} {}", it.cell, arms(&it.arms), it.finding)));
+        found.retain(|it| filter.admits_row(|| row(it, REACH.1)));
         let (shown, pager) =
             paging::cut(view, paging::ROWS, found.len(), self.from, |from| Self { from, ..self.clone() });
         let reach = found[shown.clone()].iter().fold(REACH.0, |reach, it| reach.max(it.change.0.abs() + it.margin.0));
@@ -115,15 +120,23 @@ impl Compare {
             (Finding::Same, "same"),
         ];
         let means = comparison.summaries.iter().map(|it| format!("{} {:+}", arms(&it.arms), it.change));
+        let failed = comparison.left_out.iter().filter(|it| it.fault().is_some()).count();
+        let tiles = [(failed, "failed", Tone::Bad)]
+            .into_iter()
+            .chain(counts.map(|(finding, word)| (with(finding), word, tone(finding))))
+            .chain([(comparison.unmatched.iter().sum(), "unmatched", Tone::Warning)]);
+        let warning = |it: &Warning| notice(if it.about == Topic::Failed { Tone::Bad } else { Tone::Warning }, it);
+        let (faulty, untimed) = left_out(comparison, &filter);
         html!(
-            "{}{}{}{}{}{}{}",
-            each(&comparison.warnings, |warning| notice(Tone::Warning, warning)),
-            widgets::tiles(counts.map(|(finding, word)| (with(finding), word, tone(finding)))),
-            widgets::facts([("Geometric means", means.collect::<Vec<_>>().join(" · "))]),
+            "{}{}{}{}{}{}{}{}",
+            each(&comparison.warnings, warning),
+            widgets::tiles(tiles),
+            widgets::facts([("Geometric means of the pairs", means.collect::<Vec<_>>().join(" · "))]),
             paging::tools(view, &self.filter, "slower f32", pager),
+            faulty,
             widgets::table("Pairs", &columns, found[shown].iter().map(|pair| row(pair, reach.min(REACH.1)))),
             notice(Tone::Plain, "No pair of rows matches.").when(found.is_empty()),
-            section("Left out", left_out(comparison)),
+            section("Left out", untimed),
         )
     }
 }
@@ -167,15 +180,27 @@ fn row(pair: &Pair, reach: f64) -> [Html; 9] {
     ]
 }
 
-fn left_out(Comparison { sides, left_out, .. }: &Comparison) -> Html {
-    let row = |it: &LeftOut| [sides[it.side].clone(), it.cell.to_string(), it.arm.to_string(), it.reason.clone()];
+/// The table of the rows that failed, and that of the others with no time.
+fn left_out(comparison: &Comparison, filter: &Filter) -> (Html, Html) {
+    let row = |it: &LeftOut| {
+        let reason = match it.fault().zip(it.reason.split_once(':')) {
+            Some((fault, (_, why))) => html!("{}{}", badge(Tone::Bad, fault), why),
+            None => Html::text(&it.reason),
+        };
+        [Html::text(&comparison.sides[it.side]), Html::text(&it.cell), Html::text(&it.arm), reason]
+    };
+    let found = comparison.worst_left_out().into_iter().filter(|it| filter.admits_row(|| row(it)));
     let columns = [Column::Name("Campaign"), Column::Name("Cell"), Column::Name("Arm"), Column::Prose("Reason")];
-    let more = left_out.len().saturating_sub(paging::ROWS);
-    html!(
-        "{}{}",
-        widgets::table("Left out", &columns, left_out.iter().take(paging::ROWS).map(row)),
-        html!("<p class='note'>And {} more. Each campaign lists its own failed cells.</p>", more).when(more > 0)
-    )
+    let table = |label: &str, rows: Vec<&LeftOut>, most: usize| {
+        let more = rows.len().saturating_sub(most);
+        html!(
+            "{}{}",
+            widgets::table(label, &columns, rows.into_iter().take(most).map(row)),
+            html!("<p class='note'>And {} more. Each campaign lists all of its own.</p>", more).when(more > 0)
+        )
+    };
+    let (faulty, untimed) = found.partition(|it| it.fault().is_some());
+    (table("Failed", faulty, FAILED_ROWS), table("Left out", untimed, paging::ROWS))
 }
 
 fn arms([a, b]: &[ArmId; 2]) -> String {

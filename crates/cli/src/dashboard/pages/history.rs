@@ -34,38 +34,39 @@ impl Addressed for History {
 
 impl Page for History {
     fn render(&self, view: View) -> Result<Html> {
-        let (cases, filter) = (view.site.histories()?, Filter::new(&self.filter));
+        let (histories, filter) = (view.site.histories()?, Filter::new(&self.filter));
         let heading = widgets::heading("History", Html::default(), "Tracked cases, the latest to step first.");
+        let (cases, heading) = (&histories.cases, html!("{}{}", heading, each(&histories.damage, widgets::error)));
         if cases.is_empty() {
-            return Ok(html!("{}{}", heading, widgets::empty("No run has been tracked yet.", "track CAMPAIGN")));
+            let empty = widgets::empty("No run has been tracked yet.", "track CAMPAIGN");
+            return Ok(html!("{}{}", heading, empty.when(histories.damage.is_empty())));
         }
-        let mut found: Vec<_> = cases.iter().filter(|it| filter.admits(|| format!("{it} {}", it.device))).collect();
-        found.sort_by_key(|it| Reverse(it.steps.last().map(|step| it.points[step.to].at)));
-        let (shown, pager) =
-            paging::cut(view, paging::ROWS, found.len(), self.from, |from| Self { from, ..self.clone() });
-        let row = |at: usize| {
-            let it = found[at];
+        let has_packages = cases.iter().any(|it| it.package != cases[0].package);
+        let row = |it: &CaseHistory, is_linked: bool| {
             let latest = it.points.iter().rfind(|point| !point.rejected);
             [
-                if view.is_served() || at < EXPORTED_CASES {
-                    link(&Case::of(it), &it.case)
-                } else {
-                    Html::text(&it.case)
-                },
-                Html::text(&it.arm),
+                if is_linked { link(&Case::of(it), &it.case) } else { Html::text(&it.case) },
+                html!("{}{}", it.arm, each(latest, marks)),
+                each(latest, |point| Html::text(point.time)),
+                Html::text(&it.package).when(has_packages),
                 Html::text(&it.device),
                 Html::text(it.points.len()),
-                each(latest, |point| Html::text(point.time)),
                 each(latest, |point| view.time(point.at)),
                 each(it.steps.last(), step),
             ]
         };
+        let mut found: Vec<_> = cases.iter().filter(|it| filter.admits_row(|| row(it, false))).collect();
+        found.sort_by_key(|it| Reverse(it.steps.last().map(|step| it.points[step.to].at)));
+        let (shown, pager) =
+            paging::cut(view, paging::ROWS, found.len(), self.from, |from| Self { from, ..self.clone() });
+        let rows = shown.map(|at| row(found[at], view.is_served() || at < EXPORTED_CASES));
         let columns = [
             Column::Name("Case"),
             Column::Name("Arm"),
+            Column::Number("Latest"),
+            Column::Name("Package"),
             Column::Name("Device"),
             Column::Number("Runs"),
-            Column::Number("Latest"),
             Column::Name("When"),
             Column::Prose("Last step"),
         ];
@@ -73,10 +74,15 @@ impl Page for History {
             "{}{}{}{}",
             heading,
             paging::tools(view, &self.filter, "softmax resident", pager),
-            widgets::table("Cases", &columns, shown.map(row)),
+            widgets::table("Cases", &columns, rows),
             notice(Tone::Plain, "No case matches the filter.").when(found.is_empty()),
         ))
     }
+}
+
+/// What makes a time doubtful or unusual, such as `unverified`.
+fn marks(point: &Point) -> Html {
+    each(&point.marks, |mark| html!(" {}", badge(Tone::Warning, mark)))
 }
 
 fn step(step: &Step) -> Html {
@@ -101,8 +107,10 @@ impl Case {
     }
 
     fn find(&self, site: &Site) -> Result<CaseHistory> {
-        let found = site.histories()?.iter().find(|it| Self::of(it).id == self.id).cloned();
-        found.ok_or_else(|| Error::usage("no ledger has that case").next("choose one under History"))
+        let histories = site.histories()?;
+        let found = histories.cases.iter().find(|it| Self::of(it).id == self.id).cloned();
+        let absent = || Error::usage("no ledger has that case").next("choose one under History");
+        found.ok_or_else(|| histories.damage.first().cloned().unwrap_or_else(absent))
     }
 }
 
@@ -116,6 +124,7 @@ impl Page for Case {
                 view.time(point.at),
                 html!("<code>{}</code> {}", point.revision, badge(Tone::Plain, "rejected").when(point.rejected)),
                 Html::text(point.time),
+                marks(point),
                 each(it.steps.iter().filter(|step| step.to == at), step),
                 each(&point.note, Html::text),
             ]
@@ -125,6 +134,7 @@ impl Page for Case {
             Column::Name("When"),
             Column::Name("Commit"),
             Column::Number("Time"),
+            Column::Name("Marks"),
             Column::Prose("Step"),
             Column::Prose("Note"),
         ];

@@ -7,10 +7,10 @@ use crate::{
         paging::{self, Filter},
         site::{Listed, Site},
         view::{Addressed, Page, View},
-        widgets::{self, Column, Tone, link, notice, section},
+        widgets::{self, Column, Tone, badge, link, notice, section},
     },
     profile::{
-        record::Profile,
+        record::{Output, Profile, Subject},
         shelf,
         view::{self as words, Table},
     },
@@ -46,15 +46,14 @@ impl Page for Profiles {
         if found.is_empty() && errors.is_empty() {
             return Ok(html!("{}{}", heading, widgets::empty("Nothing has been profiled yet.", "profile --op NAME")));
         }
-        found.retain(|(listed, it)| filter.admits(|| format!("{} {}", listed.campaign.name, it.subject)));
-        let (shown, pager) =
-            paging::cut(view, paging::ROWS, found.len(), self.from, |from| Self { from, ..self.clone() });
         let row = |(listed, it): &(&Listed, Profile)| {
             let breakdown = it.breakdown.as_ref();
             let stages = breakdown.iter().flat_map(|it| &it.stages).map(|stage| &stage.cost);
             let costliest = stages.max_by(|a, b| a.share.0.total_cmp(&b.share.0));
             [
-                link(&ProfilePage { name: listed.id.clone(), id: it.stem() }, &it.subject),
+                html!("{}{}", link(&ProfilePage { name: listed.id.clone(), id: it.stem() }, &it.subject), doubt(it)),
+                each(package(it), Html::text),
+                each(&it.device, Html::text),
                 link(&CampaignPage::of(&listed.id), &listed.campaign.name),
                 each(breakdown, |it| Html::text(it.wall)),
                 each(breakdown.and_then(|it| it.traced.as_ref()), |it| Html::text(format!("{:.1} %", it.busy.0))),
@@ -63,8 +62,13 @@ impl Page for Profiles {
                 view.time(it.at),
             ]
         };
+        found.retain(|it| filter.admits_row(|| row(it)));
+        let (shown, pager) =
+            paging::cut(view, paging::ROWS, found.len(), self.from, |from| Self { from, ..self.clone() });
         let columns = [
             Column::Name("Cell"),
+            Column::Name("Package"),
+            Column::Name("Device"),
             Column::Name("Campaign"),
             Column::Number("Step"),
             Column::Number("GPU busy"),
@@ -81,6 +85,23 @@ impl Page for Profiles {
             notice(Tone::Plain, "No profile matches the filter.").when(found.is_empty()),
         ))
     }
+}
+
+/// `None` for a file that a tool made elsewhere.
+fn package(profile: &Profile) -> Option<&str> {
+    match &profile.subject {
+        Subject::Cell { package, .. } => Some(package),
+        Subject::Export(_) => None,
+    }
+}
+
+/// A mark for a profile whose output is wrong, or was not checked.
+fn doubt(profile: &Profile) -> Html {
+    each(&profile.breakdown, |breakdown| match breakdown.output {
+        Output::Verified => Html::default(),
+        Output::Unverified => html!(" {}", badge(Tone::Warning, "unverified")),
+        Output::Wrong(_) => html!(" {}", badge(Tone::Bad, "wrong")),
+    })
 }
 
 fn profiles(listed: &Listed) -> Vec<Result<Profile>> {
@@ -111,6 +132,8 @@ impl Page for ProfilePage {
         let (listed, profile) = find(view.site, &self.name, &self.id)?;
         let words::View { title, facts, tables } = words::View::of(&profile);
         let campaign = link(&CampaignPage::of(&listed.id), &listed.campaign.name);
+        let package = each(package(&profile), |package| html!("Package {} · ", package));
+        let below = html!("{}In the campaign {}, {}.", package, campaign, view.time(profile.at));
         let files = each(&profile.files, |file| {
             let address = ProfileFile { name: self.name.clone(), id: self.id.clone(), file: file.clone() }.address();
             let words = if file.ends_with(shelf::TRACE_ENDING) { "The trace, for Perfetto" } else { file };
@@ -118,7 +141,7 @@ impl Page for ProfilePage {
         });
         Ok(html!(
             "{}<div class='card stack'>{}</div>{}{}",
-            widgets::heading(title, Html::default(), html!("In the campaign {}, {}.", campaign, view.time(profile.at))),
+            widgets::heading(title, doubt(&profile), below),
             widgets::facts(facts),
             each(&tables, table),
             section(

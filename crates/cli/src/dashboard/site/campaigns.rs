@@ -5,7 +5,7 @@ use super::{
     memo::{lately, lock},
 };
 use crate::{
-    campaign::{Campaign, Manifest, Rows, Shelf},
+    campaign::{Campaign, Manifest, RowCounts, Rows, Shelf},
     dashboard::fence,
 };
 use kernelgate::internal::base::{Digest, Error, Result};
@@ -16,7 +16,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicU64, Ordering},
     },
-    time::UNIX_EPOCH,
+    time::{SystemTime, UNIX_EPOCH},
 };
 
 #[derive(Clone, Debug)]
@@ -40,6 +40,12 @@ pub struct Followed {
     pub rows: Rows,
     /// Changes when the rows do, and is never that of another log.
     pub version: u64,
+}
+
+/// The counts of a log, and the size and time that the log had then.
+pub struct Counted {
+    stamp: Option<(u64, SystemTime)>,
+    counts: Result<RowCounts>,
 }
 
 impl Listed {
@@ -125,6 +131,20 @@ impl Site {
             }
         };
         read(followed)
+    }
+
+    /// Reads the log only when it has changed.
+    pub fn row_counts(&self, listed: &Listed) -> Result<RowCounts> {
+        let stamp = listed.campaign.log.metadata().and_then(|log| Ok((log.len(), log.modified()?))).ok();
+        if let Some(known) = lock(&self.counts).get(&listed.id).filter(|known| known.stamp == stamp) {
+            return known.counts.clone();
+        }
+        let counts = match listed.campaign.is_running() {
+            true => self.follow(listed, |log| Ok(RowCounts::of(log.rows.iter()))),
+            false => listed.campaign.rows().map(|rows| RowCounts::of(rows.iter())),
+        };
+        lock(&self.counts).insert(listed.id.clone(), Counted { stamp, counts: counts.clone() });
+        counts
     }
 
     /// What a reader must know of its builds.

@@ -10,13 +10,13 @@ use super::{fence, html::Html};
 use crate::{
     campaign::{Campaign, Shelf, grid::Plan},
     comparison::{Comparison, Side},
-    history::{CaseHistory, ledger},
+    history::ledger::{self, Histories},
     review::Waiting,
     suites::Binaries,
     tuning::views::LiveRun,
     workspace::{Member, Packages, Workspace},
 };
-use campaigns::Followed;
+use campaigns::{Counted, Followed};
 use kernelgate::internal::{
     base::{
         Error, Result,
@@ -25,6 +25,7 @@ use kernelgate::internal::{
     store::{Store, outcome},
 };
 use std::{
+    collections::HashMap,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard},
@@ -57,8 +58,11 @@ pub struct Site {
     worktrees: Memo<Vec<Shelf>>,
     logs: Memo<Mutex<Option<Followed>>>,
     warnings: Memo<Vec<String>>,
-    histories: Memo<Vec<CaseHistory>>,
-    acting: Mutex<()>,
+    /// By the campaign's id. A list needs more of these than a memo keeps.
+    counts: Mutex<HashMap<String, Counted>>,
+    histories: Memo<Histories>,
+    reviewing: Mutex<()>,
+    launching: Mutex<()>,
 }
 
 /// What pages work out, and keep.
@@ -100,7 +104,9 @@ impl Site {
             logs: Memo::default(),
             warnings: Memo::default(),
             histories: Memo::default(),
-            acting: Mutex::default(),
+            counts: Mutex::default(),
+            reviewing: Mutex::default(),
+            launching: Mutex::default(),
         })
     }
 
@@ -108,9 +114,14 @@ impl Site {
         self.shelf.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    /// Held while files are changed or a run is started, so that two browsers take turns.
-    pub fn turn(&self) -> MutexGuard<'_, ()> {
-        memo::lock(&self.acting)
+    /// Held while a pending file is accepted or rejected, so that two browsers take turns.
+    pub fn turn_to_review(&self) -> MutexGuard<'_, ()> {
+        memo::lock(&self.reviewing)
+    }
+
+    /// Held while a run is started or resumed.
+    pub fn turn_to_launch(&self) -> MutexGuard<'_, ()> {
+        memo::lock(&self.launching)
     }
 
     /// The packages, unless a link in this folder of one leads out of the workspace.
@@ -130,12 +141,12 @@ impl Site {
         Ok(waiting)
     }
 
-    pub fn histories(&self) -> Result<Arc<Vec<CaseHistory>>> {
+    pub fn histories(&self) -> Result<Arc<Histories>> {
         let folder = self.shelf.root.join(HISTORY_FOLDER);
         fence::check(&self.shelf.root, &folder)?;
         let files = std::fs::read_dir(folder).into_iter().flatten().flatten().flat_map(|entry| entry.path().metadata());
         let stamps: Vec<_> = files.map(|file| (file.len(), file.mtime(), file.mtime_nsec())).collect();
-        self.histories.get(&stamps, || ledger::all(&self.shelf.root))
+        self.histories.get(&stamps, || Ok(ledger::all(&self.shelf.root)))
     }
 
     pub fn tuned_members(&self) -> Result<&[Member]> {

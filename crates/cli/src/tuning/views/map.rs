@@ -30,7 +30,7 @@ pub struct WinnerMap {
     /// The other axes, and the value that this map takes of each.
     pub others: Vec<Axis>,
     pub at: Shape,
-    /// The legend: the candidates that win a cell, those with the most first.
+    /// The candidates that win a cell of any slice, those with the most first, so that each keeps its number.
     pub winners: Vec<Shape>,
     /// A place that was never raced has none.
     pub cells: Vec<MapCell>,
@@ -50,7 +50,7 @@ pub struct MapCell {
     /// Positions among the axes' values.
     pub x: usize,
     pub y: usize,
-    /// A position in the legend. `None` where every candidate failed.
+    /// A position in `winners`. `None` where every candidate failed.
     pub winner: Option<usize>,
     /// How much slower the runner-up is. It can be a little under zero, and is `None` where there is no runner-up.
     pub margin: Option<Percent>,
@@ -70,8 +70,8 @@ impl WinnerMap {
         let agrees = |at: &Shape| at.axes.iter().all(|(axis, value)| request.at.get(axis).is_none_or(|it| it == value));
         let slices = by_frequency(records.iter().map(|record| slice(&record.shape)).filter(agrees));
         let at = slices.into_iter().next().unwrap_or_else(|| slice(&request.at));
-        let records: Vec<&Record> = records.into_iter().filter(|record| slice(&record.shape) == at).collect();
         let winners = by_frequency(records.iter().filter_map(|record| Some(record.winner()?.candidate.clone())));
+        let records: Vec<&Record> = records.into_iter().filter(|record| slice(&record.shape) == at).collect();
         let hashes = Hashes::current(ledger);
         let cell = |record: &Record| {
             Some(MapCell {

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     campaign::{
-        Manifest,
+        Manifest, RowCounts,
         live::{Progress, State, roughly},
     },
     dashboard::{
@@ -61,6 +61,11 @@ impl CampaignPage {
         Self { name: id.to_owned(), ..Self::default() }
     }
 
+    /// The tab of the rows that have no time.
+    pub fn of_failures(id: &str) -> Self {
+        Self { tab: Tab::Failed, ..Self::of(id) }
+    }
+
     fn starting_at(&self, from: usize) -> Self {
         Self { from, ..self.clone() }
     }
@@ -102,15 +107,17 @@ impl Page for CampaignPage {
         });
         // A run whose log is damaged can still be stopped.
         let (body, unread) = widgets::or_error(body);
+        let counts = view.site.follow(&listed, |log| Ok(RowCounts::of(log.rows.iter()))).ok();
         let beside = html!(
             "{}{}",
-            each(&progress, |progress| state(progress.state)),
+            state(progress.as_ref(), counts),
             controls(&listed, progress.as_ref()).when(view.is_served())
         );
         let warnings = view.site.warnings(&listed).unwrap_or_default();
         Ok(html!(
-            "{}{}{}{}{}{}",
+            "{}{}{}{}{}{}{}",
             widgets::heading(&listed.campaign.name, beside, byline(view, &listed, &manifest)),
+            each(counts, |counts| failures(&listed, counts)),
             each(&progress, standing),
             damage,
             unread,
@@ -120,14 +127,24 @@ impl Page for CampaignPage {
     }
 }
 
-pub fn state(state: State) -> Html {
-    let tone = match state {
+/// How the last run stands, and how many rows failed. It is green only if the rows are known to be sound.
+pub fn state(progress: Option<&Progress>, counts: Option<RowCounts>) -> Html {
+    let faulty = counts.map_or(0, |counts| counts.faulty);
+    let is_untimed = counts.is_some_and(|counts| counts.timed == 0 && counts.not_run > 0);
+    let tone = |state| match state {
+        State::Finished if counts.is_none() || faulty > 0 || is_untimed => Tone::Plain,
         State::Finished => Tone::Good,
         State::Stopped => Tone::Warning,
         State::Killed | State::Failed => Tone::Bad,
         State::Preparing | State::Running => Tone::Busy,
     };
-    badge(tone, state)
+    let news = match counts {
+        None => badge(Tone::Bad, "unreadable"),
+        Some(_) if faulty > 0 => badge(Tone::Bad, format!("{} failed", count(faulty, "row"))),
+        Some(_) => badge(Tone::Warning, "no row timed").when(is_untimed),
+    };
+    let run = each(progress, |progress| badge(tone(progress.state), progress.state));
+    html!("{}{}{}", news, html!(" ").when(!news.is_empty() && !run.is_empty()), run)
 }
 
 fn byline(view: View, listed: &Listed, manifest: &Manifest) -> Html {
@@ -157,10 +174,20 @@ fn controls(listed: &Listed, progress: Option<&Progress>) -> Html {
     html!("<form class='controls'>{}{}{}</form>", forms::hidden("name", &listed.id), button, forms::output())
 }
 
+fn failures(listed: &Listed, counts: RowCounts) -> Html {
+    let reasons = link(&CampaignPage::of_failures(&listed.id), "See why");
+    let words =
+        html!("{} of {} failed: wrong, misrouted or crashed. {}", counts.faulty, count(counts.total(), "row"), reasons);
+    notice(Tone::Bad, words).when(counts.faulty > 0)
+}
+
 fn standing(progress: &Progress) -> Html {
+    // A run that is refused leaves the state of the run before it.
+    let lead = if progress.state == State::Failed { "" } else { "The last run was refused, and changed nothing:\n" };
+    let error = each(&progress.error, |error| html!("<p class='notice bad printed'>{}{}</p>", lead, error));
     let words = match progress.state {
-        State::Finished => return each(&progress.error, |error| notice(Tone::Bad, error)),
-        State::Failed if progress.total == 0 => return each(&progress.error, |error| notice(Tone::Bad, error)),
+        State::Finished => return error,
+        State::Failed if progress.total == 0 => return error,
         State::Preparing => html!("Building the tests, and listing the cells."),
         _ => html!(
             "{} of {}{}{}",
@@ -174,7 +201,7 @@ fn standing(progress: &Progress) -> Html {
         "<div class='stack' data-key='progress'>{}<p class='note'>{}</p>{}</div>",
         widgets::progress(progress.done, progress.total),
         words,
-        each(&progress.error, |error| notice(Tone::Bad, error)),
+        error,
     )
 }
 

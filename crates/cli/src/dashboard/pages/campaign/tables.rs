@@ -21,7 +21,8 @@ const LATEST: usize = 3;
 pub fn rows(page: &CampaignPage, view: View, rows: &[Row], manifest: &Manifest, is_running: bool) -> Html {
     // Speedups need the other arms of a cell, so the filter comes after them.
     let (table, filter) = (Table::new(rows, manifest), Filter::new(&page.filter));
-    let found: Vec<_> = table.lines.iter().filter(|line| filter.admits(|| words(line.row))).collect();
+    let words = |line| table::Column::ALL.map(|column| column.text(line)).join(" ");
+    let found: Vec<_> = table.lines.iter().filter(|line| filter.admits(|| words(line))).collect();
     let (shown, pager) = paging::cut(view, paging::ROWS, found.len(), page.from, |from| page.starting_at(from));
     let columns = table::Column::ALL.map(|column| match column.align() {
         Align::Left => Column::Name(column.title()),
@@ -72,14 +73,15 @@ fn latest(rows: &[Row]) -> Html {
 pub fn failed(page: &CampaignPage, view: View, rows: &[Row]) -> Html {
     let filter = Filter::new(&page.filter);
     let mut found: Vec<_> = rows.iter().filter_map(|row| Some((row, row.reading.failure()?))).collect();
-    found.retain(|(row, reason)| filter.admits(|| format!("{} {reason}", words(row))));
-    found.sort_by_key(|(row, _)| !row.is_faulty());
-    let (shown, pager) = paging::cut(view, paging::ROWS, found.len(), page.from, |from| page.starting_at(from));
     let row = |(row, failure): &(&Row, String)| {
         let (kind, reason) = failure.split_once(": ").unwrap_or((failure, ""));
         let kind = widgets::badge(if row.is_faulty() { Tone::Bad } else { Tone::Plain }, kind);
-        [Html::text(&row.op), Html::text(&row.shape), Html::text(&row.arm), kind, Html::text(reason)]
+        let shape = html!("{}{}", row.shape, each(&row.case, |name| html!(" ({})", name)));
+        [Html::text(&row.op), shape, Html::text(&row.arm), kind, Html::text(reason)]
     };
+    found.retain(|it| filter.admits_row(|| row(it)));
+    found.sort_by_key(|(row, _)| !row.is_faulty());
+    let (shown, pager) = paging::cut(view, paging::ROWS, found.len(), page.from, |from| page.starting_at(from));
     let columns = [
         Column::Name("Op"),
         Column::Name("Shape"),
@@ -97,14 +99,13 @@ pub fn failed(page: &CampaignPage, view: View, rows: &[Row]) -> Html {
 
 pub fn crossovers(page: &CampaignPage, view: View, rows: &[Row], manifest: &Manifest) -> Html {
     let (table, filter) = (Table::new(rows, manifest), Filter::new(&page.filter));
-    let found: Vec<_> =
-        table.crossovers.iter().filter(|it| filter.admits(|| format!("{} {}", it.op, it.arm))).collect();
-    let (shown, pager) = paging::cut(view, paging::ROWS, found.len(), page.from, |from| page.starting_at(from));
     let row = |it: &&Crossover| {
         let behind = it.behind_at.map_or_else(|| toned(Tone::Good, "nowhere"), Html::text);
         let ahead = it.ahead_from.map_or_else(|| toned(Tone::Warning, "no size that was timed"), Html::text);
         [Html::text(it.op), Html::text(it.arm), behind, ahead]
     };
+    let found: Vec<_> = table.crossovers.iter().filter(|it| filter.admits_row(|| row(it))).collect();
+    let (shown, pager) = paging::cut(view, paging::ROWS, found.len(), page.from, |from| page.starting_at(from));
     let columns = ["Op", "Arm", "Behind the CPU at", "Ahead of it from"].map(Column::Name);
     html!(
         "{}{}{}",
@@ -116,8 +117,4 @@ pub fn crossovers(page: &CampaignPage, view: View, rows: &[Row], manifest: &Mani
 
 pub fn nothing(filter: &Filter, unfiltered: &str) -> Html {
     notice(Tone::Plain, if filter.is_empty() { unfiltered } else { "Nothing matches the filter." })
-}
-
-fn words(row: &Row) -> String {
-    format!("{} {} {} {}", row.op, row.shape, row.arm, row.case.as_deref().unwrap_or_default())
 }

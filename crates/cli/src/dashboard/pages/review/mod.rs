@@ -41,12 +41,13 @@ impl Page for Review {
     fn render(&self, view: View) -> Result<Html> {
         let (waiting, filter) = (view.site.waiting()?, Filter::new(&self.filter));
         let (rejections, damage) = widgets::or_error(rejections::all(view.site));
-        let found: Vec<_> = waiting.iter().filter(|it| filter.admits(|| headline(&it.item))).collect();
+        let found: Vec<_> = waiting.iter().filter(|it| filter.admits(|| words(view, it, &rejections))).collect();
         let (shown, pager) =
             paging::cut(view, ITEMS_A_PAGE, found.len(), self.from, |from| Self { from, ..self.clone() });
         let tools = paging::tools(view, &self.filter, "baseline sm_90", pager);
-        let rejected = rejections.iter().rev().take(REJECTIONS_SHOWN);
-        let rejected = rejected.map(|it| [Html::text(&it.subject), view.time(it.at), Html::text(&it.reason)]);
+        let rejected =
+            rejections.iter().rev().map(|it| [Html::text(&it.subject), view.time(it.at), Html::text(&it.reason)]);
+        let rejected = rejected.filter(|row| filter.admits_row(|| row)).take(REJECTIONS_SHOWN);
         let columns = [Column::Name("File"), Column::Name("When"), Column::Prose("Reason")];
         Ok(html!(
             "{}{}{}{}{}{}",
@@ -64,7 +65,23 @@ impl Page for Review {
     }
 }
 
-fn card(view: View, Waiting { item, file, .. }: &Waiting, rejections: &[Rejection]) -> Html {
+fn card(view: View, waiting: &Waiting, rejections: &[Rejection]) -> Html {
+    let Waiting { item, file, .. } = waiting;
+    html!(
+        "<article class='card stack' data-key='{}'>{}{}</article>",
+        file,
+        description(view, waiting, rejections, contents(item)),
+        decision(item, file).when(view.is_served()),
+    )
+}
+
+/// What a card shows before anything is unfolded, but for its form.
+fn words(view: View, waiting: &Waiting, rejections: &[Rejection]) -> String {
+    let unfolded = if waiting.item.state == State::Changed { contents(&waiting.item) } else { Html::default() };
+    description(view, waiting, rejections, unfolded).to_text()
+}
+
+fn description(view: View, Waiting { member, item, file }: &Waiting, rejections: &[Rejection], contents: Html) -> Html {
     let state = match item.state {
         State::New => badge(Tone::Busy, "new"),
         State::Changed => badge(Tone::Warning, "changed"),
@@ -72,8 +89,9 @@ fn card(view: View, Waiting { item, file, .. }: &Waiting, rejections: &[Rejectio
         State::Unreadable => badge(Tone::Bad, "unreadable"),
     };
     let facts = [
-        ("File", file.as_str()),
-        ("From", item.origin.as_deref().unwrap_or_default()),
+        ("Package", member.name.as_str()),
+        ("Device and commit", item.origin.as_deref().unwrap_or_default()),
+        ("File", file),
         ("Verdict", &item.summary),
         ("Old reason", item.old_reason.as_deref().unwrap_or_default()),
     ];
@@ -83,16 +101,14 @@ fn card(view: View, Waiting { item, file, .. }: &Waiting, rejections: &[Rejectio
     let changes: Vec<_> = item.changes.iter().cloned().chain(figures).collect();
     let earlier = rejections.iter().rfind(|it| it.content.is_some() && it.content == item.shown());
     html!(
-        "<article class='card stack' data-key='{}'><div class='tools'><h2>{}</h2>{}</div>{}{}{}{}{}{}</article>",
-        file,
+        "<div class='tools'><h2>{}</h2>{}</div>{}{}{}{}{}",
         headline(item),
         state,
         widgets::facts(facts),
         preformatted(&changes.join("\n")),
-        contents(item),
+        contents,
         each(earlier, |it| notice(Tone::Warning, html!("The same was rejected {}: {}", view.time(it.at), it.reason))),
         each(&item.obstacle, |error| notice(Tone::Bad, format!("It cannot be accepted: {error}"))),
-        decision(item, file).when(view.is_served()),
     )
 }
 
@@ -109,15 +125,19 @@ fn contents(item: &Item) -> Html {
     }
 }
 
-/// Enter in a field presses a form's first button. That one is disabled, since the reason may be for rejecting.
+/// Enter in a field presses a form's first button. That is Accept, hidden if it cannot work, so Enter never deletes a file.
 fn decision(item: &Item, file: &str) -> Html {
+    let (hint, accept) = match item.obstacle {
+        None => ("Why it is right or wrong; Enter accepts", forms::button("accept", "primary", "Accept")),
+        Some(_) => ("Why it is rejected", html!("<button data-action='accept' hidden></button>")),
+    };
     html!(
-        "<form class='controls'>{}<input type='hidden' name='shown' value='{}' data-pinned>\
-         <button disabled hidden></button>{}{}{}{}</form>",
+        "<form class='controls' data-draft='{}'>{}<input type='hidden' name='shown' value='{}' data-pinned>{}{}{}{}</form>",
+        file,
         forms::hidden("file", file),
         each(item.shown(), Html::text),
-        forms::wide_text("reason", "Reason", "", "Why it is right, or wrong"),
-        forms::button("accept", "primary", "Accept").when(item.obstacle.is_none()),
+        forms::wide_text("reason", "Reason", "", hint),
+        accept,
         forms::button("reject", "bad", "Reject").when(item.is_pending()),
         forms::output(),
     )

@@ -42,7 +42,8 @@ impl Page for Run {
         };
         let running = view.campaigns().into_iter().filter(|it| it.campaign.is_running()).filter_map(|it| {
             let (name, progress) = (link(&CampaignPage::of(&it.id), &it.campaign.name), it.campaign.progress()?);
-            Some([name, state(progress.state), html!("{} of {}", progress.done, progress.total)])
+            let state = state(Some(&progress), it.check().and_then(|()| view.site.row_counts(&it)).ok());
+            Some([name, state, html!("{} of {}", progress.done, progress.total)])
         });
         let columns = [Column::Name("Campaign"), Column::Name("State"), Column::Number("Rows")];
         let below = "A run goes on when this page or the server is closed. One that has a campaign’s name extends it.";
@@ -83,11 +84,15 @@ fn form(grid: &Grid) -> Html {
         text("shard", "Shard", &grid.shard, "all cells, or 1/4"),
         forms::tick("isolate", "A fresh process for each cell", !grid.isolate.is_empty()),
     ];
+    let Grid { gpu, mem_gib, warmup, repeats, steps, cpu_seconds, shard, isolate, .. } = grid;
+    let is_rare_set =
+        [gpu, mem_gib, warmup, repeats, steps, cpu_seconds, shard, isolate].iter().any(|it| !it.is_empty());
     html!(
-        "<form class='card stack' data-key='grid' data-query><div class='fields'>{}</div>\
-         <details><summary>Sampling and devices</summary><div class='fields'>{}</div></details>\
+        "<form class='card stack' data-key='grid' data-query data-remembered><div class='fields'>{}</div>\
+         <details {}><summary>Sampling and devices</summary><div class='fields'>{}</div></details>\
          <div class='controls'>{}{}<span class='while-busy'>Working…</span>{}</div></form>",
         Html::from_iter(usual),
+        html!("open").when(is_rare_set),
         Html::from_iter(rare),
         forms::button("preview", "", "Preview"),
         forms::button("start", "primary", "Start"),
@@ -121,7 +126,7 @@ fn cells(plan: &Plan) -> Html {
     ];
     let excluded: usize = plan.excluded.iter().map(|it| it.shapes.len()).sum();
     html!(
-        "<p>{} and {}, in roughly {} on one card.{}{}</p>{}{}",
+        "<p>{} and {}, in roughly {} on one GPU.{}{}</p>{}{}",
         count(plan.cells.len(), "cell"),
         count(plan.rows(), "row"),
         roughly(plan.seconds()),

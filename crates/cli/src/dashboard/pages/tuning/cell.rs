@@ -32,7 +32,6 @@ pub fn race(view: View, MapCell { record, stale, .. }: &MapCell) -> Html {
             each(points, |points| widgets::interval(tone(fate), points, low..high, best.as_slice())),
             each(timing, |it| html!("{} to {}", it.interval.low, it.interval.high)),
             each(timing, |it| Html::text(it.samples)),
-            if let Fate::Failed(failure) = fate { Html::text(&failure.reason) } else { Html::default() },
         ]
     };
     let columns = [
@@ -43,7 +42,6 @@ pub fn race(view: View, MapCell { record, stale, .. }: &MapCell) -> Html {
         Column::Name("Against the winner"),
         Column::Number("Interval"),
         Column::Number("Samples"),
-        Column::Prose("Reason"),
     ];
     let audit = each(record.audit, |audit| {
         let tone = match audit.outcome {
@@ -56,13 +54,23 @@ pub fn race(view: View, MapCell { record, stale, .. }: &MapCell) -> Html {
     });
     let commit = record.commit.as_ref().map_or("a dirty tree".to_owned(), |commit| format!("{commit:.12}"));
     let raced = html!("{}, tier {}, at {}", view.time(record.at), record.tier, commit);
+    // The failed have a table of their own, since a reason beside the figures would be out of sight.
+    let (failed, timed): (Vec<_>, Vec<_>) = record.standings.iter().partition(|it| matches!(it.fate, Fate::Failed(_)));
+    let failure = |it: &Standing| [Html::text(&it.candidate), badge(Tone::Bad, &it.fate), reason(&it.fate)];
+    let failure_columns = [Column::Name("Candidate"), Column::Name("Fate"), Column::Prose("Reason")];
     html!(
-        "<h2>{}</h2>{}{}{}",
+        "<h2>{}</h2>{}{}{}{}",
         record.shape,
         notice(Tone::Warning, "Its kernels have changed since this race.").when(*stale),
         widgets::facts([("Raced", raced), ("Audit", audit)]),
-        widgets::table("Candidates", &columns, record.standings.iter().map(row)),
+        widgets::table("Failed candidates", &failure_columns, failed.into_iter().map(failure)),
+        widgets::table("Candidates", &columns, timed.into_iter().map(row)),
     )
+}
+
+/// Empty unless the candidate failed.
+pub fn reason(fate: &Fate) -> Html {
+    if let Fate::Failed(failure) = fate { Html::text(&failure.reason) } else { Html::default() }
 }
 
 pub fn tone(fate: &Fate) -> Tone {

@@ -27,6 +27,7 @@ pub fn card(view: View, run: &LiveRun) -> Html {
         Column::Name("Fate"),
         Column::Number("Behind"),
         Column::Number("Samples"),
+        Column::Prose("Reason"),
     ];
     html!(
         "<article class='card stack' data-key='{}'><div class='tools'><h3>Tier {}</h3>{}\
@@ -55,7 +56,7 @@ fn lane(lane: &Lane) -> [String; 5] {
     [lane.gpu.to_string(), lane.subject.op.to_string(), lane.shape.to_string(), phase.to_owned(), left]
 }
 
-fn elimination(it: &Elimination) -> [Html; 6] {
+fn elimination(it: &Elimination) -> [Html; 7] {
     [
         Html::text(&it.subject.op),
         Html::text(&it.shape),
@@ -63,5 +64,6 @@ fn elimination(it: &Elimination) -> [Html; 6] {
         badge(cell::tone(&it.fate), &it.fate),
         each(it.behind, |behind| Html::text(format!("{behind:+}"))),
         Html::text(it.samples).when(it.samples > 0),
+        cell::reason(&it.fate),
     ]
 }

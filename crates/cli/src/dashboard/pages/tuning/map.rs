@@ -180,7 +180,8 @@ fn legend(map: &WinnerMap) -> Html {
     let entry = |class: &str, mark: &str, words: &str| {
         html!("<li><span class='swatch {}'>{}</span> {}</li>", class, mark, words)
     };
-    let winners = each(map.winners.iter().enumerate(), |(at, winner)| {
+    let wins_here = |(at, _): &(usize, &Shape)| map.cells.iter().any(|cell| cell.winner == Some(*at));
+    let winners = each(map.winners.iter().enumerate().filter(wins_here), |(at, winner)| {
         entry(&format!("hue-{}", at % HUES), &(at + 1).to_string(), &winner.to_string())
     });
     let leads =

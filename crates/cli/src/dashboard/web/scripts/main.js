@@ -1,7 +1,8 @@
 // Connects the browser's events to the other scripts. The server draws the pages.
 
+import { act, dropRepeat } from "./actions.js";
 import { loadFigures } from "./figures.js";
-import { edited, submitted } from "./forms.js";
+import { edited } from "./forms.js";
 import { address, focusHeading, main, refresh, stay } from "./page.js";
 import { withToken } from "./server.js";
 import { moveOverMap } from "./tuning.js";
@@ -12,6 +13,8 @@ document.addEventListener("scroll", loadFigures, { passive: true });
 document.getElementById("skip")?.addEventListener("click", focusHeading);
 main.addEventListener("toggle", loadFigures, { capture: true });
 main.addEventListener("keydown", moveOverMap);
+main.addEventListener("keydown", dropRepeat);
+main.addEventListener("click", dropRepeat);
 
 main.addEventListener("click", ({ target, ctrlKey, metaKey }) => {
   const link = target instanceof Element ? target.closest("a[data-stay]") : null;
@@ -28,7 +31,8 @@ main.addEventListener("input", ({ target }) => {
 
 main.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (event.target instanceof HTMLFormElement) void submitted(event.target, event.submitter);
+  const action = event.submitter?.dataset.action;
+  if (action && event.target instanceof HTMLFormElement) void act(event.target, action);
 });
 
 void refresh();

@@ -1,6 +1,8 @@
 // Shows the page that the address names after its `#`, and keeps it up to date.
 
+import { draft, restoreDrafts } from "./drafts.js";
 import { loadFigures } from "./figures.js";
+import { clearMessages, keepRefusalInSight } from "./messages.js";
 import { patchChildren, resetQueries } from "./patch.js";
 import { ask, reasonOf } from "./server.js";
 
@@ -25,6 +27,8 @@ let shown = { address: "", tag: "" };
 let stays = false;
 let latest = 0;
 let timer = 0;
+/** While it is pending, the page that is shown takes in no change. */
+let stillness = Promise.resolve();
 
 /** @returns {string} */
 export function address() {
@@ -34,6 +38,15 @@ export function address() {
 
 export function stay() {
   stays = true;
+}
+
+/**
+ * @param {number} milliseconds
+ * @returns {Promise<void>} resolves when the page may change again
+ */
+export function holdStill(milliseconds) {
+  stillness = new Promise((resolve) => setTimeout(resolve, milliseconds));
+  return stillness;
 }
 
 export function focusHeading() {
@@ -46,17 +59,21 @@ export function focusHeading() {
  */
 export async function refresh({ anew = false } = {}) {
   clearTimeout(timer);
+  // The bare address of a page with a remembered form stands for that form as it was left.
+  const remembered = draft(`#${address()}`).address;
+  if (remembered) history.replaceState(null, "", remembered);
   const [turn, wanted, start] = [++latest, address(), performance.now()];
   let pause = RETRY_MS;
   try {
     const headers = new Headers(wanted === shown.address && !anew ? { "If-None-Match": shown.tag } : {});
     const response = await ask(`/page/${wanted}`, { headers });
     const markup = await response.text();
+    const [isRepeat, cost] = [wanted === shown.address, performance.now() - start];
+    if (isRepeat) await stillness;
     if (turn !== latest) return;
-    const isRepeat = wanted === shown.address;
     if (response.ok) show(wanted, markup, response.headers.get("ETag") ?? "");
     connection.hidden = true;
-    pause = isRepeat ? Math.max(QUICKEST_MS, performance.now() - start) : QUICKEST_MS;
+    pause = isRepeat ? Math.max(QUICKEST_MS, cost) : QUICKEST_MS;
   } catch (error) {
     if (turn !== latest) return;
     if (connection.textContent !== reasonOf(error)) connection.textContent = reasonOf(error);
@@ -73,7 +90,9 @@ export async function refresh({ anew = false } = {}) {
 function show(wanted, markup, tag) {
   const template = document.createElement("template");
   template.innerHTML = policy.createHTML(markup);
-  if (wanted === shown.address || stays) {
+  const isOtherPage = wanted.split("?")[0] !== shown.address.split("?")[0];
+  if (isOtherPage) clearMessages();
+  if (wanted === shown.address || (stays && !isOtherPage)) {
     const hadFocus = main.contains(document.activeElement);
     patchChildren(main, template.content);
     resetQueries(main);
@@ -87,11 +106,25 @@ function show(wanted, markup, tag) {
     stays = false;
     main.querySelector("[data-reveal]")?.scrollIntoView({ block: "nearest" });
   }
-  shown = { address: wanted, tag };
-  main.dataset.address = wanted;
+  restoreDrafts(main);
+  keepRefusalInSight();
+  shown = { address: pinAddress(wanted), tag };
+  main.dataset.address = shown.address;
   document.title = `${main.querySelector("h1")?.textContent} · ${siteTitle}`;
   for (const entry of document.querySelectorAll("[data-pages]")) {
     entry.setAttribute("aria-current", String(entry.matches(`[data-pages~="${CSS.escape(wanted.split("?")[0])}"]`)));
   }
   loadFigures();
+}
+
+/**
+ * Puts what the server chose for this page into the address, so that the page goes on showing the same thing.
+ * @param {string} wanted
+ * @returns {string} the address that the page now has
+ */
+function pinAddress(wanted) {
+  const full = main.querySelector("[data-full-address]")?.getAttribute("data-full-address");
+  if (!full || wanted !== address()) return wanted;
+  history.replaceState(null, "", `#${full}`);
+  return full;
 }
