@@ -16,7 +16,10 @@ use crate::base::{
 use rust::RustFile;
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
     path::{Component, Path, PathBuf},
+    process::Command,
 };
 
 const LARGEST_TEXT: Bytes = Bytes(64 << 20);
@@ -40,8 +43,9 @@ pub struct HostSources {
 impl HostSources {
     pub fn gather(package: &Package) -> Self {
         let package = Package::at(package.root().canonicalize().unwrap_or_else(|_| package.root().to_owned()));
-        let mut search = Search { workspace: package.workspace_root(), found: Self::default() };
-        search.add_build_files(package.workspace_root());
+        let workspace = package.workspace_root();
+        let mut search = Search { workspace, ignored: ignored_by_git(workspace), found: Self::default() };
+        search.add_build_files(workspace);
         packages(&package).iter().for_each(|folder| search.add_package(folder));
         let settings = Settings::load(&package).unwrap_or_default();
         search.found.files.insert(crate::base::settings::FILE.to_owned(), Digest::of_json(&settings));
@@ -61,6 +65,7 @@ impl HostSources {
 
 struct Search<'a> {
     workspace: &'a Path,
+    ignored: Vec<PathBuf>,
     found: HostSources,
 }
 
@@ -111,6 +116,10 @@ impl Search<'_> {
         if has_build_script {
             types.extend(KERNEL_TYPES.into_iter().chain(BUILT_TYPES).map(str::to_owned));
         }
+        // A string may also name what a test writes. An ignored file counts only by its type, as downloaded data does.
+        named.retain(|path| {
+            types.contains(&file_type(path)) || !self.ignored.iter().any(|it| tidy(path).starts_with(it))
+        });
         named.extend(nearby.into_iter().filter(|path| types.contains(&file_type(path))));
         for path in named {
             let kind = file_type(&path);
@@ -166,6 +175,15 @@ impl Search<'_> {
             bases.find_map(|(steps, base)| Some((steps, path.strip_prefix(base).ok()?))).unwrap_or((0, &path));
         "../".repeat(steps) + &rest.to_string_lossy()
     }
+}
+
+/// The files and folders under `folder` that git ignores. None where there is no git, or it ignores the whole folder.
+fn ignored_by_git(folder: &Path) -> Vec<PathBuf> {
+    let arguments = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+    let listed =
+        Command::new("git").args(arguments).current_dir(folder).output().map(|it| it.stdout).unwrap_or_default();
+    let paths = listed.split(|byte| *byte == 0).map(|name| folder.join(OsStr::from_bytes(name)));
+    paths.filter(|path| path != folder).collect()
 }
 
 /// The path with each `folder/..` taken out.
@@ -300,6 +318,18 @@ mod tests {
         assert_eq!(tree.names("", "tests/own.rs"), "maths/l.rs more/1.CSV tests/calls.rs tests/own.rs tests/shares.rs");
         tree.write("build.rs", "");
         assert!(tree.names("", "tests/own.rs").contains("k.cu"));
+    }
+
+    #[test]
+    fn a_file_that_git_ignores_counts_only_by_its_type() {
+        let tree = Tree::with(&[
+            ("Cargo.toml", "[package]\nname = 'a'"),
+            (".gitignore", "/out\n/stamp\n/big.npy\n"),
+            ("suite.rs", r#"fn main() { open("out", "stamp", "table", "big.npy") }"#),
+        ]);
+        ["out/log", "stamp", "table", "big.npy"].iter().for_each(|name| tree.write(name, ""));
+        assert!(Command::new("git").args(["init", "-q"]).current_dir(&tree.0).status().unwrap().success());
+        assert_eq!(tree.names("", "suite.rs"), "big.npy suite.rs table");
     }
 
     #[test]
