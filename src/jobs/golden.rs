@@ -13,11 +13,13 @@ use crate::{
         Finding, Workbench, Worker,
         coverage::{Coverage, Purpose},
         examine::{Checked, examine},
+        finding::Vacuity,
         judge::Judge,
         protocol::{Care, Task},
+        update::starts,
     },
     store::{Drift, Golden, Observed},
-    verify,
+    verify::{self, Trivial},
 };
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -64,16 +66,22 @@ pub fn work(bench: &Workbench, op: &Op, shape: &Shape, care: &Care) -> Result<Co
         bench.store.withdraw_golden(&case.id)?;
     }
     let (mut checked, evidence) = examined?;
-    checked.findings.extend(checked.vacuities.iter().filter(|v| v.is_certain()).cloned().map(Finding::Vacuous));
+    // An op's other tests may have a shape that shows its update.
+    let is_only_test = op.check.is_empty() && op.fuzz.is_empty();
+    let counts = |vacuity: &&Vacuity| vacuity.is_certain() || (is_only_test && vacuity.trivial == Trivial::NoUpdate);
+    checked.findings.extend(checked.vacuities.iter().filter(counts).cloned().map(Finding::Vacuous));
     let mut compared = Compared { checked, standing: Standing::Wrong, pending: None, unexplained: None, replay: None };
     let Some((results, judge)) = evidence.filter(|_| compared.checked.findings.is_empty()) else { return Ok(compared) };
 
-    let observed = results.iter().map(|(id, got)| Observed {
+    let outputs: Vec<_> =
+        results.iter().map(|(id, got)| (id, judge.without_ties(*id, got), starts(&case, &coverage, *id))).collect();
+    let observed = outputs.iter().map(|&(id, ref got, ref starts)| Observed {
         name: &case.plan.buffer(*id).name,
         got,
         want: judge.expectation.get(id),
         tolerance: case.tolerance(*id),
         scale: scale(&case, &judge, *id),
+        starts,
         // One of many right answers, and another on the next run.
         diagnostic: case.judges.diagnostic.contains(id) || (!op.deterministic && judge.by_predicate.contains(id)),
     });
@@ -92,6 +100,11 @@ pub fn work(bench: &Workbench, op: &Op, shape: &Shape, care: &Care) -> Result<Co
 fn scale(case: &Recorded, judge: &Judge, id: BufferId) -> Option<f64> {
     let (leeway, want) = (judge.leeway.get(&id)?, judge.expectation.get(&id)?);
     let per_scale = verify::allowance(case.plan.buffer(id).element, case.tolerance(id), 1.0).at(0.0);
-    let most = leeway.per_value.iter().flatten().copied().filter(|extra| extra.is_finite()).fold(0.0, f64::max);
-    Some(leeway.scale.unwrap_or(0.0).max(verify::scale(want)) + most / per_scale)
+    let own = verify::scale(want);
+    // What rounding does to a mask says nothing about the other values.
+    let is_masked = |index| own.mask.is_some_and(|mask| mask.holds(want.value(index)));
+    let extras =
+        leeway.per_value.as_ref()?.iter().enumerate().filter(|(at, extra)| extra.is_finite() && !is_masked(*at));
+    let most = extras.map(|(_, extra)| *extra).fold(0.0, f64::max);
+    Some(leeway.scale.unwrap_or(0.0).max(own.typical) + most / per_scale)
 }

@@ -1,6 +1,6 @@
 //! What a reference, a predicate or a computed fill sees of a case.
 
-use super::{argument::Buffer, array_file::ArrayFile, recorded::Recorded};
+use super::{argument::Buffer, array_file::ArrayFile, perturbation::Perturbation, recorded::Recorded};
 use crate::{
     base::{Error, Result, text::count},
     plan::{Array, BufferId, BufferSpec, Element, Expected, random::Stream},
@@ -19,16 +19,8 @@ pub struct Host<'case> {
     case: &'case Recorded,
     streams: Vec<OnceLock<Stream>>,
     results: Option<&'case BTreeMap<BufferId, Array>>,
-    nudge: Option<Nudge>,
+    perturbation: Option<&'case Perturbation>,
     answers: Mutex<Answers>,
-}
-
-/// Moves each float input by a tiny share of itself, up or down at random, to learn how much a result depends on
-/// rounding. See `run::leeway`.
-#[derive(Clone, Copy, Debug)]
-pub struct Nudge {
-    pub signs: Stream,
-    pub share: f64,
 }
 
 /// What the user's closure left behind.
@@ -43,23 +35,23 @@ pub struct Answers {
 impl<'case> Host<'case> {
     pub(crate) fn new(case: &'case Recorded) -> Self {
         let streams = vec![OnceLock::new(); case.plan.buffers.len()];
-        Self { case, streams, results: None, nudge: None, answers: Mutex::default() }
+        Self { case, streams, results: None, perturbation: None, answers: Mutex::default() }
     }
 
     pub(crate) fn with_results(self, results: &'case BTreeMap<BufferId, Array>) -> Self {
         Self { results: Some(results), ..self }
     }
 
-    pub(crate) fn with_nudge(self, nudge: Option<Nudge>) -> Self {
-        Self { nudge, ..self }
+    pub(crate) fn with_perturbation(self, perturbation: Option<&'case Perturbation>) -> Self {
+        Self { perturbation, ..self }
     }
 
     /// An input or inout as it was before the run.
     pub fn values<T: Element>(&self, buffer: Buffer<T>) -> Vec<f64> {
         let Some(array) = self.before(buffer.id) else { return vec![0.0; self.spec(buffer.id).values()] };
         let mut values = array.values();
-        if self.nudge.is_some() {
-            values.iter_mut().enumerate().for_each(|(index, value)| *value = self.nudged(buffer.id, index, *value));
+        if self.perturbation.is_some() {
+            values.iter_mut().enumerate().for_each(|(index, value)| *value = self.perturbed(buffer.id, index, *value));
         }
         values
     }
@@ -76,13 +68,17 @@ impl<'case> Host<'case> {
         assert!(index < spec.values(), "index {index} is past the {} values of `{}`", spec.values(), spec.name);
         let stream = *self.streams[id.0].get_or_init(|| self.case.stream(id));
         match self.case.input_bits(id, stream, index) {
-            Some(bits) => self.nudged(id, index, spec.element.decode(bits)),
+            Some(bits) => self.perturbed(id, index, spec.element.decode(bits)),
             None => self.before(id).map_or(0.0, |array| array.value(index)),
         }
     }
 
     /// An input or inout as it was before the run, in its own type: exact for 64-bit integers too.
     pub fn elements<T: Element>(&self, buffer: Buffer<T>) -> Vec<T> {
+        if self.perturbation.is_some_and(|perturbation| perturbation.is_representable(buffer.id)) {
+            let values = self.values(buffer);
+            return Array::from_fn(T::TYPE, self.spec(buffer.id).dims(), |index| values[index]).to_elements();
+        }
         self.typed(buffer.id, self.before(buffer.id))
     }
 
@@ -141,14 +137,8 @@ impl<'case> Host<'case> {
         array
     }
 
-    fn nudged(&self, id: BufferId, index: usize, value: f64) -> f64 {
-        match self.nudge.filter(|_| self.spec(id).element.float_format().is_some()) {
-            Some(Nudge { signs, share }) if signs.fork(id.0 as u64).bits(index as u64) & 1 == 0 => {
-                value * (1.0 + share)
-            }
-            Some(Nudge { share, .. }) => value * (1.0 - share),
-            None => value,
-        }
+    fn perturbed(&self, id: BufferId, index: usize, value: f64) -> f64 {
+        self.perturbation.map_or(value, |perturbation| perturbation.apply(id, index, value))
     }
 
     fn record(&self, id: BufferId, expected: Expected) {

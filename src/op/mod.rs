@@ -12,6 +12,7 @@ pub mod grid;
 pub mod host;
 pub mod host_code;
 pub mod launch;
+pub mod perturbation;
 pub mod recorded;
 pub mod rivals;
 pub mod sparse;

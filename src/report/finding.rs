@@ -117,6 +117,11 @@ fn finding(finding: &Finding) -> String {
                     format!("tighten the tolerance ({tolerance}), or choose inputs that spread the results further")
                 }
                 Lenient::Predicate => "tighten the predicate".to_owned(),
+                Lenient::Rounding { start } => format!(
+                    "at no shape is the change from `{start}` larger than rounding in {}: take a larger step, or fill \
+                     `{start}` with values nearer zero",
+                    output.element
+                ),
                 Lenient::Data => "that is the right answer at every shape, so choose other fills or shapes".to_owned(),
             };
             format!(
@@ -134,7 +139,12 @@ fn wrong(output: &Subject, mismatch: &Mismatch) -> String {
         .examples
         .iter()
         .map(|e| [index(output, e.index), e.got.clone(), e.want.clone(), e.error.clone(), e.allowed.clone()]);
-    let notes = [format!("tolerance: {}", mismatch.tolerance)].into_iter().chain(mismatch.hints.iter().cloned());
+    let passing = mismatch.passing.map(|passing| match passing.is_too_wide {
+        true => format!("it would pass with {passing}, which is wide enough to hide a wrong kernel"),
+        false => format!("it would pass with {passing}"),
+    });
+    let notes =
+        [format!("tolerance: {}", mismatch.tolerance)].into_iter().chain(passing).chain(mismatch.hints.iter().cloned());
     format!(
         "{} wrong{}\n{}\n{}",
         share(output, mismatch.count, "is", "are"),

@@ -10,7 +10,9 @@ use crate::{
     plan::{Seed, Shape, shape::AxisValue},
     run::Finding,
     store::outcome::Status,
+    verify::PassingTolerance,
 };
+use std::collections::BTreeMap;
 
 /// Failures told in full. Those of a kind already told are only listed.
 const MOST_TOLD: usize = 4;
@@ -25,6 +27,7 @@ pub fn check(heading: &Heading, survey: &Survey) -> Report {
         lines.extend((!passed.is_empty()).then(|| wrap(&format!("passes at {}", shapes(&passed, 6)))));
         lines.push(wrap(&format!("fails at {}", shapes(&failed, MOST_LISTED))));
         lines.extend(pattern(&passed, &failed));
+        lines.extend(passing_everywhere(&failed));
     }
     lines.extend(
         (survey.not_run > 0)
@@ -129,6 +132,22 @@ fn kind(probe: &Probe) -> String {
         .result
         .as_ref()
         .map_or_else(|error| without_figures(&error.cause), |checked| checked.findings.iter().map(of_finding).collect())
+}
+
+/// For each output, the tolerance that would pass all the failed shapes, where the first one's would not.
+fn passing_everywhere(failed: &[&Probe]) -> Vec<String> {
+    let mut by_output: BTreeMap<&str, Vec<Option<PassingTolerance>>> = BTreeMap::new();
+    for finding in failed.iter().flat_map(|probe| &probe.result).flat_map(|checked| &checked.findings) {
+        if let Finding::Wrong { output, mismatch } = finding {
+            by_output.entry(&output.name).or_default().push(mismatch.passing);
+        }
+    }
+    let line = |(name, each): (&str, Vec<Option<PassingTolerance>>)| {
+        let first = each[0]?;
+        let widest = each.into_iter().try_fold(first, |widest, next| widest.or(next?))?;
+        (widest != first && !widest.is_too_wide).then(|| format!("{name} would pass at all of those with {widest}"))
+    };
+    by_output.into_iter().filter_map(line).collect()
 }
 
 /// An axis on which sizes pass exactly when they are whole tiles.

@@ -3,10 +3,7 @@
 use super::coverage::{Coverage, Purpose};
 use crate::{
     base::{Result, closure},
-    op::{
-        host::{Host, Nudge},
-        recorded::Recorded,
-    },
+    op::{host::Host, perturbation::Perturbation, recorded::Recorded},
     plan::{BufferId, Expected},
 };
 use rayon::prelude::*;
@@ -15,13 +12,13 @@ use std::collections::{BTreeMap, btree_map::Entry};
 /// What each output that has a reference should hold, at the values that are looked at.
 pub type Expectation = BTreeMap<BufferId, Expected>;
 
-pub fn expect(case: &Recorded, coverage: &Coverage, nudge: Option<Nudge>) -> Result<Expectation> {
+pub fn expect(case: &Recorded, coverage: &Coverage, perturbation: Option<&Perturbation>) -> Result<Expectation> {
     let mut expectation = Expectation::new();
     if coverage.purpose == Purpose::PerfWithoutReference {
         return Ok(expectation);
     }
     if coverage.uses_full_reference {
-        let host = Host::new(case).with_nudge(nudge);
+        let host = Host::new(case).with_perturbation(perturbation);
         let ran =
             closure::call("the reference", || case.judges.references.iter().for_each(|reference| reference(&host)));
         expectation = host.finish()?.expected;
@@ -29,7 +26,7 @@ pub fn expect(case: &Recorded, coverage: &Coverage, nudge: Option<Nudge>) -> Res
     }
     for (&id, value_at) in &case.judges.references_at {
         if let Entry::Vacant(vacant) = expectation.entry(id) {
-            let (host, spec) = (Host::new(case).with_nudge(nudge), case.plan.buffer(id));
+            let (host, spec) = (Host::new(case).with_perturbation(perturbation), case.plan.buffer(id));
             let indices = coverage.indices(id, spec).unwrap_or_else(|| (0..spec.values()).collect());
             let values = closure::call("the reference", || {
                 indices.par_iter().with_min_len(64).map(|index| value_at(&host, *index)).collect()
@@ -39,4 +36,9 @@ pub fn expect(case: &Recorded, coverage: &Coverage, nudge: Option<Nudge>) -> Res
         }
     }
     Ok(expectation)
+}
+
+/// What the references make of one output on changed inputs. `None` if they fail on those, or there are none.
+pub fn expect_perturbed(case: &Recorded, coverage: &Coverage, id: BufferId, by: &Perturbation) -> Option<Expected> {
+    expect(case, coverage, Some(by)).ok()?.remove(&id)
 }

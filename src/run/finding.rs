@@ -146,6 +146,10 @@ pub enum Lenient {
     Predicate,
     /// The trivial output is the right one.
     Data,
+    /// The output differs from the buffer `start` by no more than its type's rounding.
+    Rounding {
+        start: String,
+    },
 }
 
 impl Vacuity {

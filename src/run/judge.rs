@@ -4,24 +4,31 @@ use super::{
     coverage::{Coverage, Purpose},
     expectation::{Expectation, expect},
     finding::Finding,
-    leeway::leeway,
+    leeway::widen,
+    ties::across_ties,
+    update::starts,
 };
 use crate::{
     base::{Error, Result, closure},
     op::{Op, host::Host, recorded::Recorded},
     plan::{Array, BufferId, BufferSpec, Expected},
-    verify::{self, Leeway},
+    verify::{self, Comparison, Leeway, Update},
 };
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
 const EXAMPLES: usize = 3;
+/// Ties are looked for among this many wrong values. An output with more fails.
+const MAX_TIES: usize = 1 << 20;
 
 pub struct Judge<'a> {
     op: &'a Op,
     pub(super) case: &'a Recorded,
     pub(super) coverage: &'a Coverage,
     pub expectation: Expectation,
-    /// For the outputs that failed without it.
+    /// For each output that has been compared. It is widened only once the output fails without that.
     pub leeway: BTreeMap<BufferId, Leeway>,
     /// The outputs that only a predicate judges.
     pub by_predicate: BTreeSet<BufferId>,
@@ -117,7 +124,7 @@ impl<'a> Judge<'a> {
     }
 
     fn compare(&mut self, id: BufferId, spec: &BufferSpec, got: &Array, unwritten: &[usize]) -> Option<Finding> {
-        let (want, tolerance) = (self.expectation.get(&id)?, self.case.tolerance(id));
+        let want = self.expectation.get(&id)?;
         // What was never written has been reported, and would only bury what else is wrong.
         let mended = (!unwritten.is_empty()).then(|| {
             let mut mended = got.clone();
@@ -125,14 +132,7 @@ impl<'a> Judge<'a> {
             mended
         });
         let got = mended.as_ref().unwrap_or(got);
-        let mut comparison = verify::compare(got, want, tolerance, self.leeway.get(&id).unwrap_or(&Leeway::default()));
-        let could_be_rounding = comparison.wrong.as_ref().is_some_and(|wrong| wrong.nan + wrong.infinite == 0)
-            && tolerance.follows_data()
-            && spec.element.float_format().is_some();
-        if could_be_rounding && !self.leeway.contains_key(&id) {
-            let leeway = self.leeway.entry(id).or_insert(leeway(self.op, self.case, self.coverage, id, want));
-            comparison = verify::compare(got, want, tolerance, leeway);
-        }
+        let comparison = self.compare_allowing_rounding(id, got)?;
         self.used = self.used.max(comparison.used);
         let (mut mismatch, output) = (comparison.wrong?, self.coverage.subject(id, spec));
         if output.sampled.is_some() {
@@ -141,6 +141,43 @@ impl<'a> Judge<'a> {
             mismatch.region = None;
         }
         Some(Finding::Wrong { output, mismatch })
+    }
+
+    /// Compares an output, and while it is wrong asks the references whether rounding explains that.
+    fn compare_allowing_rounding(&mut self, id: BufferId, got: &Array) -> Option<Comparison> {
+        let Self { op, case, coverage, .. } = *self;
+        let (want, tolerance) = (self.expectation.get(&id)?, case.tolerance(id));
+        let leeway = self.leeway.entry(id).or_insert_with(|| Leeway {
+            update: Update::find(got.element, want, &starts(case, coverage, id)),
+            ..Leeway::default()
+        });
+        let could_be_rounding = |comparison: &Comparison| {
+            tolerance.follows_data() && comparison.wrong.as_ref().is_some_and(|wrong| wrong.nan + wrong.infinite == 0)
+        };
+        let mut comparison = verify::compare(got, want, tolerance, leeway);
+        if could_be_rounding(&comparison) && got.element.float_format().is_some() && leeway.per_value.is_none() {
+            widen(leeway, op, case, coverage, id, want);
+            comparison = verify::compare(got, want, tolerance, leeway);
+        }
+        if could_be_rounding(&comparison) {
+            let ties = across_ties(case, coverage, id, verify::wrong_values(got, want, tolerance, leeway, MAX_TIES));
+            if !ties.is_empty() {
+                leeway.across_ties.extend(ties);
+                comparison = verify::compare(got, want, tolerance, leeway);
+            }
+        }
+        Some(comparison)
+    }
+
+    /// An output that passed, with the expected value in place of each that lies across a tie.
+    pub fn without_ties<'r>(&self, id: BufferId, got: &'r Array) -> Cow<'r, Array> {
+        let mut got = Cow::Borrowed(got);
+        if let Some((leeway, want)) = self.leeway.get(&id).zip(self.expectation.get(&id)) {
+            for &index in leeway.across_ties.keys() {
+                got.to_mut().set_bits(index, bits(want, self.case.plan.buffer(id), index));
+            }
+        }
+        got
     }
 }
 

@@ -20,8 +20,12 @@ pub mod protocol;
 pub mod route;
 pub mod sanitizer;
 pub mod supervisor;
+#[cfg(test)]
+mod tests;
+mod ties;
 pub mod trial;
 pub mod tuning;
+pub mod update;
 mod vacuity;
 pub mod workbench;
 pub mod worker;

@@ -3,10 +3,11 @@
 use super::{
     finding::{Finding, Lenient, Vacuity},
     judge::Judge,
+    update::arithmetic,
 };
 use crate::{
     plan::{Array, BufferId, Role},
-    verify::{self, Leeway, Trivial},
+    verify::{self, Leeway, Trivial, UpdateVisibility},
 };
 use std::collections::BTreeMap;
 
@@ -19,10 +20,38 @@ impl Judge<'_> {
         let by_reference = self.gated().filter_map(|(id, spec)| {
             let (want, tolerance) = (self.expectation.get(&id)?, self.case.tolerance(id));
             let leeway = self.leeway.get(&id).unwrap_or(&no_leeway);
-            let trivial = verify::vacuous_with(spec.element, want, self.before(id), tolerance, leeway)?;
+            let is_updated_in_place = leeway.update.as_ref().is_some_and(|update| update.name == spec.name);
+            let before = self.before(id).filter(|_| !is_updated_in_place);
+            let trivial = verify::vacuous_with(spec.element, want, before, tolerance, leeway)?;
             Some(Vacuity { output: self.coverage.subject(id, spec), trivial, lenient: Lenient::Tolerance(tolerance) })
         });
-        by_reference.chain(self.lenient_predicate(results)).chain(self.trivial_answer(results)).collect()
+        let mut all: Vec<_> =
+            by_reference.chain(self.hidden_updates()).chain(self.lenient_predicate(results)).collect();
+        let is_new = |new: &Vacuity| all.iter().all(|old| old.output.name != new.output.name);
+        all.extend(self.trivial_answer(results).filter(is_new));
+        all
+    }
+
+    /// The outputs whose change from an input is too small for their type to show.
+    fn hidden_updates(&self) -> Vec<Vacuity> {
+        let updates = self.gated().filter_map(|(id, spec)| {
+            let (want, leeway) = (self.expectation.get(&id)?, self.leeway.get(&id)?);
+            Some((id, want, leeway.update.as_ref()?, verify::update_visibility(spec.element, want, leeway)?))
+        });
+        let (visible, hidden): (Vec<_>, Vec<_>) = updates.partition(|update| update.3 == UpdateVisibility::Visible);
+        let vacuities = hidden.into_iter().filter_map(|(id, want, update, visibility)| {
+            // A 16-bit copy of master weights need not show their update, nor a moment that is right to stay as it was.
+            let is_shown_elsewhere = visible
+                .iter()
+                .any(|(_, _, shown, _)| shown.name == update.name || visibility == UpdateVisibility::RoundedAway);
+            let is_vacuous = !is_shown_elsewhere && arithmetic(self.case, self.coverage, id, want, update).is_some();
+            is_vacuous.then(|| Vacuity {
+                output: self.coverage.subject(id, self.case.plan.buffer(id)),
+                trivial: Trivial::NoUpdate,
+                lenient: Lenient::Rounding { start: update.name.clone() },
+            })
+        });
+        vacuities.collect()
     }
 
     fn before(&self, id: BufferId) -> Option<&Array> {

@@ -9,6 +9,8 @@ use std::{collections::BTreeMap, fmt, path::Path};
 
 /// The version of the four kinds of file.
 pub const FORMAT: u32 = 1;
+/// The newest format of a golden. One that needs nothing of it is written in format 1.
+const GOLDEN_FORMAT: u32 = 2;
 const LARGEST_FILE: Bytes = Bytes(256 << 20);
 const LONGEST_REASON: usize = 10_000;
 
@@ -83,7 +85,7 @@ impl Document {
         let text = files::decode_text(bytes).ok_or_else(|| corrupt(path, "it is not text"))?;
         refuse_conflicts(&text, path, "keep one side (`git checkout --ours` or `--theirs`), and run its test again")?;
         let parts = Parts::of(&text).map_err(|why| corrupt(path, why))?;
-        refuse_newer(parts.format, FORMAT, path)?;
+        refuse_newer(parts.format, if parts.kind == "golden" { GOLDEN_FORMAT } else { FORMAT }, path)?;
         parts.document().map_err(|why| corrupt(path, why))
     }
 
@@ -110,7 +112,8 @@ impl fmt::Display for Document {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let key = self.record.key();
         writeln!(f, "---\nexpression: {}\n---", json::compact(&key.test_name()))?;
-        writeln!(f, "kernelgate {}, format {FORMAT}", key.kind())?;
+        let format = if let Record::Golden(golden) = &self.record { golden.format() } else { FORMAT };
+        writeln!(f, "kernelgate {}, format {format}", key.kind())?;
         let mut field = |name: &str, compact: String| writeln!(f, "{name}: {}", json::spaced(&compact));
         for attachment in &self.attached {
             field("attached", json::compact(&attachment))?;

@@ -2,7 +2,7 @@
 
 use super::{
     Expected, Leeway, Mismatch,
-    judge::{Judge, Output},
+    judge::{Judge, Output, Ruling},
 };
 use crate::plan::{Array, Tolerance};
 
@@ -53,4 +53,15 @@ pub fn wrong_mask(got: &Array, want: &Expected, tolerance: Tolerance, leeway: &L
         mask.push((ruling.share as f32).max(if ruling.is_wrong() { 1f32.next_up() } else { 0.0 }));
     });
     mask
+}
+
+/// The first `most` values that are wrong.
+///
+/// # Panics
+/// If `got` and `want` differ in length.
+pub fn wrong_values(got: &Array, want: &Expected, tolerance: Tolerance, leeway: &Leeway, most: usize) -> Vec<Ruling> {
+    let judge = Judge::new(got.element, Output::Array(got), want, tolerance, leeway);
+    let mut wrong = Vec::new();
+    judge.each(0..judge.len(), |ruling| wrong.extend((ruling.is_wrong() && wrong.len() < most).then_some(ruling)));
+    wrong
 }

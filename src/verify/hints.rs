@@ -2,7 +2,7 @@
 
 use super::{
     Expected,
-    judge::{EXACT_INTEGERS, Judge, Ruling},
+    judge::{EXACT_INTEGERS, Judge, Output, Ruling},
     mismatch::median,
 };
 use crate::plan::{ElementType, minifloat::power_of_two};
@@ -49,7 +49,8 @@ pub fn hints(judge: &Judge, evidence: &Evidence) -> Vec<String> {
     } else if judge.element.float_format().is_none() {
         integer_limits(judge, &finite).or_else(|| constant_error(judge, &finite))
     } else {
-        stalled(judge, &finite)
+        wrong_update(judge, &finite)
+            .or_else(|| stalled(judge, &finite))
             .or_else(|| constant_error(judge, &finite))
             .or_else(|| widespread.then(|| lost_precision(judge, &finite)).flatten())
     };
@@ -67,6 +68,27 @@ fn integer_limits(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
         Some(format!("the expected values do not fit in {element}: wrap or clamp them as the kernel should"))
     } else {
         None
+    }
+}
+
+/// An update that was skipped, reversed, or made without its weight decay.
+fn wrong_update(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
+    let (update, _) = judge.update.filter(|_| wrong.len() >= ENOUGH)?;
+    let name = &update.name;
+    let is_change_times = |factor: f64| {
+        wrong.iter().all(|ruling| {
+            let start = update.start.value(ruling.index);
+            (ruling.got - start - factor * (ruling.want - start)).abs() <= ruling.allowed.min(ruling.error / 2.0)
+        })
+    };
+    let Output::Array(got) = judge.got else { return None };
+    if wrong.iter().all(|ruling| ruling.got == judge.element.round(update.start.value(ruling.index))) {
+        Some(format!("the wrong values are those of `{name}` before the run: the update is missing"))
+    } else if is_change_times(-1.0) {
+        Some(format!("the change from `{name}` has the wrong sign"))
+    } else {
+        let factor = update.wrong_decay(got, judge.want)?;
+        Some(format!("the values are off by {factor:+.1e} times `{name}`, as when a weight decay is missing or wrong"))
     }
 }
 

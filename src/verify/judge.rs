@@ -1,9 +1,9 @@
 //! The ruling on each value of one output.
 
-use super::{Allowance, Expected, Leeway, allowance, scale};
+use super::{Allowance, Arithmetic, Expected, Leeway, Mask, Update, allowance, scale};
 use crate::plan::{Array, ElementType, Tolerance, array::CHUNK, element::word, tolerance::Rule};
 use rayon::prelude::*;
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 /// Values decoded at a time, on the stack.
 const BLOCK: usize = 256;
@@ -25,6 +25,20 @@ impl Ruling {
     pub fn is_wrong(&self) -> bool {
         self.share > 1.0
     }
+
+    /// Whether this value of an output would be right if `other` were expected.
+    pub fn accepts(&self, element: ElementType, other: f64) -> bool {
+        match element.float_format() {
+            Some(_) => self.got == element.round(other) || (self.got - other).abs() <= self.allowed,
+            None => self.got == other.round_ties_even() && self.got.abs() < EXACT_INTEGERS,
+        }
+    }
+
+    /// Whether `other` is the expected value, to within what is allowed.
+    pub fn expects(&self, element: ElementType, other: f64) -> bool {
+        let got = element.float_format().map_or(self.want.round_ties_even(), |_| self.want);
+        Self { got, ..*self }.accepts(element, other)
+    }
 }
 
 /// An output, or one value repeated in its place.
@@ -39,11 +53,15 @@ pub struct Judge<'a> {
     pub got: Output<'a>,
     pub want: &'a Expected,
     pub scale: f64,
+    pub mask: Option<Mask>,
+    /// The update that the output is, with the arithmetic that this output is allowed.
+    pub update: Option<(&'a Update, Arithmetic)>,
     pub allowance: Allowance,
     pub tolerance: Tolerance,
     /// The normalised squared error and its limit, under that tolerance.
     pub squared_error: Option<(f64, f64)>,
     per_value: &'a [f64],
+    across_ties: Option<&'a BTreeMap<usize, f64>>,
 }
 
 impl<'a> Judge<'a> {
@@ -58,12 +76,33 @@ impl<'a> Judge<'a> {
             assert_eq!(got.len(), want.len(), "callers check an expectation's length");
         }
         let element = element.scalar();
+        let is_default = tolerance == Tolerance::default();
+        let across_ties = Some(&leeway.across_ties).filter(|ties| tolerance.follows_data() && !ties.is_empty());
         let leeway = Some(leeway).filter(|_| tolerance.follows_data() && element.float_format().is_some());
         let wider = leeway.and_then(|leeway| leeway.scale).filter(|scale| scale.is_finite());
-        let scale = scale(want).max(wider.unwrap_or(0.0));
+        let own = scale(want);
+        let (scale, mask) = (own.typical.max(wider.unwrap_or(0.0)), own.mask);
         let per_value = leeway.and_then(|leeway| leeway.per_value.as_deref()).unwrap_or_default();
-        let allowance = allowance(element, tolerance, scale);
-        let mut judge = Self { element, got, want, scale, allowance, tolerance, squared_error: None, per_value };
+        let update = leeway.and_then(|leeway| leeway.update.as_ref()).filter(|_| is_default).map(|update| {
+            let is_long = matches!(update.arithmetic, Arithmetic::Long { .. });
+            let is_no_rounding =
+                is_long && matches!(got, Output::Array(got) if update.wrong_decay(got, want).is_some());
+            (update, if is_no_rounding { Arithmetic::Short } else { update.arithmetic })
+        });
+        let allowance = allowance(element, tolerance, scale).with_mask(mask);
+        let mut judge = Self {
+            element,
+            got,
+            want,
+            scale,
+            mask,
+            update,
+            allowance,
+            tolerance,
+            squared_error: None,
+            per_value,
+            across_ties,
+        };
         if let Rule::NormalisedMse(limit) = tolerance.0 {
             judge.weigh_whole_output(limit.0);
         }
@@ -73,7 +112,7 @@ impl<'a> Judge<'a> {
     /// Within the limit, any finite error passes. Over it, the values that err more than the limit's average are wrong.
     fn weigh_whole_output(&mut self, limit: f64) {
         // Squares are taken in units of the scale, so that they neither overflow nor vanish.
-        let unit = if self.scale > 0.0 { self.scale } else { 1.0 };
+        let unit = self.mask.map_or(if self.scale > 0.0 { self.scale } else { 1.0 }, |mask| mask.from);
         let sums = |range| {
             let mut sums = [0.0; 3];
             self.each(range, |ruling| {
@@ -142,8 +181,7 @@ impl<'a> Judge<'a> {
                 }
             };
             for (index, (&got, &want)) in (first..).zip(got_block.iter().zip(wants)) {
-                let extra = self.per_value.get(index).copied().filter(|extra| (0.0..f64::MAX).contains(extra));
-                let allowed = (self.allowance.at(want) + extra.unwrap_or(0.0)).min(f64::MAX);
+                let allowed = self.allowed(index, want);
                 let error = (got - want).abs();
                 let (error, share) = if plain && error < allowed {
                     (error, error / allowed)
@@ -152,9 +190,36 @@ impl<'a> Judge<'a> {
                 } else {
                     self.look_closely(index, got, want, allowed)
                 };
-                visit(Ruling { index, got, want, error, allowed, share });
+                let ruling = Ruling { index, got, want, error, allowed, share };
+                visit(if ruling.is_wrong() && self.is_across_tie(&ruling) {
+                    Ruling { share: 0.0, ..ruling }
+                } else {
+                    ruling
+                });
             }
         }
+    }
+
+    #[inline]
+    fn allowed(&self, index: usize, want: f64) -> f64 {
+        let extra = self.per_value.get(index).copied().filter(|extra| (0.0..f64::MAX).contains(extra)).unwrap_or(0.0);
+        let by_value = (self.allowance.at(want) + extra).min(f64::MAX);
+        match self.update {
+            None => by_value,
+            Some((update, Arithmetic::Short)) => by_value.min(update.allowed(Arithmetic::Short, index, want)),
+            Some((update, arithmetic)) => by_value.min(update.allowed(arithmetic, index, want) + extra),
+        }
+    }
+
+    fn is_across_tie(&self, ruling: &Ruling) -> bool {
+        let other = self.across_ties.and_then(|ties| ties.get(&ruling.index));
+        other.is_some_and(|other| ruling.accepts(self.element, *other))
+    }
+
+    /// How many representable values `got` lies from `want`, rounded to the output's type.
+    pub fn steps_between(&self, got: f64, want: f64) -> f64 {
+        let place = |value: f64| i128::from(self.element.encode(value.abs())) * value.signum() as i128;
+        place(got).abs_diff(place(self.element.round(want))) as f64
     }
 
     /// The error and its share, for what plain subtraction does not settle.
@@ -179,10 +244,9 @@ impl<'a> Judge<'a> {
         }
         match self.tolerance.0 {
             Rule::Ulps(limit) => {
-                let place = |value: f64| i128::from(self.element.encode(value.abs())) * value.signum() as i128;
                 // An expectation far past the largest value is not one step from it.
                 let far = rounded.is_infinite() && (got - want).abs() > allowed;
-                let steps = if far { f64::INFINITY } else { place(got).abs_diff(place(rounded)) as f64 };
+                let steps = if far { f64::INFINITY } else { self.steps_between(got, want) };
                 ((got - want).abs(), with_share(steps, limit as f64).1)
             }
             _ => with_share((got - want).abs(), allowed),

@@ -1,6 +1,7 @@
 //! What is wrong with an output, in a form that a message can show without the data.
 
 use super::{
+    PassingTolerance,
     hints::{Evidence, hints},
     judge::{Judge, Ruling},
     region::Spread,
@@ -33,6 +34,9 @@ pub struct Mismatch {
     pub typical_relative: Option<Real>,
     /// The tolerance in numbers.
     pub tolerance: String,
+    /// The tolerance that would have passed, if any would.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passing: Option<PassingTolerance>,
     /// The likely kinds of fault.
     pub hints: Vec<String>,
 }
@@ -87,10 +91,12 @@ impl Mismatch {
             region: spread.describe(),
             worst_relative: worst_relative.map(Real),
             typical_relative: typical.map(Real),
-            tolerance: match judge.squared_error {
-                Some((measured, _)) => format!("{}; this output's is {measured:.1e}", judge.allowance),
-                None => judge.allowance.to_string(),
+            tolerance: match (judge.squared_error, judge.update) {
+                (Some((measured, _)), _) => format!("{}; this output's is {measured:.1e}", judge.allowance),
+                (None, Some((update, _))) => update.to_string(),
+                (None, None) => judge.allowance.to_string(),
             },
+            passing: PassingTolerance::of(judge),
             hints: hints(judge, &evidence),
         }
     }

@@ -2,18 +2,26 @@
 
 mod allowance;
 mod compare;
-mod expected;
 mod hints;
 mod judge;
+mod leeway;
 mod mismatch;
+mod passing;
 mod picture;
 mod region;
+mod scale;
+mod update;
 mod vacuous;
 
+pub use crate::plan::Expected;
 pub use allowance::{Allowance, allowance};
-pub use compare::{Comparison, compare, wrong_mask};
-pub use expected::{Expected, Leeway, scale};
+pub use compare::{Comparison, compare, wrong_mask, wrong_values};
+pub use judge::Ruling;
+pub use leeway::Leeway;
 pub use mismatch::{Example, Mismatch};
+pub use passing::PassingTolerance;
 pub use picture::picture;
 pub use region::region;
-pub use vacuous::{Trivial, vacuous, vacuous_with};
+pub use scale::{Mask, Scale, scale, typical_size};
+pub use update::{Arithmetic, Start, Update};
+pub use vacuous::{Trivial, UpdateVisibility, update_visibility, vacuous, vacuous_with};

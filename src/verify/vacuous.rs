@@ -22,6 +22,10 @@ pub enum Trivial {
     Untouched,
     Constant(Real),
     AllNan,
+    /// Mask values in their places, and zeros in all others.
+    MaskOnly,
+    /// The start of an [`Update`](super::Update).
+    NoUpdate,
 }
 
 impl fmt::Display for Trivial {
@@ -31,6 +35,8 @@ impl fmt::Display for Trivial {
             Self::Untouched => f.write_str("a kernel that left the buffer as it was would pass"),
             Self::Constant(value) => write!(f, "an output of {value} everywhere would pass"),
             Self::AllNan => f.write_str("every expected value is NaN"),
+            Self::MaskOnly => f.write_str("an output of the mask values and otherwise zeros would pass"),
+            Self::NoUpdate => f.write_str("a kernel that skipped the update would pass"),
         }
     }
 }
@@ -56,7 +62,7 @@ pub fn vacuous_with(
     if (0..want.len()).all(|index| want.value(index).is_nan()) {
         return Some(Trivial::AllNan);
     }
-    let slips_through = |output| {
+    let slips_through = |output: Output| {
         passes(&Judge::new(element, output, want, tolerance, leeway))
             && !passes(&Judge::new(element, output, want, Tolerance::exact(), leeway))
     };
@@ -66,11 +72,41 @@ pub fn vacuous_with(
     if before.is_some_and(|before| slips_through(Output::Array(before))) {
         return Some(Trivial::Untouched);
     }
-    let constant = best_constant(&Judge::new(element, Output::Constant(0.0), want, tolerance, leeway))?;
+    let judge = Judge::new(element, Output::Constant(0.0), want, tolerance, leeway);
+    if let Some(mask) = judge.mask.filter(|mask| mask.is_evident) {
+        let kept = |index| Some(want.value(index)).filter(|value| value.is_nan() || mask.holds(*value)).unwrap_or(0.0);
+        if slips_through(Output::Array(&Array::from_fn(element.scalar(), &[want.len()], kept))) {
+            return Some(Trivial::MaskOnly);
+        }
+    }
+    let constant = best_constant(&judge)?;
     // Where one constant is the right answer, its neighbours pass by design.
     let varies = || (1..want.len()).any(|index| element.round(want.value(index)) != element.round(want.value(0)));
     (want.len() >= LEAST_FOR_A_CONSTANT && varies() && slips_through(Output::Constant(constant)))
         .then_some(Trivial::Constant(Real(constant)))
+}
+
+/// Whether a comparison under the default tolerance can tell an update from its start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UpdateVisibility {
+    Visible,
+    /// The change is within what rounding is allowed.
+    Hidden,
+    /// The start is the right answer, once that is rounded to the output's type.
+    RoundedAway,
+}
+
+/// `None` if `leeway` holds no update.
+pub fn update_visibility(element: ElementType, want: &Expected, leeway: &Leeway) -> Option<UpdateVisibility> {
+    let skipped = leeway.update.as_ref()?.skipped();
+    let passes = |tolerance| passes(&Judge::new(element, Output::Array(&skipped), want, tolerance, leeway));
+    Some(if !passes(Tolerance::default()) {
+        UpdateVisibility::Visible
+    } else if passes(Tolerance::exact()) {
+        UpdateVisibility::RoundedAway
+    } else {
+        UpdateVisibility::Hidden
+    })
 }
 
 fn passes(judge: &Judge) -> bool {

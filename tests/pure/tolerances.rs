@@ -89,7 +89,7 @@ fn the_default_follows_the_size_of_the_data() {
 fn the_scale_of_a_large_sparse_output_is_found() {
     let mut want = vec![0.0; 1 << 20];
     (want[77], want[78]) = (3.0, INFINITY);
-    assert_eq!(verify::scale(&Expected::Values(want)), 3.0);
+    assert_eq!(verify::scale(&Expected::Values(want)).typical, 3.0);
 }
 
 #[test]
@@ -179,12 +179,16 @@ fn integers_are_exact_to_the_last_bit() {
 fn leeway_widens_only_tolerances_that_follow_the_data() {
     let (got, want) = (array(F32, &[1e-3, 0.0]), Expected::Values(vec![1e-6, 0.0]));
     let passes = |tolerance, leeway: &Leeway| verify::compare(&got, &want, tolerance, leeway).wrong.is_none();
-    for leeway in
-        [Leeway { scale: Some(100.0), per_value: None }, Leeway { scale: None, per_value: Some(vec![0.01, 0.0]) }]
-    {
+    for leeway in [
+        Leeway { scale: Some(100.0), ..Leeway::default() },
+        Leeway { per_value: Some(vec![0.01, 0.0]), ..Leeway::default() },
+    ] {
         assert!(passes(Tolerance::default(), &leeway) && !passes(Tolerance::relative(1e-3), &leeway));
     }
-    assert!(!passes(Tolerance::default(), &Leeway { scale: Some(INFINITY), per_value: Some(vec![INFINITY, NAN]) }));
+    assert!(!passes(
+        Tolerance::default(),
+        &Leeway { scale: Some(INFINITY), per_value: Some(vec![INFINITY, NAN]), ..Leeway::default() }
+    ));
 }
 
 #[test]

@@ -22,6 +22,9 @@ const SIGNS: Stream = Stream(0x51c5);
 pub struct Block {
     /// The first index, and the one past the last.
     at: [usize; 2],
+    /// If set, finite values of this magnitude or more are masks, which the sums take as zero.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    under: Option<Real>,
     mean: Real,
     rms: Real,
     signed: [Real; 2],
@@ -39,8 +42,9 @@ pub fn ranges(len: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 impl Block {
-    pub fn of(side: &Side, range: Range<usize>, exact: bool) -> Self {
-        let sizes = range.clone().map(|index| side.at(index).value().abs()).filter(|size| size.is_finite());
+    pub fn of(side: &Side, range: Range<usize>, under: Option<Real>, exact: bool) -> Self {
+        let is_summed = |value: f64| value.abs() < under.map_or(f64::INFINITY, |under| under.0);
+        let sizes = range.clone().map(|index| side.at(index).value().abs()).filter(|size| is_summed(*size));
         // In units of the largest value, squares neither overflow nor vanish.
         let unit = sizes.fold(f64::MIN_POSITIVE, f64::max);
         let (mut sums, mut special, mut all) = ([Sum::default(); 4], None, 0);
@@ -49,11 +53,11 @@ impl Block {
             if exact {
                 all = mix(all, number.bits(side.element));
             }
-            if number.value().is_finite() {
+            if is_summed(number.value()) {
                 let (x, signs) = (number.value() / unit, SIGNS.bits(index as u64));
                 let signed = |bit: u32| if signs >> bit & 1 == 0 { x } else { -x };
                 sums.iter_mut().zip([x, x * x, signed(0), signed(1)]).for_each(|(sum, term)| sum.add(term));
-            } else {
+            } else if !number.value().is_finite() {
                 special = Some(mix(mix(special.unwrap_or(0), index as u64), number.bits(ElementType::F64)));
             }
         }
@@ -61,12 +65,22 @@ impl Block {
         let hex = |hash: u64| format!("{hash:016x}");
         Self {
             at: [range.start, range.end],
+            under,
             mean: Real(mean * unit),
             rms: Real(square.sqrt() * unit),
             signed: [Real(first * unit), Real(second * unit)],
             special: special.map(hex),
             exact: exact.then(|| hex(all)),
         }
+    }
+
+    /// The same sums over the values of `side`.
+    pub fn again(&self, side: &Side, exact: bool) -> Self {
+        Self::of(side, self.range(), self.under, exact)
+    }
+
+    pub fn is_unmasked(&self) -> bool {
+        self.under.is_some()
     }
 
     pub fn shortened(self, element: ElementType) -> Self {

@@ -48,7 +48,7 @@ impl Output {
             Author::Kernel => "from the kernel, with no reference to check it",
         };
         let stored = match &self.values {
-            Values::Summary { samples, blocks } => {
+            Values::Summary { samples, blocks, .. } => {
                 format!("as {} and {}", count(samples.len(), "sample"), count(blocks.len(), "block"))
             }
             Values::Whole(_) | Values::Packed { .. } => "whole".to_owned(),

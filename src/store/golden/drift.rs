@@ -8,6 +8,7 @@ use super::{
 use crate::{
     base::{Digest, text::indent},
     plan::random,
+    verify::Arithmetic,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -116,10 +117,14 @@ impl Golden {
 }
 
 fn movement(stored: &Output, observed: &Observed) -> Option<Change> {
-    let limit = Limit::new(stored, observed);
-    let beyond = |side: Side| Movement::beyond(&limit, stored, &side);
-    let reference = Side::reference(observed).and_then(beyond);
-    let (who, movement) = match (beyond(Side::kernel(observed)), reference) {
+    // The reference has no rounding to allow for. While it stays, the check against it judges the kernel's update.
+    let arithmetic = if observed.want.is_some() { Arithmetic::Short } else { Arithmetic::Unknown };
+    let mut limit = Limit::new(stored, observed).on_update(stored, observed.starts, arithmetic);
+    let reference = Side::reference(observed).and_then(|side| Movement::beyond(&limit, stored, &side));
+    if observed.want.is_some() && reference.is_none() {
+        limit = Limit::new(stored, observed);
+    }
+    let (who, movement) = match (Movement::beyond(&limit, stored, &Side::kernel(observed)), reference) {
         (None, None) => return None,
         (Some(kernel), None) => (Mover::Kernel, kernel),
         (Some(kernel), Some(_)) => (Mover::Both, kernel),

@@ -14,7 +14,7 @@ use super::{Accepted, Document, Key, Provenance, Record, Store, attachment::Pack
 use crate::{
     base::{Digest, Error, Real, Result, units::Bytes},
     plan::{Array, CaseId, ElementType, Expected, Tolerance, random},
-    verify,
+    verify::{self, Start},
 };
 use block::Block;
 use number::{Number, Side};
@@ -37,6 +37,8 @@ pub struct Observed<'a> {
     pub tolerance: Tolerance,
     /// A larger scale than the values' own, for tolerances that follow the data.
     pub scale: Option<f64>,
+    /// The inputs that the output may be a small change to.
+    pub starts: &'a [Start<'a>],
     /// Shown, never gated.
     pub diagnostic: bool,
 }
@@ -81,6 +83,9 @@ enum Values {
         /// Each with its index.
         samples: Vec<(usize, Number)>,
         blocks: Vec<Block>,
+        /// The same blocks without the output's mask values, which drown all others in a sum. New in format 2.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        unmasked: Vec<Block>,
     },
     Packed {
         digest: Digest,
@@ -97,6 +102,11 @@ impl Golden {
     pub fn new(case: &CaseId, inputs: Digest, outputs: &[Observed]) -> Self {
         let outputs = outputs.iter().map(Output::new).collect();
         Self { case: case.clone(), generator: random::VERSION, inputs, outputs }
+    }
+
+    /// The oldest format that holds it.
+    pub(super) fn format(&self) -> u32 {
+        if self.outputs.iter().flat_map(Output::blocks).any(Block::is_unmasked) { 2 } else { 1 }
     }
 
     /// The digests of the outputs that lie outside the text.
@@ -135,10 +145,15 @@ impl Output {
             _ if got.len() <= MOST_WRITTEN_OUT => Values::Whole((0..got.len()).map(stored).collect()),
             Some(_) => {
                 let exact = movement::is_exact(got.element, observed.tolerance);
-                let block = |range| Block::of(&side, range, exact).shortened(got.element);
+                let blocks = |under| {
+                    let block = |range| Block::of(&side, range, under, exact).shortened(got.element);
+                    block::ranges(got.len()).map(block).collect()
+                };
+                let under = scale.mask.filter(|_| !exact).map(|mask| Real(number::to_digits(mask.from, 2)));
                 Values::Summary {
                     samples: sample_places(got.len()).map(|index| (index, stored(index))).collect(),
-                    blocks: block::ranges(got.len()).map(block).collect(),
+                    blocks: blocks(None),
+                    unmasked: if under.is_some() { blocks(under) } else { Vec::new() },
                 }
             }
             None => Values::Packed { digest: Digest::of(&got.bytes), array: Some(got.clone()) },
@@ -150,7 +165,7 @@ impl Output {
             from: if want.is_some() { Author::Reference } else { Author::Kernel },
             diagnostic: observed.diagnostic,
             // Rounded up, so that the golden never allows less than the check against the reference does.
-            scale: Real(number::to_digits(scale * 1.001, 4).min(f64::MAX)),
+            scale: Real(number::to_digits(scale.typical * 1.001, 4).min(f64::MAX)),
             values,
         }
     }
@@ -164,9 +179,9 @@ impl Output {
         let len = self.len();
         let fits = match &self.values {
             Values::Whole(values) => values.len() == len,
-            Values::Summary { samples, blocks } => {
-                let end = blocks.iter().try_fold(0, |end, block| block.follows(end));
-                end == Some(len) && samples.iter().all(|(index, _)| *index < len)
+            Values::Summary { samples, blocks, unmasked } => {
+                let covers = |blocks: &[Block]| blocks.iter().try_fold(0, |end, block| block.follows(end)) == Some(len);
+                covers(blocks) && (unmasked.is_empty() || covers(unmasked)) && samples.iter().all(|(at, _)| *at < len)
             }
             Values::Packed { array, .. } => array.as_ref().is_none_or(|array| array.len() == len),
         };
@@ -184,8 +199,17 @@ impl Output {
         }
     }
 
-    fn blocks(&self) -> &[Block] {
-        if let Values::Summary { blocks, .. } = &self.values { blocks } else { &[] }
+    /// Every value, with NaN for those that are not known one by one.
+    fn expected(&self) -> Vec<f64> {
+        let mut values = vec![f64::NAN; self.len()];
+        self.known().for_each(|(index, number)| values[index] = number.value());
+        values
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = &Block> {
+        let sets =
+            if let Values::Summary { blocks, unmasked, .. } = &self.values { Some([blocks, unmasked]) } else { None };
+        sets.into_iter().flatten().flatten()
     }
 
     /// `f32[4, 33]`

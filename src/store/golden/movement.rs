@@ -7,8 +7,8 @@ use super::{
 };
 use crate::{
     base::{Real, text::count},
-    plan::{ElementType, Tolerance, tolerance::Rule},
-    verify::{Allowance, allowance},
+    plan::{ElementType, Expected, Tolerance, tolerance::Rule},
+    verify::{self, Allowance, Arithmetic, Mask, Start, Update, allowance},
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -55,23 +55,23 @@ impl Movement {
     /// What of `side` lies outside the tolerance around `stored`, which has its type and dimensions.
     pub fn beyond(tolerance: &Limit, stored: &Output, side: &Side) -> Option<Self> {
         let exact = is_exact(stored.element, tolerance.tolerance);
-        let blocks: Vec<Block> = stored.blocks().iter().map(|old| Block::of(side, old.range(), exact)).collect();
+        let blocks: Vec<Block> = stored.blocks().map(|old| old.again(side, exact)).collect();
         let pairs = || stored.known().map(|(index, old)| (index, old, side.at(index)));
         let Rule::NormalisedMse(limit) = tolerance.tolerance.0 else {
             return Self::of(
                 stored,
                 pairs(),
                 &blocks,
-                |a, b| tolerance.parts(a, b),
+                |index, a, b| tolerance.parts(index, a, b),
                 |a, b| tolerance.parts_blocks(a, b),
             );
         };
         // This tolerance bounds the errors' total. Once that is over, those above its average are the ones to show.
-        let unit = if stored.scale.0 > 0.0 { stored.scale.0 } else { 1.0 };
+        let unit = tolerance.mask.map_or(if stored.scale.0 > 0.0 { stored.scale.0 } else { 1.0 }, |mask| mask.from);
         let square = |size: f64| (size / unit).powi(2);
         let in_blocks = |size: &dyn Fn(&Block, &Block) -> f64| {
             let weighed = |(old, new): (&Block, _)| old.range().len() as f64 * square(size(old, new));
-            stored.blocks().iter().zip(&blocks).map(weighed).sum::<f64>()
+            stored.blocks().zip(&blocks).filter(|(old, _)| !old.is_unmasked()).map(weighed).sum::<f64>()
         };
         let finite = stored.known().map(|(_, old)| old.value()).filter(|value| value.is_finite());
         let signal = if blocks.is_empty() { finite.map(square).sum() } else { in_blocks(&|old, _| old.rms()) };
@@ -82,7 +82,7 @@ impl Movement {
         }
         let typical = (allowed / stored.len() as f64).sqrt() * unit;
         let (value, block) =
-            (|a, b| tolerance.error(a, b) > typical, |a: &_, b: &_| tolerance.block_error(a, b) > typical);
+            (|_, a, b| tolerance.error(a, b) > typical, |a: &_, b: &_| tolerance.block_error(a, b) > typical);
         Self::of(stored, pairs(), &blocks, value, block)
     }
 
@@ -90,19 +90,20 @@ impl Movement {
     pub fn between(old: &Output, new: &Output) -> Option<Self> {
         let same_places = old.known().zip(new.known()).filter(|(old, new)| old.0 == new.0);
         let pairs = same_places.map(|((index, old), (_, new))| (index, old, new));
-        Self::of(old, pairs, new.blocks(), |old, new| old.distance(new) > 0.0, |old, new| old != new)
+        let blocks: Vec<Block> = new.blocks().cloned().collect();
+        Self::of(old, pairs, &blocks, |_, old, new| old.distance(new) > 0.0, |old, new| old != new)
     }
 
     fn of(
         stored: &Output,
         pairs: impl Iterator<Item = (usize, Number, Number)>,
         blocks: &[Block],
-        value_moved: impl Fn(Number, Number) -> bool,
+        value_moved: impl Fn(usize, Number, Number) -> bool,
         block_moved: impl Fn(&Block, &Block) -> bool,
     ) -> Option<Self> {
         let mut movement = Self { sampled: matches!(stored.values, Values::Summary { .. }), ..Self::default() };
         for (index, old, new) in pairs {
-            let (moved, distance) = (value_moved(old, new), old.distance(new));
+            let (moved, distance) = (value_moved(index, old, new), old.distance(new));
             movement.values.count(moved, distance);
             let rank = movement.examples.partition_point(|example| example.distance.0 >= distance);
             if moved && rank < EXAMPLES {
@@ -113,7 +114,7 @@ impl Movement {
                 movement.examples.truncate(EXAMPLES);
             }
         }
-        for (old, new) in stored.blocks().iter().zip(blocks) {
+        for (old, new) in stored.blocks().zip(blocks) {
             let moved = block_moved(old, new);
             movement.blocks.count(moved, old.least_error(new, stored.element));
             if moved && movement.first_block.is_none() {
@@ -158,13 +159,34 @@ pub struct Limit {
     element: ElementType,
     tolerance: Tolerance,
     allowance: Allowance,
+    mask: Option<Mask>,
+    update: Option<(Update, Arithmetic)>,
 }
 
 impl Limit {
     pub fn new(stored: &Output, observed: &Observed) -> Self {
-        let scale = observed.scale.filter(|scale| scale.is_finite()).unwrap_or(0.0).max(stored.scale.0);
-        let (element, tolerance) = (stored.element, observed.tolerance);
-        Self { element, tolerance, allowance: allowance(element, tolerance, scale) }
+        let own = observed.want.map_or_else(|| verify::scale(&Expected::Values(stored.expected())), verify::scale);
+        // A stored scale may have been set by the mask.
+        let stored_scale =
+            if own.mask.is_some_and(|mask| mask.holds(stored.scale.0)) { own.typical } else { stored.scale.0 };
+        let scale = observed.scale.filter(|scale| scale.is_finite()).unwrap_or(0.0).max(stored_scale);
+        let (element, tolerance, mask) = (stored.element, observed.tolerance, own.mask);
+        Self { element, tolerance, allowance: allowance(element, tolerance, scale).with_mask(mask), mask, update: None }
+    }
+
+    /// Narrowed to the change, if the stored values are a small change to one of `starts`.
+    pub fn on_update(self, stored: &Output, starts: &[Start], arithmetic: Arithmetic) -> Self {
+        let mut values = stored.expected();
+        // Storing a copy must not make it an update.
+        for start in starts {
+            for (index, value) in values.iter_mut().enumerate() {
+                if (*value - start.values.value(index)).abs() <= lost_in_storage(self.element) * value.abs() {
+                    *value = start.values.value(index);
+                }
+            }
+        }
+        let update = Update::find(self.element, &Expected::Values(values), starts);
+        Self { update: update.map(|update| (update, arithmetic)), ..self }
     }
 
     /// The distance that neither rounding to the element nor storage explains.
@@ -176,7 +198,7 @@ impl Limit {
         }
     }
 
-    fn parts(&self, old: Number, new: Number) -> bool {
+    fn parts(&self, index: usize, old: Number, new: Number) -> bool {
         let error = self.error(old, new);
         let place = |value: f64| i128::from(self.element.encode(value.abs())) * value.signum() as i128;
         match self.tolerance.0 {
@@ -185,14 +207,17 @@ impl Limit {
             Rule::Ulps(steps) if old.integer().is_none() => {
                 place(old.value()).abs_diff(place(new.value())) > steps.into()
             }
-            _ => error > self.allowed(old.value()),
+            _ => {
+                let by_change = self.update.as_ref().map(|(update, how)| update.allowed(*how, index, old.value()));
+                error > self.allowance.at(self.before_storage(old.value())).min(by_change.unwrap_or(f64::INFINITY))
+            }
         }
     }
 
-    /// The allowance at the largest expectation that could have been stored as `value`.
-    fn allowed(&self, value: f64) -> f64 {
+    /// The largest expectation that could have been stored as `value`.
+    fn before_storage(&self, value: f64) -> f64 {
         let rounding = if self.element.float_format().is_none() { 0.5 } else { 0.0 };
-        self.allowance.at((value.abs() * (1.0 + lost_in_storage(self.element)) + rounding).min(f64::MAX))
+        (value.abs() * (1.0 + lost_in_storage(self.element)) + rounding).min(f64::MAX)
     }
 
     /// Like [`error`](Self::error), as a root mean square.
@@ -206,12 +231,18 @@ impl Limit {
         // A ULP is linear only to within a factor of two, and steps may cross into the next binade.
         let margin = if matches!(self.tolerance.0, Rule::Ulps(_)) { 4.0 } else { 1.0 };
         let error = self.block_error(old, new);
-        old.differs_exactly(new) || error.is_infinite() || error > margin * self.allowed(old.rms())
+        let allowance = if old.is_unmasked() { self.allowance.with_mask(None) } else { self.allowance };
+        old.differs_exactly(new)
+            || error.is_infinite()
+            || error > margin * allowance.at_rms(self.before_storage(old.rms()))
     }
 }
 
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.allowance.fmt(f)
+        match &self.update {
+            Some((update, _)) => update.fmt(f),
+            None => self.allowance.fmt(f),
+        }
     }
 }

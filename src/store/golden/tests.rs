@@ -14,7 +14,7 @@ fn array(element: ElementType, values: &[f64]) -> Array {
 }
 
 fn observed<'a>(got: &'a Array, want: Option<&'a Expected>, tolerance: Tolerance) -> Observed<'a> {
-    Observed { name: "y", got, want, tolerance, scale: None, diagnostic: false }
+    Observed { name: "y", got, want, tolerance, scale: None, starts: &[], diagnostic: false }
 }
 
 /// A golden as it is after being written and read.
@@ -66,7 +66,7 @@ proptest! {
             (values[0], values[100]) = (f64::NAN, f64::NEG_INFINITY);
         }
         let want = Expected::Values(values.clone());
-        let allowance = verify::allowance(element, tolerance, verify::scale(&want));
+        let allowance = verify::allowance(element, tolerance, verify::scale(&want).typical);
         let leaning = |share: f64| array(element, &values.iter().map(|v| v + direction * share * allowance.at(*v)).collect::<Vec<_>>());
         let passes = |got: &Array| verify::compare(got, &want, tolerance, &Leeway::default()).wrong.is_none();
         if let Some(got) = [1.0, 0.999, 0.9, 0.5, 0.16, 0.1, 0.0].into_iter().map(leaning).find(passes) {
@@ -155,4 +155,41 @@ fn drift_says_what_moved() {
         assert_eq!(serde_json::from_str::<Drift>(&json::compact(drift)).unwrap(), *drift);
     }
     insta::assert_snapshot!(drifts.map(|drift| drift.to_string()).join("\n\n"));
+}
+
+#[test]
+fn a_mask_hides_no_change_in_the_other_values() {
+    for (element, mask) in [(F32, -1e9), (F32, f32::MIN.into()), (F16, -65504.0), (Bf16, -1e4)] {
+        for (len, kept_one_in) in [(64, 2), (20_000, 2), (20_000, 700)] {
+            let masked = |factor: f64| -> Vec<f64> {
+                let value = |(at, x): (usize, f64)| if at % kept_one_in == 5 % kept_one_in { factor * x } else { mask };
+                normal(len).into_iter().enumerate().map(value).collect()
+            };
+            assert!(drift(element, Tolerance::default(), &masked(1.0), &masked(1.0)).is_empty());
+            assert!(drift(element, Tolerance::default(), &masked(1.0), &masked(0.0)).is_gated(), "{element} {len}");
+            // With no reference, and with the scale that the first release stored.
+            let [old, new] = [1.0, 0.0].map(|factor| array(element, &masked(factor)));
+            let mut golden = stored(&[observed(&old, None, Tolerance::default())]);
+            golden.outputs[0].scale = Real(-mask);
+            assert!(golden.drift(Digest::of(INPUTS), &[observed(&new, None, Tolerance::default())]).is_gated());
+        }
+    }
+}
+
+#[test]
+fn a_step_that_changes_in_kernel_and_reference_shows() {
+    for (len, is_referenced) in [(64, true), (64, false), (5000, true), (5000, false)] {
+        let start = array(F32, &normal(len));
+        let starts = [Start { name: "p", values: std::borrow::Cow::Borrowed(&start) }];
+        let [old, skipped] = [2e-5, 0.0].map(|step| {
+            let values: Vec<f64> = start.values().iter().map(|p| p - step).collect();
+            (array(F32, &values), Expected::Values(values))
+        });
+        let [old, skipped] = [&old, &skipped].map(|(got, want)| {
+            [Observed { starts: &starts, ..observed(got, is_referenced.then_some(want), Tolerance::default()) }]
+        });
+        assert!(stored(&old).drift(Digest::of(INPUTS), &old).is_empty());
+        assert!(stored(&skipped).drift(Digest::of(INPUTS), &skipped).is_empty());
+        assert!(stored(&old).drift(Digest::of(INPUTS), &skipped).is_gated(), "{len} {is_referenced}");
+    }
 }

@@ -30,6 +30,28 @@ fn the_samples_of_format_1_open() {
 }
 
 #[test]
+fn the_sample_of_format_2_opens() {
+    let sample = Package::current().root().join("tests/formats/store-2/scale/f32/n=300.golden.snap");
+    let [old, new] = [1.0, 1.01].map(|factor| {
+        let values: Vec<f64> = (0..300).map(|at| if at % 2 == 0 { -1e9 } else { factor * f64::from(at) }).collect();
+        (Array::from_fn(ElementType::F32, &[300], |at| values[at]), Expected::Values(values))
+    });
+    let [old, new] = [&old, &new].map(|(got, want)| {
+        let tolerance = Tolerance::default();
+        [Observed { name: "y", got, want: Some(want), tolerance, scale: None, starts: &[], diagnostic: false }]
+    });
+    let (scratch, inputs) = (Scratch::new(), Digest::of(b"inputs"));
+    scratch.propose(&Golden::new(&case("n=300"), inputs, &old));
+    scratch.accept_all("A sample").unwrap();
+    let written = scratch.store.golden(&case("n=300")).unwrap().unwrap();
+    assert!(fs::read_to_string(&written.path).unwrap().contains("kernelgate golden, format 2"));
+    fs::copy(sample, &written.path).unwrap();
+    let golden = scratch.store.golden(&case("n=300")).unwrap().unwrap();
+    assert_eq!(golden.reason.as_deref(), Some("A sample"));
+    assert!(golden.value.drift(inputs, &old).is_empty() && golden.value.drift(inputs, &new).is_gated());
+}
+
+#[test]
 fn a_checkout_with_other_line_ends_keeps_its_reason() {
     let scratch = Scratch::new();
     scratch.propose(&golden(1.0));
@@ -75,8 +97,15 @@ fn a_damaged_file_gets_one_message() {
 fn an_output_with_no_reference_has_a_limit() {
     let scratch = Scratch::new();
     let got = Array::zeros(ElementType::F64, &[(2 << 20) + 1]);
-    let output =
-        Observed { name: "y", got: &got, want: None, tolerance: Tolerance::default(), scale: None, diagnostic: false };
+    let output = Observed {
+        name: "y",
+        got: &got,
+        want: None,
+        tolerance: Tolerance::default(),
+        scale: None,
+        starts: &[],
+        diagnostic: false,
+    };
     let golden = Golden::new(&case("n=1"), Digest::of(b""), &[output]);
     assert!(
         scratch.store.propose_golden(&golden, &scratch.provenance()).unwrap_err().cause.contains("limit is 16.0 MiB")

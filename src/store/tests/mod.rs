@@ -145,8 +145,15 @@ fn outputs<T>(factor: f64, with: impl FnOnce(&[Observed]) -> T) -> T {
         let values = values(len);
         (Array::from_fn(ElementType::F32, &[3, len / 3], |index| values[index]), Expected::Values(values))
     });
-    let observed =
-        |name, got, want| Observed { name, got, want, tolerance: Tolerance::default(), scale: None, diagnostic: false };
+    let observed = |name, got, want| Observed {
+        name,
+        got,
+        want,
+        tolerance: Tolerance::default(),
+        scale: None,
+        starts: &[],
+        diagnostic: false,
+    };
     with(&[
         observed("small", &small.0, Some(&small.1)),
         observed("large", &large.0, Some(&large.1)),

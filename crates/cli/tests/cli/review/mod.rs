@@ -82,7 +82,15 @@ impl Demo {
         let values = [0.25, 0.5, 0.75 * factor, factor];
         let (got, want) = (Array::from_fn(ElementType::F32, &[2, 2], |at| values[at]), Expected::Values(values.into()));
         let tolerance = Tolerance::default();
-        let output = Observed { name: "y", got: &got, want: Some(&want), tolerance, scale: None, diagnostic: false };
+        let output = Observed {
+            name: "y",
+            got: &got,
+            want: Some(&want),
+            tolerance,
+            scale: None,
+            starts: &[],
+            diagnostic: false,
+        };
         self.store.propose_golden(&Golden::new(&case(shape), Digest::of(b""), &[output]), &self.provenance()).unwrap()
     }
 
