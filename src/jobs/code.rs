@@ -1,11 +1,11 @@
-//! `code`: every kernel of an op compiles for every architecture, within its static budget.
+//! `code`: every kernel of an op compiles for every architecture, within its static budget, and can be launched.
 
 use super::{check, fuzz::draw::Drawer};
 use crate::{
-    base::{Result, Target},
-    compile::{Resources, check_arguments},
+    base::{Error, Result, Target},
+    compile::{Resources, check_arguments, check_limits},
     op::Op,
-    plan::{LaunchStep, Plan, Seed, Shape},
+    plan::{Fact, Facts, LaunchStep, Plan, Seed, Shape},
     run::Workbench,
     store::Footprint,
 };
@@ -20,6 +20,9 @@ pub struct Compiled {
     pub pending: Vec<PathBuf>,
     /// Footprints that were accepted with no reason.
     pub unexplained: Vec<PathBuf>,
+    /// Why a GPU would refuse the first case that it would. No later case is looked at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Error>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,18 +60,27 @@ pub fn work(bench: &Workbench, op: &Op) -> Result<Compiled> {
     let own_targets = op.targets()?;
     let targets = if own_targets.is_empty() { &bench.settings.compiler.architectures } else { &own_targets };
     let (mut compiled, mut all_steps) = (Compiled::default(), Plan::default());
+    let device_shared = Facts::of_profile(&bench.settings.run.profile)?.0[&Fact::SharedBytesPerBlock];
     for shape in shapes(bench, op)? {
+        let refused = |error: Error| {
+            Ok(Compiled { refusal: Some(error.within(format_args!("at {shape}"))), ..Compiled::default() })
+        };
         let plan = bench.outline(op, &shape).map_err(|error| error.within(format_args!("at {shape}")))?;
+        if let Err(error) = plan.validate() {
+            return refused(error);
+        }
         compiled.hold("a case", Measure::Launches, plan.launches().count(), op.code.launches);
         for launch in plan.launches() {
             let is_hip = launch.source.file.to_lowercase().ends_with(".hip");
             // The settings list architectures for all ops, and only HIP can be built for AMD's.
             let applies = |target: &&Target| is_hip || target.capability().is_some() || !own_targets.is_empty();
+            let mut verdicts = Vec::new();
             for target in
                 launch.source.target.as_ref().map_or(targets.iter().filter(applies).collect(), |only| vec![only])
             {
                 let kernel = bench.toolchain.kernel(&launch.source, &launch.kernel, target)?;
                 check_arguments(launch, &plan, &kernel.parameters)?;
+                verdicts.push(check_limits(launch, &kernel, device_shared));
                 let (name, used) = (name(launch), &kernel.resources);
                 let subject = format!("{name} on {target}");
                 compiled.hold(&subject, Measure::Registers, used.registers, op.code.registers);
@@ -88,6 +100,13 @@ pub fn work(bench: &Workbench, op: &Op) -> Result<Compiled> {
                 {
                     all_steps.steps.push(crate::plan::Step::Launch(Box::new(launch.clone())));
                 }
+            }
+            // The plan is one device's, so it need only launch on one of the architectures.
+            match verdicts.into_iter().reduce(Result::or) {
+                Some(Ok(())) => {}
+                Some(Err(error)) => return refused(error),
+                // No architecture applies, and the file must still be there.
+                None => _ = bench.toolchain.source_digest(&launch.source)?,
             }
         }
     }
@@ -120,7 +139,7 @@ fn hold_spills(bench: &Workbench, op: &Op, now: Footprint, sources: &Plan, compi
     Ok(())
 }
 
-/// Every shape that the op's other tests run by default.
+/// Every shape that the op's other tests run by default. With no other test, some that it is benchmarked or tuned at.
 pub fn shapes(bench: &Workbench, op: &Op) -> Result<Vec<Shape>> {
     let mut shapes = check::admitted(op, &op.check.iter().collect::<Vec<_>>())?;
     for listed in op.golden.iter().chain(op.perf.iter().map(|(shapes, _)| shapes)) {
@@ -132,7 +151,7 @@ pub fn shapes(bench: &Workbench, op: &Op) -> Result<Vec<Shape>> {
             shapes.push(drawer.next()?);
         }
     }
-    Ok(shapes)
+    if shapes.is_empty() { op.sample_of_grid() } else { Ok(shapes) }
 }
 
 /// Tells apart the builds of one kernel.

@@ -3,8 +3,12 @@
 use super::Op;
 use crate::{
     base::{Error, Result, text::is_plain_name},
-    plan::{Shapes, shape::AxisValue, sweep::Grid},
+    plan::{Shape, Shapes, shape::AxisValue, sweep::Grid},
 };
+use std::collections::HashSet;
+
+/// How many shapes of a product stand for it, beside those that its choices add.
+const SAMPLED_SHAPES: usize = 16;
 
 /// An op's grid, as it was declared.
 #[derive(Default)]
@@ -41,6 +45,33 @@ impl Op {
         let choices: [Vec<_>; 4] =
             [self.grid.shapes.iter().collect(), timed, self.check.iter().collect(), self.golden.iter().collect()];
         choices.into_iter().find(|shapes| !shapes.is_empty()).unwrap_or_default()
+    }
+
+    /// Some of the shapes that the op is benchmarked or tuned at, since each may take a compilation.
+    ///
+    /// Of each product: the first, the last, a few between, and one for each choice, which may name another kernel.
+    pub(crate) fn sample_of_grid(&self) -> Result<Vec<Shape>> {
+        let named = self.grid.cases.iter().map(|(_, shape)| shape);
+        let mut sample = Vec::new();
+        for product in self.grid.shapes.iter().chain(named).chain(&self.tuning.shapes) {
+            let (mut admitted, mut choices) = (Vec::new(), HashSet::new());
+            for shape in product.expand()? {
+                admitted.extend(self.admits(&shape)?.then_some(shape));
+            }
+            let stride = admitted.len().div_ceil(SAMPLED_SHAPES);
+            for (position, shape) in admitted.iter().enumerate() {
+                let known = choices.len();
+                choices.extend(shape.axes.iter().filter(|(_, value)| matches!(value, AxisValue::Choice(_))));
+                if position % stride == 0 || position + 1 == admitted.len() || choices.len() > known {
+                    sample.push(shape.clone());
+                }
+            }
+        }
+        if sample.is_empty() {
+            return Err(Error::usage("the op's constraints exclude all its shapes, so nothing would be compiled")
+                .next("list a shape that they allow"));
+        }
+        Ok(sample)
     }
 
     /// The grid in text, or what is wrong with it.

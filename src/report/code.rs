@@ -8,6 +8,9 @@ use crate::{
 };
 
 pub fn code(heading: &Heading, compiled: &Compiled) -> Report {
+    if let Some(error) = &compiled.refusal {
+        return Report::new(Status::Failed, format_args!("{} cannot be launched", heading.op)).with(error);
+    }
     let columns = ["kernel", "target", "registers", "spill bytes", "static shared bytes"].map(str::to_owned);
     let rows = compiled.kernels.iter().flat_map(|(target, kernels)| {
         kernels.iter().map(move |(name, used)| {

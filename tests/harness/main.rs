@@ -19,6 +19,7 @@ mod ops;
 mod project;
 mod scripted;
 mod traced;
+mod unlaunched;
 mod verdicts;
 
 use kernelgate::internal::harness::run_on;
@@ -27,6 +28,7 @@ use libtest_mimic::{Arguments, Trial};
 fn main() -> std::process::ExitCode {
     match std::env::var(ops::VARIANT) {
         Ok(variant) if variant == "real-card" => return ops::suite("").run(),
+        Ok(variant) if variant == "unlaunched" => return unlaunched::suite().run(),
         Ok(variant) if variant == "dropped-result" => {
             ops::suite("plain").run();
             return std::process::ExitCode::SUCCESS;
@@ -43,6 +45,7 @@ fn main() -> std::process::ExitCode {
         hangs::TESTS,
         host_code::TESTS,
         listing::TESTS,
+        unlaunched::TESTS,
         verdicts::TESTS,
     ]
     .concat();

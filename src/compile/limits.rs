@@ -1,0 +1,57 @@
+//! Holds a launch to the limits that its compiled kernel sets, as the driver would.
+
+use super::{Kernel, variable};
+use crate::{base::Result, plan::LaunchStep};
+
+const WARP: usize = 32;
+const REGISTERS_PER_BLOCK: usize = 64 << 10;
+/// A thread gets its registers in groups of this many.
+const REGISTER_UNIT: usize = 8;
+/// A multiprocessor's registers are split among this many schedulers, and a block's warps are dealt out to them.
+const SCHEDULERS: usize = 4;
+
+/// Why no GPU of the kernel's architecture would launch it. Nothing is known of AMD's limits.
+///
+/// A plan may size its shared memory by the facts of its device, so it is allowed `device_shared` bytes on any target.
+pub fn check_limits(launch: &LaunchStep, kernel: &Kernel, device_shared: usize) -> Result<()> {
+    let Some(capability) = kernel.target.capability() else { return Ok(()) };
+    if let Some(most) = most_shared(capability) {
+        launch.validate_shared(kernel.resources.shared_bytes, most.max(device_shared))?;
+    }
+    let (threads, registers) = (launch.block.volume(), kernel.resources.registers);
+    let most = most_threads(registers).min(kernel.resources.max_threads.unwrap_or(usize::MAX));
+    if threads > most {
+        let why =
+            format!("its block has {threads} threads; its launch bounds and its {registers} registers allow {most}");
+        return Err(launch.over_limit(why).next("use a smaller block, or __launch_bounds__ to fit this one"));
+    }
+    launch.constants.iter().try_for_each(|it| it.validate_size(variable(&kernel.image, &it.symbol)?.size))
+}
+
+/// The shared memory that a block may ask for, from the CUDA programming guide's table of compute capabilities.
+fn most_shared(capability: u32) -> Option<usize> {
+    let kibibytes = match capability {
+        75 => 64,
+        70 | 72 => 96,
+        86 | 89 | 120 | 121 => 99,
+        80 | 87 => 163,
+        90 | 100 | 103 | 110 => 227,
+        _ => return None,
+    };
+    Some(kibibytes << 10)
+}
+
+fn most_threads(registers: usize) -> usize {
+    let per_warp = registers.max(1).next_multiple_of(REGISTER_UNIT) * WARP;
+    REGISTERS_PER_BLOCK / SCHEDULERS / per_warp * SCHEDULERS * WARP
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn registers_limit_a_block_in_whole_warps_for_each_scheduler() {
+        assert_eq!([64, 65, 128, 168, 169, 255].map(most_threads), [1024, 896, 512, 384, 256, 256]);
+    }
+}
