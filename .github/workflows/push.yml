@@ -13,6 +13,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      # The README's two commands, each with an empty cache.
+      - run: KERNELGATE_CACHE=$(mktemp -d) cargo run -p cargo-kernelgate -- test -p kernelgate
       - run: ci/test
 
   cpu:

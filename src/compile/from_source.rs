@@ -1,11 +1,11 @@
 //! Builds a module from CUDA or HIP source.
 
 use super::{
-    Toolkit,
     cache::Output,
     compilers::{Backend, Failure, Hiprtc, Job, Nvcc, Nvrtc, Product},
     describe::Module,
     formats::ptx,
+    install::{Tool, toolkit_with},
     log,
     source::{Language, Options, Unit},
     toolchain::Build,
@@ -56,8 +56,10 @@ impl Build<'_> {
     fn backend(&self, options: &Options) -> Result<Box<dyn Backend>> {
         let (file, settings) = (&self.source.file, &self.toolchain.settings);
         Ok(match (self.target, self.source.compiler) {
-            (Target::Sm { .. }, Compiler::Nvrtc) => Box::new(Nvrtc(Toolkit::find(settings)?)),
-            (Target::Sm { .. }, Compiler::Nvcc) => Box::new(Nvcc::new(Toolkit::with_nvcc(settings)?, &options.flags)?),
+            (Target::Sm { .. }, Compiler::Nvrtc) => Box::new(Nvrtc(toolkit_with(Tool::Nvrtc, settings)?)),
+            (Target::Sm { .. }, Compiler::Nvcc) => {
+                Box::new(Nvcc::new(toolkit_with(Tool::Nvcc, settings)?, &options.flags)?)
+            }
             (amd, _) if self.language != Language::Hip => {
                 return Err(Error::unavailable(format!("{file} is for the wrong architecture: {amd} takes only HIP"))
                     .next("give a portable source the extension .hip"));

@@ -12,6 +12,7 @@ mod describe;
 mod float_flags;
 mod formats;
 mod from_source;
+pub mod install;
 mod kernel;
 mod limits;
 mod log;

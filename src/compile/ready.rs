@@ -1,12 +1,12 @@
 //! Builds a module from code that another toolchain made: PTX, a cubin or a fatbin.
 
 use super::{
-    Toolkit,
     cache::{Output, Stamp},
     compile_error,
     compilers::{Failure, Product, assemble},
     describe::Module,
     formats::{cubin::Cubin, fatbin, ptx},
+    install::{Tool, toolkit_with},
     log,
     source::Language,
     target::{assembles_for, runs_on, wrong_architecture},
@@ -88,7 +88,7 @@ impl Build<'_> {
         let target = if matches!(written_for, Target::Sm { suffix: Some(_), .. }) { &written_for } else { self.target };
         // The settings' flags are for C++ sources.
         let flags = self.toolchain.own_options(self.source)?.flags;
-        let toolkit = Toolkit::with_ptxas(&self.toolchain.settings).map_err(|error| error.within(file))?;
+        let toolkit = toolkit_with(Tool::Ptxas, &self.toolchain.settings).map_err(|error| error.within(file))?;
         let key =
             Digest::of_json(&(Digest::of(text.as_bytes()), target, &flags, toolkit.ptxas.as_deref().map(Stamp::of)));
         // ptxas refuses any character beyond ASCII, even in a comment.

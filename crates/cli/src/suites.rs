@@ -16,6 +16,7 @@ use kernelgate::internal::{
         text::{indent, list},
         units::Bytes,
     },
+    compile::install::PROGRAM_VARIABLE,
     device::DeviceChoice,
     run::{
         Worker,
@@ -159,7 +160,7 @@ impl Finder {
                     member: member.clone(),
                     name: name.clone(),
                     path: path.clone(),
-                    variables: Vec::new(),
+                    variables: Vec::from_iter(env::current_exe().map(|own| (PROGRAM_VARIABLE, own.into()))),
                     libraries: built.libraries.clone(),
                     archive: unpacked.map(|archive| archive.path.clone()),
                     commit: None,

@@ -1,6 +1,9 @@
 //! `setup` against a package index on the loopback interface.
 
-use crate::support::{Folder, expect};
+use crate::{
+    examples::example,
+    support::{Folder, expect},
+};
 use std::{
     collections::HashMap,
     env::consts::ARCH,
@@ -114,6 +117,28 @@ fn two_runs_at_once_download_once_and_nvcc_is_added_later() {
 
     expect(&mut index.setup(&folder, "setup --nvcc"), 0, &["nvcc is ready"]);
     assert_eq!((index.count(".whl"), &*folder.read(&format!("{TOOLKIT}-nvcc/include/cuda_fp16.h"))), (7, "13.99.48"));
+}
+
+#[test]
+fn a_test_fetches_the_compiler_that_it_lacks_and_tries_once_a_run() {
+    let (index, folder) = (Index::start(), project());
+    folder.write("Cargo.toml", "[package]\nname = 'user'\n[workspace]");
+    folder.write("kernels/saxpy.cu", "");
+    let test = |run: &str| {
+        let (setup, mut test) = (index.setup(&folder, "setup"), Command::new(example("first-suite")));
+        test.arg("code").current_dir(folder.path("")).env_clear().env("NEXTEST_RUN_ID", run);
+        test.envs(setup.get_envs().filter_map(|(name, value)| Some((name, value?)))).env("PIP_RETRIES", "0");
+        test.env("PATH", std::path::Path::new(setup.get_program()).parent().unwrap());
+        test
+    };
+    index.site.lock().unwrap().cuts = 1;
+    for _ in 0..2 {
+        expect(&mut test("first"), 101, &["NVRTC 13.99.50, is not installed", "fetching it failed", "cannot fetch"]);
+    }
+    assert_eq!(index.count(".whl"), 1);
+    // It gets as far as loading this index's NVRTC, which is no library.
+    expect(&mut test("second"), 101, &["NVIDIA's proprietary licence", "13.99.50/lib/libnvrtc.so.13"]);
+    assert_eq!(index.count("nvcc"), 0);
 }
 
 #[test]

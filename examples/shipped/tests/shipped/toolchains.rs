@@ -2,7 +2,7 @@
 
 use kernelgate::prelude::*;
 
-/// The file also holds its host code, so it needs nvcc: `cargo kernelgate setup --nvcc`.
+/// The file also holds its host code, so it needs nvcc.
 pub fn nvcc() -> Op {
     Op::new("nvcc_clamp", |case| {
         let n = case.size("n");
