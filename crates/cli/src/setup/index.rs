@@ -17,10 +17,8 @@ pub struct Link {
 }
 
 pub fn find(client: &Client, need: &Need) -> Result<Link> {
-    let folders = client.config.find_links().map(Url::parse);
-    let indexes = client.config.indexes().into_iter().map(|index| Url::parse(index).subfolder(&need.project));
     let (mut tried, mut unreachable) = (String::new(), false);
-    for place in folders.chain(indexes) {
+    for place in places(client, &need.project) {
         let links = match links_at(client, &place) {
             Ok(links) => links,
             Err(error) => {
@@ -28,13 +26,11 @@ pub fn find(client: &Client, need: &Need) -> Result<Link> {
                 continue;
             }
         };
-        let offers: Vec<(String, Link)> =
-            links.into_iter().filter_map(|link| Some((link.version(need)?, link))).collect();
+        let offers = wheels_of(&need.project, links);
         tried += &format!("\n  {place} has {}", text::list(offers.iter().rev().map(|(version, _)| version), 12));
-        let ranked =
-            offers.into_iter().filter_map(|(version, link)| Some((distance(need, &version, link.yanked)?, link)));
-        match ranked.min_by_key(|(distance, _)| *distance) {
-            Some((_, link)) if link.sha256.is_some() || link.url.as_path().is_some() => return Ok(link),
+        let ranked = offers.into_iter().filter_map(|(version, link)| Some((rank(need, &version, link.yanked)?, link)));
+        match ranked.min_by(|(one, _), (other, _)| one.cmp(other)) {
+            Some((_, link)) if link.can_be_trusted() => return Ok(link),
             Some(_) => tried += ", but gives no sha256 checksum",
             None => {}
         }
@@ -46,19 +42,52 @@ pub fn find(client: &Client, need: &Need) -> Result<Link> {
         false => "pin a compiler.version that the index has, or install that toolkit and set CUDA_HOME",
     };
     let Need { project, version, .. } = need;
-    Err(Error::unavailable(format!("found no wheel of {project} for CUDA {version} on {} Linux:{tried}", consts::ARCH))
-        .next(next))
+    Err(Error::unavailable(format!(
+        "found no wheel of {project} for version {version} on {} Linux:{tried}",
+        consts::ARCH
+    ))
+    .next(next))
 }
 
-/// How far a version is from the one needed, if it serves at all. Of two equally near, the later is better.
-fn distance(need: &Need, version: &str, yanked: bool) -> Option<(u32, bool, bool)> {
-    let numbers = |text: &str| {
-        let mut parts = text.split('.').map(str::parse::<u32>);
-        Some([parts.next()?.ok()?, parts.next()?.ok()?, parts.next()?.ok()?])
+/// A project's wheels with their versions, from the first place that has any.
+pub fn offers(client: &Client, project: &str) -> Vec<(String, Link)> {
+    let at = |place: Url| {
+        let mut wheels = wheels_of(project, links_at(client, &place).ok()?);
+        wheels.retain(|(_, link)| link.can_be_trusted());
+        Some(wheels).filter(|wheels| !wheels.is_empty())
     };
-    let (has, wanted) = (numbers(version)?, numbers(&need.version)?);
-    let serves = if need.exact { has == wanted } else { has[..2] == wanted[..2] && !yanked };
-    serves.then_some((has[2].abs_diff(wanted[2]), has[2] < wanted[2], !version.contains(".post")))
+    places(client, project).into_iter().find_map(at).unwrap_or_default()
+}
+
+fn places(client: &Client, project: &str) -> Vec<Url> {
+    let indexes = client.config.indexes().into_iter().map(|index| Url::parse(index).subfolder(project));
+    client.config.find_links().map(Url::parse).chain(indexes).collect()
+}
+
+fn wheels_of(project: &str, links: Vec<Link>) -> Vec<(String, Link)> {
+    links.into_iter().filter_map(|link| Some((link.version(project)?, link))).collect()
+}
+
+/// A version's numbers, without an ending such as `post1`.
+pub fn numbers(version: &str) -> Vec<u32> {
+    version.split('.').map_while(|part| part.parse().ok()).collect()
+}
+
+/// How well a version serves, if it does at all; the least is best.
+fn rank(need: &Need, version: &str, yanked: bool) -> Option<impl Ord + use<>> {
+    let (has, wanted) = (numbers(version), numbers(&need.version));
+    let distance = match (&has[..], &wanted[..]) {
+        _ if need.exact => has.starts_with(&wanted).then_some((0, false))?,
+        _ if yanked => return None,
+        // Of two equally near, the later is better.
+        (&[major, minor, patch], &[.., own]) if wanted.starts_with(&[major, minor]) => {
+            (patch.abs_diff(own), patch < own)
+        }
+        // CCCL's wheel is CUDA's major version, CCCL's own three numbers and a build. CCCL 3.4 came with CUDA 13.4.
+        (&[major, _, minor, _, _], _) if wanted.starts_with(&[major, minor]) => (0, false),
+        _ => return None,
+    };
+    Some((distance, has, !version.contains(".post")))
 }
 
 impl Link {
@@ -67,12 +96,16 @@ impl Link {
         Self { sha256: known_checksum(&file_name).or(published).map(str::to_lowercase), url, file_name, yanked }
     }
 
+    fn can_be_trusted(&self) -> bool {
+        self.sha256.is_some() || self.url.as_path().is_some()
+    }
+
     /// Its version, if it is the project's wheel for this machine.
-    fn version(&self, need: &Need) -> Option<String> {
+    fn version(&self, wanted: &str) -> Option<String> {
         let parts: Vec<&str> = self.file_name.strip_suffix(".whl")?.split('-').collect();
         let [project, version, .., platform] = parts[..] else { return None };
-        let fits = platform.contains("linux") && platform.ends_with(consts::ARCH);
-        (fits && project.replace('_', "-").eq_ignore_ascii_case(&need.project)).then(|| version.to_owned())
+        let fits = platform == "any" || (platform.contains("linux") && platform.ends_with(consts::ARCH));
+        (fits && project.replace('_', "-").eq_ignore_ascii_case(wanted)).then(|| version.to_owned())
     }
 }
 

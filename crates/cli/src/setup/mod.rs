@@ -3,6 +3,7 @@
 mod fetch;
 mod index;
 mod pip;
+mod release;
 mod url;
 mod wheels;
 
@@ -68,7 +69,11 @@ fn install(settings: &Settings, wanted: Wanted, has_base: bool) -> Result<Toolki
     }
     let client = fetch::Client::new(pip::Config::load()?)?;
     eprintln!("Fetching CUDA {version} from NVIDIA's wheels, which are under {LICENCE}");
-    for (part, needs, folder) in lists {
+    for (part, mut needs, folder) in lists {
+        if needs.iter().any(|need| !need.exact) {
+            let release = release::with_nvrtc(&client, version)?;
+            needs.iter_mut().for_each(|need| need.settle(&release));
+        }
         let links = needs.iter().map(|need| index::find(&client, need)).collect::<Result<Vec<_>>>()?;
         let staging = Staging::new(&folder)?;
         for link in links {

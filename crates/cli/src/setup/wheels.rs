@@ -1,5 +1,6 @@
 //! Which wheels make a toolkit, and how they are unpacked into the layout of an installed one.
 
+use super::release::Release;
 use kernelgate::internal::base::{Error, Result, files};
 use std::{
     fs::File,
@@ -25,6 +26,15 @@ pub struct Need {
     pub version: String,
     /// Otherwise the project numbers its own patches, and the nearest of the same minor version serves.
     pub exact: bool,
+}
+
+impl Need {
+    /// Takes the version that NVIDIA released, where the project numbers its own.
+    pub fn settle(&mut self, release: &Release) {
+        if let Some(version) = release.get(&self.project).filter(|_| !self.exact) {
+            (self.version, self.exact) = (version.clone(), true);
+        }
+    }
 }
 
 pub fn needed(version: &str, part: Part) -> Result<Vec<Need>> {

@@ -142,6 +142,37 @@ fn a_test_fetches_the_compiler_that_it_lacks_and_tries_once_a_run() {
 }
 
 #[test]
+fn cccl_is_that_of_the_pinned_release_whatever_came_later() {
+    let folder = project();
+    let cccl = ["13.3.98.0.1", "13.3.99.1.1", "13.3.99.2.1", "13.3.99.3.1", "13.3.100.0.1"];
+    let others = WHEELS.into_iter().filter(|(project, ..)| *project != WHEELS[6].0);
+    for (name, bytes) in others.chain(cccl.map(|version| (WHEELS[6].0, version, WHEELS[6].2))).map(wheel) {
+        folder.write(&format!("wheels/{name}"), bytes);
+    }
+    let installed = || {
+        let mut setup = folder.command("setup --force");
+        expect(
+            setup.env("PIP_CONFIG_FILE", "/dev/null").env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", "wheels"),
+            0,
+            &[],
+        );
+        folder.read(&format!("{TOOLKIT}/{}", WHEELS[6].2))
+    };
+    assert_eq!(installed(), cccl[1]);
+
+    for (release, nvrtc, cccl) in [(0, "13.99.40", cccl[1]), (2, "13.99.50", cccl[2]), (10, "13.99.50", cccl[3])] {
+        let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        zip.start_file("x.dist-info/METADATA", zip::write::SimpleFileOptions::default()).unwrap();
+        for (project, version) in [("nvrtc", nvrtc), ("cccl", cccl)] {
+            writeln!(zip, "Requires-Dist: nvidia-cuda-{project}=={version}.*; extra == 'all'").unwrap();
+        }
+        let name = format!("wheels/cuda_toolkit-13.99.{release}-py2.py3-none-any.whl");
+        folder.write(&name, zip.finish().unwrap().into_inner());
+    }
+    assert_eq!(installed(), cccl[2]);
+}
+
+#[test]
 fn a_failed_download_installs_nothing_and_keeps_what_was_there() {
     let (index, folder) = (Index::start(), project());
     index.site.lock().unwrap().cuts = 2;
@@ -165,7 +196,7 @@ fn pips_file_gives_the_indexes_credentials_and_proxy() {
     );
     folder.write("pip.conf", settings);
     let printed = expect(folder.command("setup").env("PIP_CONFIG_FILE", folder.path("pip.conf")), 0, &[]);
-    assert_eq!([index.count("CONNECT"), index.count("GET /none/"), index.count("Basic bWU6c2VjcmV0")], [15, 5, 10]);
+    assert_eq!([index.count("CONNECT"), index.count("GET /none/"), index.count("Basic bWU6c2VjcmV0")], [17, 6, 11]);
     assert!(!printed.contains("secret"));
 }
 
