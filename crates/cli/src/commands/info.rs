@@ -6,6 +6,7 @@ use crate::{
     output,
     sheet::one_line,
     suites::{Binaries, required_features},
+    testing::{self, OLDEST_NEXTEST},
     workspace::Workspace,
 };
 use kernelgate::internal::{
@@ -49,6 +50,8 @@ struct Info {
     nvrtc: Found,
     nvcc: Found,
     cupti: Found,
+    /// The installed version.
+    nextest: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -98,6 +101,7 @@ pub fn run(args: Args) -> Result<Status> {
         nvcc: found(Toolkit::with_nvcc(&settings).map(|toolkit| toolkit.nvcc.unwrap_or_default())),
         cupti: cupti
             .map_or(Found::Missing("not found in any toolkit; the loader may still find it".into()), Found::Path),
+        nextest: testing::nextest_version(),
         settings,
     };
     if args.json {
@@ -123,6 +127,8 @@ fn print(info: &Info) {
             Found::Missing(why) => row(label, why),
         }
     }
+    let nextest = info.nextest.as_deref().unwrap_or("not installed");
+    row("nextest", &format!("{nextest} ({OLDEST_NEXTEST} or later works)"));
     row("settings", &info.settings_file.as_deref().map_or("the defaults".to_owned(), path));
     let settings = serde_json::to_value(&info.settings).unwrap_or_default();
     for (section, table) in settings.as_object().into_iter().flatten() {

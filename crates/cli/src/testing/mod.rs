@@ -9,7 +9,7 @@ mod summary;
 pub use choice::{Chosen, choose, choose_among};
 pub use replay::replay;
 pub use results::Results;
-pub use runner::Runner;
+pub use runner::{OLDEST_NEXTEST, Runner, nextest_version};
 pub use summary::summary;
 
 use crate::{

@@ -16,6 +16,8 @@ use std::{
 /// nextest's exit status when it ran tests and some failed.
 const TESTS_FAILED: i32 = 100;
 
+pub const OLDEST_NEXTEST: &str = "0.9.100";
+
 pub struct Runner<'a> {
     pub binaries: &'a Binaries,
     pub partition: Option<&'a str>,
@@ -94,6 +96,12 @@ impl Runner<'_> {
             .map_err(|error| Error::io("run", command.get_program().as_ref(), error))?;
         Ok(status.code())
     }
+}
+
+/// Like `0.9.143`, if nextest is installed.
+pub fn nextest_version() -> Option<String> {
+    let output = nextest()?.arg("--version").output().ok()?;
+    String::from_utf8_lossy(&output.stdout).split_whitespace().nth(1).map(str::to_owned)
 }
 
 /// Cargo finds subcommands in its own folder too, and a machine with no Rust has only the bare program.
