@@ -6,8 +6,11 @@ use std::fmt;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Surroundings {
-    /// Those with a compute context on the card, busy or not.
+    /// Those with a compute context on the card, busy or not, as NVML lists them. In a container it may list none.
     pub other_processes: usize,
+    /// Whether a kernel of ours was suspended while another process ran. This is seen on the GPU itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_time_sliced: bool,
     pub throttles: Vec<Throttle>,
 }
 
@@ -28,7 +31,17 @@ impl Surroundings {
     pub fn from_nvml(processes: usize, reasons: u64) -> Self {
         let known = [(0x04 | 0x80, Throttle::Power), (0x20 | 0x40, Throttle::Heat), (0x08, Throttle::Hardware)];
         let throttles = known.into_iter().filter(|(bits, _)| reasons & bits != 0).map(|(_, throttle)| throttle);
-        Self { other_processes: processes.saturating_sub(1), throttles: throttles.collect() }
+        Self { other_processes: processes.saturating_sub(1), is_time_sliced: false, throttles: throttles.collect() }
+    }
+
+    /// Joins what NVML says with what a probe on the GPU saw. `None` if neither can tell that it is shared or not.
+    pub fn combine(nvml: Option<Self>, is_time_sliced: bool) -> Option<Self> {
+        let known = nvml.or_else(|| is_time_sliced.then(Self::default))?;
+        Some(Self { is_time_sliced, ..known })
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.other_processes > 0 || self.is_time_sliced
     }
 
     pub fn is_quiet(&self) -> bool {
@@ -38,6 +51,7 @@ impl Surroundings {
     /// Keeps the worse of two looks.
     pub fn merge(&mut self, other: Self) {
         self.other_processes = self.other_processes.max(other.other_processes);
+        self.is_time_sliced |= other.is_time_sliced;
         self.throttles.extend(other.throttles);
         self.throttles.sort();
         self.throttles.dedup();
@@ -47,6 +61,7 @@ impl Surroundings {
 impl fmt::Display for Surroundings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.other_processes {
+            0 if self.is_time_sliced => f.write_str("shared with a busy program that NVML does not list")?,
             0 => f.write_str("not shared")?,
             others => write!(f, "shared with {}", count(others, "other program"))?,
         }
@@ -68,5 +83,16 @@ mod tests {
         assert!(Surroundings::from_nvml(1, 0x01 | 0x02).is_quiet());
         assert!(Surroundings::from_nvml(0, 0).is_quiet());
         assert_eq!(Surroundings::from_nvml(3, 0x20).to_string(), "shared with 2 other programs; slowed by heat");
+    }
+
+    #[test]
+    fn time_slices_show_a_process_that_nvml_hides() {
+        for nvml in [None, Some(Surroundings::from_nvml(0, 0)), Some(Surroundings::from_nvml(1, 0))] {
+            assert_eq!(Surroundings::combine(nvml.clone(), false), nvml);
+            let mut seen = Surroundings::default();
+            seen.merge(Surroundings::combine(nvml, true).unwrap());
+            assert!(seen.is_shared() && !seen.is_quiet());
+            assert_eq!(seen.to_string(), "shared with a busy program that NVML does not list");
+        }
     }
 }

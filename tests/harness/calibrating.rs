@@ -20,6 +20,7 @@ tests![
     a_noisy_card_ends_a_search_at_once,
     a_wrong_kernel_or_other_buffers_are_refused,
     a_neighbour_is_advice_unless_the_card_must_be_exclusive,
+    an_exclusive_gpu_has_no_process_that_nvml_hides,
 ];
 
 fn calibrate(project: Project, candidates: &[Candidate], until_alarm: bool) -> Result<Vec<Results>> {
@@ -75,4 +76,15 @@ fn a_neighbour_is_advice_unless_the_card_must_be_exclusive() {
     let project = project.with(scripted::PROCESSES, "1");
     assert!(!project.expect(PERF, Passed).contains("shared"));
     assert!(project.with(scripted::PROCESSES, "unknown").expect(PERF, CouldNotRun).contains("NVML"));
+}
+
+fn an_exclusive_gpu_has_no_process_that_nvml_hides() {
+    let project = Project::scripted("").recorded(PERF).with("KERNELGATE_FORCE_TIMING", "1");
+    let project = project.with(scripted::PROCESSES, "1").with(scripted::SLICED_EVERY, "1");
+    assert!(project.expect(PERF, Passed).contains("a busy program that NVML does not list"));
+
+    project.write(".config/kernelgate.toml", "[perf]\nexclusive = true");
+    assert!(project.expect(PERF, CouldNotRun).contains("a busy program that NVML does not list"));
+    let in_bursts = project.with(scripted::SLICED_EVERY, "20");
+    assert!(in_bursts.expect(PERF, CouldNotRun).contains("a busy program that NVML does not list"));
 }

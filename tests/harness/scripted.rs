@@ -11,7 +11,11 @@ use kernelgate::internal::{
     plan::{BufferId, random::Stream},
     run::workbench::open_device,
 };
-use std::{cell::Cell, time::Duration};
+use std::{
+    cell::Cell,
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Duration,
+};
 
 /// Names the card, to stand for another model.
 pub const MODEL: &str = "SCRIPTED_MODEL";
@@ -19,6 +23,8 @@ pub const MODEL: &str = "SCRIPTED_MODEL";
 pub const NOISE: &str = "SCRIPTED_NOISE";
 /// How many processes are on the card, ours among them.
 pub const PROCESSES: &str = "SCRIPTED_PROCESSES";
+/// A process that NVML hides shows in one of this many probes.
+pub const SLICED_EVERY: &str = "SCRIPTED_SLICED_EVERY";
 /// A file that is made when the card is touched.
 pub const TOUCHED: &str = "touched";
 
@@ -97,7 +103,11 @@ impl Device for Scripted {
     }
 
     fn surroundings(&self) -> Option<Surroundings> {
-        Some(Surroundings::from_nvml(std::env::var(PROCESSES).ok()?.parse().ok()?, 0))
+        static LOOKS: AtomicUsize = AtomicUsize::new(0);
+        let number = |name| std::env::var(name).ok()?.parse::<usize>().ok();
+        let is_time_sliced =
+            number(SLICED_EVERY).is_some_and(|every| LOOKS.fetch_add(1, Ordering::Relaxed).is_multiple_of(every));
+        Surroundings::combine(number(PROCESSES).map(|processes| Surroundings::from_nvml(processes, 0)), is_time_sliced)
     }
 
     fn is_lost(&self) -> bool {

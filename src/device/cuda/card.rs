@@ -6,6 +6,7 @@ use super::{
     loaded::ModuleCache,
     memory::Pool,
     nvml::Monitor,
+    own_clock::OwnClock,
     stage::CudaStage,
     utility::Utility,
 };
@@ -185,7 +186,12 @@ impl Device for Card {
     }
 
     fn surroundings(&self) -> Option<Surroundings> {
-        self.context.get()?.monitor.as_ref()?.look()
+        // A lost context may hold a hung kernel, which the probe would wait for.
+        let context = self.context.get().filter(|_| !self.is_lost())?;
+        let nvml = context.monitor.as_ref()?.look();
+        // A probe that cannot run leaves the question open: NVML alone does not show that the GPU is idle.
+        let is_time_sliced = OwnClock::new(context, 0).and_then(|clock| clock.finds_neighbour()).ok()?;
+        Surroundings::combine(nvml, is_time_sliced)
     }
 
     fn is_lost(&self) -> bool {

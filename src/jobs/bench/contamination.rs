@@ -1,9 +1,13 @@
 //! Whether something other than the arm shaped its samples.
 
 use crate::{
+    base::units::Micros,
     device::{Surroundings, surroundings::Throttle},
     measure::{Estimator, Single, Timer},
 };
+
+/// A sample this long seldom fits between the time slices of a busy process.
+const ALWAYS_SLICED: Micros = Micros(1000.0);
 
 /// Why the samples cannot be trusted. An idle neighbour or a card at its power limit is only worth a note.
 pub fn cause(single: &Single, timer: Timer, seen: Option<&Surroundings>) -> Option<String> {
@@ -18,7 +22,11 @@ pub fn cause(single: &Single, timer: Timer, seen: Option<&Surroundings>) -> Opti
     let figure = format!("the median lies {:.0} % over the least sample", 100.0 * excess);
     match seen {
         Some(seen) if seen.throttles.iter().any(|throttle| *throttle != Throttle::Power) => Some(described(seen)),
-        Some(seen) if seen.other_processes > 0 && is_uneven => Some(format!("{}, and {figure}", described(seen))),
+        Some(seen) if seen.is_shared() && is_uneven => Some(format!("{}, and {figure}", described(seen))),
+        // Another process's time slices lengthen all of these samples alike, so their evenness shows nothing.
+        Some(seen) if seen.is_time_sliced && (timer == Timer::Wall || single.least >= ALWAYS_SLICED) => {
+            Some(described(seen))
+        }
         None if is_sliced && excess > 0.25 => {
             Some(format!("{figure}, as when another program takes turns on the card"))
         }
@@ -35,7 +43,7 @@ pub fn described(seen: &Surroundings) -> String {
 mod tests {
     use super::*;
     use crate::{
-        base::{Result, units::Micros},
+        base::Result,
         jobs::bench::sampling,
         measure::{Arm, Bench},
         store::reading::Effort,
@@ -69,6 +77,18 @@ mod tests {
         assert!(judged(3, None).unwrap().contains("takes turns"));
         // With nobody else there, the two speeds are the kernel's own.
         assert_eq!(judged(3, Some(Surroundings::default())), None);
+    }
+
+    #[test]
+    fn time_slices_spoil_a_long_kernel_however_even_its_samples_are() {
+        let hidden = || Surroundings::combine(Some(Surroundings::from_nvml(1, 0)), true);
+        for slow in [3, 4] {
+            assert!(judged(slow, hidden()).unwrap().contains("a busy program that NVML does not list"));
+        }
+        let mut short = sampling::sample(&mut Sliced(0), Effort::default()).unwrap();
+        short.samples.iter_mut().chain([&mut short.least]).for_each(|time| time.0 /= 100.0);
+        assert_eq!(cause(&short, Timer::Cupti, hidden().as_ref()), None);
+        assert!(cause(&short, Timer::Wall, hidden().as_ref()).is_some());
     }
 
     #[test]

@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 /// Shorter kernels often run between a neighbour's turns, and those samples tell their time.
 const SLICED_FROM: Micros = Micros(1000.0);
+/// A process that works in bursts shows in only some probes, so once seen it must stay away for this many in a row.
+const LOOKS_AFTER_TIME_SLICE: usize = 100;
 
 pub struct OnCard<'a> {
     pub stage: &'a mut dyn Stage,
@@ -47,13 +49,20 @@ pub fn leaves_out_neighbours(stage: &mut dyn Stage, order: &[usize], samples: &[
     }
 }
 
-/// Refuses a card that another process is on. One that has just ended may be listed a moment longer.
+/// Refuses a GPU that another process is on. One that has just ended may show a moment longer.
 pub fn require_exclusive(device: &dyn Device) -> Result<()> {
-    let start = Instant::now();
+    let (start, mut looks_owed) = (Instant::now(), 0);
     loop {
         let cause = match device.surroundings() {
-            Some(seen) if seen.other_processes == 0 => return Ok(()),
-            Some(_) if start.elapsed() < Duration::from_secs(1) => {
+            Some(seen) if !seen.is_shared() && looks_owed == 0 => return Ok(()),
+            Some(seen) if !seen.is_shared() => {
+                looks_owed -= 1;
+                continue;
+            }
+            Some(seen) if start.elapsed() < Duration::from_secs(1) => {
+                if seen.is_time_sliced {
+                    looks_owed = LOOKS_AFTER_TIME_SLICE;
+                }
                 std::thread::sleep(Duration::from_millis(50));
                 continue;
             }

@@ -73,6 +73,7 @@ impl Device for Card {
 
     fn surroundings(&self) -> Option<Surroundings> {
         Some(Surroundings {
+            is_time_sliced: false,
             other_processes: 0,
             throttles: Vec::from_iter(self.is_hot.get().then_some(Throttle::Heat)),
         })
