@@ -13,6 +13,11 @@ use std::{
 static CATCHING: AtomicUsize = AtomicUsize::new(0);
 static LOCATION: Mutex<Option<String>> = Mutex::new(None);
 
+/// Whether this is the cause of an error from [`catch`].
+pub fn is_cause(cause: &str) -> bool {
+    cause.contains(" panicked at ") || cause.contains(" panicked: ")
+}
+
 /// Runs `body`; `what` names it in the error, as in "the reference".
 pub fn catch<T>(what: &str, body: impl FnOnce() -> T) -> Result<T> {
     static HOOK: Once = Once::new();

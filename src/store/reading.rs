@@ -21,6 +21,8 @@ pub enum Reading {
     NotRun(String),
     /// It took its worker down, by a fault, a hang or a signal.
     Crashed(String),
+    /// The op is at fault before any result can be judged: a closure panicked, or a kernel does not compile.
+    Invalid(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -126,6 +128,7 @@ impl Reading {
             Self::Misrouted(why) => Some(format!("misrouted: {why}")),
             Self::NotRun(why) => Some(format!("not run: {why}")),
             Self::Crashed(why) => Some(format!("crashed: {why}")),
+            Self::Invalid(why) => Some(format!("invalid: {why}")),
         }
     }
 }
@@ -135,8 +138,9 @@ impl From<Error> for Reading {
         let cause = error.cause.trim_end().trim_start_matches("not run: ");
         match error.kind {
             ErrorKind::OutOfMemory => Self::NotRun(format!("allocation refused: {cause}")),
-            ErrorKind::Io | ErrorKind::Device | ErrorKind::Host => Self::Crashed(cause.to_owned()),
-            _ => Self::NotRun(cause.to_owned()),
+            ErrorKind::Io | ErrorKind::Device | ErrorKind::Host | ErrorKind::Timeout => Self::Crashed(cause.to_owned()),
+            ErrorKind::Usage | ErrorKind::Compile => Self::Invalid(cause.to_owned()),
+            ErrorKind::Launch | ErrorKind::Unavailable | ErrorKind::Stored => Self::NotRun(cause.to_owned()),
         }
     }
 }

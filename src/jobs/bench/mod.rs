@@ -9,7 +9,7 @@ mod sampling;
 mod vendors;
 
 use crate::{
-    base::{Error, Result, units::Bytes},
+    base::{Error, Result, panic, units::Bytes},
     device::{Capacity, DeviceKind, emulator::cannot_time},
     jobs::perf::arms,
     op::{Op, fill::Fill},
@@ -49,7 +49,14 @@ pub fn work(bench: &Workbench, op: &Op, shape: &Shape, arm: &ArmId, effort: Effo
     if !cell.case.arms()?.contains(arm) {
         return Err(Error::usage(format!("the case has no arm {arm}")));
     }
-    if arm.needs_gpu() { card::measure(bench, op, &cell, arm, effort) } else { cpu::measure(bench, op, &cell, effort) }
+    if !arm.needs_gpu() {
+        return cpu::measure(bench, op, &cell, effort);
+    }
+    Ok(match card::measure(bench, op, &cell, arm, effort)? {
+        // A vendor arm is spared, since bindings such as cudarc panic where their library is missing.
+        Reading::NotRun(why) if panic::is_cause(&why) && !matches!(arm, ArmId::Vendor(_)) => Reading::Invalid(why),
+        reading => reading,
+    })
 }
 
 /// A copy, verified and timed like any other case.

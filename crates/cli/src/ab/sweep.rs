@@ -12,7 +12,7 @@ use kernelgate::internal::base::Result;
 
 pub struct Swept {
     pub comparison: Comparison,
-    /// How many rows of the new build are wrong, misrouted or crashed.
+    /// How many rows of the new build are wrong, misrouted, crashed or invalid.
     pub faulty: usize,
 }
 

@@ -54,7 +54,7 @@ impl Row {
 
     /// Whether the op is to blame that it has no time.
     pub fn is_faulty(&self) -> bool {
-        matches!(self.reading, Reading::Wrong(_) | Reading::Misrouted(_) | Reading::Crashed(_))
+        matches!(self.reading, Reading::Wrong(_) | Reading::Misrouted(_) | Reading::Crashed(_) | Reading::Invalid(_))
     }
 
     /// The runs in each sample. Those after the first find a warm cache.

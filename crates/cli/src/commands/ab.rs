@@ -131,7 +131,10 @@ fn finish(verdicts: &Verdicts, swept: Option<&Swept>, as_json: bool) -> Result<S
             output::line(format_args!("not run, as the base lacks them: {}", list(&verdicts.only_new, 10)));
         }
         if faulty > 0 {
-            output::line(format_args!("wrong, misrouted or crashed in the new build: {}", count(faulty, "row")));
+            output::line(format_args!(
+                "wrong, misrouted, crashed or invalid in the new build: {}",
+                count(faulty, "row")
+            ));
         }
         output::line(match verdicts.cases.len() {
             0 => "no verdict, as only the resident arm is judged".to_owned(),

@@ -93,6 +93,7 @@ impl Target<'_> {
             },
             Reading::Wrong(why) | Reading::Misrouted(why) => Ok((Output::Wrong(why), Vec::new())),
             Reading::NotRun(why) => Err(Error::unavailable(why)),
+            Reading::Invalid(why) => Err(Error::usage(why)),
             Reading::Crashed(why) => Err(Error::unavailable(format!("it crashed: {why}"))),
         }
     }

@@ -98,7 +98,7 @@ fn effort_sets_the_samples_and_a_time_stays_that_of_one_run() {
     rig.effort = Effort { warmup: Some(0), ..Effort::default() };
     assert!(rig.timed("twice::f32", CELL, "resident").samples.len() >= 6);
     rig.effort.steps = Some(0);
-    assert_eq!(rig.read("twice::f32", CELL, "cpu"), Reading::NotRun("--steps cannot be 0".into()));
+    assert_eq!(rig.read("twice::f32", CELL, "cpu"), Reading::Invalid("--steps cannot be 0".into()));
 }
 
 #[test]
@@ -133,13 +133,13 @@ fn an_arm_that_fails_says_why_and_costs_only_itself() {
         ("misrouted", "resident", "misrouted: no kernel with `tiled` in its name ran, only twice<float>"),
         ("refused", "resident", "not run: allocation refused"),
         ("bad_rivals", "variant:wrong", "wrong: `y`"),
-        ("bad_rivals", "variant:idle", "not run: variant:idle has no steps"),
+        ("bad_rivals", "variant:idle", "invalid: variant:idle has no steps"),
         ("bad_rivals", "vendor:fallback", "misrouted: `fallback` is forbidden, and slow_fallback ran"),
-        ("bad_rivals", "vendor:other", "not run: the case has no arm vendor:other"),
+        ("bad_rivals", "vendor:other", "invalid: the case has no arm vendor:other"),
         ("bad_rivals", "cpu", "wrong: `y`"),
         ("tires", "resident", "wrong: right at first, but later `y` is left unwritten"),
         ("slow_cpu", "cpu", "not run: one call of the CPU function takes over the limit of 1s"),
-        ("panicking_cpu", "cpu", "not run: the CPU function panicked at"),
+        ("panicking_cpu", "cpu", "invalid: the CPU function panicked at"),
     ] {
         let failure = rig.read(op, "n=2048", arm).failure().unwrap_or_default();
         assert!(failure.starts_with(why), "{op} {arm}: {failure}");

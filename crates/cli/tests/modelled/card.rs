@@ -140,6 +140,10 @@ impl Stage for Staged<'_> {
             let (kernel, detail) = ("twice".to_owned(), "still running after the time limit".to_owned());
             return Ok(Ending::Faulted(Fault { kind: FaultKind::Hang, kernel, detail, place: None }));
         }
+        if model.has_bug("panics") {
+            let (kernel, detail) = ("library".to_owned(), "the step panicked at ops.rs:1: no handle".to_owned());
+            return Ok(Ending::Faulted(Fault { kind: FaultKind::Host, kernel, detail, place: None }));
+        }
         if model.has_bug("spoils") {
             self.memory[self.slots.slot(arm, BufferId(0)).0].fill(0);
         }

@@ -88,7 +88,7 @@ fn solver() -> Op {
 }
 
 /// Each has `n=1024,2048,4096`, and goes wrong at `n=2048` only.
-fn faulty() -> [Op; 13] {
+fn faulty() -> [Op; 17] {
     let op = |name: &str, spoil: fn(&Case, Doubling<f32>)| {
         let describe = move |case: &Case| {
             let doubling = Doubling::new(case, [1, case.size("n")]);
@@ -127,5 +127,9 @@ fn faulty() -> [Op; 13] {
             });
         }),
         op("panicking_cpu", |case, it| case.cpu(move |cpu| _ = cpu.read(it.y))),
+        op("panicking_reference", |case, _| case.reference(|_| panic!("no such row"))),
+        op("panicking_closure", |_, _| panic!("no such tile")),
+        op("panicking_host", |case, _| case.host("library bug=panics", |_| Ok(()))),
+        op("uncompilable", |case, _| _ = case.launch("twice.cu", "thrice").grid(1).block(1)),
     ]
 }

@@ -63,7 +63,7 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub timed: usize,
-    /// Wrong, misrouted or crashed.
+    /// Wrong, misrouted, crashed or invalid.
     pub faulty: usize,
     pub not_run: usize,
     /// How many this run added.

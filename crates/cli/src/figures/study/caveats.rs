@@ -35,6 +35,7 @@ impl Caveats {
                     Reading::Misrouted(_) => "misrouted",
                     Reading::NotRun(_) => "not run",
                     Reading::Crashed(_) => "crashed",
+                    Reading::Invalid(_) => "invalid",
                     Reading::Timed(timed) if timed.contaminated.is_some() => "contaminated",
                     Reading::Timed(_) => "without a time",
                 };

@@ -68,6 +68,22 @@ fn a_bad_cell_costs_only_itself() {
 }
 
 #[test]
+fn an_op_that_panics_or_does_not_compile_fails_the_run() {
+    let folder = package();
+    for (op, arm, why) in [
+        ("panicking_reference", "resident", "invalid: the reference panicked at"),
+        ("panicking_reference", "cpu", "invalid: the reference panicked at"),
+        ("panicking_cpu", "cpu", "invalid: the CPU function panicked at"),
+        ("panicking_closure", "resident", "invalid: the op's closure panicked at"),
+        ("panicking_host", "resident", "invalid: the step panicked at"),
+        ("uncompilable", "resident", "invalid: "),
+    ] {
+        let line = format!("bench {op} --arm {arm} --shapes n=1024,2048 --repeats 1");
+        expect(&mut faulty(&folder, &line), 1, &[why, "1 timed, 1 failed, 0 not run"]);
+    }
+}
+
+#[test]
 fn a_contaminated_row_is_discarded_and_repeated() {
     let folder = package();
     let line = "bench hot --arm resident --shapes n=2048 --campaign a";
