@@ -39,7 +39,10 @@ pub fn work(bench: &Workbench, op: &Op, task: &Task) -> Result<serde_json::Value
         Task::Time { shape, precision, timer } => json(time::work(bench, op, shape, *precision, *timer)),
         Task::Calibrate { shape, series } => json(calibrate::work(bench, op, shape, series)),
         Task::Outline { shapes } => json(bench::outline::work(bench, op, shapes)),
-        Task::Bench { shape, arm, effort } => json(bench::work(bench, op, shape, arm, *effort)),
+        Task::Bench { shape, arm, effort, is_rerun } => {
+            let pass = if *is_rerun { bench::Pass::Rerun } else { bench::Pass::First };
+            json(bench::work(bench, op, shape, arm, *effort, pass))
+        }
         Task::DeviceCopy => json(bench::device_copy(bench)),
         Task::Capacity => json(bench.device().and_then(|device| device.capacity())),
         Task::Profile { shape, arm, interval } => json(profile::work(bench, op, shape, arm, *interval)),

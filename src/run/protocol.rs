@@ -107,6 +107,9 @@ pub enum Task {
         shape: Shape,
         arm: ArmId,
         effort: Effort,
+        /// The arm has been verified in another process, so it is only timed.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_rerun: bool,
     },
     /// Answers the `Reading` of a large copy within the card.
     DeviceCopy,

@@ -1,7 +1,7 @@
 //! An arm that runs on the card.
 
 use super::{
-    contamination,
+    Pass, contamination,
     reason::{self, refusal},
     sampling, vendors,
 };
@@ -21,14 +21,14 @@ use std::collections::BTreeSet;
 /// Work that host code does on every second call shows in this many.
 const TRACED_RUNS: usize = 2;
 
-pub fn measure(bench: &Workbench, op: &Op, cell: &Cell, arm: &ArmId, effort: Effort) -> Result<Reading> {
+pub fn measure(bench: &Workbench, op: &Op, cell: &Cell, arm: &ArmId, effort: Effort, pass: Pass) -> Result<Reading> {
     let steps = cell.case.steps_of(arm)?;
     steps.plan.validate()?;
     let kernels = kernels(&steps.plan, &bench.toolchain, &bench.device()?.info().target)?;
     let program = Program::of_kernels(&steps.plan, &kernels).with_hosts(&steps.hosts);
     let programs = [&program];
     let timed = Arms::new(bench, op, &cell.case, &cell.coverage, &programs).and_then(|arms| {
-        Attempt { bench, op, cell, arm, plan: &program.plan, route: &steps.route, arms, effort }.time()
+        Attempt { bench, op, cell, arm, plan: &program.plan, route: &steps.route, arms, effort, pass }.time()
     });
     let mut measurement = match timed {
         Ok(measurement) => measurement,
@@ -51,6 +51,7 @@ struct Attempt<'a> {
     route: &'a Route,
     arms: Arms<'a>,
     effort: Effort,
+    pass: Pass,
 }
 
 impl Attempt<'_> {
@@ -63,7 +64,7 @@ impl Attempt<'_> {
         if !is_host || *self.arm == ArmId::HostFed {
             self.verify()?;
         }
-        let verified = self.cell.judged(self.op, |judge| Ok(judge.has_opinion()))?;
+        let verified = self.pass == Pass::First && self.cell.judged(self.op, |judge| Ok(judge.has_opinion()))?;
 
         let (effort, mut seen) = (self.effort, device.surroundings());
         let suited = match is_host {
@@ -79,7 +80,10 @@ impl Attempt<'_> {
             // The host's copies hold the first inputs, and would be sent over the others.
             self.arms.deliver(Delivery { feed: Feed::Resident, steps: self.steps() })?;
         }
-        let (single, timer) = self.arms.verified_after(sampled)?;
+        let (single, timer) = match self.pass {
+            Pass::First => self.arms.verified_after(sampled)?,
+            Pass::Rerun => sampled?,
+        };
 
         let contaminated = contamination::cause(&single, timer, seen.as_ref());
         let unseen = (is_host && conduct.is_none())
@@ -101,8 +105,11 @@ impl Attempt<'_> {
         self.effort.steps.unwrap_or(1)
     }
 
-    /// Runs the arm once on poisoned outputs.
+    /// Runs the arm once on poisoned outputs. A rerun only poisons them.
     fn verify(&mut self) -> Result<(), Refusal> {
+        if self.pass == Pass::Rerun {
+            return Ok(self.arms.reset(0)?);
+        }
         let findings = self.cell.judged(self.op, |judge| self.arms.faults(judge))?;
         if findings.is_empty() { Ok(()) } else { Err(Refusal::Candidate(findings)) }
     }

@@ -1,6 +1,6 @@
 //! The arm that runs on the CPU: the user's tuned function, else the reference.
 
-use super::{reason::refusal, sampling};
+use super::{Pass, reason::refusal, sampling};
 use crate::{
     base::{Error, Result, panic, process, units::Micros, watchdog::Watch},
     measure::{Arm, Bench},
@@ -29,9 +29,11 @@ const PATIENCE: Duration = Duration::from_millis(100);
 const TELLING: Duration = Duration::from_millis(20);
 const ADVICE: &str = "raise --cpu-seconds to time it";
 
-pub fn measure(bench: &Workbench, op: &Op, cell: &Cell, effort: Effort) -> Result<Reading> {
+pub fn measure(bench: &Workbench, op: &Op, cell: &Cell, effort: Effort, pass: Pass) -> Result<Reading> {
     let (case, limit) = (&cell.case, Duration::from_secs(effort.cpu_seconds.unwrap_or(USUAL_LIMIT_SECONDS)));
-    refuse_hopeless(bench, case, limit)?;
+    if pass == Pass::First {
+        refuse_hopeless(bench, case, limit)?;
+    }
     // An input as it is stored, and then as the reference's `f64` or the tuned function's copies.
     let used = case.plan.buffers.iter().filter(|spec| spec.role != Role::Scratch || !case.rivals.tuned.is_empty());
     let held = used.map(|spec| spec.values().saturating_mul(8).saturating_add(2 * spec.storage_bytes()));
@@ -50,15 +52,16 @@ pub fn measure(bench: &Workbench, op: &Op, cell: &Cell, effort: Effort) -> Resul
                 steps: 1,
                 start: Instant::now(),
             };
+            let verify = || if pass == Pass::First { verify(op, cell, &cpu) } else { Ok((Vec::new(), false)) };
             calls.once()?;
-            let (findings, verified) = verify(op, cell, &cpu)?;
+            let (findings, verified) = verify()?;
             if let Some(refusal) = refusal(&findings) {
                 return Ok(refusal);
             }
             // The first call also made the typed buffers, so it says nothing of the pace.
             let samples = calls.sample(effort)?;
             calls.once()?;
-            let (later, _) = verify(op, cell, &cpu)?;
+            let (later, _) = verify()?;
             if let Some(refusal) = refusal(&Vec::from_iter((!later.is_empty()).then_some(Finding::OnLaterCall(later))))
             {
                 return Ok(refusal);

@@ -21,11 +21,26 @@ use crate::{
 /// Of each side of the measured copy: far past any card's L2, and long enough to hide its start.
 const COPY: Bytes = Bytes(1 << 30);
 
+/// Which of an arm's measurements this is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pass {
+    /// It is verified and timed.
+    First,
+    /// It is timed again in another process, to learn how much its time differs between processes. No reference runs.
+    Rerun,
+}
+
 /// Asks a worker for one arm. Whatever goes wrong, its death included, is a reading too.
 ///
 /// Ask for a cell's arms one after another: the worker keeps the last cell's inputs and expected results.
 pub fn run(worker: &mut Worker, op: &OpId, shape: &Shape, arm: &ArmId, effort: Effort) -> Reading {
-    worker.ask(op, Task::Bench { shape: shape.clone(), arm: arm.clone(), effort }).unwrap_or_else(Reading::from)
+    run_pass(worker, op, shape, arm, effort, Pass::First)
+}
+
+/// [`run`], for either pass.
+pub fn run_pass(worker: &mut Worker, op: &OpId, shape: &Shape, arm: &ArmId, effort: Effort, pass: Pass) -> Reading {
+    let task = Task::Bench { shape: shape.clone(), arm: arm.clone(), effort, is_rerun: pass == Pass::Rerun };
+    worker.ask(op, task).unwrap_or_else(Reading::from)
 }
 
 /// The GB/s, read and written together, of a copy within the worker's card. `op` is any of its ops.
@@ -40,7 +55,7 @@ pub fn capacity(worker: &mut Worker, op: &OpId) -> Result<Capacity> {
     worker.ask(op, Task::Capacity)
 }
 
-pub fn work(bench: &Workbench, op: &Op, shape: &Shape, arm: &ArmId, effort: Effort) -> Result<Reading> {
+pub fn work(bench: &Workbench, op: &Op, shape: &Shape, arm: &ArmId, effort: Effort, pass: Pass) -> Result<Reading> {
     effort.validate()?;
     if arm.needs_gpu() && bench.device()?.info().kind != DeviceKind::Gpu {
         return Err(cannot_time());
@@ -50,9 +65,9 @@ pub fn work(bench: &Workbench, op: &Op, shape: &Shape, arm: &ArmId, effort: Effo
         return Err(Error::usage(format!("the case has no arm {arm}")));
     }
     if !arm.needs_gpu() {
-        return cpu::measure(bench, op, &cell, effort);
+        return cpu::measure(bench, op, &cell, effort, pass);
     }
-    Ok(match card::measure(bench, op, &cell, arm, effort)? {
+    Ok(match card::measure(bench, op, &cell, arm, effort, pass)? {
         // A vendor arm is spared, since bindings such as cudarc panic where their library is missing.
         Reading::NotRun(why) if panic::is_cause(&why) && !matches!(arm, ArmId::Vendor(_)) => Reading::Invalid(why),
         reading => reading,
@@ -69,7 +84,7 @@ pub fn device_copy(bench: &Workbench) -> Result<Reading> {
         case.reference_at(to, move |host, index| host.value(from, index));
         case.bytes(2 * bytes);
     });
-    card::measure(bench, &op, &record(bench, &op, &Shape::default())?, &ArmId::Resident, Effort::default())
+    card::measure(bench, &op, &record(bench, &op, &Shape::default())?, &ArmId::Resident, Effort::default(), Pass::First)
 }
 
 fn record(bench: &Workbench, op: &Op, shape: &Shape) -> Result<Cell> {

@@ -5,7 +5,7 @@ use super::row::Row;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RowCounts {
     pub timed: usize,
-    /// Wrong, misrouted or crashed.
+    /// Wrong, misrouted, crashed or invalid.
     pub faulty: usize,
     pub not_run: usize,
 }

@@ -1,6 +1,6 @@
 //! One campaign on disk.
 
-use super::{Manifest, Rows, manifest};
+use super::{Manifest, Rows, manifest, reruns::Reruns};
 use crate::{clock, output};
 use kernelgate::internal::{
     base::{
@@ -20,6 +20,7 @@ use std::{
 
 const MANIFEST: &str = "campaign.json";
 const LOG: &str = "results.jsonl";
+const RERUNS: &str = "reruns.jsonl";
 const LARGEST_MANIFEST: Bytes = Bytes(256 << 20);
 
 /// A campaign's label, which is safe as a folder's name, in a URL and as an argument.
@@ -69,6 +70,15 @@ impl Campaign {
 
     pub fn rows(&self) -> Result<Rows> {
         Rows::read(&self.log)
+    }
+
+    /// Where its reruns are logged. `None` for a bare log.
+    pub fn rerun_log(&self) -> Option<PathBuf> {
+        self.folder.as_ref().map(|folder| folder.join(RERUNS))
+    }
+
+    pub fn reruns(&self) -> Result<Reruns> {
+        self.rerun_log().map_or_else(|| Ok(Reruns::default()), |log| Reruns::read(&log))
     }
 
     /// `None` for a bare log.

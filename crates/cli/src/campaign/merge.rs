@@ -3,6 +3,7 @@
 use super::{
     Campaign, Manifest,
     manifest::{Binary, Gpu},
+    reruns::{Rerun, RowId},
     row::Row,
 };
 use crate::journal;
@@ -31,6 +32,7 @@ fn join(into: &Campaign, others: &[Campaign], mix: bool) -> Result<usize> {
             *known = (position, row);
         }
     }
+    let reruns = missing_reruns(into, others, best.values().map(|(_, row)| *row))?;
     let mut new: Vec<_> = best.into_values().filter(|(position, _)| *position >= own.len()).collect();
     new.sort_by_key(|(position, _)| *position);
     into.amend(|manifest| {
@@ -50,7 +52,21 @@ fn join(into: &Campaign, others: &[Campaign], mix: bool) -> Result<usize> {
     })?;
     let append =
         |some: &[(usize, &Row)]| journal::append(&into.log, &Vec::from_iter(some.iter().map(|it| it.1.clone())));
-    new.chunks(10_000).try_for_each(append).map(|()| new.len())
+    new.chunks(10_000).try_for_each(append)?;
+    into.rerun_log().filter(|_| !reruns.is_empty()).map_or(Ok(()), |log| journal::append(&log, &reruns))?;
+    Ok(new.len())
+}
+
+/// The reruns of these rows that one of the others has, and `into` lacks.
+fn missing_reruns<'a>(into: &Campaign, others: &[Campaign], rows: impl Iterator<Item = &'a Row>) -> Result<Vec<Rerun>> {
+    let (own, others) = (into.reruns()?, others.iter().map(Campaign::reruns).collect::<Result<Vec<_>>>()?);
+    let mut missing = Vec::new();
+    for row in rows {
+        let most = others.iter().map(|reruns| reruns.of(row)).max_by_key(|times| times.len()).unwrap_or_default();
+        let lacked = most.iter().skip(own.of(row).len());
+        missing.extend(lacked.filter_map(|time| Some(Rerun::new(RowId::of(row)?, *time))));
+    }
+    Ok(missing)
 }
 
 fn clash_of_rows<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<String> {

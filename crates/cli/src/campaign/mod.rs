@@ -11,6 +11,7 @@ pub mod live;
 pub mod manifest;
 pub mod merge;
 pub mod prospect;
+pub mod reruns;
 pub mod row;
 mod rows;
 pub mod run;

@@ -76,6 +76,9 @@ pub struct Args {
     /// Give each cell a fresh process
     #[arg(long, help_heading = "Running")]
     isolate: bool,
+    /// Time each row in this many more processes, which tells `compare` and `track` its noise [default: 4]
+    #[arg(long, value_name = "N", help_heading = "Sampling")]
+    reruns: Option<u8>,
     /// Measure again the rows that have no time; a wrong one only if its code has changed
     #[arg(long, help_heading = "Running")]
     retry: bool,
@@ -145,6 +148,7 @@ impl Args {
         for request in &mut requests {
             request.shard = self.shard.or(request.shard);
             request.isolate |= self.isolate;
+            request.reruns = self.reruns.or(request.reruns);
         }
         Ok((requests, is_resumed))
     }

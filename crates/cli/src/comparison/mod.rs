@@ -3,6 +3,7 @@
 mod arms;
 mod coverage;
 mod matching;
+pub mod noise;
 mod pair;
 mod render;
 mod side;
@@ -12,7 +13,7 @@ mod warnings;
 
 pub use arms::Arms;
 pub use pair::{Finding, PLAIN_CHANGE, Pair};
-pub use side::{Cell, Side, has_few_samples, standard_error};
+pub use side::{Cell, Side};
 pub use warnings::{Topic, Warning};
 
 use kernelgate::internal::{base::units::Percent, plan::sweep::ArmId};

@@ -1,6 +1,9 @@
 //! Two times of one problem, and what their difference is worth.
 
-use super::side::{Cell, Time};
+use super::{
+    noise::DEVIATIONS,
+    side::{Cell, Time},
+};
 use kernelgate::internal::{
     base::units::{Micros, Percent},
     plan::sweep::ArmId,
@@ -14,8 +17,6 @@ pub const CONTROL_LIMIT: Percent = Percent(5.0);
 pub const PLAIN_CHANGE: Percent = Percent(25.0);
 /// A smaller difference is none, as in the gate.
 const FLOOR: Micros = Micros(0.1);
-/// The margin, in standard errors.
-const DEVIATIONS: f64 = 3.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Pair {
@@ -23,10 +24,10 @@ pub struct Pair {
     #[serde(flatten)]
     pub cell: Cell,
     pub arms: [ArmId; 2],
-    /// As measured, also where the pair is rescaled.
+    /// The medians over each row's processes: as measured, also where the pair is rescaled.
     pub times: [Micros; 2],
     pub change: Percent,
-    /// How far sampling noise alone could move `change`.
+    /// How far `change` could move between two runs of equal code.
     pub margin: Percent,
     pub finding: Finding,
     /// Each side's batch, where they differ and `change` is of the time per item.
@@ -39,6 +40,8 @@ pub struct Pair {
     pub verified: bool,
     /// Whether a side has too few samples for `margin` to mean anything.
     pub few_samples: bool,
+    /// Whether a side has too few reruns, so that `margin` rests on an assumed scatter between processes.
+    pub noise_assumed: bool,
     /// Whether they were timed in two ways: with different steps, or one arm by two timers or as two functions.
     pub clocks_differ: bool,
 }
@@ -89,6 +92,7 @@ impl Pair {
             control_moved: false,
             verified: a.verified && b.verified,
             few_samples,
+            noise_assumed: a.is_error_assumed || b.is_error_assumed,
             clocks_differ: a.steps != b.steps || (arms[0] == arms[1] && a.clock != b.clock),
         }
     }
@@ -106,6 +110,7 @@ impl Pair {
             self.control.filter(|_| self.control_moved).map(|moved| format!("control moved {moved:+}")),
             (!self.verified).then(|| "unverified".to_owned()),
             self.few_samples.then(|| "too few samples to know the noise".to_owned()),
+            (self.noise_assumed && !self.few_samples).then(|| "too few reruns, so the noise is assumed".to_owned()),
             self.clocks_differ.then(|| "timed in different ways".to_owned()),
         ];
         remarks.into_iter().flatten().collect()

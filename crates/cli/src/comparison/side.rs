@@ -1,7 +1,8 @@
 //! What a comparison keeps of one log: a few numbers a row, and none of its samples.
 
+use super::noise::{self, ENOUGH_PROCESSES, Estimate, Source};
 use crate::{
-    campaign::{Campaign, Manifest, row::Row},
+    campaign::{Campaign, Manifest, reruns::Reruns, row::Row},
     journal::Reader,
 };
 use kernelgate::internal::{
@@ -37,6 +38,7 @@ pub struct Side {
     pub(super) binaries: BTreeSet<Digest>,
     pub(super) cells: Vec<Held>,
     positions: HashMap<Cell, usize>,
+    reruns: Reruns,
 }
 
 #[derive(Clone, Debug)]
@@ -52,8 +54,10 @@ pub(super) struct Held {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Time {
     pub median: Micros,
-    /// The standard error of `median`, as a share of it.
+    /// The standard error of `median` between runs, as a share of it.
     pub error: f64,
+    /// Whether the row has too few reruns, so that part of `error` is assumed.
+    pub is_error_assumed: bool,
     pub items: Option<u64>,
     pub clock: Clock,
     pub steps: usize,
@@ -67,8 +71,9 @@ impl Side {
     }
 
     /// A campaign, before any of its rows is added.
-    pub fn of(name: &str, manifest: &Manifest, is_running: bool) -> Self {
+    pub fn of(name: &str, manifest: &Manifest, reruns: Reruns, is_running: bool) -> Self {
         Self {
+            reruns,
             is_running,
             drivers: manifest.gpus.iter().map(|gpu| gpu.driver.clone()).collect(),
             cpus: manifest.cpus.clone(),
@@ -80,7 +85,8 @@ impl Side {
 
     /// Holds one piece of the log in memory at a time.
     pub fn read(name: &str, campaign: &Campaign) -> base::Result<Self> {
-        let mut side = Self::of(name, &campaign.manifest()?.unwrap_or_default(), campaign.is_running());
+        let mut side =
+            Self::of(name, &campaign.manifest()?.unwrap_or_default(), campaign.reruns()?, campaign.is_running());
         Reader::new(&campaign.log).read_on(|row| side.add(&row))?;
         Ok(side)
     }
@@ -94,7 +100,7 @@ impl Side {
             Some(measured) => {
                 note(&mut self.compilers, &measured.compiler);
                 note(&mut self.float_flags, &measured.float_flags);
-                Time::of(measured, row.steps())
+                Time::of(measured, self.reruns.of(row), row.steps())
             }
             None => Err(row.reading.failure().unwrap_or_default()),
         };
@@ -144,27 +150,25 @@ fn note<'a>(set: &mut BTreeSet<String>, values: impl IntoIterator<Item = &'a Str
 }
 
 impl Time {
-    fn of(measured: &Measurement, steps: usize) -> Result<Self, String> {
+    pub fn of(measured: &Measurement, reruns: &[Micros], steps: usize) -> Result<Self, String> {
         if let Some(why) = &measured.contaminated {
             return Err(format!("contaminated: {why}"));
         }
         if !(measured.time.0.is_normal() && measured.time.0 > 0.0) {
             return Err(format!("its time is {}", measured.time));
         }
-        let Measurement { time: median, work, clock, verified, .. } = *measured;
-        let (error, has_few_samples) = (standard_error(measured), has_few_samples(measured));
-        Ok(Self { median, error, items: work.items, clock, steps, has_few_samples, verified })
+        let (Measurement { work, clock, verified, .. }, estimate) = (measured, Estimate::new(measured, reruns));
+        Ok(Self {
+            median: estimate.time,
+            error: estimate.error(Source::of_clock(*clock)),
+            is_error_assumed: estimate.processes < ENOUGH_PROCESSES,
+            items: work.items,
+            clock: *clock,
+            steps,
+            has_few_samples: noise::has_few_samples(measured, reruns),
+            verified: *verified,
+        })
     }
-}
-
-/// Whether its [`standard_error`] says nothing, as when a slow CPU arm is called once.
-pub fn has_few_samples(measured: &Measurement) -> bool {
-    measured.samples.len() < 3
-}
-
-/// Of the median, as a share of it. It is √(π/2) times a mean's.
-pub fn standard_error(measured: &Measurement) -> f64 {
-    1.2533 * measured.spread() / (measured.samples.len().max(1) as f64).sqrt()
 }
 
 impl Cell {

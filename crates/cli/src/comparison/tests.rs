@@ -1,12 +1,13 @@
 use super::{warnings::Topic, *};
 use crate::campaign::row::Row;
+use kernelgate::internal::base::units::Micros;
 use serde_json::json;
 
 /// `what` is a shape and an arm, as in `n=8 batch=4/resident`.
 fn row(what: &str, time: f64) -> Row {
     let (shape, arm) = what.split_once('/').unwrap();
     let timed = json!({
-        "time": time, "least": time, "samples": [time, time, time], "clock": "cpu-tuned", "work": {}, "verified": true,
+        "time": time, "least": time, "samples": [time, time, time], "clock": {"gpu": "cupti"}, "work": {}, "verified": true,
         "compiler": "nvrtc 13.0",
     });
     let row = json!({
@@ -113,7 +114,8 @@ fn a_vendor_arm_that_moves_flags_its_cell() {
         timed("b", &[("n=1/resident", 12.0), ("n=1/vendor:x", 104.9), ("n=2/resident", 12.0), ("n=2/vendor:x", 94.0)]);
     let comparison = compare(&a, &b, &Options { arms: Some("resident".parse().unwrap()), ..Options::default() });
     let remarks: Vec<_> = comparison.pairs.iter().map(Pair::remarks).collect();
-    assert_eq!(remarks, [vec![], vec!["control moved -6.00 %"]]);
+    let assumed = "too few reruns, so the noise is assumed";
+    assert_eq!(remarks, [vec![assumed], vec!["control moved -6.00 %", assumed]]);
     assert!(comparison.warnings.last().unwrap().text.contains("in 1 of 2 cells"));
 }
 
@@ -127,4 +129,39 @@ fn each_difference_in_provenance_is_a_warning() {
     let comparison = compare(&timed("a", &[("n=1/resident", 1.0)]), &side("b", [other]), &Options::default());
     assert_eq!(topics(&comparison), [Topic::Devices, Topic::Compilers, Topic::FloatFlags]);
     assert_eq!(comparison.warnings[2].text, "the floating-point flags differ: none in a; --use_fast_math in b");
+}
+
+/// Each line has a row's clock, and its medians in the five processes of each of two campaigns of equal code.
+const H100_ROWS: &str = include_str!("../../tests/recorded/equal-builds-h100.txt");
+
+/// What is found of each recorded row that `wanted` takes, with the second campaign's times stretched by `slowdown`.
+fn recorded_findings(processes: usize, slowdown: f64, wanted: fn(noise::Source, f64) -> bool) -> Vec<Finding> {
+    let cell = timed("a", &[("n=1/resident", 1.0)]).cells[0].cell.clone();
+    let finding = |line: &str| {
+        let (clock, campaigns): (serde_json::Value, [Vec<f64>; 2]) = serde_json::from_str(line).unwrap();
+        let time = |side: usize, factor: f64| {
+            let times = Vec::from_iter(campaigns[side][..processes].iter().map(|time| Micros(time * factor)));
+            let row = edited(row("n=1/resident", times[0].0), |it| it["reading"]["timed"]["clock"] = clock.clone());
+            side::Time::of(row.reading.timed().unwrap(), &times[1..], 1).unwrap()
+        };
+        let (a, b) = (time(0, 1.0), time(1, slowdown));
+        let pair = Pair::new(&cell, [&ArmId::Resident; 2], [&a, &b], None, Options::default().threshold);
+        wanted(noise::Source::of_clock(a.clock), a.median.0).then_some(pair.finding)
+    };
+    H100_ROWS.lines().filter_map(finding).collect()
+}
+
+#[test]
+fn equal_builds_on_an_h100_differ_in_at_most_one_row_of_a_hundred() {
+    for processes in [1, 3, 5] {
+        let findings = recorded_findings(processes, 1.0, |_, _| true);
+        let flagged = findings.iter().filter(|it| matches!(it, Finding::Slower | Finding::Faster)).count();
+        assert!(findings.len() > 100 && 100 * flagged <= findings.len(), "{flagged} with {processes} processes");
+    }
+}
+
+#[test]
+fn five_percent_is_found_from_fifty_microseconds_up_on_an_h100() {
+    let findings = recorded_findings(5, 1.05, |source, micros| source == noise::Source::Gpu && micros >= 50.0);
+    assert!(findings.len() > 10 && findings.iter().all(|it| *it == Finding::Slower), "{findings:?}");
 }

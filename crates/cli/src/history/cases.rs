@@ -4,7 +4,10 @@ use super::{
     run::{FEW_SAMPLES, Run},
     steps,
 };
-use crate::{campaign::row::share_no_card, comparison::PLAIN_CHANGE};
+use crate::{
+    campaign::row::share_no_card,
+    comparison::{PLAIN_CHANGE, noise::DEVIATIONS},
+};
 use kernelgate::internal::{
     base::{
         text::list,
@@ -34,7 +37,7 @@ pub struct Point {
     /// As in `1a2b3c4`, with a `+` for a dirty tree.
     pub revision: String,
     pub time: Micros,
-    /// The standard error of `time`, as a share of it.
+    /// The standard error of `time` between runs, as a share of it.
     pub error: f64,
     pub rejected: bool,
     pub note: Option<String>,
@@ -72,7 +75,7 @@ pub fn cases(runs: &[Run]) -> Vec<CaseHistory> {
                 at: run.at,
                 revision: revision.clone(),
                 time: time.time,
-                error: time.error,
+                error: time.error_between_runs(),
                 rejected: run.rejected,
                 note: run.note.clone(),
                 marks: time.marks.clone(),
@@ -85,7 +88,7 @@ pub fn cases(runs: &[Run]) -> Vec<CaseHistory> {
 fn steps_of(CaseHistory { points, arm, .. }: &CaseHistory, runs: &[&Run]) -> Vec<Step> {
     let kept: Vec<usize> = (0..points.len()).filter(|&at| !points[at].rejected).collect();
     let error = |point: &Point| match point.marks.iter().any(|mark| mark == FEW_SAMPLES) {
-        true => PLAIN_CHANGE.fraction().ln_1p() / steps::DEVIATIONS,
+        true => point.error.max(PLAIN_CHANGE.fraction().ln_1p() / DEVIATIONS),
         false => point.error,
     };
     let series: Vec<_> = kept.iter().map(|&at| (points[at].time, error(&points[at]))).collect();

@@ -7,10 +7,10 @@ use crate::{
         manifest::{Binary, Revision, USUAL_TIMING},
         row::Row,
     },
-    comparison::{has_few_samples, standard_error},
+    comparison::noise::{Estimate, has_few_samples},
 };
 use kernelgate::internal::{
-    base::{Error, Result, text::list},
+    base::{Error, Result, text::list, units::Micros},
     store::reading::{Clock, Measurement},
 };
 
@@ -26,14 +26,14 @@ pub fn gather(campaign: &Campaign) -> Result<Gathered> {
     if campaign.is_running() {
         return Err(Error::unavailable(format!("the campaign `{name}` is still running")).next("track it when it ends"));
     }
-    let (manifest, rows) = (campaign.manifest()?.unwrap_or_default(), campaign.rows()?);
+    let (manifest, rows, reruns) = (campaign.manifest()?.unwrap_or_default(), campaign.rows()?, campaign.reruns()?);
     if manifest.synthetic {
         return Err(Error::usage(format!("the rows of `{name}` were made up")).next("track a measured campaign"));
     }
     let mut gathered = Gathered { runs: Vec::new(), left_out: 0 };
     for row in rows.iter() {
         match row.reading.timed().filter(|measured| measured.contaminated.is_none()) {
-            Some(measured) => gathered.add(&campaign.name, &manifest, row, measured),
+            Some(measured) => gathered.add(&campaign.name, &manifest, row, measured, reruns.of(row)),
             None => gathered.left_out += 1,
         }
     }
@@ -44,7 +44,7 @@ pub fn gather(campaign: &Campaign) -> Result<Gathered> {
 }
 
 impl Gathered {
-    fn add(&mut self, campaign: &str, manifest: &Manifest, row: &Row, measured: &Measurement) {
+    fn add(&mut self, campaign: &str, manifest: &Manifest, row: &Row, measured: &Measurement, reruns: &[Micros]) {
         let binary = manifest.binaries.iter().rfind(|binary| binary.digest == row.binary && binary.at <= row.at);
         let binary = binary.or_else(|| manifest.binaries.iter().find(|binary| binary.digest == row.binary));
         let Revision { commit, dirty } = binary.map(|binary| binary.revision.clone()).unwrap_or_default();
@@ -72,28 +72,30 @@ impl Gathered {
         let (run, Row { package, op, shape, arm, .. }) = (&mut self.runs[position], row.clone());
         run.at = run.at.max(row.at);
         run.cards.extend(row.card.clone());
+        let estimate = Estimate::new(measured, reruns);
         // The ledger is committed, so it is spared digits that mean nothing.
-        let error = (standard_error(measured) * 1e5).round() / 1e5;
+        let error = (estimate.measured_error * 1e5).round() / 1e5;
         run.times.push(Time {
             package,
             op,
             shape,
             arm,
-            time: measured.time,
+            time: estimate.time,
             error,
-            marks: marks(row, measured, binary),
+            reruns: reruns.len(),
+            marks: marks(row, measured, reruns, binary),
         });
     }
 }
 
-fn marks(row: &Row, measured: &Measurement, binary: Option<&Binary>) -> Vec<String> {
+fn marks(row: &Row, measured: &Measurement, reruns: &[Micros], binary: Option<&Binary>) -> Vec<String> {
     let timing = binary.map(|it| &it.timing).filter(|timing| row.arm.needs_gpu() && *timing != USUAL_TIMING);
     let is_debug = !row.arm.needs_gpu() && binary.is_some_and(|it| it.profile.as_deref() == Some("debug"));
     let marks = [
         (!measured.verified, "unverified"),
         (measured.clock == Clock::CpuTuned, "tuned"),
         (is_debug, "debug build"),
-        (has_few_samples(measured), FEW_SAMPLES),
+        (has_few_samples(measured, reruns), FEW_SAMPLES),
     ];
     let marks = marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| mark.to_owned());
     marks.chain(timing.cloned()).chain((row.steps() > 1).then(|| format!("{} steps a sample", row.steps()))).collect()

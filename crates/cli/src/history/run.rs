@@ -1,6 +1,9 @@
 //! One line of a ledger: a campaign's times on one device model.
 
-use crate::journal;
+use crate::{
+    comparison::noise::{Estimate, Source},
+    journal,
+};
 use kernelgate::internal::{
     base::{Digest, units::Micros},
     plan::{OpId, Shape, sweep::ArmId},
@@ -49,11 +52,27 @@ pub struct Time {
     pub shape: Shape,
     pub arm: ArmId,
     pub time: Micros,
-    /// The standard error of `time`, as a share of it.
+    /// The standard error of `time` that its samples and reruns show, as a share of it.
     pub error: f64,
+    /// In how many more processes it was timed.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub reruns: usize,
     /// How it was timed, where that is not the usual way, and what makes it doubtful.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub marks: Vec<String>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+impl Time {
+    /// The standard error of `time` between runs, as a share of it.
+    pub fn error_between_runs(&self) -> f64 {
+        let estimate =
+            Estimate { time: self.time, measured_error: self.error, processes: self.reruns.saturating_add(1) };
+        estimate.error(Source::of_arm(&self.arm))
+    }
 }
 
 impl Run {

@@ -1,14 +1,12 @@
 //! Where a series of times moved to another level.
 
-use crate::statistics;
+use crate::{comparison::noise::DEVIATIONS, statistics};
 use kernelgate::internal::base::units::{Micros, Percent};
 
 /// A smaller change is never a step: processes on one card differ by nearly this much.
 const LEAST_STEP: f64 = 0.02;
 /// Nor is a smaller difference, which is the gate's own floor.
 const FLOOR: Micros = Micros(0.1);
-/// A step is this many standard deviations of a run.
-pub const DEVIATIONS: f64 = 4.0;
 /// The scatter between runs is estimated from this many on.
 const RUNS_FOR_SCATTER: usize = 6;
 /// A level is the median of its first runs, so that a slow drift ends up as a step too.

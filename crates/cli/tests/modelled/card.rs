@@ -16,7 +16,7 @@ use kernelgate::internal::{
     plan::{Array, BufferId, Step, random::Stream},
     run::workbench::open_device,
 };
-use std::{cell::Cell, fs::File, time::Duration};
+use std::{cell::Cell, fs::File, sync::OnceLock, time::Duration};
 
 /// Samples lie this far apart at most, as a share of their time.
 const NOISE: f64 = 0.004;
@@ -36,6 +36,19 @@ pub fn open(choice: DeviceChoice, settings: &Settings) -> Result<Box<dyn Device>
     };
     let memory = Bytes(knob("MIB", 64) << 20);
     Ok(Box::new(Card { info, memory, is_lost: Cell::new(false), is_hot: Cell::new(false) }))
+}
+
+/// How many processes have timed in this folder before this one.
+fn earlier_processes() -> usize {
+    static COUNT: OnceLock<usize> = OnceLock::new();
+    *COUNT.get_or_init(|| (0..).find(|count| File::create_new(format!("process-{count}")).is_ok()).unwrap())
+}
+
+/// What stretches every time of this process.
+fn process_factor() -> f64 {
+    let factors = knob("BY_PROCESS", String::new());
+    let factors: Vec<f64> = factors.split_terminator(',').map(|factor| factor.parse().unwrap()).collect();
+    if factors.is_empty() { 1.0 } else { factors[earlier_processes() % factors.len()] }
 }
 
 struct Card {
@@ -179,13 +192,14 @@ impl Stage for Staged<'_> {
     }
 
     fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
-        if order.iter().any(|arm| self.models[*arm].has_bug("faults-timed")) {
+        if order.iter().any(|arm| self.models[*arm].has_bug("faults-timed")) || process_factor() == 0.0 {
             self.card.is_lost.set(true);
             return Err(Error::new(ErrorKind::Device, "a kernel failed while it was timed: misaligned access"));
         }
         // Beside a baseline and its control, as in an audit.
         let is_off = self.models.len() == 3 && self.models[2].has_bug("fickle");
         let factor = if is_off { 1.5 } else { 1.0 }
+            * process_factor()
             * self.delivery.steps as f64
             * if self.card.is_hot.get() { 1.5 } else { 1.0 };
         let sample = |&arm: &usize| {

@@ -7,6 +7,7 @@
 //! | `MODELLED_DEEP_BUG=1` | makes one family of those candidates wrong |
 //! | `MODELLED_SLOWER=1.2` | stretches the time of our kernels |
 //! | `MODELLED_DRIFT=1.1` | stretches every time, the vendor's too |
+//! | `MODELLED_BY_PROCESS=1,1.1` | stretches the times of each process that times by the next of these; 0 is a fault |
 //! | `MODELLED_DELAY_MS=50` | makes each arm on the card take this long to measure |
 //! | `MODELLED_NAME=X2` | names another model |
 //! | `MODELLED_CARDS=1` | how many cards there are; 2 unless set |

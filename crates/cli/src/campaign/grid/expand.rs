@@ -7,7 +7,10 @@ use super::{
     request::names,
     shapes,
 };
-use crate::{campaign::manifest::Excluded, suites::Suite};
+use crate::{
+    campaign::{manifest::Excluded, reruns},
+    suites::Suite,
+};
 use kernelgate::internal::{
     base::{
         Error, ErrorKind, Result,
@@ -97,7 +100,8 @@ fn cells(request: &Request, chosen: &[&Offer], ask: Ask, plan: &mut Plan) -> Res
             let named = grid.cases.iter().find(|(_, text)| text.parse().as_ref() == Ok(&shape));
             let (package, op, batch_axis) = (package.clone(), grid.op.clone(), grid.batch.clone());
             let (case, effort) = (named.map(|(name, _)| name.clone()), request.effort);
-            cells.push(Cell { suite: *suite, package, op, shape, batch_axis, case, arms, outline, effort });
+            let reruns = request.reruns.unwrap_or(reruns::USUAL).into();
+            cells.push(Cell { suite: *suite, package, op, shape, batch_axis, case, arms, outline, effort, reruns });
         }
         applied.iter_mut().zip(sieve.applied).for_each(|(applied, here)| *applied |= here);
         too_large += sieve.too_large.len();
@@ -148,6 +152,6 @@ impl Cell {
             let is_wanted = |arm: &&ArmId| self.arms.contains(arm) || later.arms.contains(arm);
             self.arms = outline.arms.iter().filter(is_wanted).cloned().collect();
         }
-        self.effort = later.effort;
+        (self.effort, self.reruns) = (later.effort, later.reruns);
     }
 }

@@ -32,6 +32,8 @@ use serde::Serialize;
 
 /// A cell beyond this is expected to be refused at once.
 const LARGEST_CARD: Bytes = Bytes(192 << 30);
+/// What a rerun costs, as a share of its row. It runs no reference.
+pub const RERUN_COST: f64 = 0.5;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Plan {
@@ -58,6 +60,8 @@ pub struct Cell {
     /// An error where the op cannot describe this shape.
     pub outline: Result<Outline, Error>,
     pub effort: Effort,
+    /// In how many more processes each of its rows is timed.
+    pub reruns: usize,
 }
 
 impl Plan {
@@ -67,7 +71,7 @@ impl Plan {
 
     /// A rough guess, for one card.
     pub fn seconds(&self) -> f64 {
-        self.cells.iter().flat_map(|cell| cell.arms.iter().map(|arm| cell.seconds(arm))).sum()
+        self.cells.iter().flat_map(|cell| cell.arms.iter().map(|arm| cell.seconds(arm) * cell.cost_with_reruns())).sum()
     }
 }
 
@@ -97,6 +101,11 @@ impl Cell {
         let runs = warmup.unwrap_or(1) as f64 + repeats.unwrap_or(3) as f64 * steps.unwrap_or(1) as f64;
         // Each arm is verified, which reads its results back and compares them.
         0.1 + bytes / 5e8 + one_run * runs
+    }
+
+    /// What a row costs with its reruns, as a multiple of what it costs alone.
+    pub fn cost_with_reruns(&self) -> f64 {
+        1.0 + RERUN_COST * self.reruns as f64
     }
 
     /// By its name alone, so that a cell stays with its machine when a request grows.

@@ -29,6 +29,9 @@ pub struct Request {
     /// Gives each cell a fresh process.
     pub isolate: bool,
     pub shard: Option<Shard>,
+    /// In how many more processes each row is timed. `None` is the usual number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reruns: Option<u8>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

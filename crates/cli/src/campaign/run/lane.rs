@@ -2,6 +2,7 @@
 
 use super::{
     card::Card,
+    pending::{self, Pending},
     record::Side,
     schedule::{CONTAMINATED, Job, Turn},
     seat::Seat,
@@ -10,12 +11,14 @@ use crate::{
     campaign::{
         grid::Cell,
         manifest::Gpu,
+        reruns::Rerun,
         row::{self, Row},
     },
     clock,
 };
 use kernelgate::internal::{
     base::{Digest, Error, Result},
+    jobs::bench::Pass,
     plan::{CaseId, sweep::ArmId},
     store::reading::{Effort, Reading},
 };
@@ -44,7 +47,20 @@ pub enum Event {
         row: Box<Row>,
         guess: f64,
     },
+    Reran {
+        side: usize,
+        outcome: RerunOutcome,
+        guess: f64,
+    },
     Failed(Error),
+}
+
+pub enum RerunOutcome {
+    Timed(Rerun),
+    /// The arm failed this time, so this row replaces its timed one.
+    Faulty(Box<Row>),
+    /// It was disturbed or could not run. The campaign's next run tries again.
+    Discarded,
 }
 
 struct Shared {
@@ -64,12 +80,14 @@ struct Lane {
     events: SyncSender<Event>,
     seat: Seat,
     needs_survey: bool,
+    pending: Vec<Pending>,
 }
 
 pub fn start(
     cards: Vec<Card>,
     sides: &[Side],
     jobs: Vec<Job>,
+    pending: Vec<Vec<Pending>>,
     isolate: bool,
     keep_contaminated: bool,
 ) -> (Receiver<Event>, Vec<JoinHandle<()>>) {
@@ -78,13 +96,14 @@ pub fn start(
         Arc::new(Shared { binaries, jobs: Mutex::new(jobs.into()), host: RwLock::new(()), isolate, keep_contaminated });
     // With no queue, a lane is never more than one row ahead of the disk.
     let (events, receiver) = mpsc::sync_channel(0);
-    let spawn = |(position, card): (usize, Card)| {
+    let spawn = |(position, (card, pending)): (usize, (Card, Vec<Pending>))| {
         let needs_survey = card.gpu.as_ref().is_some_and(|gpu| !sides.iter().all(|side| side.has_surveyed(gpu)));
         let seat = Seat::new(card.choice, sides.iter().map(|side| side.suites.clone()).collect());
-        let mut lane = Lane { position, card, shared: shared.clone(), events: events.clone(), seat, needs_survey };
+        let mut lane =
+            Lane { position, card, shared: shared.clone(), events: events.clone(), seat, needs_survey, pending };
         thread::spawn(move || lane.run().unwrap_or_else(|error| drop(lane.tell(Event::Failed(error)))))
     };
-    (receiver, cards.into_iter().enumerate().map(spawn).collect())
+    (receiver, cards.into_iter().zip(pending).enumerate().map(spawn).collect())
 }
 
 impl Lane {
@@ -103,7 +122,45 @@ impl Lane {
                 again.extend(self.take(turn, round == TRIES)?);
             }
         }
+        self.rerun_all()
+    }
+
+    /// Passes over all the rows, each pass in fresh processes. That also spreads a row's reruns over the whole run.
+    fn rerun_all(&mut self) -> Result<()> {
+        let mut rows = std::mem::take(&mut self.pending);
+        let passes = rows.iter().map(|row| row.left).max().unwrap_or(0);
+        for pass in 1..=passes {
+            self.seat.dismiss();
+            pending::reorder(&mut rows);
+            for cell in rows.chunk_by_mut(|a, b| (a.side, a.cell.key()) == (b.side, b.cell.key())) {
+                let case = CaseId { op: cell[0].cell.op.clone(), shape: cell[0].cell.shape.clone() };
+                self.tell(Event::Began(format!("rerun {pass} of {passes}: {case}")))?;
+                cell.iter_mut().try_for_each(|row| self.rerun(row))?;
+                if self.shared.isolate {
+                    self.seat.dismiss();
+                }
+            }
+            rows.retain(|row| row.left > 0);
+        }
         Ok(())
+    }
+
+    fn rerun(&mut self, pending: &mut Pending) -> Result<()> {
+        let (side, arm, shared) = (pending.side, pending.row.arm.clone(), self.shared.clone());
+        let _beside = arm.needs_gpu().then(|| shared.host.read());
+        let _alone = (!arm.needs_gpu()).then(|| shared.host.write());
+        let started = Instant::now();
+        let reading = self.read(side, &pending.cell, &arm, Pass::Rerun)?;
+        let row = self.row(side, &pending.cell, arm, reading, started.elapsed());
+        pending.left = if row.is_faulty() { 0 } else { pending.left - 1 };
+        let outcome = match row.reading.timed() {
+            Some(measured) if pending.accepts(measured) => {
+                RerunOutcome::Timed(Rerun::new(pending.row.clone(), measured.time))
+            }
+            None if row.is_faulty() => RerunOutcome::Faulty(Box::new(row)),
+            _ => RerunOutcome::Discarded,
+        };
+        self.tell(Event::Reran { side, outcome, guess: pending.guess() })
     }
 
     fn next_job(&self) -> Option<Vec<Turn>> {
@@ -123,7 +180,7 @@ impl Lane {
                 self.survey(&turn)?;
             }
             let started = Instant::now();
-            let mut reading = self.read(&turn, &arm)?;
+            let mut reading = self.read(turn.side, &turn.cell, &arm, Pass::First)?;
             match reading.timed().and_then(|measured| measured.contaminated.clone()) {
                 Some(why) if !is_last => {
                     self.tell(Event::Said(format!("{case}, {arm}: discarded, to be repeated: {why}")))?;
@@ -135,8 +192,12 @@ impl Lane {
                 }
                 _ => {}
             }
-            let guess = self.card.guess(&turn.cell, &arm);
-            let row = Box::new(self.row(&turn, arm, reading, started.elapsed()));
+            let mut guess = self.card.guess(&turn.cell, &arm);
+            let row = Box::new(self.row(turn.side, &turn.cell, arm, reading, started.elapsed()));
+            match Pending::new(turn.side, &turn.cell, &row, 0) {
+                Some(pending) => self.pending.push(pending),
+                None => guess *= turn.cell.cost_with_reruns(),
+            }
             self.tell(Event::Measured { side: turn.side, row, guess })?;
         }
         if shared.isolate {
@@ -145,18 +206,18 @@ impl Lane {
         Ok((!turn.arms.is_empty()).then_some(turn))
     }
 
-    fn read(&mut self, turn: &Turn, arm: &ArmId) -> Result<Reading> {
-        if let Err(error) = &turn.cell.outline {
+    fn read(&mut self, side: usize, cell: &Cell, arm: &ArmId, pass: Pass) -> Result<Reading> {
+        if let Err(error) = &cell.outline {
             return Ok(error.clone().into());
         }
         if arm.needs_gpu() && self.card.gpu.is_none() {
             return Ok(Reading::NotRun("it needs a GPU".to_owned()));
         }
-        let which = (turn.side, turn.cell.suite);
-        let reading = self.seat.read(which, &turn.cell, arm)?;
+        let which = (side, cell.suite);
+        let reading = self.seat.read(which, cell, arm, pass)?;
         // A worker compiles what the files hold now, and the row is filed under what they held at the start.
-        if arm.needs_gpu() && self.seat.is_edited(which, &turn.cell)? {
-            return Err(Error::usage(format!("the kernel files of {} changed during the run", turn.cell.op))
+        if arm.needs_gpu() && self.seat.is_edited(which, cell)? {
+            return Err(Error::usage(format!("the kernel files of {} changed during the run", cell.op))
                 .next("undo the edit and resume, or start another campaign; every earlier row is kept"));
         }
         if matches!(reading, Reading::Crashed(_)) {
@@ -177,8 +238,8 @@ impl Lane {
         self.tell(Event::Surveyed(gpu))
     }
 
-    fn row(&self, turn: &Turn, arm: ArmId, reading: Reading, cost: Duration) -> Row {
-        let Cell { package, op, shape, batch_axis, case, effort, suite, .. } = turn.cell.clone();
+    fn row(&self, side: usize, cell: &Cell, arm: ArmId, reading: Reading, cost: Duration) -> Row {
+        let Cell { package, op, shape, batch_axis, case, effort, suite, .. } = cell.clone();
         Row {
             format: row::FORMAT,
             package,
@@ -190,8 +251,8 @@ impl Lane {
             reading,
             device: self.card.model().cloned(),
             card: self.card.place.clone(),
-            binary: self.shared.binaries[turn.side][suite],
-            sources: turn.cell.sources(),
+            binary: self.shared.binaries[side][suite],
+            sources: cell.sources(),
             effort: Some(effort).filter(|effort| *effort != Effort::default()),
             at: clock::now(),
             seconds: cost.as_millis() as f64 / 1e3,

@@ -42,7 +42,8 @@ impl<'a> Meter<'a> {
             let asked = turn.arms.iter().filter(|arm| turn.cell.arms.contains(arm)).count();
             counts[turn.side].0 -= asked;
             counts[turn.side].1 += turn.arms.len() - asked;
-            guessed += turn.arms.iter().map(|arm| cards[0].guess(&turn.cell, arm)).sum::<f64>();
+            let alone: f64 = turn.arms.iter().map(|arm| cards[0].guess(&turn.cell, arm)).sum();
+            guessed += alone * turn.cell.cost_with_reruns();
         }
         let style = ProgressStyle::with_template("{bar:24} {wide_msg}").expect("the template is fixed");
         let (bar, now, cards) = (ProgressBar::no_length().with_style(style), Instant::now(), cards.len().max(1) as f64);
@@ -73,10 +74,25 @@ impl<'a> Meter<'a> {
 
     pub fn measured(&mut self, side: usize, row: &Row, guess: f64) {
         self.counts[side].0 += 1;
-        self.guessed.0 += guess / self.cards;
+        self.report(row);
+        self.advance(guess);
+    }
+
+    /// Adds the guessed seconds of the reruns that earlier runs left undone.
+    pub fn expect_reruns(&mut self, guess: f64) {
+        self.guessed.1 += guess / self.cards;
+    }
+
+    /// Says what is wrong with a row, if the op is to blame.
+    pub fn report(&self, row: &Row) {
         if let Some(failure) = row.reading.failure().filter(|_| row.is_faulty()) {
             self.say(&format!("{} at {}, {}: {}", row.op, row.shape, row.arm, failure.lines().next().unwrap_or("")));
         }
+    }
+
+    /// Counts work that was guessed to take this many seconds as done.
+    pub fn advance(&mut self, guess: f64) {
+        self.guessed.0 += guess / self.cards;
         if self.bar.is_hidden() && self.spoke.elapsed() > QUIET {
             self.spoke = Instant::now();
             self.say(&self.line());

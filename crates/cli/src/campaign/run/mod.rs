@@ -8,6 +8,7 @@ mod card;
 mod continuity;
 mod lane;
 mod meter;
+mod pending;
 mod prepare;
 mod record;
 mod schedule;
@@ -18,6 +19,7 @@ use super::{
     grid::Shard,
     live::{Claim, State},
     manifest::Recipe,
+    row::Row,
 };
 use crate::suites::Suite;
 use kernelgate::internal::{
@@ -25,7 +27,7 @@ use kernelgate::internal::{
     device::DeviceChoice,
     store::reading::Reading,
 };
-use lane::Event;
+use lane::{Event, RerunOutcome};
 use meter::Meter;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::{
@@ -113,13 +115,14 @@ impl Run {
     }
 
     fn sweep(&self, ready: prepare::Ready, requests: &[Request], options: &Options) -> Result<Vec<Tally>> {
-        let prepare::Ready { cards, mut sides, jobs } = ready;
+        let prepare::Ready { cards, mut sides, jobs, pending } = ready;
         for (side, claim) in sides.iter().zip(&self.claims) {
             side.begin(claim, requests, &cards, options)?;
         }
         let mut meter = Meter::new(&self.claims, &sides, &jobs, &cards);
+        meter.expect_reruns(pending.iter().flatten().map(|row| row.left as f64 * row.guess()).sum());
         let isolate = requests.iter().any(|request| request.isolate);
-        let (events, lanes) = lane::start(cards, &sides, jobs, isolate, options.keep_contaminated);
+        let (events, lanes) = lane::start(cards, &sides, jobs, pending, isolate, options.keep_contaminated);
         while let Some(event) = self.next(&events)? {
             match event {
                 Event::Began(cell) => meter.began(cell),
@@ -127,13 +130,16 @@ impl Run {
                 Event::Surveyed(gpu) => sides.iter().try_for_each(|side| side.learn(&gpu))?,
                 Event::Failed(error) => return Err(error),
                 Event::Measured { side, row, guess } => {
-                    if matches!(row.reading, Reading::Crashed(_)) {
-                        // A signal to the whole job may have reached the worker first.
-                        thread::sleep(PERIOD);
-                        self.require_unstopped()?;
-                    }
-                    sides[side].add(&row)?;
+                    self.add(&mut sides[side], &row)?;
                     meter.measured(side, &row, guess);
+                }
+                Event::Reran { side, outcome, guess } => {
+                    match outcome {
+                        RerunOutcome::Timed(rerun) => sides[side].add_rerun(rerun)?,
+                        RerunOutcome::Faulty(row) => self.add(&mut sides[side], &row).map(|()| meter.report(&row))?,
+                        RerunOutcome::Discarded => {}
+                    }
+                    meter.advance(guess);
                 }
             }
         }
@@ -143,6 +149,15 @@ impl Run {
             claim.end(if side.backlog.missing == 0 { State::Finished } else { State::Stopped }, None);
         }
         Ok(tallies)
+    }
+
+    fn add(&self, side: &mut record::Side, row: &Row) -> Result<()> {
+        if matches!(row.reading, Reading::Crashed(_)) {
+            // A signal to the whole job may have reached the worker first.
+            thread::sleep(PERIOD);
+            self.require_unstopped()?;
+        }
+        side.add(row)
     }
 
     /// `None` once every sender has gone.

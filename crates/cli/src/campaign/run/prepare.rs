@@ -4,6 +4,7 @@ use super::{
     Options, backlog,
     card::Card,
     continuity,
+    pending::{self, Pending},
     record::Side,
     schedule::{self, Job},
 };
@@ -22,6 +23,8 @@ pub struct Ready {
     pub cards: Vec<Card>,
     pub sides: Vec<Side>,
     pub jobs: Vec<Job>,
+    /// For each card, the rows of earlier runs that lack reruns.
+    pub pending: Vec<Vec<Pending>>,
 }
 
 pub fn prepare(
@@ -54,8 +57,10 @@ pub fn prepare(
         side.is_complete = jobs.iter().flat_map(|job| &job.turns).all(|turn| turn.side != position);
     }
     let uses_gpu = jobs.iter().flat_map(|job| &job.turns).flat_map(|turn| &turn.arms).any(|arm| arm.needs_gpu());
+    let pending = pending::of_earlier_runs(&sides, &cards, &jobs)?;
+    let uses_gpu = uses_gpu || pending.iter().flatten().any(|pending| pending.row.arm.needs_gpu());
     if uses_gpu && cards.iter().any(|card| card.gpu.is_some()) {
         testing::ensure_compilers(sides.iter().flat_map(|side| &side.suites))?;
     }
-    Ok(Ready { cards, sides, jobs })
+    Ok(Ready { cards, sides, jobs, pending })
 }

@@ -7,6 +7,7 @@ use crate::{
         grid::Plan,
         live::Claim,
         manifest::{Binary, Gpu},
+        reruns::Rerun,
         row::Row,
     },
     journal, machine,
@@ -119,6 +120,10 @@ impl Side {
         }
         self.added += 1;
         journal::append(&self.campaign.log, std::slice::from_ref(row))
+    }
+
+    pub fn add_rerun(&self, rerun: Rerun) -> Result<()> {
+        self.campaign.rerun_log().map_or(Ok(()), |log| journal::append(&log, &[rerun]))
     }
 
     pub fn tally(&mut self) -> Result<Tally> {

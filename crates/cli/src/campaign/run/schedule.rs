@@ -73,7 +73,8 @@ fn job(cells: &[(usize, &Cell)], sides: &[Side], cards: &[Card], retry: bool) ->
     Some(Job { turns, card })
 }
 
-fn is_of(row: &Row, cell: &Cell, binary: Digest) -> bool {
+/// Whether the row was measured from this test binary and today's kernel files.
+pub fn is_of(row: &Row, cell: &Cell, binary: Digest) -> bool {
     (row.binary, row.sources) == (binary, cell.sources())
 }
 

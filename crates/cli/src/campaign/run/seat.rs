@@ -10,7 +10,7 @@ use crate::{
 use kernelgate::internal::{
     base::{Error, Result},
     device::DeviceChoice,
-    jobs::bench,
+    jobs::bench::{self, Pass},
     plan::{
         OpId,
         sweep::{ArmId, Outlined},
@@ -43,16 +43,16 @@ impl Seat {
     }
 
     /// An error is the run's, and not the row's.
-    pub fn read(&mut self, which: Which, cell: &Cell, arm: &ArmId) -> Result<Reading> {
+    pub fn read(&mut self, which: Which, cell: &Cell, arm: &ArmId, pass: Pass) -> Result<Reading> {
         let is_used = self.seated.as_ref().is_some_and(|(seated, _)| *seated == which);
-        let reading = bench::run(self.worker(which)?, &cell.op, &cell.shape, arm, cell.effort);
+        let reading = bench::run_pass(self.worker(which)?, &cell.op, &cell.shape, arm, cell.effort, pass);
         let Reading::Crashed(why) = &reading else { return Ok(reading) };
         self.dismiss();
         if !is_used {
             return Ok(reading);
         }
         // An earlier row may have damaged the process.
-        let mut again = self.read(which, cell, arm)?;
+        let mut again = self.read(which, cell, arm, pass)?;
         if let Reading::Timed(measured) = &mut again {
             measured.notes.push(format!("crashed once, in a process that had run other rows: {why}"));
         }

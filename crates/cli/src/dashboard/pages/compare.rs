@@ -145,10 +145,11 @@ impl Compare {
 fn side(site: &Site, listed: &Listed) -> Result<(Arc<Side>, impl Serialize + use<>)> {
     let manifest = listed.manifest().unwrap_or_default();
     let is_running = listed.campaign.is_running();
+    let rerun_bytes = listed.campaign.rerun_log().and_then(|log| Some(log.metadata().ok()?.len()));
     site.follow(listed, |log| {
-        let key = (log.version, is_running, Digest::of_json(&manifest));
+        let key = (log.version, rerun_bytes, is_running, Digest::of_json(&manifest));
         let side = site.memos.sides.get(&key, || {
-            let mut side = Side::of(&listed.campaign.name, &manifest, is_running);
+            let mut side = Side::of(&listed.campaign.name, &manifest, listed.campaign.reruns()?, is_running);
             log.rows.iter().for_each(|row| side.add(row));
             Ok(side)
         });

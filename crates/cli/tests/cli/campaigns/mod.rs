@@ -2,6 +2,7 @@
 
 mod interrupting;
 mod listing;
+mod reruns;
 mod resuming;
 mod sweeping;
 
