@@ -8,6 +8,7 @@ pub mod lock;
 pub mod panic;
 pub mod paths;
 pub mod process;
+pub mod reads;
 pub mod real;
 pub mod settings;
 pub mod target;

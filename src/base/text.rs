@@ -41,6 +41,12 @@ pub fn wrap(line: &str) -> String {
     text
 }
 
+/// One word of a command line that a person is to paste into a shell.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-=:,./".contains(&b));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
 /// Whether `name` can stand in a test's name and a file's: ASCII letters, digits, `_` and `-`.
 pub fn is_plain_name(name: &str) -> bool {
     (1..=100).contains(&name.len()) && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b))

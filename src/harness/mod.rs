@@ -1,6 +1,8 @@
 //! A suite of ops as libtest-mimic trials.
 
 mod listing;
+mod recording;
+mod rerun;
 mod sanitized;
 mod test;
 mod undeclared;
@@ -19,6 +21,7 @@ use crate::{
 };
 use libtest_mimic::{Arguments, Trial};
 use listing::{Listing, Test};
+use recording::Recording;
 use std::{io::Write, process::ExitCode, sync::Arc};
 
 /// The standard harness's exit status when a test fails.
@@ -106,10 +109,13 @@ fn describe(ops: &[Op]) -> Result<()> {
 /// Whether every test that ran passed.
 fn run_tests(ops: Vec<Op>) -> Result<bool> {
     let (arguments, listing) = (Arguments::from_args(), Listing::of(&ops));
-    let shared = Arc::new((ops, Options::from_environment()));
+    let options = Options::from_environment();
+    let is_recorded = !arguments.list && !options.as_ref().is_ok_and(|options| options.is_mutant);
+    let recording = is_recorded.then(|| Recording::join(&arguments, &listing, &options).map_err(warn_unrecorded).ok());
+    let shared = Arc::new((ops, options, recording.flatten()));
     let runnable = listing.tests.into_iter().map(|test| {
         let (shared, is_skipped) = (shared.clone(), test.skipped(&shared.1).is_some());
-        Trial::test(test.name.clone(), move || Ok(test::run(&shared.0[test.op], &test, &shared.1)?))
+        Trial::test(test.name.clone(), move || Ok(test::run(&shared.0[test.op], &test, &shared.1, shared.2.as_ref())?))
             .with_ignored_flag(is_skipped)
     });
     let broken = listing.invalid.into_iter().map(|(name, error)| Trial::test(name, move || Err(error.into())));
@@ -121,6 +127,7 @@ fn run_tests(ops: Vec<Op>) -> Result<bool> {
         crate::base::process::exit_when_orphaned();
     }
     let conclusion = libtest_mimic::run(&arguments, trials);
+    shared.2.iter().try_for_each(Recording::finish).unwrap_or_else(warn_unrecorded);
     // nextest runs each listed name in a process of its own, and takes one that ran nothing for a pass.
     let is_named = arguments.exact && !arguments.list && std::env::var_os("NEXTEST").is_some();
     if is_named && conclusion.num_passed + conclusion.num_failed != 1 {
@@ -128,6 +135,10 @@ fn run_tests(ops: Vec<Op>) -> Result<bool> {
             .next("list and run on one machine, with a suite that is the same each time"));
     }
     Ok(!conclusion.has_failed())
+}
+
+fn warn_unrecorded(error: Error) {
+    eprintln!("warning: this run is not recorded in full: {error}");
 }
 
 /// libtest-mimic's listing in one write. A write for each line takes longer than all the rest of listing.

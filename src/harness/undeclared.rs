@@ -57,6 +57,34 @@ impl UndeclaredSuite {
     }
 }
 
+/// The `[[test]]` entries of a package that have `harness = false`.
+pub(super) struct DeclaredSuites(Vec<toml::Value>);
+
+impl DeclaredSuites {
+    pub fn of(package: &Package) -> Self {
+        let text = files::read_text(&package.root().join("Cargo.toml"), LARGEST_TEXT).ok().flatten();
+        let manifest: toml::Table = text.and_then(|text| text.parse().ok()).unwrap_or_default();
+        let entries = manifest.get("test").and_then(toml::Value::as_array).into_iter().flatten();
+        Self(entries.filter(|entry| entry.get("harness") == Some(&false.into())).cloned().collect())
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.0.iter().filter_map(name).map(str::to_owned).collect()
+    }
+
+    /// The names of those whose source shows that they are ours, and have no other harness.
+    pub fn that_run_a_suite(&self, package: &Package) -> Vec<String> {
+        let found = test_files(package);
+        let text = |file: &Path| files::read_text(&package.root().join(file), LARGEST_TEXT).ok().flatten();
+        let is_ours = |entry: &&toml::Value| {
+            let usual = found.iter().filter(|(target, _)| Some(&**target) == name(entry)).map(|(_, file)| &**file);
+            let text = path(entry).into_iter().chain(usual).find_map(text);
+            text.is_some_and(|text| runs_a_suite(&text) && text.contains("Suite") && !text.contains("libtest_mimic"))
+        };
+        self.0.iter().filter(is_ours).filter_map(name).map(str::to_owned).collect()
+    }
+}
+
 fn name(entry: &toml::Value) -> Option<&str> {
     entry.get("name")?.as_str()
 }

@@ -1,7 +1,7 @@
 //! Arrays that come from NumPy or PyTorch.
 
 use crate::{
-    base::{Error, Result, paths::Package},
+    base::{Error, Result, paths::Package, reads},
     plan::{Array, BufferSpec, arrays},
 };
 use std::path::{Path, PathBuf};
@@ -23,7 +23,9 @@ impl ArrayFile {
 
     /// Reads the array for a buffer. It must have the buffer's dimensions, those of size 1 aside, or be flat.
     pub(crate) fn read(&self, package: &Package, buffer: &BufferSpec) -> Result<Array> {
-        let array = arrays::read(&package.root().join(&self.path), self.entry.as_deref())?;
+        let path = package.root().join(&self.path);
+        reads::note(&path);
+        let array = arrays::read(&path, self.entry.as_deref())?;
         let squeezed = |dims: &[usize]| dims.iter().copied().filter(|dim| *dim != 1).collect::<Vec<_>>();
         let (has, wants) = (squeezed(&array.dims), squeezed(buffer.dims()));
         let fits = has == wants || has.len().min(wants.len()) == 1;

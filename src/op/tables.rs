@@ -74,6 +74,7 @@ fn read_all(op: &OpId, package: &Package) -> Result<Vec<(PathBuf, Table)>> {
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
     paths.sort();
+    paths.iter().for_each(|path| crate::base::reads::note(path));
     let read = |path: PathBuf| match files::read_text(&path, LARGEST)?.unwrap_or_default().parse::<Table>() {
         Ok(table) => Ok((path, table)),
         Err(error) => Err(Error::new(ErrorKind::Stored, format!("{}: {error}", path.display()))

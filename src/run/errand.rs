@@ -46,12 +46,13 @@ impl Errand {
         let request: Request = self.read(REQUEST)?.ok_or_else(|| Error::io("read", &self.0, "it holds no request"))?;
         let last_word = self.clone();
         watchdog::start(move |error| {
-            let _ = last_word.write(REPLY, &Reply::<()> { answer: Err(error), device: None, last: true });
+            let _ = last_word
+                .write(REPLY, &Reply::<()> { answer: Err(error), device: None, last: true, read: Default::default() });
             process::exit_at_once()
         });
         let workbench = Workbench::new(request.device, opener);
         let answer = workbench.as_ref().map_err(Clone::clone).and_then(|workbench| answer(workbench, &request));
-        self.write(REPLY, &Reply { answer, device: None, last: true })?;
+        self.write(REPLY, &Reply { answer, device: None, last: true, read: Default::default() })?;
         if workbench.as_ref().ok().and_then(Workbench::opened_device).is_some_and(|device| device.is_lost()) {
             process::exit_at_once()
         }

@@ -5,7 +5,7 @@
 
 use super::keepsake::ArrayFormat;
 use crate::{
-    base::{Error, ErrorKind, Result, Target, units::Percent},
+    base::{Error, ErrorKind, Result, Target, reads::FileDigests, units::Percent},
     device::{DeviceChoice, DeviceInfo},
     measure::{Series, Timer},
     plan::{
@@ -161,6 +161,9 @@ pub struct Reply<T> {
     pub device: Option<DeviceInfo>,
     /// The device is lost, and the worker ends after this reply.
     pub last: bool,
+    /// The files that the worker has read since its last reply.
+    #[serde(default, skip_serializing_if = "FileDigests::is_empty")]
+    pub read: FileDigests,
 }
 
 pub struct Channel(BufReader<UnixStream>);

@@ -5,7 +5,7 @@ use super::{
     sanitizer::{Reading, Sanitizer},
 };
 use crate::{
-    base::{Error, ErrorKind, Result},
+    base::{Error, ErrorKind, Result, reads::FileDigests},
     device::{DeviceChoice, DeviceInfo, Fault, cuda::hide_stubs},
     plan::OpId,
 };
@@ -24,6 +24,7 @@ pub struct Worker {
     choice: DeviceChoice,
     process: Option<(Child, Channel)>,
     device: Option<DeviceInfo>,
+    read: FileDigests,
 }
 
 impl Worker {
@@ -34,7 +35,14 @@ impl Worker {
 
     /// `launcher` gives the command of a test binary, to which the worker's flag is added.
     pub fn launched_by(choice: DeviceChoice, launcher: impl Fn() -> std::io::Result<Command> + Send + 'static) -> Self {
-        Self { launcher: Box::new(launcher), sanitizer: None, choice, process: None, device: None }
+        Self {
+            launcher: Box::new(launcher),
+            sanitizer: None,
+            choice,
+            process: None,
+            device: None,
+            read: FileDigests::new(),
+        }
     }
 
     /// Has each process started under a sanitizer.
@@ -55,6 +63,11 @@ impl Worker {
     /// The device that has answered, if one has.
     pub fn device(&self) -> Option<&DeviceInfo> {
         self.device.as_ref()
+    }
+
+    /// The files that its processes have read, each as it was when first read.
+    pub fn files_read(&self) -> &FileDigests {
+        &self.read
     }
 
     /// Starts the process now, and not when it is first asked.
@@ -78,6 +91,7 @@ impl Worker {
                 .next("see its output above; a closure may have aborted, overflowed its stack or used up memory"));
         };
         self.device = reply.device.or(self.device.take());
+        reply.read.into_iter().for_each(|(path, digest)| _ = self.read.entry(path).or_insert(digest));
         if reply.last {
             self.stop();
         }

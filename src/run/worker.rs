@@ -5,7 +5,7 @@ use super::{
     protocol::{self, Channel, Reply, Request},
     workbench::{Opener, Workbench},
 };
-use crate::base::{Error, ErrorKind, Result, process, watchdog};
+use crate::base::{Error, ErrorKind, Result, process, reads, watchdog};
 use std::os::fd::AsFd;
 
 /// Answers requests until the supervisor hangs up or the device is lost.
@@ -19,9 +19,10 @@ pub fn serve(opener: Opener, answer: impl Fn(&Workbench, &Request) -> Result<ser
     process::exit_on_hangup(socket()?);
     let (mut channel, mut last_word) = (Channel::new(socket()?.into()), Channel::new(socket()?.into()));
     watchdog::start(move |error| {
-        let _ = last_word.send(&Reply::<()> { answer: Err(error), device: None, last: true });
+        let _ = last_word.send(&Reply::<()> { answer: Err(error), device: None, last: true, read: reads::take() });
         process::exit_at_once()
     });
+    reads::start();
     let mut workbench = None;
     while let Some(request) = channel.receive::<Request>()? {
         let workbench = workbench.get_or_insert_with(|| Workbench::new(request.device, opener));
@@ -35,7 +36,8 @@ pub fn serve(opener: Opener, answer: impl Fn(&Workbench, &Request) -> Result<ser
         };
         let device = workbench.as_ref().ok().and_then(Workbench::opened_device);
         let last = device.is_some_and(|device| device.is_lost());
-        if channel.send(&Reply { answer, device: device.map(|device| device.info().clone()), last }).is_err() || last {
+        let device = device.map(|device| device.info().clone());
+        if channel.send(&Reply { answer, device, last, read: reads::take() }).is_err() || last {
             break;
         }
     }

@@ -17,6 +17,7 @@ pub mod provenance;
 pub mod prune;
 pub mod reading;
 pub mod record;
+pub mod results;
 pub mod review;
 #[cfg(test)]
 mod tests;
@@ -31,7 +32,7 @@ pub use key::{Key, Kind};
 pub use provenance::{Origin, Provenance};
 pub use record::Record;
 
-use crate::base::{Error, ErrorKind, Result, files, paths::Package};
+use crate::base::{Error, ErrorKind, Result, files, paths::Package, reads};
 use document::Proposal;
 use std::{
     collections::BTreeMap,
@@ -87,6 +88,7 @@ impl Store {
 
     fn load<T: TryFrom<Record>>(&self, key: Key) -> Result<Option<Accepted<T>>> {
         let path = self.accepted_path(key);
+        reads::note(&path);
         let Some(mut document) = self.read(&path)? else { return Ok(None) };
         self.load_outputs(&mut document)?;
         let Document { record, reason, origin, .. } = document;

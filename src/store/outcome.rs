@@ -1,6 +1,6 @@
 //! The result record: how one test ended. Every report of a run is made from these.
 
-use super::verdict::Verdict;
+use super::{provenance::Revision, results::TestSources, verdict::Verdict};
 use crate::{
     base::{Digest, Error, ErrorKind, Result, files, paths::Package, units::Bytes},
     plan::OpId,
@@ -11,7 +11,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub const FORMAT: u32 = 1;
+/// Format 1 has no `context`.
+pub const FORMAT: u32 = 2;
 /// Names another folder for outcomes, so that runs at the same time can tell theirs apart.
 pub const FOLDER_VARIABLE: &str = "KERNELGATE_RESULTS";
 const SIZE_LIMIT: Bytes = Bytes(64 << 20);
@@ -82,6 +83,24 @@ pub struct Outcome {
     pub place: (String, u32),
     pub seconds: f64,
     pub verdict: Option<Box<Verdict>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Context>,
+}
+
+/// When, how and on what a test ran.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Context {
+    /// The test binary's target.
+    pub suite: String,
+    /// In milliseconds since 1970.
+    pub started_ms: u64,
+    #[serde(flatten)]
+    pub revision: Revision,
+    /// The flags by which it ran other cases than it lists, or ran them otherwise, as in `--seed 0x7`.
+    pub flags: Vec<String>,
+    /// Whether a flag replaced its shapes or baselines, so that its pass is no pass of the test as written.
+    pub is_partial: bool,
+    pub sources: TestSources,
 }
 
 /// Where each test's latest outcome is kept.
@@ -91,8 +110,21 @@ pub fn folder(package: &Package) -> PathBuf {
 }
 
 impl Outcome {
+    pub fn suite(&self) -> Option<&str> {
+        Some(&self.context.as_ref()?.suite)
+    }
+
+    /// The name of a test's file. Format 1 knew no suite.
+    pub fn file_name(package: &str, suite: Option<&str>, test: &str) -> String {
+        format!("{:.24}.json", Digest::of_parts([package].into_iter().chain(suite).chain([test])).to_string())
+    }
+
+    pub fn path_in(&self, folder: &Path) -> PathBuf {
+        folder.join(Self::file_name(&self.package, self.suite(), &self.test))
+    }
+
     pub fn write(&self, folder: &Path) -> Result<()> {
-        let path = folder.join(format!("{}.json", &Digest::of_parts([&self.package, &self.test]).to_string()[..24]));
+        let path = self.path_in(folder);
         files::write_atomic(&path, &serde_json::to_vec(self).map_err(|error| Error::io("write", &path, error))?)
     }
 
@@ -101,7 +133,7 @@ impl Outcome {
         let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let records = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
         let mut outcomes = records.filter_map(|path| Self::read(&path).transpose()).collect::<Result<Vec<_>>>()?;
-        outcomes.sort_by(|a, b| (&a.package, &a.test).cmp(&(&b.package, &b.test)));
+        outcomes.sort_by(|a, b| (&a.package, &a.test, a.suite()).cmp(&(&b.package, &b.test, b.suite())));
         Ok(outcomes)
     }
 

@@ -43,6 +43,27 @@ impl fmt::Display for Origin {
     }
 }
 
+/// Where a checkout stands in git.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revision {
+    /// `None` without git, or outside a repository.
+    pub commit: Option<String>,
+    /// Whether the folder, apart from its goldens, baselines and ledgers, differs from that commit.
+    pub dirty: bool,
+}
+
+impl Revision {
+    pub fn of(folder: &Path) -> Self {
+        let commit = git(folder, &["rev-parse", "--verify", "--quiet", "HEAD"]);
+        Self { dirty: commit.is_some() && has_changed_sources(folder).unwrap_or(true), commit }
+    }
+
+    /// "commit 4661c97885f4 with local changes"
+    pub fn describe(&self) -> Option<String> {
+        Some(format!("commit {:.12}{}", self.commit.as_ref()?, if self.dirty { " with local changes" } else { "" }))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Provenance {
     pub origin: Origin,
@@ -56,8 +77,7 @@ impl Provenance {
     /// Reads the plan's kernel files and the headers that they include, as they are now.
     pub fn gather(package: &Package, plan: &Plan, device: &str) -> Self {
         let root = package.root();
-        let commit = git(root, &["rev-parse", "--verify", "--quiet", "HEAD"]);
-        let dirty = commit.is_some() && has_changed_sources(root).unwrap_or(true);
+        let Revision { commit, dirty } = Revision::of(root);
         let origin = Origin { device: device.to_owned(), commit, dirty };
         Self { origin, package: package_name(package), sources: BTreeMap::new(), root: root.to_owned() }.with_plan(plan)
     }

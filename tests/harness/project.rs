@@ -95,7 +95,18 @@ impl Project {
         let outcome = Outcome::read_all(&results).unwrap().pop().unwrap_or_else(|| panic!("no outcome:\n{said}"));
         assert_eq!((outcome.status, output.status.success()), (status, status.passes()), "{said}");
         assert!(said.contains(&outcome.message) && !said.contains("thread '"), "{said}");
-        outcome.message.lines().map(|line| self.steady(line)).collect::<Vec<_>>().join("\n")
+        assert_eq!(
+            outcome.message.contains(&format!("rerun: cargo kernelgate test {test}")),
+            !status.passes(),
+            "{said}"
+        );
+        // Every failure ends so, unless it names a shape.
+        let message = outcome
+            .message
+            .split("\n\n  rerun: ")
+            .filter(|rest| !rest.starts_with("cargo") || rest.contains("--shapes \""));
+        let message = message.collect::<Vec<_>>().join("\n\n  rerun: ");
+        message.lines().map(|line| self.steady(line)).collect::<Vec<_>>().join("\n")
     }
 
     /// A line without what differs from run to run.

@@ -22,6 +22,7 @@ use kernelgate::internal::{
         Worker,
         protocol::{DESCRIBE_FLAG, Description, VERSION},
     },
+    store::results::SUITE_VARIABLE,
 };
 use std::{
     env,
@@ -201,7 +202,7 @@ impl Suite {
         let root = self.member.package.root();
         let mut command = Command::new(&self.path);
         command.current_dir(root).env("CARGO_MANIFEST_DIR", root).env("CARGO_PKG_NAME", &self.member.name);
-        command.envs(self.variables.iter().cloned());
+        command.env(SUITE_VARIABLE, &self.name).envs(self.variables.iter().cloned());
         let inherited = env::var_os("LD_LIBRARY_PATH");
         let folders = self.libraries.iter().cloned().chain(inherited.iter().flat_map(env::split_paths));
         if let Some(path) = env::join_paths(folders).ok().filter(|path| !path.is_empty()) {

@@ -5,7 +5,7 @@
 
 use super::{Options, scan};
 use crate::{
-    base::{Digest, Error, Result, files, units::Bytes},
+    base::{Digest, Error, Result, files, reads, units::Bytes},
     compile::{compile_error, toolkit::children},
 };
 use serde::{Deserialize, Serialize};
@@ -142,6 +142,7 @@ impl Reader<'_> {
         let mut candidates =
             folders.map(|folder| folder.join(&name)).chain(name.starts_with('/').then(|| (&name).into()));
         let Some(path) = candidates.find(|path| path.is_file()) else { return Ok(None) };
+        reads::note(&path);
         match path.canonicalize().ok().and_then(|real| self.known.get(&real)) {
             Some(index) => Ok(Some(*index)),
             None => files::read(&path, FILE_LIMIT)?.map(|bytes| self.add(&path, bytes)).transpose(),
@@ -174,6 +175,7 @@ impl Reader<'_> {
 /// The bytes of the file that a launch names.
 pub fn read_source(root: &Path, file: &str) -> Result<Vec<u8>> {
     let path = root.join(file);
+    reads::note(&path);
     files::read(&path, FILE_LIMIT)?.ok_or_else(|| {
         let siblings = children(path.parent().unwrap_or(root), "");
         let twin = siblings.iter().find(|sibling| sibling.as_os_str().eq_ignore_ascii_case(&path));

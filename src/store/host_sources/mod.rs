@@ -52,6 +52,11 @@ impl HostSources {
         search.found
     }
 
+    /// Every file, and those among them that nothing but their own ops can depend on.
+    pub fn into_parts(self) -> (Listing, BTreeSet<String>) {
+        (self.files, self.sealed)
+    }
+
     /// What the op that is written in `file` may depend on. `None` where that file is not at hand.
     pub fn of_op(&self, file: &str) -> Option<Listing> {
         let file = tidy(file.as_ref()).to_string_lossy().into_owned();

@@ -12,7 +12,7 @@ use kernelgate::internal::{
 };
 use std::path::PathBuf;
 
-/// Merge the results of a run's shards into Markdown, worst first; a missing shard fails it
+/// Report each test's latest result as Markdown, worst first; only a pass of every test on today's sources passes
 #[derive(clap::Args)]
 pub struct Args {
     /// Folders that hold the shards' results, at any depth [default: those of the last run here]
@@ -51,7 +51,7 @@ pub fn run(mut args: Args) -> Result<Status> {
         return Err(Error::usage(format!("there are no results: {} is not a folder", absent.display()))
             .next("run `cargo kernelgate test`, or name the folders that the shards left"));
     }
-    let summary = Summary::gather(&args.folders, &args.lanes)?;
+    let summary = Summary::gather(&args.folders, &args.lanes, Package::current().workspace_root())?;
     let page = markdown::render(&summary);
     let outputs = [
         (&args.markdown, page.clone()),

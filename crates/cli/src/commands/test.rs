@@ -3,13 +3,16 @@
 use super::Status;
 use crate::{
     output,
-    suites::Binaries,
-    summary::shard::{Partition, Shard},
-    testing::{self, Chosen, Results, Runner},
+    suites::{Binaries, BuildErrors},
+    summary::{Summary, Verdict, shard::Partition},
+    testing::{self, Chosen, Recording, RunOptions, Runner, TestId},
     workspace::Packages,
 };
 use kernelgate::internal::{
-    base::{Error, Result, text::count},
+    base::{
+        Error, ErrorKind, Result,
+        text::{count, shell_word},
+    },
     device::{DeviceChoice, choice},
     jobs::options,
     plan::Seed,
@@ -17,9 +20,14 @@ use kernelgate::internal::{
         protocol::TestKind,
         sanitizer::{self, Tool},
     },
-    store::outcome::{self, Outcome},
+    store::{
+        outcome::{self, Outcome},
+        results::End,
+    },
 };
-use std::{ffi::OsString, time::Duration};
+use std::{collections::HashSet, ffi::OsString, time::Duration};
+
+const UNEXPLAINED: &str = "a test crashed or was stopped before it had an outcome";
 
 /// Run the kernel tests, through nextest where it is installed
 ///
@@ -90,54 +98,103 @@ impl Device {
 
 pub fn run(args: Args) -> Result<Status> {
     let device = args.device.choice()?;
-    let mut suites = args.binaries.suites(&args.packages)?;
-    let results = Results::new(&suites[0].member.package)?;
-    for suite in &mut suites {
-        suite.variables.extend(args.variables().chain([(outcome::FOLDER_VARIABLE, results.folder().into())]));
-    }
-    // Shards that share a folder add up to one run.
-    if args.partition.is_none() {
-        results.forget_last_run()?;
-    }
-    let mut chosen = match args.sanitize {
-        Some(_) => sanitizer::find(device)
-            .and_then(|_| testing::choose_among(suites, &args.filters, TestKind::checks_outputs))?,
-        None => testing::choose(suites, &args.filters)?,
+    args.sanitize.map(|_| sanitizer::find(device)).transpose()?;
+    let partition = args.partition.as_ref().map(Partition::to_string);
+    let mut recording = Recording::start(args.packages.select()?, partition.clone())?;
+    let (all, options) = (build(&args, &mut recording)?, args.run_options(device));
+    let wanted = if args.sanitize.is_some() { TestKind::checks_outputs } else { |_| true };
+    let mut chosen = match testing::narrow(all.clone(), &args.filters, wanted) {
+        Ok(chosen) => chosen,
+        Err(error) if all.iter().all(|suite| suite.invalid.is_empty()) => return Err(error),
+        Err(error) => {
+            // No test runs, but the record is to name the invalid ops.
+            recording.begin_tests(&all, &[], &options).and_then(|()| recording.end(End::Finished))?;
+            return Err(error);
+        }
     };
     let _replayed = args.baseline_rev.as_ref().map(|revision| testing::replay(&mut chosen, revision)).transpose()?;
     testing::ensure_compilers(chosen.iter().map(|chosen| &chosen.suite))?;
-    let partition = args.partition.as_ref().map(Partition::to_string);
     let partition = partition.as_deref();
     let runner = Runner { binaries: &args.binaries, partition, extra: &args.extra, to_standard_error: args.json };
-    let (passed, outcomes) = (runner.run(&chosen), results.publish()?);
-    let passed = passed?;
-    Shard::new(args.partition.as_ref(), &chosen, &outcomes, passed)
-        .write(&outcome::folder(&chosen[0].suite.member.package))?;
-    let summary = testing::summary(&chosen, &outcomes)?;
+    runner.apply_filtersets(&mut chosen)?;
+
+    recording.begin_tests(&all, &chosen, &options)?;
+    let passed = runner.run(&chosen).inspect_err(|error| drop(recording.end(End::Stopped(error.cause.clone()))))?;
+    let outcomes = recording.collect()?;
+    let is_unexplained = !passed
+        && outcomes.iter().all(|outcome| outcome.status.passes())
+        && chosen.iter().all(|chosen| chosen.invalid.is_empty());
+    recording.end(if is_unexplained { End::Stopped(UNEXPLAINED.to_owned()) } else { End::Finished })?;
+
+    let ended: HashSet<_> = outcomes.iter().map(testing::id_of).collect();
+    let meant = chosen.iter().flat_map(|chosen| chosen.runnable().map(|test| chosen.id(test)));
+    // A shard, and some arguments after `--`, leave tests out on purpose. The record still lacks their results.
+    let runs_all = partition.is_none() && args.extra.is_empty();
+    let left_out: Vec<_> = meant.filter(|test| runs_all && !ended.contains(test)).collect();
+    let status = match outcomes.is_empty() && left_out.is_empty() && passed && partition.is_none() {
+        true => Err(Error::usage("no test ran").next("check the arguments after `--`")),
+        false => status(&chosen, &outcomes, &left_out, passed),
+    };
+    let mut summary = testing::summary(&chosen, &outcomes, &left_out)?;
+    if matches!(status, Ok(Status::Good)) && partition.is_none() {
+        summary.extend(other_tests(&recording));
+    }
     if args.json {
         eprintln!("\n{summary}");
         output::json(&outcomes);
     } else {
         output::line(format!("\n{summary}"));
     }
-    if outcomes.is_empty() && passed && partition.is_none() {
-        return Err(Error::usage("no test ran").next("check the arguments after `--`"));
-    }
-    status(&chosen, &outcomes, passed)
+    status
 }
 
-fn status(chosen: &[Chosen], outcomes: &[Outcome], runner_passed: bool) -> Result<Status> {
+/// Builds the suites and lists their tests. A failure goes into the record, unless the machine or a path is at fault.
+fn build(args: &Args, recording: &mut Recording) -> Result<Vec<Chosen>> {
+    let binaries = Binaries { errors: BuildErrors::Quoted, ..args.binaries.clone() };
+    let listed = match binaries.suites(&args.packages) {
+        Err(error) if matches!(error.kind, ErrorKind::Io | ErrorKind::Unavailable) => return Err(error),
+        built => built.and_then(|mut suites| {
+            suites.iter_mut().for_each(|suite| suite.variables.extend(args.variables().chain(recording.variables())));
+            testing::describe(suites)
+        }),
+    };
+    listed.inspect_err(|error| drop(recording.end_with_build_failure(error)))
+}
+
+/// A line for a run that passed, where the latest results of the other tests keep the gate from passing.
+fn other_tests(recording: &Recording) -> Option<String> {
+    let summary = Summary::salvage(&[recording.folder().to_owned()], recording.workspace()).ok()?;
+    let verdict = Some(summary.verdict).filter(|verdict| *verdict != Verdict::Passed)?;
+    Some(format!("\nthe verdict on all tests is \"{verdict}\"; see why with: cargo kernelgate summary"))
+}
+
+fn status(chosen: &[Chosen], outcomes: &[Outcome], left_out: &[TestId], runner_passed: bool) -> Result<Status> {
     let with = |status| outcomes.iter().filter(|outcome| outcome.status == status).count();
     let not_run = with(outcome::Status::CouldNotRun) + chosen.iter().map(|chosen| chosen.invalid.len()).sum::<usize>();
     match (with(outcome::Status::Failed), not_run) {
-        (0, 0) if runner_passed => Ok(Status::Good),
-        (0, 0) => Err(Error::unavailable("a test crashed or was stopped before it had an outcome")),
+        (0, 0) if !runner_passed => Err(Error::unavailable(UNEXPLAINED)),
+        (0, 0) if left_out.is_empty() => Ok(Status::Good),
+        (0, 0) => Err(Error::unavailable(format!("{} left no result", count(left_out.len(), "test")))
+            .next("see its output above, and check that kernelgate and cargo-kernelgate have the same version")),
         (0, _) => Err(Error::unavailable(format!("{} could not run", count(not_run, "test")))),
         _ => Ok(Status::GateFailed),
     }
 }
 
 impl Args {
+    fn run_options(&self, device: DeviceChoice) -> RunOptions {
+        let archive = self.binaries.archive.as_ref().map(|path| path.display().to_string());
+        let features = self.binaries.features.iter().map(|features| ("--features", Some(features)));
+        let valued = features.chain([("--archive", archive.as_ref()), ("--baseline-rev", self.baseline_rev.as_ref())]);
+        let flags = valued.filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(value?))));
+        RunOptions {
+            on_gpu: device != DeviceChoice::Emulator,
+            is_from_archive: self.binaries.archive().is_some(),
+            is_everything: self.filters.is_empty() && self.partition.is_none(),
+            rerun_flags: flags.chain(self.binaries.all_features.then(|| "--all-features".to_owned())).collect(),
+        }
+    }
+
     fn variables(&self) -> impl Iterator<Item = (&'static str, OsString)> {
         let given = [
             (options::SHAPES, self.shapes.as_deref()),

@@ -16,11 +16,12 @@ pub fn render(summary: &Summary, workspace: Option<&Workspace>) -> Vec<String> {
         plain(&folder.join(file)).display().to_string()
     };
     let mut lines: Vec<String> =
-        summary.gaps.iter().map(|gap| format!("::error title=Missing::{}", data(gap))).collect();
+        summary.errors.iter().map(|error| format!("::error title=Could not run::{}", data(error))).collect();
+    lines.extend(summary.gaps.iter().map(|gap| format!("::error title=Missing::{}", data(gap))));
     for outcome in summary.outcomes.iter().filter(|outcome| outcome.status != Status::Passed) {
         let level = if outcome.status.passes() { "warning" } else { "error" };
         let (file, line) = (property(&place(&outcome.package, &outcome.place.0)), outcome.place.1);
-        let title = property(&outcome.test);
+        let title = property(&outcome.title);
         lines.push(format!("::{level} file={file},line={line},title={title}::{}", data(&outcome.message)));
     }
     let refused = summary.changed.iter().flat_map(|report| report.objections());

@@ -16,7 +16,7 @@ struct Time<'a> {
 /// By package, test and device. A test that was not timed, as an unchanged one is not, has no entry.
 fn times(summary: &Summary) -> BTreeMap<String, Time<'_>> {
     let timed = summary.outcomes.iter().filter_map(|outcome| {
-        let verdict = outcome.verdict.as_deref()?;
+        let verdict = outcome.verdict.as_deref().filter(|_| outcome.out_of_date.is_none())?;
         let (value, low, high) = match (verdict.paired(), &verdict.alone) {
             (Some(paired), _) => {
                 let at = |change: f64| paired.candidate.0 * (1.0 + change) / (1.0 + paired.change.fraction());
@@ -25,7 +25,7 @@ fn times(summary: &Summary) -> BTreeMap<String, Time<'_>> {
             (None, Some((alone, _))) => (alone.time.0, alone.interval.low.0, alone.interval.high.0),
             (None, None) => return None,
         };
-        let name = format!("{}::{} on {}", outcome.package, outcome.test, outcome.device.as_deref()?);
+        let name = format!("{}::{} on {}", outcome.package, outcome.title, outcome.device.as_deref()?);
         Some((name, Time { value, low, high, verdict }))
     });
     timed.collect()
@@ -37,11 +37,14 @@ pub fn bencher(summary: &Summary) -> Value {
     times(summary).into_iter().map(|(name, time)| (name, entry(time))).collect()
 }
 
-/// For github-action-benchmark's `customSmallerIsBetter`.
+/// For github-action-benchmark's `customSmallerIsBetter`. It refuses an empty list, so one entry then says so.
 pub fn benchmark_action(summary: &Summary) -> Value {
     let entry = |(name, Time { value, low, high, verdict })| {
         let range = format!("± {:.3}", (high - low) / 2.0);
         json!({"name": name, "unit": "µs", "value": value, "range": range, "extra": verdict.summary()})
     };
-    times(summary).into_iter().map(entry).collect()
+    match times(summary) {
+        none if none.is_empty() => json!([{"name": "nothing was timed", "unit": "timed tests", "value": 0}]),
+        times => times.into_iter().map(entry).collect(),
+    }
 }

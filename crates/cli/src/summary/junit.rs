@@ -1,6 +1,6 @@
 //! The summary as one JUnit report. A gap and a refusal are failing cases, so that a reader of this alone sees them.
 
-use super::{Summary, headline};
+use super::{Summary, Verdict, headline};
 use kernelgate::internal::store::outcome::Status;
 
 struct Case<'a> {
@@ -20,11 +20,15 @@ pub fn render(summary: &Summary) -> String {
             Status::CouldNotRun => Some("error"),
             Status::Failed => Some("failure"),
         };
+        let stale = outcome.out_of_date.as_ref().map(|why| format!("\n\nout of date: {why}")).unwrap_or_default();
         let device = outcome.device.iter().map(|device| format!(" on {device}")).collect::<String>();
-        let ending = element.map(|element| (element, headline(outcome), outcome.message.clone()));
+        let ending = match outcome.is_stale_pass() {
+            true => Some(("skipped", "out of date", stale.trim().to_owned())),
+            false => element.map(|element| (element, headline(outcome), outcome.message.clone() + &stale)),
+        };
         cases.push(Case {
             class: outcome.package.clone() + &device,
-            name: &outcome.test,
+            name: &outcome.title,
             seconds: outcome.seconds,
             ending,
         });
@@ -32,6 +36,13 @@ pub fn render(summary: &Summary) -> String {
     let case = |class: &str, name, ending| Case { class: class.to_owned(), name, seconds: 0.0, ending: Some(ending) };
     cases.extend(summary.not_run.iter().map(|it| case(&it.package, &it.test, ("skipped", &*it.why, String::new()))));
     cases.extend(summary.gaps.iter().map(|gap| case("shards", gap, ("error", gap, String::new()))));
+    for error in &summary.errors {
+        let first_line = error.lines().next().unwrap_or_default();
+        cases.push(case("build", first_line, ("error", first_line, error.clone())));
+    }
+    if summary.verdict == Verdict::Running {
+        cases.push(case("shards", "a run is under way", ("error", "a run is under way", String::new())));
+    }
     let refused = summary.changed.iter().flat_map(|report| report.objections());
     cases.extend(refused.map(|it| case("audit", &it.subject, ("failure", "refused", it.to_string()))));
 

@@ -1,13 +1,10 @@
 //! The summary as Markdown, for a job's page and a pull request's comment.
 
-use super::{Summary, headline};
-use crate::pull_request::audit::Entry;
+use super::{Latest, RunReport, Summary, headline};
+use crate::{clock, pull_request::audit::Entry};
 use kernelgate::internal::{
     base::text::{count, list},
-    store::{
-        outcome::{Outcome, Status},
-        verdict::Ruling,
-    },
+    store::{outcome::Status, results::RunState, verdict::Ruling},
 };
 
 /// Lets a script find its earlier comment.
@@ -16,12 +13,15 @@ const MARK: &str = "<!-- kernelgate summary -->";
 const LONGEST: usize = 60_000;
 const LONGEST_MESSAGE: usize = 4_000;
 const LONGEST_CELL: usize = 600;
+const MOST_RUNS: usize = 8;
 
 pub fn render(summary: &Summary) -> String {
-    let verdict = if summary.passed { "passed" } else { "failed" };
+    let verdict = summary.verdict;
     let mut page = Page { text: format!("{MARK}\n## kernelgate: {verdict}\n\n{}\n", totals(summary)), left_out: 0 };
+    page.text.extend(runs(&summary.runs));
+    page.section("Errors", "", summary.errors.iter().map(|error| fenced(error)));
     page.section("Missing", "", summary.gaps.iter().map(|gap| format!("- {}\n", text(gap))));
-    let troubled = |status| summary.outcomes.iter().filter(move |outcome| outcome.status == status).map(details);
+    let troubled = |status| summary.with_status(status).map(details);
     page.section("Failed", "", troubled(Status::Failed));
     page.section("Could not run", "", troubled(Status::CouldNotRun));
     let mut audited: Vec<&Entry> = summary.changed.iter().flat_map(|report| report.audit.iter().flatten()).collect();
@@ -31,6 +31,9 @@ pub fn render(summary: &Summary) -> String {
     page.section("Warnings", "", troubled(Status::Warned));
     let heading = "| Test | Device | Verdict | Baseline | Now | Change | Budget |\n|---|---|---|--:|--:|--:|--:|\n";
     page.section("Timings", heading, summary.outcomes.iter().filter_map(timing_row));
+    let stale =
+        |it: &Latest| format!("- {}: {}\n", name(&it.title), text(it.out_of_date.as_deref().unwrap_or_default()));
+    page.section("Out of date", "", summary.stale_passes().map(stale));
     page.section("Not run", "", summary.not_run.iter().map(|it| format!("- {}: {}\n", name(&it.test), text(&it.why))));
     if page.left_out > 0 {
         page.text += &format!("\n{} did not fit; the JUnit report has every test.\n", count(page.left_out, "row"));
@@ -61,14 +64,15 @@ impl Page {
 fn totals(summary: &Summary) -> String {
     let refused = summary.changed.iter().flat_map(|report| report.objections()).count();
     let counts = [
-        (summary.count(Status::Failed), "failed"),
-        (summary.count(Status::CouldNotRun), "could not run"),
+        (summary.with_status(Status::Failed).count(), "failed"),
+        (summary.with_status(Status::CouldNotRun).count(), "could not run"),
         (refused, "refused by the audit"),
-        (summary.count(Status::Warned), "passed with a warning"),
-        (summary.count(Status::Passed), "passed"),
+        (summary.stale_passes().count(), "out of date"),
+        (summary.with_status(Status::Warned).count(), "passed with a warning"),
+        (summary.with_status(Status::Passed).count(), "passed"),
         (summary.not_run.len(), "not run"),
     ];
-    let mut line = list(counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")), 6);
+    let mut line = list(counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")), counts.len());
     let devices: std::collections::BTreeSet<_> = summary.outcomes.iter().flat_map(|outcome| &outcome.device).collect();
     if !devices.is_empty() {
         line += &format!(", on {}", text(&list(devices, 6)));
@@ -81,13 +85,41 @@ fn totals(summary: &Summary) -> String {
     format!("Tests: {line}.")
 }
 
-fn details(outcome: &Outcome) -> String {
-    let message = cut(&outcome.message, LONGEST_MESSAGE);
+/// A paragraph on the runs. Of many, it tells those that did not finish, or else the last.
+fn runs(all: &[RunReport]) -> Option<String> {
+    let last = all.iter().max_by_key(|run| run.started_ms);
+    let unfinished: Vec<_> = all.iter().filter(|run| run.state != RunState::Finished).take(MOST_RUNS).collect();
+    let sentence = |run: &RunReport| {
+        let on = run.revision.describe().map(|commit| format!(", on {commit}")).unwrap_or_default();
+        let at = clock::minute(run.started_ms? / 1000);
+        Some(text(&format!("{} {}. It started at {at} UTC{on}.", run.name(), run.predicate())))
+    };
+    let sentences: Vec<_> = if unfinished.is_empty() { Vec::from_iter(last) } else { unfinished }
+        .into_iter()
+        .filter_map(sentence)
+        .collect();
+    (!sentences.is_empty()).then(|| format!("\n{}\n", sentences.join(" ")))
+}
+
+fn details(outcome: &Latest) -> String {
+    let (file, line) = &outcome.place;
+    let stale = outcome.out_of_date.as_ref().map(|why| format!(" (out of date: {})", text(why))).unwrap_or_default();
+    format!(
+        "**{}** at {}{stale}\n\n{}",
+        name(&outcome.title),
+        name(&format!("{file}:{line}")),
+        fenced(&outcome.message)
+    )
+}
+
+/// A long message keeps its last line, which is the command that reruns it.
+fn fenced(message: &str) -> String {
+    let (body, last) = message.rsplit_once('\n').unwrap_or(("", message));
+    let message =
+        [cut(body, LONGEST_MESSAGE), cut(last, LONGEST_MESSAGE)].join(if body.is_empty() { "" } else { "\n" });
     let longest_run = message.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
-    let (file, line) = &outcome.place;
-    let title = format!("**{}** at {}", name(&outcome.test), name(&format!("{file}:{line}")));
-    format!("{title}\n\n{fence}text\n{message}\n{fence}\n\n")
+    format!("{fence}text\n{message}\n{fence}\n\n")
 }
 
 fn audit_row(entry: &Entry) -> String {
@@ -98,8 +130,8 @@ fn audit_row(entry: &Entry) -> String {
     format!("| {} | {} | {reason} |\n", name(&entry.subject), changes.join("<br>"))
 }
 
-fn timing_row(outcome: &Outcome) -> Option<String> {
-    let verdict = outcome.verdict.as_ref()?;
+fn timing_row(outcome: &Latest) -> Option<String> {
+    let verdict = outcome.verdict.as_ref().filter(|_| outcome.out_of_date.is_none())?;
     let time = verdict.time().or_else(|| (verdict.ruling != Ruling::Unchanged).then(Default::default))?;
     let time = if time.0 > 0.0 { time.to_string() } else { String::new() };
     let (baseline, change, budget) = match verdict.paired() {
@@ -112,7 +144,7 @@ fn timing_row(outcome: &Outcome) -> Option<String> {
         (ruling, _) => ruling.to_string(),
     };
     let ruling = verdict.notes.iter().fold(ruling, |cell, note| format!("{cell}<br>{}", text(note)));
-    let (test, device) = (name(&outcome.test), text(outcome.device.as_deref().unwrap_or_default()));
+    let (test, device) = (name(&outcome.title), text(outcome.device.as_deref().unwrap_or_default()));
     Some(format!("| {test} | {device} | {ruling} | {baseline} | {time} | {change} | {budget} |\n"))
 }
 

@@ -1,13 +1,6 @@
-//! What one run of `test` says of itself, so that a summary can tell a missing shard from a small one.
+//! Shards: whether they add up to a lane, and the file in which the first release recorded one.
 
-use crate::{git::Repository, output, testing::Chosen};
-use kernelgate::internal::{
-    base::{
-        Result, files,
-        text::{is_plain_name, list},
-    },
-    store::outcome::Outcome,
-};
+use kernelgate::internal::{base::text::list, store::outcome::Outcome};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,9 +10,6 @@ use std::{
 };
 
 pub const FORMAT: u32 = 1;
-pub const ENDING: &str = "shard";
-/// Names the set of shards that a run belongs to.
-const LANE_VARIABLE: &str = "KERNELGATE_LANE";
 const NOT_STARTED: &str = "It starts only after the lane with no GPU has passed, and for a fork once a maintainer has \
                            approved the commit. If it did start, see its job's log";
 const MOST_SHARDS: u64 = 4096;
@@ -41,9 +31,9 @@ pub struct Skipped {
     pub why: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// What the first release wrote when a run ended.
+#[derive(Clone, Debug, Deserialize)]
 pub struct Shard {
-    pub format: u32,
     pub lane: String,
     pub partition: Partition,
     pub commit: Option<String>,
@@ -55,45 +45,6 @@ pub struct Shard {
 }
 
 impl Shard {
-    pub fn new(partition: Option<&Partition>, chosen: &[Chosen], outcomes: &[Outcome], runner_passed: bool) -> Self {
-        let skipped = chosen.iter().flat_map(|Chosen { suite, tests, .. }| {
-            tests.iter().filter_map(|test| {
-                Some(Skipped {
-                    package: suite.member.name.clone(),
-                    test: test.name.clone(),
-                    why: test.skipped.clone()?,
-                })
-            })
-        });
-        let mut troubles: Vec<String> = chosen.iter().flat_map(|chosen| chosen.invalid.clone()).collect();
-        if !runner_passed && troubles.is_empty() && outcomes.iter().all(|outcome| outcome.status.passes()) {
-            troubles.push("a test crashed or was stopped before it had an outcome".to_owned());
-        }
-        let head = |chosen: &Chosen| Repository::around(chosen.suite.member.package.root()).ok()?.commit("HEAD").ok();
-        Self {
-            format: FORMAT,
-            lane: std::env::var(LANE_VARIABLE).ok().filter(|lane| is_plain_name(lane)).unwrap_or("tests".to_owned()),
-            partition: partition.cloned().unwrap_or(Partition { scheme: "hash".to_owned(), index: 1, count: 1 }),
-            commit: chosen.first().and_then(head).map(|commit| commit.0),
-            ran: outcomes.iter().map(|outcome| (outcome.package.clone(), outcome.test.clone())).collect(),
-            skipped: skipped.collect(),
-            troubles,
-        }
-    }
-
-    /// Writes it beside its outcomes. Shards of another split in that folder are of an earlier run, and go.
-    pub fn write(&self, folder: &Path) -> Result<()> {
-        let Partition { scheme, index, count } = &self.partition;
-        let split = format!("-of-{count}.{}.{scheme}.{ENDING}", self.lane);
-        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if name.ends_with(&format!(".{ENDING}")) && !name.ends_with(&split) {
-                files::remove(&entry.path())?;
-            }
-        }
-        files::write_atomic(&folder.join(format!("{index}{split}")), output::json_text(self).as_bytes())
-    }
-
     /// What is amiss within this shard, given the outcomes that lie beside it.
     pub fn gaps(&self, outcomes: &[Outcome], folder: &Path) -> Vec<String> {
         let found: BTreeSet<_> = outcomes.iter().map(|outcome| (&outcome.package, &outcome.test)).collect();
@@ -105,13 +56,10 @@ impl Shard {
     }
 }
 
-/// What the shards lack of whole lanes, all of one commit.
-pub fn missing(shards: &[Shard], expected: &[String]) -> Vec<String> {
-    let mut lanes: BTreeMap<&str, BTreeSet<&Partition>> = expected.iter().map(|lane| (&**lane, [].into())).collect();
-    for shard in shards {
-        lanes.entry(&shard.lane).or_default().insert(&shard.partition);
-    }
-    let lacks = |(lane, partitions): (&&str, &BTreeSet<&Partition>)| match &uncovered(partitions)[..] {
+/// What the shards that are there lack of whole lanes.
+pub fn missing(lanes: &BTreeMap<&str, BTreeSet<Partition>>) -> Vec<String> {
+    let lacks = |(lane, partitions): (&&str, &BTreeSet<Partition>)| match &uncovered(&partitions.iter().collect())[..] {
+        _ if partitions.contains(&Partition::whole()) => None,
         _ if partitions.is_empty() => {
             let why = if *lane == super::GPU_LANE { NOT_STARTED } else { "See its job's log" };
             Some(format!("lane {lane} is missing: none of its shards left a result. {why}"))
@@ -119,10 +67,7 @@ pub fn missing(shards: &[Shard], expected: &[String]) -> Vec<String> {
         [] => None,
         holes => Some(format!("lane {lane} is missing shard {}; run that job again", list(holes, 8))),
     };
-    let mut gaps: Vec<String> = lanes.iter().filter_map(lacks).collect();
-    let commits: BTreeSet<_> = shards.iter().flat_map(|shard| &shard.commit).map(|it| format!("{it:.12}")).collect();
-    gaps.extend((commits.len() > 1).then(|| format!("the shards are of different commits: {}", list(commits, 4))));
-    gaps
+    lanes.iter().filter_map(lacks).collect()
 }
 
 /// Hashed partitions are remainders, so those of different counts fit together: 1/2 is 1/4 and 3/4. Machines with
@@ -139,6 +84,13 @@ fn uncovered(partitions: &BTreeSet<&Partition>) -> Vec<Partition> {
     let is_covered = |index: &u64| fitting.iter().any(|other| (index - 1) % other.count == other.index - 1);
     let holes = (1..=count).filter(|index| !is_covered(index));
     holes.map(|index| Partition { scheme: finest.scheme.clone(), index, count }).collect()
+}
+
+impl Partition {
+    /// That of a run that is no shard.
+    pub fn whole() -> Self {
+        Self { scheme: "hash".to_owned(), index: 1, count: 1 }
+    }
 }
 
 impl FromStr for Partition {

@@ -7,9 +7,11 @@ use kernelgate::internal::{
         text::{indent, list},
     },
     run::protocol::{TestEntry, TestKind},
+    store::outcome::Outcome,
 };
 
 /// The tests of one suite that the filters let through, those that this machine skips included.
+#[derive(Clone)]
 pub struct Chosen {
     pub suite: Suite,
     pub tests: Vec<TestEntry>,
@@ -19,26 +21,44 @@ pub struct Chosen {
     pub is_whole: bool,
 }
 
+/// A test's binary as nextest names it, `package::suite`, and its own name. Two suites may hold ops of one name.
+pub type TestId = (String, String);
+
+pub fn id_of(outcome: &Outcome) -> TestId {
+    (format!("{}::{}", outcome.package, outcome.suite().unwrap_or_default()), outcome.test.clone())
+}
+
 impl Chosen {
+    pub fn id(&self, test: &TestEntry) -> TestId {
+        (self.suite.to_string(), test.name.clone())
+    }
+
     pub fn runnable(&self) -> impl Iterator<Item = &TestEntry> {
         self.tests.iter().filter(|test| test.skipped.is_none())
     }
 }
 
-/// A filter that is a test's whole name chooses that test alone, and any other each test whose name holds it.
-/// Each filter must choose a test that this machine can run.
-pub fn choose(suites: Vec<Suite>, filters: &[String]) -> Result<Vec<Chosen>> {
-    choose_among(suites, filters, |_| true)
+/// Lists the suites' tests, and [narrows](narrow) them.
+pub fn choose_among(suites: Vec<Suite>, filters: &[String], wanted: fn(TestKind) -> bool) -> Result<Vec<Chosen>> {
+    narrow(describe(suites)?, filters, wanted)
 }
 
-/// [`choose`], as if the suites had only tests of the `wanted` kinds.
-pub fn choose_among(suites: Vec<Suite>, filters: &[String], wanted: fn(TestKind) -> bool) -> Result<Vec<Chosen>> {
+/// Every test of those binaries that are suites.
+pub fn describe(suites: Vec<Suite>) -> Result<Vec<Chosen>> {
     let mut all = Vec::new();
     for suite in suites {
         if let Some(description) = suite.describe_if_suite()? {
-            let (tests, others): (_, Vec<_>) = description.tests.into_iter().partition(|test| wanted(test.kind));
-            all.push(Chosen { suite, tests, invalid: description.invalid, is_whole: others.is_empty() });
+            all.push(Chosen { suite, tests: description.tests, invalid: description.invalid, is_whole: true });
         }
+    }
+    Ok(all)
+}
+
+/// Among the tests of the `wanted` kinds, a filter that is a test's whole name chooses that test alone, and any other
+/// each test whose name holds it. Each filter must choose a test that this machine can run.
+pub fn narrow(mut all: Vec<Chosen>, filters: &[String], wanted: fn(TestKind) -> bool) -> Result<Vec<Chosen>> {
+    for chosen in &mut all {
+        chosen.is_whole &= chosen.tests.extract_if(.., |test| !wanted(test.kind)).count() == 0;
     }
     let tests = || all.iter().flat_map(|chosen| &chosen.tests);
     let is_exact = |text: &str| tests().any(|test| test.name == text);

@@ -1,12 +1,17 @@
 //! What runs the chosen tests: nextest, or where that is missing their own binaries, as `cargo test` would.
 
-use super::Chosen;
+use super::{
+    Chosen, TestId,
+    nextest_arguments::{IGNORE_DEFAULT_FILTER, NextestArguments},
+};
 use crate::suites::{Binaries, required_features};
 use kernelgate::internal::{
     base::{Error, Result, process::stop_with_this_thread},
     jobs::options,
 };
+use serde_json::Value;
 use std::{
+    collections::HashSet,
     env,
     ffi::OsString,
     io,
@@ -51,10 +56,48 @@ impl Runner<'_> {
         Ok(passed)
     }
 
-    fn by_nextest(&self, mut command: Command, chosen: &[Chosen]) -> Result<bool> {
+    /// Takes out the tests that the user's filtersets do not match. Only nextest can evaluate those.
+    pub fn apply_filtersets(&self, chosen: &mut [Chosen]) -> Result<()> {
+        if NextestArguments::new(self.extra).filtersets.is_empty() {
+            return Ok(());
+        }
+        let Some(matching) = self.list(chosen)? else { return Ok(()) };
+        for chosen in chosen {
+            // `is_whole` stays as it is, since the run is given the filtersets too.
+            let binary = chosen.suite.to_string();
+            chosen.tests.retain(|test| matching.contains(&(binary.clone(), test.name.clone())));
+        }
+        Ok(())
+    }
+
+    /// The tests that nextest's filters let through, skipped ones included. `None` without nextest.
+    fn list(&self, chosen: &[Chosen]) -> Result<Option<HashSet<TestId>>> {
+        let Some(mut command) = nextest() else { return Ok(None) };
+        self.select(
+            command.args(["list", "--message-format=json", "--run-ignored=all", IGNORE_DEFAULT_FILTER]),
+            chosen,
+        )?;
+        command.args(NextestArguments::new(self.extra).settings()).stdin(Stdio::null());
+        let output = command.output().map_err(|error| Error::io("run", command.get_program().as_ref(), error))?;
+        let Some(listed) = serde_json::from_slice::<Value>(&output.stdout).ok().filter(|_| output.status.success())
+        else {
+            let said = String::from_utf8_lossy(&output.stderr);
+            return Err(Error::usage(format!("nextest did not list the tests:\n{}", said.trim_end()))
+                .next("check the arguments after `--`, and nextest's settings"));
+        };
+        let mut matching = HashSet::new();
+        for (binary, suite) in listed["rust-suites"].as_object().into_iter().flatten() {
+            let tests = suite["testcases"].as_object().into_iter().flatten();
+            let tests = tests.filter(|(_, test)| test["filter-match"]["status"] == "matches");
+            matching.extend(tests.map(|(name, _)| (binary.clone(), name.clone())));
+        }
+        Ok(Some(matching))
+    }
+
+    /// Adds the arguments that name the binaries and their tests.
+    fn select(&self, command: &mut Command, chosen: &[Chosen]) -> Result<()> {
         let first = &chosen[0].suite;
-        command.arg("run").envs(first.variables.iter().cloned());
-        command.envs([options::requested(&first.variables)]);
+        command.envs(first.variables.iter().cloned()).envs([options::requested(&first.variables)]);
         if let Some(archive) = self.binaries.archive() {
             command.arg("--archive-file").arg(archive);
             command.arg("--workspace-remap").arg(first.member.package.workspace_root());
@@ -67,20 +110,28 @@ impl Runner<'_> {
             command.args(self.binaries.features.iter().map(|feature| format!("--features={feature}")));
             command.args(self.binaries.all_features.then_some("--all-features"));
         }
-        let (their_sets, extra) = split_filtersets(self.extra);
-        let narrowed = if their_sets.is_empty() { String::new() } else { format!(" & ({})", their_sets.join(" | ")) };
-        command.args(filtersets(chosen).map(|set| format!("--filterset={set}{narrowed}")));
-        let gives = |flags: &[&str]| extra.iter().any(|given| flags.contains(&given.split('=').next().unwrap_or("")));
-        command.args((!gives(&["--fail-fast", "--no-fail-fast", "--max-fail"])).then_some("--no-fail-fast"));
+        let theirs: Vec<_> =
+            NextestArguments::new(self.extra).filtersets.iter().map(|set| format!("({set})")).collect();
+        let narrowed = if theirs.is_empty() { String::new() } else { format!(" & ({})", theirs.join(" | ")) };
+        let sets: Vec<_> = filtersets(chosen).map(|set| format!("--filterset={set}{narrowed}")).collect();
+        // With no filterset at all, nextest would take every test.
+        command.args(if sets.is_empty() { vec!["--filterset=none()".to_owned()] } else { sets });
+        Ok(())
+    }
+
+    fn by_nextest(&self, mut command: Command, chosen: &[Chosen]) -> Result<bool> {
+        self.select(command.arg("run"), chosen)?;
+        let extra = NextestArguments::new(self.extra);
+        command.args((!extra.gives(&["--fail-fast", "--no-fail-fast", "--max-fail"])).then_some("--no-fail-fast"));
         // A default filter would drop chosen tests without a word.
-        command.args((!gives(&["--ignore-default-filter"])).then_some("--ignore-default-filter"));
+        command.args((!extra.gives(&[IGNORE_DEFAULT_FILTER])).then_some(IGNORE_DEFAULT_FILTER));
         // A retry would turn a race or a slowdown into a pass.
         command.arg("--retries=0");
         if let Some(partition) = self.partition {
             // A shard may be empty when the run as a whole is not.
             command.args([&format!("--partition={partition}"), "--no-tests=pass"]);
         }
-        match self.status(command.args(extra))? {
+        match self.status(command.args(extra.rest))? {
             Some(0) => Ok(true),
             Some(TESTS_FAILED) => Ok(false),
             _ => Err(Error::unavailable("nextest did not run the tests").next("see its message above")),
@@ -132,20 +183,4 @@ fn filtersets(chosen: &[Chosen]) -> impl Iterator<Item = String> {
 
 fn escaped(name: &str) -> String {
     name.replace('\\', r"\\").replace(',', r"\,").replace(')', r"\)")
-}
-
-/// Takes out the user's filtersets, which are to narrow ours: nextest would add them.
-fn split_filtersets(arguments: &[String]) -> (Vec<String>, Vec<&str>) {
-    let (mut sets, mut rest, mut arguments) = (Vec::new(), Vec::new(), arguments.iter().map(String::as_str));
-    while let Some(argument) = arguments.next() {
-        let set = match argument {
-            "-E" | "--filterset" => arguments.next(),
-            _ => ["--filterset=", "-E=", "-E"].iter().find_map(|flag| argument.strip_prefix(flag)),
-        };
-        match set {
-            Some(set) => sets.push(format!("({set})")),
-            None => rest.push(argument),
-        }
-    }
-    (sets, rest)
 }

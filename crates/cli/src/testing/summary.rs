@@ -1,6 +1,6 @@
 //! The last lines of a run: what ran where, what did not, and what waits for review.
 
-use super::Chosen;
+use super::{Chosen, TestId, id_of};
 use kernelgate::internal::{
     base::{
         Result,
@@ -15,14 +15,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_NAMED: usize = 5;
 
-pub fn summary(chosen: &[Chosen], outcomes: &[Outcome]) -> Result<String> {
-    let named = |status| outcomes.iter().filter(move |outcome| outcome.status == status).map(|outcome| &outcome.test);
+/// `left_out` are the tests that were to run and did not.
+pub fn summary(chosen: &[Chosen], outcomes: &[Outcome], left_out: &[TestId]) -> Result<String> {
+    let mut holders = BTreeMap::<&str, usize>::new();
+    chosen.iter().flat_map(|chosen| &chosen.tests).for_each(|test| *holders.entry(&test.name).or_default() += 1);
+    let name = |(binary, test): &TestId| match holders.get(&**test) {
+        Some(2..) => format!("{test} in {binary}"),
+        _ => test.clone(),
+    };
     let passed = outcomes.iter().filter(|outcome| outcome.status.passes()).count();
     let devices: BTreeSet<_> = outcomes.iter().flat_map(|outcome| &outcome.device).collect();
     let on = if devices.is_empty() { String::new() } else { format!(" ({})", list(devices, MOST_NAMED)) };
-    let mut lines = vec![format!("{passed} of {} passed{on}", count(outcomes.len(), "test"))];
-    for (status, label) in [(Status::Failed, "failed"), (Status::CouldNotRun, "could not run")] {
-        lines.extend(named(status).next().map(|_| format!("{label}: {}", list(named(status), MOST_NAMED))));
+    let mut lines = vec![format!("{passed} of {} passed{on}", count(outcomes.len() + left_out.len(), "test"))];
+    let with = |status| outcomes.iter().filter(|outcome| outcome.status == status).map(id_of).collect::<Vec<_>>();
+    let (failed, not_run) = (with(Status::Failed), with(Status::CouldNotRun));
+    let groups = [("failed", &*failed), ("could not run", &not_run), ("left no result", left_out)];
+    for (label, tests) in groups.iter().filter(|(_, tests)| !tests.is_empty()) {
+        lines.push(format!("{label}: {}", list(tests.iter().map(name), MOST_NAMED)));
     }
     // Runners hide what a passing test prints.
     let warnings = outcomes.iter().filter(|outcome| outcome.status == Status::Warned);

@@ -95,7 +95,8 @@ test("the gate shows a wrong kernel first, with its detail", async (t) => {
   const project = halving(t);
   project.run(["test", "code"]);
   await visit(browser, (await project.serve()).link, async (page) => {
-    await sees(page.locator(".heading"), "passed");
+    await sees(page.locator(".heading"), "incomplete");
+    await sees(page.getByRole("table"), "it has no result yet");
     project.write("halve.cu", HALVE.replace("i < n", "i < n - 1"));
     project.run(["test", "weak"], { status: 1 });
     await sees(page.locator("details").first(), /values? w(as|ere) never written/);
@@ -129,5 +130,28 @@ test("a regression shows its samples, and its baseline old beside new", async (t
     const [old, fresh] = [page.locator("del"), page.locator("ins")].map((side) => side.getByText('"hash"').first());
     assert.notEqual(await old.innerText(), await fresh.innerText());
     await inspect(page, "review-changed");
+  });
+});
+
+test("the gate follows a review, an edit and a failed build", async (t) => {
+  const project = halving(t);
+  project.run(["test"], { status: 1 });
+  await visit(browser, (await project.serve()).link, async (page) => {
+    await sees(page, "rerun: cargo kernelgate test halve::golden::n=3");
+    await press(page, "link", "Decide on its pending file");
+    await sees(page, "golden of halve::golden::n=3");
+    project.run(["accept", "--reason", "halves are right"]);
+    project.run(["test", "golden"]);
+    await press(page, "link", "Gate");
+    await sees(page.locator(".heading"), /passed[^]*The last run finished, started just now, on commit/);
+    project.write("halve.cu", `${HALVE}// An edit.\n`);
+    await sees(page.locator(".heading"), "incomplete");
+    await sees(page.locator("summary").first(), "passed, but halve.cu changed after it ran");
+    await inspect(page, "gate-out-of-date");
+    project.write("tests/kernels.rs", "fn main() { absent_name }");
+    project.run(["test"], { status: 2 });
+    await sees(page, "cannot find value `absent_name`");
+    await sees(page.locator(".heading"), "failed");
+    await inspect(page, "gate-build-failed");
   });
 });

@@ -126,6 +126,7 @@ fn the_verdicts_of_the_last_run_are_drawn() {
         place: Default::default(),
         seconds: 0.0,
         verdict: Some(Box::new(verdict)),
+        context: None,
     };
     outcome.write(&folder.path("target/kernelgate/results")).unwrap();
     expect(&mut folder.command("plot --kind verdict --format svg --out ."), 0, &["scan at n=8: regressed"]);

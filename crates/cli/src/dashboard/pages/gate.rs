@@ -1,6 +1,8 @@
-//! The last run of the tests, worst first.
+//! Each test's latest result, worst first.
 
+use super::review::Review;
 use crate::{
+    clock,
     dashboard::{
         fence,
         html::{Html, each, html},
@@ -10,18 +12,27 @@ use crate::{
         widgets::{self, Tone, badge, notice, section},
     },
     figures,
-    summary::{Summary, headline},
+    review::Waiting,
+    summary::{Latest, RunReport, Summary, Verdict, headline},
 };
 use kernelgate::internal::{
-    base::{Digest, Error, Result, text::list},
+    base::{
+        Digest, Error, Result,
+        text::{list, shell_word},
+    },
     measure::{Finding, Paired},
-    store::outcome::{Outcome, Status, TestKind},
+    store::{
+        outcome::{Outcome, Status, TestKind},
+        results::RunState,
+    },
 };
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeSet, time::UNIX_EPOCH};
+use std::{collections::BTreeSet, sync::Arc};
 
 /// Of the tests that did not simply pass, this many start unfolded.
 const UNFOLDED: usize = 5;
+const OUT_OF_DATE: &str = "out of date";
+const MOST_NOT_RUN: usize = 1000;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -42,13 +53,19 @@ impl Page for Gate {
             return Ok(html!("{}{}", heading, widgets::empty("No test has left a result yet.", "test")));
         }
         let filter = Filter::new(&self.filter);
-        let admits = |it: &&Outcome| filter.admits(|| format!("{} {} {}", it.package, it.test, wording(it.status).0));
-        let found: Vec<_> = summary.outcomes.iter().filter(admits).collect();
+        let has_packages = summary.outcomes.iter().any(|it| it.package != summary.outcomes[0].package);
+        let found: Vec<_> = summary.outcomes.iter().filter(|it| filter.admits(|| words(it))).collect();
         let (shown, pager) =
             paging::cut(view, paging::ROWS, found.len(), self.from, |from| Self { from, ..self.clone() });
-        let has_packages = summary.outcomes.iter().any(|it| it.package != summary.outcomes[0].package);
-        let tests = each(shown, |at| test(view, found[at], at < UNFOLDED, has_packages));
-        let not_run = summary.not_run.iter().map(|it| [&it.test, &it.why]);
+        // The review page tells what is wrong with a pending file.
+        let has_pending =
+            found[shown.clone()].iter().any(|it| it.message.contains("review") || it.message.contains("accept"));
+        let waiting = has_pending.then(|| view.site.waiting().ok()).flatten().unwrap_or_default();
+        let tests = each(shown, |at| test(view, found[at], &waiting, at < UNFOLDED, has_packages));
+        let not_run = summary.not_run.iter().filter(|it| filter.admits(|| format!("not run {} {}", it.test, it.why)));
+        let (not_run, more) =
+            (not_run.clone().take(MOST_NOT_RUN).map(|it| [&it.test, &it.why]), not_run.skip(MOST_NOT_RUN).count());
+        let more = notice(Tone::Plain, format!("And {more} more.")).when(more > 0);
         let columns = [widgets::Column::Name("Test"), widgets::Column::Prose("Reason")];
         Ok(html!(
             "{}{}<div class='tests' data-key='tests'>{}</div>{}{}",
@@ -56,37 +73,60 @@ impl Page for Gate {
             paging::tools(view, &self.filter, "softmax failed", pager),
             tests,
             notice(Tone::Plain, "No test matches the filter.").when(found.is_empty() && !filter.is_empty()),
-            section("Not run", widgets::table("Not run", &columns, not_run)),
+            section("Not run", html!("{}{}", widgets::table("Not run", &columns, not_run), more)),
         ))
     }
 }
 
-fn last_run(site: &Site) -> Result<Summary> {
+/// Holding results to today's sources means reading those, so it is done again only after a second or a new result.
+fn last_run(site: &Site) -> Result<Arc<Summary>> {
     site.results.iter().try_for_each(|folder| fence::check(folder, folder))?;
-    Summary::salvage(&site.results)
+    let written: Vec<_> =
+        site.results.iter().map(|folder| folder.metadata().and_then(|it| it.modified()).ok()).collect();
+    site.memos.summaries.get(&(clock::now(), written), || Summary::salvage(&site.results, site.package.root()))
 }
 
 fn overview(view: View, summary: &Summary) -> Html {
     let devices: BTreeSet<_> = summary.outcomes.iter().flat_map(|outcome| &outcome.device).collect();
-    let written = view.site.results.iter().flat_map(|folder| folder.metadata()?.modified()).max();
-    let when = written.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map(|age| view.time(age.as_secs()));
+    let last = summary.runs.iter().max_by_key(|run| run.started_ms).filter(|run| run.state == RunState::Finished);
     let below = html!(
-        "Each test’s latest result{}{}.",
+        "Each test’s latest result{}. {}",
         html!(", on {}", list(&devices, 4)).when(!devices.is_empty()),
-        each(when, |when| html!(", written {}", when))
+        each(last, |last| run(view, last))
     );
-    let verdict = if summary.passed { badge(Tone::Good, "passed") } else { badge(Tone::Bad, "failed") };
-    let counts = [Status::Failed, Status::CouldNotRun, Status::Warned, Status::Passed]
-        .map(|status| (summary.count(status), wording(status).0, wording(status).1));
+    let tone = match summary.verdict {
+        Verdict::Passed => Tone::Good,
+        Verdict::Failed => Tone::Bad,
+        Verdict::Incomplete => Tone::Warning,
+        Verdict::Running => Tone::Busy,
+    };
+    let mut counts = [Status::Failed, Status::CouldNotRun, Status::Warned, Status::Passed]
+        .map(|status| (summary.with_status(status).count(), wording(status).0, wording(status).1))
+        .to_vec();
+    let others =
+        [(summary.stale_passes().count(), OUT_OF_DATE, Tone::Warning), (summary.not_run.len(), "not run", Tone::Plain)];
+    counts.extend(others.into_iter().filter(|(n, ..)| *n > 0));
+    let unfinished = summary.runs.iter().filter(|run| run.state != RunState::Finished);
     let is_untimed = summary.outcomes.iter().all(|outcome| outcome.kind != TestKind::Perf);
     html!(
-        "{}{}{}{}{}",
-        widgets::heading("Gate", verdict, below),
+        "{}{}{}{}{}{}{}",
+        widgets::heading("Gate", badge(tone, summary.verdict.to_string()), below),
         widgets::tiles(counts),
-        each(&summary.gaps, |gap| notice(Tone::Bad, gap)),
+        each(unfinished, |it| notice(
+            if it.state == RunState::Running { Tone::Busy } else { Tone::Warning },
+            run(view, it)
+        )),
+        section("Errors", each(&summary.errors, |error| widgets::preformatted(error))),
+        each(&summary.gaps, |gap| notice(if tone == Tone::Bad { tone } else { Tone::Warning }, gap)),
         each(summary.changed.iter().flat_map(|report| report.objections()), |entry| notice(Tone::Bad, entry)),
         notice(Tone::Plain, "No timed test ran, so this says nothing of speed.").when(is_untimed),
     )
+}
+
+/// "The last run finished, started 5 min ago, on commit 4661c97885f4."
+fn run(view: View, run: &RunReport) -> Html {
+    let started = each(run.started_ms, |ms| html!(", started {}", view.time(ms / 1000)));
+    html!("{} {}{}{}.", run.name(), run.predicate(), started, each(run.revision.describe(), |it| html!(", on {}", it)))
 }
 
 fn wording(status: Status) -> (&'static str, Tone) {
@@ -98,12 +138,41 @@ fn wording(status: Status) -> (&'static str, Tone) {
     }
 }
 
-fn test(view: View, outcome: &Outcome, is_early: bool, has_packages: bool) -> Html {
-    let (status, tone) = wording(outcome.status);
-    let paired = paired(outcome);
-    let gist =
-        outcome.verdict.as_ref().filter(|_| outcome.status.passes() || paired.is_some_and(|it| !it.finding.passes()));
-    let gist = gist.map_or_else(|| headline(outcome).to_owned(), |verdict| verdict.summary());
+fn status(outcome: &Latest) -> (&'static str, Tone) {
+    if outcome.is_stale_pass() { (OUT_OF_DATE, Tone::Warning) } else { wording(outcome.status) }
+}
+
+/// The line that stands for a result while it is folded.
+fn gist(outcome: &Latest) -> String {
+    let is_about_time = outcome.status.passes() || paired(outcome).is_some_and(|it| !it.finding.passes());
+    let verdict = outcome.verdict.as_ref().filter(|_| is_about_time);
+    let gist = verdict.map_or_else(|| headline(outcome).to_owned(), |verdict| verdict.summary());
+    match &outcome.out_of_date {
+        None => gist,
+        Some(why) if outcome.status.passes() => format!("passed, but {why}"),
+        Some(_) => format!("{OUT_OF_DATE}: {gist}"),
+    }
+}
+
+/// What the filter looks in.
+fn words(outcome: &Latest) -> String {
+    let device = outcome.device.as_deref().unwrap_or_default();
+    format!("{} {} {} {} {device}", outcome.package, outcome.title, status(outcome).0, gist(outcome))
+}
+
+/// The first release gave only some failures the command that reruns them.
+fn message(outcome: &Outcome) -> String {
+    match outcome.status.passes() || outcome.message.contains("rerun: ") {
+        true => outcome.message.clone(),
+        false => format!("{}\n\n  rerun: cargo kernelgate test {}", outcome.message, shell_word(&outcome.test)),
+    }
+}
+
+fn test(view: View, outcome: &Latest, waiting: &[Waiting], is_early: bool, has_packages: bool) -> Html {
+    let ((status, tone), paired) = (status(outcome), paired(outcome));
+    let is_pending = waiting.iter().any(|it| it.member.name == outcome.package && it.item.test == outcome.test);
+    // An export holds every page that is linked to.
+    let review = if view.is_served() { Review::of(&outcome.test) } else { Review::default() };
     let figure = each(paired.filter(|paired| !paired.samples.is_empty()), |paired| {
         let picture = Samples { of: identity(outcome) };
         view.figure(
@@ -113,8 +182,16 @@ fn test(view: View, outcome: &Outcome, is_early: bool, has_packages: bool) -> Ht
         )
     });
     let (file, line) = &outcome.place;
-    let facts =
-        [format!("{file}:{line}"), outcome.device.clone().unwrap_or_default(), format!("{:.2} s", outcome.seconds)];
+    let context = outcome.context.as_ref();
+    let facts = [
+        Html::text(format!("{file}:{line}")),
+        each(&outcome.device, Html::text),
+        Html::text(format!("{:.2} s", outcome.seconds)),
+        each(context, |context| view.time(context.started_ms / 1000)),
+        each(context.and_then(|context| context.revision.describe()), Html::text),
+        each(&outcome.out_of_date, Html::text),
+        widgets::link(&review, "Decide on its pending file").when(is_pending),
+    ];
     html!(
         "<details class='card' data-key='{}' {}><summary>{}<span class='test'>{}{}</span><span class='gist'>{}</span>{}\
          </summary><div class='detail'>{}{}</div><p class='place'>{}</p></details>",
@@ -122,12 +199,12 @@ fn test(view: View, outcome: &Outcome, is_early: bool, has_packages: bool) -> Ht
         html!("open").when(is_early && outcome.status != Status::Passed),
         badge(tone, status),
         html!("<small>{}</small> ", outcome.package).when(has_packages),
-        outcome.test,
-        gist,
+        outcome.title,
+        gist(outcome),
         each(paired, change),
-        widgets::preformatted(&outcome.message),
+        widgets::preformatted(&message(outcome)),
         figure,
-        each(facts.iter().filter(|fact| !fact.is_empty()), |fact| html!("<span>{}</span>", fact)),
+        each(facts.into_iter().filter(|fact| !fact.is_empty()), |fact| html!("<span>{}</span>", fact)),
     )
 }
 
@@ -148,8 +225,8 @@ fn paired(outcome: &Outcome) -> Option<&Paired> {
     outcome.verdict.as_ref()?.paired()
 }
 
-fn identity(outcome: &Outcome) -> String {
-    Digest::of_json(&(&outcome.package, &outcome.test, &outcome.device)).short()
+fn identity(outcome: &Latest) -> String {
+    Digest::of_json(&(&outcome.lane, &outcome.package, &outcome.title, &outcome.device)).short()
 }
 
 /// The distributions behind a verdict.

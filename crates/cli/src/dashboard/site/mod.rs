@@ -13,6 +13,7 @@ use crate::{
     history::ledger::{self, Histories},
     review::Waiting,
     suites::Binaries,
+    summary::Summary,
     tuning::views::LiveRun,
     workspace::{Member, Packages, Workspace},
 };
@@ -72,6 +73,7 @@ pub struct Memos {
     pub sides: Memo<Side>,
     pub comparisons: Memo<Comparison>,
     pub plans: Memo<Plan>,
+    pub summaries: Memo<Summary>,
 }
 
 impl Site {

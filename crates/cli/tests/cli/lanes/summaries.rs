@@ -39,3 +39,12 @@ fn what_is_missing_or_damaged_never_passes() {
     folder.write("lost/1.shard", &shard[..40]);
     expect(&mut folder.command("summary lost"), 2, &["1.shard is corrupt"]);
 }
+
+#[test]
+fn a_record_with_runs_listings_and_sources_opens() {
+    let mut summary = Folder::with(&[]).command("summary");
+    summary.arg(format!("{ROOT}/tests/formats/run-2")).current_dir("/");
+    let said =
+        ["kernelgate: failed", "1 failed, 2 out of date, 3 passed and 1 not run", "halve.cu changed after it ran"];
+    expect(&mut summary, 1, &[&said[..], &["The last run finished. It started at 20", "UTC, on commit"]].concat());
+}

@@ -1,6 +1,7 @@
 //! `test` and `mutate` on a scratch package, whose test binary hands over to the suite in `suite.rs`.
 
 mod mutating;
+mod records;
 mod sanitizing;
 mod testing;
 
@@ -59,6 +60,7 @@ fn command(folder: &Folder, arguments: &str) -> Command {
     command.envs(env::vars_os().filter(|(name, _)| !is_of_this_run(&name.to_string_lossy())));
     command.env("KERNELGATE_TEST_SUITE", suite).env("KERNELGATE_DEVICE", "emulator");
     command.env("CARGO_TARGET_DIR", folder.path("target")).env("CARGO_TERM_COLOR", "never");
+    command.env_remove("CARGO_MANIFEST_DIR");
     command
 }
 

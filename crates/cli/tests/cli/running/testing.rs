@@ -7,11 +7,13 @@ fn filters_choose_tests_and_nothing_passes_by_not_running() {
     let summary = ["6 of 6 tests passed (emulator)", "1 test skipped (it needs a GPU): halve::check::gpu"];
     expect(&mut command(&folder, "test"), 0, &summary);
     assert_eq!(tests_run(&mut command(&folder, "test halve::check --device cuda"), 0), ["halve::check"]);
-    assert_eq!(Outcome::read_all(&folder.path("target/kernelgate/results")).unwrap().len(), 1);
+    assert_eq!(Outcome::read_all(&folder.path("target/kernelgate/results")).unwrap().len(), 6);
     assert_eq!(tests_run(&mut command(&folder, "test :check --device cuda"), 0).len(), 3);
     let shards = ["1/2", "2/2"].map(|n| tests_run(&mut command(&folder, &format!("test --partition count:{n}")), 0));
     assert!(shards.concat().len() == 6 && shards.iter().all(|shard| !shard.is_empty()), "{shards:?}");
-    expect(&mut command(&folder, "test weak -- -E test(code)"), 0, &["1 of 1 test passed"]);
+    for flag in ["-E", "--filterset", "--filter-expr"] {
+        expect(&mut command(&folder, &format!("test weak -- {flag} test(code)")), 0, &["1 of 1 test passed"]);
+    }
 
     expect(&mut command(&folder, "test weak nothing"), 2, &["`nothing`", "halve and weak"]);
     expect(&mut command(&folder, "test ::gpu"), 2, &["not run", "needs a GPU"]);

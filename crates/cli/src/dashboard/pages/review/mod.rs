@@ -33,6 +33,13 @@ pub struct Review {
     from: usize,
 }
 
+impl Review {
+    /// The files of one test.
+    pub fn of(test: &str) -> Self {
+        Self { filter: test.to_owned(), from: 0 }
+    }
+}
+
 impl Addressed for Review {
     const NAME: &str = "review";
 }

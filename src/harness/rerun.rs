@@ -1,0 +1,33 @@
+//! The command that runs a failed test again.
+
+use crate::{
+    base::text::shell_word,
+    jobs::options::{self, Options},
+    plan::Seed,
+    store::outcome::TestKind,
+};
+
+const START: &str = "rerun: cargo kernelgate test ";
+
+/// The flags by which a test of this kind ran other cases than it lists, or ran them otherwise.
+pub fn flags(kind: TestKind, options: &Options) -> Vec<String> {
+    let draws = matches!(kind, TestKind::Check | TestKind::Fuzz);
+    let shapes = options.shapes.as_ref().filter(|_| draws).and_then(|_| std::env::var(options::SHAPES).ok());
+    let flags = [
+        shapes.map(|shapes| format!("--shapes {}", shell_word(shapes.trim()))),
+        (draws && options.seed != Seed::DEFAULT).then(|| format!("--seed {}", options.seed)),
+        options.sanitize.filter(|_| kind.checks_outputs()).map(|tool| format!("--sanitize {tool}")),
+    ];
+    flags.into_iter().flatten().collect()
+}
+
+/// Ends a failure's message with the command. One that names a failing shape already only gains `command_flags`.
+pub fn add_to(message: &str, test: &str, test_flags: &[String], command_flags: &[String]) -> String {
+    let words = |flags: &[String]| flags.iter().map(|flag| format!(" {flag}")).collect::<String>();
+    let is_command = |line: &str| line.trim_start().starts_with(START);
+    if !message.lines().any(is_command) {
+        return format!("{message}\n\n  {START}{}{}{}", shell_word(test), words(test_flags), words(command_flags));
+    }
+    let line = |line: &str| if is_command(line) { line.to_owned() + &words(command_flags) } else { line.to_owned() };
+    message.lines().map(line).collect::<Vec<_>>().join("\n")
+}
