@@ -80,3 +80,22 @@ impl<'a> Elf<'a> {
 pub fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<usize> {
     Some(bytes.get(at..)?.first_chunk::<N>()?.iter().rev().fold(0, |sum, byte| sum << 8 | usize::from(*byte)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn section_headers_need_not_be_aligned() {
+        // The file's header, four bytes of names, and the headers of the null section and of the names.
+        let mut file = vec![0; 64 + 4 + 2 * 64];
+        file[..7].copy_from_slice(b"\x7fELF\x02\x01\x01");
+        let (e_shoff, e_shentsize, e_shnum, e_shstrndx, names) = (40, 58, 60, 62, 68 + 64);
+        let (sh_type, sh_offset, sh_size) = (names + 4, names + 24, names + 32);
+        let header = [(e_shoff, 68), (e_shentsize, 64), (e_shnum, 2), (e_shstrndx, 1)];
+        for (at, value) in header.into_iter().chain([(sh_type, elf::SHT_STRTAB as u8), (sh_offset, 64), (sh_size, 4)]) {
+            file[at] = value;
+        }
+        assert_eq!(Elf::parse(&file).unwrap().sections.len(), 2);
+    }
+}
