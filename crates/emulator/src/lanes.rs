@@ -1,4 +1,4 @@
-//! Thirty-two lanes at once: rows of values, masks of lanes, and the host's vector unit.
+//! Thirty-two lanes at once: registers of values, masks of lanes, and the host's vector unit.
 
 /// The lanes of a warp.
 pub const LANES: usize = 32;
@@ -10,9 +10,9 @@ pub type Mask = u32;
 pub const ALL: Mask = Mask::MAX;
 
 /// A 32-bit value for each lane.
-pub type Words = [u32; LANES];
+pub type LaneValues = [u32; LANES];
 
-const BITS: Words = {
+const BITS: LaneValues = {
     let mut bits = [0; LANES];
     let mut lane = 0;
     while lane < LANES {
@@ -53,7 +53,7 @@ pub fn indices() -> std::ops::Range<usize> {
 }
 
 #[inline(always)]
-pub fn words(value: impl Fn(usize) -> u32) -> Words {
+pub fn words(value: impl Fn(usize) -> u32) -> LaneValues {
     let mut words = [0; LANES];
     fill(&mut words, value);
     words
@@ -61,7 +61,7 @@ pub fn words(value: impl Fn(usize) -> u32) -> Words {
 
 /// [`words`] in place, which spares the hottest paths a copy.
 #[inline(always)]
-pub fn fill(words: &mut Words, value: impl Fn(usize) -> u32) {
+pub fn fill(words: &mut LaneValues, value: impl Fn(usize) -> u32) {
     for lane in indices() {
         words[lane] = value(lane);
     }
@@ -79,7 +79,7 @@ pub fn those(test: impl Fn(usize) -> bool) -> Mask {
 
 /// Copies the lanes in `mask`.
 #[inline(always)]
-pub fn blend(into: &mut Words, from: &Words, mask: Mask) {
+pub fn blend(into: &mut LaneValues, from: &LaneValues, mask: Mask) {
     if mask == ALL {
         *into = *from;
         return;
@@ -118,11 +118,11 @@ pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// A row of a warp's register file: 32 bits for each lane. A predicate is a row of 0 and 1.
+/// A register of a warp's register file: 32 bits for each lane. A predicate is a register of 0 and 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Row(pub u32);
+pub struct Register(pub u32);
 
-impl Row {
+impl Register {
     /// Always holds zero.
     pub const ZERO: Self = Self(0);
     /// Takes results that nothing reads.
@@ -134,30 +134,30 @@ impl Row {
     }
 }
 
-/// An operand of up to 64 bits. A narrower one has [`Row::ZERO`] or [`Row::SINK`] as its high half.
+/// An operand of up to 64 bits. A narrower one has [`Register::ZERO`] or [`Register::SINK`] as its high half.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Slot {
-    pub low: Row,
-    pub high: Row,
+pub struct RegisterPair {
+    pub low: Register,
+    pub high: Register,
 }
 
-impl Slot {
-    pub const ZERO: Self = Self::source(Row::ZERO);
-    pub const SINK: Self = Self::target(Row::SINK);
+impl RegisterPair {
+    pub const ZERO: Self = Self::source(Register::ZERO);
+    pub const SINK: Self = Self::target(Register::SINK);
 
-    pub const fn source(low: Row) -> Self {
-        Self { low, high: Row::ZERO }
+    pub const fn source(low: Register) -> Self {
+        Self { low, high: Register::ZERO }
     }
 
-    pub const fn target(low: Row) -> Self {
-        Self { low, high: Row::SINK }
+    pub const fn target(low: Register) -> Self {
+        Self { low, high: Register::SINK }
     }
 }
 
-/// The storage of a row, aligned so that no vector straddles a cache line.
+/// The storage of a register, aligned so that no vector straddles a cache line.
 #[derive(Debug, Clone, Copy)]
 #[repr(align(64))]
-pub struct Line(pub Words);
+pub struct RegisterStorage(pub LaneValues);
 
 #[inline(always)]
 pub fn join(low: u32, high: u32) -> u64 {

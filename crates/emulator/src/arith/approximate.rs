@@ -1,26 +1,26 @@
 //! The `.approx` and `.full` forms. The ISA bounds their error and leaves their bits open, so they
 //! are computed as well as their result's format allows.
 
-use super::Function;
+use super::LaneFunction;
 use super::float::elementwise;
 use super::native::{self, canonical, flush};
-use super::soft::{Finish, Format, Rounding};
+use super::soft::{Format, ResultModifiers, Rounding};
 use crate::ptx::Type;
 
-pub fn decode(opcode: &str, ty: Type, full_range: bool, finish: Finish) -> Option<Function> {
+pub fn decode(opcode: &str, ty: Type, full_range: bool, finish: ResultModifiers) -> Option<LaneFunction> {
     let (format, _) = Format::of(ty)?;
     let ftz = finish.flush;
     let f: fn(f64) -> f64 = match (opcode, ty) {
-        ("div", Type::F32) if !full_range => return Some(Function::binary(move |a, b| divide(a, b, ftz))),
+        ("div", Type::F32) if !full_range => return Some(LaneFunction::binary(move |a, b| divide(a, b, ftz))),
         ("div" | "rcp" | "sqrt", Type::F32) => return native::arithmetic(opcode, ty, Rounding::NearestEven, finish),
         ("ex2", Type::F32) => {
-            return Some(Function::unary(
+            return Some(LaneFunction::unary(
                 #[inline(always)]
                 move |a: f32| canonical(flush(exp2(a.into()) as f32, ftz)),
             ));
         }
         ("rsqrt", Type::F32) => {
-            return Some(Function::unary(move |a| canonical((1.0 / f64::from(flush(a, ftz)).sqrt()) as f32)));
+            return Some(LaneFunction::unary(move |a| canonical((1.0 / f64::from(flush(a, ftz)).sqrt()) as f32)));
         }
         ("rcp", _) => |a| 1.0 / a,
         ("rsqrt", _) => |a| 1.0 / a.sqrt(),

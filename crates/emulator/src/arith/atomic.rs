@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::float::Extreme;
+use super::float::MinMax;
 use super::soft::{self, Format, Rounding};
 use super::{integer_value, native};
 use crate::ptx::Type;
@@ -11,15 +11,15 @@ type Body = dyn Fn(u64, u64, u64, bool) -> u64 + Send + Sync;
 
 /// The new value in memory, from the old one and up to two operands.
 #[derive(Clone)]
-pub struct Update(Arc<Body>);
+pub struct AtomicUpdate(Arc<Body>);
 
-impl std::fmt::Debug for Update {
+impl std::fmt::Debug for AtomicUpdate {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("Update")
     }
 }
 
-impl Update {
+impl AtomicUpdate {
     pub fn new(f: impl Fn(u64, u64, u64) -> u64 + Send + Sync + 'static) -> Self {
         Self(Arc::new(move |old, a, b, _| f(old, a, b)))
     }
@@ -30,22 +30,22 @@ impl Update {
     }
 }
 
-pub fn update(operation: &str, ty: Type) -> Option<Update> {
+pub fn update(operation: &str, ty: Type) -> Option<AtomicUpdate> {
     if !ty.is_integer() {
         return float_update(operation, ty);
     }
     let value = move |bits| integer_value(ty, bits);
     Some(match operation {
-        "add" => Update::new(|old, a, _| old.wrapping_add(a)),
-        "and" => Update::new(|old, a, _| old & a),
-        "or" => Update::new(|old, a, _| old | a),
-        "xor" => Update::new(|old, a, _| old ^ a),
-        "exch" => Update::new(|_, a, _| a),
-        "cas" => Update::new(move |old, a, b| if value(old) == value(a) { b } else { old }),
-        "min" => Update::new(move |old, a, _| if value(a) < value(old) { a } else { old }),
-        "max" => Update::new(move |old, a, _| if value(a) > value(old) { a } else { old }),
-        "inc" => Update::new(|old, a, _| if old >= a { 0 } else { old + 1 }),
-        "dec" => Update::new(|old, a, _| if old == 0 || old > a { a } else { old - 1 }),
+        "add" => AtomicUpdate::new(|old, a, _| old.wrapping_add(a)),
+        "and" => AtomicUpdate::new(|old, a, _| old & a),
+        "or" => AtomicUpdate::new(|old, a, _| old | a),
+        "xor" => AtomicUpdate::new(|old, a, _| old ^ a),
+        "exch" => AtomicUpdate::new(|_, a, _| a),
+        "cas" => AtomicUpdate::new(move |old, a, b| if value(old) == value(a) { b } else { old }),
+        "min" => AtomicUpdate::new(move |old, a, _| if value(a) < value(old) { a } else { old }),
+        "max" => AtomicUpdate::new(move |old, a, _| if value(a) > value(old) { a } else { old }),
+        "inc" => AtomicUpdate::new(|old, a, _| if old >= a { 0 } else { old + 1 }),
+        "dec" => AtomicUpdate::new(|old, a, _| if old == 0 || old > a { a } else { old - 1 }),
         _ => return None,
     })
 }
@@ -60,19 +60,19 @@ fn add_double(old: u64, a: u64, in_global_memory: bool) -> u64 {
     }
 }
 
-fn float_update(operation: &str, ty: Type) -> Option<Update> {
+fn float_update(operation: &str, ty: Type) -> Option<AtomicUpdate> {
     let (format, count) = Format::of(ty)?;
     let extreme = match (operation, ty) {
         ("add", Type::F32) => {
             // The adder in front of global memory flushes subnormals; shared memory has none.
-            return Some(Update(Arc::new(|old, a, _, ftz| {
+            return Some(AtomicUpdate(Arc::new(|old, a, _, ftz| {
                 let value = |bits| native::flush(f32::from_bits(bits as u32), ftz);
                 native::canonical(native::flush(value(old) + value(a), ftz)).to_bits().into()
             })));
         }
-        ("add", Type::F64) => return Some(Update(Arc::new(|old, a, _, global| add_double(old, a, global)))),
+        ("add", Type::F64) => return Some(AtomicUpdate(Arc::new(|old, a, _, global| add_double(old, a, global)))),
         ("add", _) => None,
-        ("min" | "max", _) => Some(Extreme { maximum: operation == "max", keeps_nan: false, xor_sign: false }),
+        ("min" | "max", _) => Some(MinMax { maximum: operation == "max", keeps_nan: false, xor_sign: false }),
         _ => return None,
     };
     let one = move |old: u64, a: u64| match extreme {
@@ -82,7 +82,7 @@ fn float_update(operation: &str, ty: Type) -> Option<Update> {
             format.round(sum, Rounding::NearestEven)
         }
     };
-    Some(Update::new(move |old, a, _| match count {
+    Some(AtomicUpdate::new(move |old, a, _| match count {
         2 => one(old, a) | one(old >> 16, a >> 16) << 16,
         _ => one(old, a),
     }))

@@ -1,68 +1,68 @@
 //! Moves, logic, shifts and bit fields.
 
-use super::{Flow, Form, Function, integer_value};
+use super::{Decoded, LaneFunction, UndefinedFlow, integer_value};
 use crate::ptx::Modifiers;
 use crate::ptx::Type::{self, B32, Pred, U32};
 
-pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers, literal: Option<i64>) -> Option<Form> {
+pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers, literal: Option<i64>) -> Option<Decoded> {
     if opcode == "mov" {
-        return Some(Form::uniform(ty, 1, Function::copy(ty.bits())));
+        return Some(Decoded::uniform(ty, 1, LaneFunction::copy(ty.bits())));
     }
     if !ty.is_integer() && ty != Pred {
         return None;
     }
-    let mut form = match opcode {
+    let mut decoded = match opcode {
         "and" | "or" | "xor" | "not" | "cnot" => logic(opcode, ty),
         "lop3" => lookup(literal? as u32),
-        "shl" | "shr" => Form::new(ty, &[ty, U32], shift(opcode == "shl", ty)),
+        "shl" | "shr" => Decoded::new(ty, &[ty, U32], shift(opcode == "shl", ty)),
         "shf" => funnel_shift(modifiers)?,
         "prmt" => permute(modifiers),
         "popc" | "clz" | "bfind" | "fns" => return count(opcode, ty, modifiers),
         _ => field(opcode, ty, modifiers)?,
     };
-    form.function.flow = if opcode == "cnot" { Flow::Whole } else { Flow::Bits };
-    Some(form)
+    decoded.function.flow = if opcode == "cnot" { UndefinedFlow::Whole } else { UndefinedFlow::Bits };
+    Some(decoded)
 }
 
-fn logic(opcode: &str, ty: Type) -> Form {
+fn logic(opcode: &str, ty: Type) -> Decoded {
     let mask = ty.mask();
     let narrow = mask as u32;
     let (sources, function) = match (opcode, ty.bits()) {
-        ("and", 64) => (2, Function::binary(|a: u64, b: u64| a & b)),
-        ("or", 64) => (2, Function::binary(|a: u64, b: u64| a | b)),
-        ("xor", 64) => (2, Function::binary(|a: u64, b: u64| a ^ b)),
-        ("not", 64) => (1, Function::unary(|a: u64| !a)),
-        ("and", _) => (2, Function::binary(move |a: u32, b: u32| a & b & narrow)),
-        ("or", _) => (2, Function::binary(move |a: u32, b: u32| (a | b) & narrow)),
-        ("xor", _) => (2, Function::binary(move |a: u32, b: u32| (a ^ b) & narrow)),
-        ("not", _) => (1, Function::unary(move |a: u32| !a & narrow)),
-        _ => (1, Function::scalar(move |[a, ..]| u64::from(a & mask == 0))),
+        ("and", 64) => (2, LaneFunction::binary(|a: u64, b: u64| a & b)),
+        ("or", 64) => (2, LaneFunction::binary(|a: u64, b: u64| a | b)),
+        ("xor", 64) => (2, LaneFunction::binary(|a: u64, b: u64| a ^ b)),
+        ("not", 64) => (1, LaneFunction::unary(|a: u64| !a)),
+        ("and", _) => (2, LaneFunction::binary(move |a: u32, b: u32| a & b & narrow)),
+        ("or", _) => (2, LaneFunction::binary(move |a: u32, b: u32| (a | b) & narrow)),
+        ("xor", _) => (2, LaneFunction::binary(move |a: u32, b: u32| (a ^ b) & narrow)),
+        ("not", _) => (1, LaneFunction::unary(move |a: u32| !a & narrow)),
+        _ => (1, LaneFunction::scalar(move |[a, ..]| u64::from(a & mask == 0))),
     };
-    Form::uniform(ty, sources, function)
+    Decoded::uniform(ty, sources, function)
 }
 
-fn lookup(table: u32) -> Form {
+fn lookup(table: u32) -> Decoded {
     let rows: [u32; 8] = std::array::from_fn(|row| (table >> row & 1).wrapping_neg());
     let pick = |by: u32, one: u32, zero: u32| by & one | !by & zero;
-    let function = Function::ternary(move |a: u32, b: u32, c: u32| {
+    let function = LaneFunction::ternary(move |a: u32, b: u32, c: u32| {
         let pair = |row: usize| pick(c, rows[row + 1], rows[row]);
         pick(a, pick(b, pair(6), pair(4)), pick(b, pair(2), pair(0)))
     });
-    Form::uniform(B32, 4, function)
+    Decoded::uniform(B32, 4, function)
 }
 
 /// Amounts past the width shift everything out.
-fn shift(left: bool, ty: Type) -> Function {
+fn shift(left: bool, ty: Type) -> LaneFunction {
     let narrow = ty.mask() as u32;
     let unused = 32_u32.saturating_sub(ty.bits());
     match (left, ty.is_signed(), ty.bits()) {
-        (true, _, 64) => Function::binary(u64::unbounded_shl),
-        (true, _, _) => Function::binary(move |a: u32, by| a.unbounded_shl(by) & narrow),
-        (false, false, 64) => Function::binary(u64::unbounded_shr),
-        (false, false, _) => Function::binary(move |a: u32, by| (a & narrow).unbounded_shr(by)),
-        (false, true, 64) => Function::binary(|a: i64, by: u32| a >> by.min(63)),
+        (true, _, 64) => LaneFunction::binary(u64::unbounded_shl),
+        (true, _, _) => LaneFunction::binary(move |a: u32, by| a.unbounded_shl(by) & narrow),
+        (false, false, 64) => LaneFunction::binary(u64::unbounded_shr),
+        (false, false, _) => LaneFunction::binary(move |a: u32, by| (a & narrow).unbounded_shr(by)),
+        (false, true, 64) => LaneFunction::binary(|a: i64, by: u32| a >> by.min(63)),
         (false, true, _) => {
-            Function::binary(move |a: i32, by: u32| (a << unused >> unused >> by.min(31)) as u32 & narrow)
+            LaneFunction::binary(move |a: i32, by: u32| (a << unused >> unused >> by.min(31)) as u32 & narrow)
         }
     }
 }
@@ -73,17 +73,17 @@ fn amount(modifiers: &mut Modifiers) -> Option<impl Fn(u32) -> u32 + Copy + use<
     Some(move |by: u32| (by & mask).min(32))
 }
 
-fn funnel_shift(modifiers: &mut Modifiers) -> Option<Form> {
+fn funnel_shift(modifiers: &mut Modifiers) -> Option<Decoded> {
     let left = modifiers.take_any(&["l", "r"])? == "l";
     let amount = amount(modifiers)?;
-    let function = Function::ternary(move |low: u32, high: u32, by: u32| {
+    let function = LaneFunction::ternary(move |low: u32, high: u32, by: u32| {
         let right = if left { 32 - amount(by) } else { amount(by) };
         low.unbounded_shr(right) | high.unbounded_shl(32 - right)
     });
-    Some(Form::uniform(B32, 3, function))
+    Some(Decoded::uniform(B32, 3, function))
 }
 
-fn permute(modifiers: &mut Modifiers) -> Form {
+fn permute(modifiers: &mut Modifiers) -> Decoded {
     // Each mode is a table of ordinary selectors, indexed by the low two bits.
     let table = modifiers.take_with(|mode| match mode {
         "f4e" => Some([0x3210, 0x4321, 0x5432, 0x6543]),
@@ -95,12 +95,12 @@ fn permute(modifiers: &mut Modifiers) -> Form {
         _ => None,
     });
     let function = match table {
-        None => Function::ternary(select_bytes),
+        None => LaneFunction::ternary(select_bytes),
         Some(table) => {
-            Function::scalar(move |[a, b, c, _]| select_bytes(a as u32, b as u32, table[c as usize & 3]).into())
+            LaneFunction::scalar(move |[a, b, c, _]| select_bytes(a as u32, b as u32, table[c as usize & 3]).into())
         }
     };
-    Form::uniform(B32, 3, function)
+    Decoded::uniform(B32, 3, function)
 }
 
 #[inline(always)]
@@ -113,22 +113,22 @@ fn select_bytes(a: u32, b: u32, selectors: u32) -> u32 {
     byte(0) | byte(1) | byte(2) | byte(3)
 }
 
-fn count(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Form> {
+fn count(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
     const NONE: u64 = u32::MAX as u64;
     let (mask, width) = (ty.mask(), ty.bits());
     let function = match opcode {
-        "popc" => Function::scalar(move |[a, ..]| (a & mask).count_ones().into()),
-        "clz" => Function::scalar(move |[a, ..]| ((a & mask).leading_zeros() + width - 64).into()),
+        "popc" => LaneFunction::scalar(move |[a, ..]| (a & mask).count_ones().into()),
+        "clz" => LaneFunction::scalar(move |[a, ..]| ((a & mask).leading_zeros() + width - 64).into()),
         "bfind" => {
             let as_shift = modifiers.take("shiftamt");
-            Function::scalar(move |[a, ..]| {
+            LaneFunction::scalar(move |[a, ..]| {
                 let magnitude = if integer_value(ty, a) < 0 { !a } else { a } & mask;
                 let top = magnitude.checked_ilog2();
                 top.map_or(NONE, |top| if as_shift { width - 1 - top } else { top }.into())
             })
         }
         _ => {
-            let function = Function::scalar(|[bits, base, offset, _]| {
+            let function = LaneFunction::scalar(|[bits, base, offset, _]| {
                 let (base, offset) = (base & 31, offset as i32);
                 let is_set = |bit: &u64| bits >> bit & 1 == 1;
                 let skipped = (offset.unsigned_abs() as usize).saturating_sub(1);
@@ -139,10 +139,10 @@ fn count(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Form> {
                 };
                 found.unwrap_or(NONE)
             });
-            return Some(Form::uniform(B32, 3, function));
+            return Some(Decoded::uniform(B32, 3, function));
         }
     };
-    Some(Form::new(U32, &[ty], function))
+    Some(Decoded::new(U32, &[ty], function))
 }
 
 /// The low `count` bits.
@@ -150,48 +150,48 @@ fn ones(count: u32) -> u64 {
     !u64::MAX.unbounded_shl(count)
 }
 
-fn field(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Form> {
+fn field(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
     let (mask, width) = (ty.mask(), ty.bits());
     // The ISA allows up to 255. Past that, the 32-bit forms wrap and the 64-bit forms do not.
     let extent = move |bits: u64| if width == 64 { bits as u32 } else { bits as u32 & 0xFF };
     Some(match opcode {
-        "brev" => Form::uniform(ty, 1, Function::scalar(move |[a, ..]| a.reverse_bits() >> (64 - width))),
+        "brev" => Decoded::uniform(ty, 1, LaneFunction::scalar(move |[a, ..]| a.reverse_bits() >> (64 - width))),
         "bfe" if ty == U32 => {
-            let function = Function::ternary(|a: u32, start: u32, length: u32| {
+            let function = LaneFunction::ternary(|a: u32, start: u32, length: u32| {
                 a.unbounded_shr(start & 0xFF) & !u32::MAX.unbounded_shl(length & 0xFF)
             });
-            Form::uniform(U32, 3, function)
+            Decoded::uniform(U32, 3, function)
         }
         "bfe" => {
-            let function = Function::scalar(move |[a, start, length, _]| {
+            let function = LaneFunction::scalar(move |[a, start, length, _]| {
                 let (start, length) = (extent(start), extent(length));
                 let field = integer_value(ty, a).unbounded_shr(start);
                 let negative = ty.is_signed() && length > 0 && field.unbounded_shr(length - 1) & 1 == 1;
                 (field as u64 & ones(length) | if negative { !ones(length) } else { 0 }) & mask
             });
-            Form::new(ty, &[ty, U32, U32], function)
+            Decoded::new(ty, &[ty, U32, U32], function)
         }
         "bfi" => {
-            let function = Function::scalar(move |[a, b, start, length]| {
+            let function = LaneFunction::scalar(move |[a, b, start, length]| {
                 let start = extent(start);
                 let field = ones(extent(length)).unbounded_shl(start);
                 (a.unbounded_shl(start) & field | b & !field) & mask
             });
-            Form::new(ty, &[ty, ty, U32, U32], function)
+            Decoded::new(ty, &[ty, ty, U32, U32], function)
         }
         "bmsk" => {
             let amount = amount(modifiers)?;
-            let function = Function::scalar(move |[a, b, ..]| ones(amount(b as u32)) << amount(a as u32) & mask);
-            Form::uniform(ty, 2, function)
+            let function = LaneFunction::scalar(move |[a, b, ..]| ones(amount(b as u32)) << amount(a as u32) & mask);
+            Decoded::uniform(ty, 2, function)
         }
         "szext" => {
             let amount = amount(modifiers)?;
-            let function = Function::scalar(move |[a, b, ..]| {
+            let function = LaneFunction::scalar(move |[a, b, ..]| {
                 let length = amount(b as u32);
                 let negative = ty.is_signed() && length > 0 && a >> (length - 1) & 1 == 1;
                 (a & ones(length) | if negative { !ones(length) } else { 0 }) & mask
             });
-            Form::uniform(ty, 2, function)
+            Decoded::uniform(ty, 2, function)
         }
         _ => return None,
     })

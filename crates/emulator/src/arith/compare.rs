@@ -3,27 +3,27 @@
 use std::cmp::Ordering;
 
 use super::function::Value;
-use super::soft::{Finish, Format};
-use super::{Flow, Form, Function, integer_value};
+use super::soft::{Format, ResultModifiers};
+use super::{Decoded, LaneFunction, UndefinedFlow, integer_value};
 use crate::ptx::Modifiers;
 use crate::ptx::Type::{self, Pred};
 
-pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Form> {
+pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
     match opcode {
         "setp" => set_predicate(ty, modifiers),
         "set" => set(ty, modifiers),
         "selp" => {
             let function = match ty.bits() {
-                64 => Function::ternary(|a: u64, b: u64, c: bool| if c { a } else { b }),
-                _ => Function::ternary(|a: u32, b: u32, c: bool| if c { a } else { b }),
+                64 => LaneFunction::ternary(|a: u64, b: u64, c: bool| if c { a } else { b }),
+                _ => LaneFunction::ternary(|a: u32, b: u32, c: bool| if c { a } else { b }),
             };
-            Some(Form::new(ty, &[ty, ty, Pred], function.bitwise()))
+            Some(Decoded::new(ty, &[ty, ty, Pred], function.bitwise()))
         }
         "slct" => {
             let by = modifiers.take_type()?;
-            let test = Test::new(Relation::named("ge")?, by, modifiers)?;
-            let function = Function::scalar(move |[a, b, c, _]| if test.holds(c, 0) { a } else { b });
-            Some(Form::new(ty, &[ty, ty, by], function.bitwise()))
+            let test = Comparison::new(Relation::named("ge")?, by, modifiers)?;
+            let function = LaneFunction::scalar(move |[a, b, c, _]| if test.holds(c, 0) { a } else { b });
+            Some(Decoded::new(ty, &[ty, ty, by], function.bitwise()))
         }
         _ => classify(ty, modifiers),
     }
@@ -67,8 +67,8 @@ impl Relation {
         }
     }
 
-    fn vectorised<T: Value + PartialOrd>(self) -> Function {
-        Function::binary(move |a: T, b: T| {
+    fn vectorised<T: Value + PartialOrd>(self) -> LaneFunction {
+        LaneFunction::binary(move |a: T, b: T| {
             let (less, equal, greater) = (a < b, a == b, a > b);
             less & self.less | equal & self.equal | greater & self.greater | !(less | equal | greater) & self.unordered
         })
@@ -77,18 +77,18 @@ impl Relation {
 
 /// A relation between two elements of a type.
 #[derive(Clone, Copy)]
-struct Test {
+struct Comparison {
     relation: Relation,
     ty: Type,
     format: Option<Format>,
-    finish: Finish,
+    finish: ResultModifiers,
     packed: bool,
 }
 
-impl Test {
+impl Comparison {
     fn new(relation: Relation, ty: Type, modifiers: &mut Modifiers) -> Option<Self> {
         let format = Format::of(ty);
-        let finish = Finish { flush: modifiers.take("ftz"), ..Finish::default() };
+        let finish = ResultModifiers { flush: modifiers.take("ftz"), ..ResultModifiers::default() };
         (format.is_some() || ty.is_integer()).then_some(Self {
             relation,
             ty,
@@ -121,11 +121,11 @@ fn combination(modifiers: &mut Modifiers) -> (Combine, usize) {
     }
 }
 
-fn set_predicate(ty: Type, modifiers: &mut Modifiers) -> Option<Form> {
+fn set_predicate(ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
     let relation = modifiers.take_with(Relation::named)?;
-    let test = Test::new(relation, ty, modifiers)?;
+    let test = Comparison::new(relation, ty, modifiers)?;
     let (combine, sources) = combination(modifiers);
-    let general = || Function::scalar(move |[a, b, c, _]| combine(test.holds(a, b), c != 0).into());
+    let general = || LaneFunction::scalar(move |[a, b, c, _]| combine(test.holds(a, b), c != 0).into());
     let function = match ty {
         _ if sources == 3 || test.finish.flush => general(),
         Type::S16 => relation.vectorised::<i16>(),
@@ -138,31 +138,31 @@ fn set_predicate(ty: Type, modifiers: &mut Modifiers) -> Option<Form> {
         Type::F64 => relation.vectorised::<f64>(),
         _ => general(),
     };
-    let complement = Function::scalar(move |[a, b, c, _]| {
+    let complement = LaneFunction::scalar(move |[a, b, c, _]| {
         let second = if test.packed { test.holds(a >> 16, b >> 16) } else { !test.holds(a, b) };
         combine(second, c != 0).into()
     });
-    Some(Form { complement: Some(complement), ..Form::new(Pred, &[ty, ty, Pred][..sources], function) })
+    Some(Decoded { complement: Some(complement), ..Decoded::new(Pred, &[ty, ty, Pred][..sources], function) })
 }
 
-fn set(result: Type, modifiers: &mut Modifiers) -> Option<Form> {
+fn set(result: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
     let ty = modifiers.take_type()?;
-    let test = Test::new(modifiers.take_with(Relation::named)?, ty, modifiers)?;
+    let test = Comparison::new(modifiers.take_with(Relation::named)?, ty, modifiers)?;
     let (combine, sources) = combination(modifiers);
     let truth = match Format::of(result) {
         Some((format, _)) => format.one(),
         None if test.packed => 0xFFFF,
         None => result.mask(),
     };
-    let function = Function::scalar(move |[a, b, c, _]| {
+    let function = LaneFunction::scalar(move |[a, b, c, _]| {
         let one = |shift: u32| (u64::from(combine(test.holds(a >> shift, b >> shift), c != 0)) * truth) << shift;
         if test.packed { one(0) | one(16) } else { one(0) }
     });
-    let flow = if test.packed && sources == 2 { Flow::Halves } else { Flow::Whole };
-    Some(Form::new(result, &[ty, ty, Pred][..sources], function.with_flow(flow)))
+    let flow = if test.packed && sources == 2 { UndefinedFlow::Halves } else { UndefinedFlow::Whole };
+    Some(Decoded::new(result, &[ty, ty, Pred][..sources], function.with_flow(flow)))
 }
 
-fn classify(ty: Type, modifiers: &mut Modifiers) -> Option<Form> {
+fn classify(ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
     let (format, _) = Format::of(ty)?;
     let test = modifiers.take_with(|class| -> Option<fn(f64, bool) -> bool> {
         Some(match class {
@@ -176,6 +176,6 @@ fn classify(ty: Type, modifiers: &mut Modifiers) -> Option<Form> {
             _ => return None,
         })
     })?;
-    let function = Function::scalar(move |[a, ..]| test(format.value(a), format.flush(a) != a).into());
-    Some(Form::new(Pred, &[ty], function))
+    let function = LaneFunction::scalar(move |[a, ..]| test(format.value(a), format.flush(a) != a).into());
+    Some(Decoded::new(Pred, &[ty], function))
 }

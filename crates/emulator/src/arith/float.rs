@@ -1,12 +1,12 @@
 //! Floating-point arithmetic in every format, packed pairs included.
 
-use super::soft::{self, Exact, Finish, Format, Rounding};
-use super::{Flow, Form, Function, approximate, native};
+use super::soft::{self, Exact, Format, ResultModifiers, Rounding};
+use super::{Decoded, LaneFunction, UndefinedFlow, approximate, native};
 use crate::ptx::{Modifiers, Type};
 
-pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Form> {
+pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
     let (format, count) = Format::of(ty).filter(|(format, _)| format.bits() >= 16)?;
-    let finish = Finish::take(modifiers);
+    let finish = ResultModifiers::take(modifiers);
     let opcode = if opcode == "mad" { "fma" } else { opcode };
     let sources = match opcode {
         "fma" => 3,
@@ -20,19 +20,19 @@ pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Form>
         let native = modifiers.is_empty().then(|| native::arithmetic(opcode, ty, rounding, finish));
         native.flatten().or_else(|| general(opcode, ty, format, rounding, finish, modifiers))?
     };
-    let flow = if count == 2 { Flow::Halves } else { Flow::Whole };
-    Some(Form::uniform(ty, sources, function.with_flow(flow)))
+    let flow = if count == 2 { UndefinedFlow::Halves } else { UndefinedFlow::Whole };
+    Some(Decoded::uniform(ty, sources, function.with_flow(flow)))
 }
 
 /// Applies `f` to each element of up to three sources of type `ty`.
 pub fn elementwise(
     ty: Type,
     format: Format,
-    finish: Finish,
+    finish: ResultModifiers,
     f: impl Fn([u64; 3]) -> u64 + Send + Sync + 'static,
-) -> Function {
+) -> LaneFunction {
     let packed = ty.bits() > format.bits();
-    Function::scalar(move |[a, b, c, _]| {
+    LaneFunction::scalar(move |[a, b, c, _]| {
         let one = |shift: u32| {
             let operands = [a, b, c].map(|bits| finish.operand(format, bits >> shift));
             finish.result(format, f(operands)) << shift
@@ -46,9 +46,9 @@ fn general(
     ty: Type,
     format: Format,
     rounding: Rounding,
-    finish: Finish,
+    finish: ResultModifiers,
     modifiers: &mut Modifiers,
-) -> Option<Function> {
+) -> Option<LaneFunction> {
     let exact: fn([f64; 3], Rounding) -> Exact = match opcode {
         "add" => |[a, b, _], rounding| soft::multiply_add(a, 1.0, b, rounding),
         "sub" => |[a, b, _], rounding| soft::multiply_add(a, 1.0, -b, rounding),
@@ -64,7 +64,7 @@ fn general(
             return Some(elementwise(ty, format, finish, move |[a, b, _]| a & sign | b & !sign));
         }
         "min" | "max" => {
-            let extreme = Extreme {
+            let extreme = MinMax {
                 maximum: opcode == "max",
                 keeps_nan: modifiers.take("NaN"),
                 xor_sign: modifiers.take("xorsign") && modifiers.take("abs"),
@@ -85,13 +85,13 @@ fn general(
 
 /// `min` or `max`, in which -0 is less than +0.
 #[derive(Clone, Copy)]
-pub struct Extreme {
+pub struct MinMax {
     pub maximum: bool,
     pub keeps_nan: bool,
     pub xor_sign: bool,
 }
 
-impl Extreme {
+impl MinMax {
     pub fn of(self, format: Format, a: u64, b: u64) -> u64 {
         let stripped = if self.xor_sign { format.sign() } else { 0 };
         let sign = (a ^ b) & stripped;

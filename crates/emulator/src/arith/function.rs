@@ -1,23 +1,23 @@
 //! Lifts a function of one thread's operands to a whole warp.
 //!
-//! [`Function::unary`], [`binary`](Function::binary) and [`ternary`](Function::ternary) compile a
+//! [`LaneFunction::unary`], [`binary`](Function::binary) and [`ternary`](Function::ternary) compile a
 //! vector loop for each closure, so they are for the forms that kernels spend their time in.
-//! [`Function::scalar`] shares one loop among all the others.
+//! [`LaneFunction::scalar`] shares one loop among all the others.
 
 use std::sync::Arc;
 
-use crate::lanes::{self, LANES, Line, Mask, Slot};
+use crate::lanes::{self, LANES, Mask, RegisterPair, RegisterStorage};
 
 /// Where a function finds its sources and leaves its result.
 #[derive(Debug, Clone, Copy)]
 pub struct Operands {
-    pub target: Slot,
-    pub sources: [Slot; 4],
+    pub target: RegisterPair,
+    pub sources: [RegisterPair; 4],
 }
 
 /// Which bits of a result are undefined when some bits of a source are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Flow {
+pub enum UndefinedFlow {
     /// All of them.
     Whole,
     /// The 16-bit half that matches the source's.
@@ -26,15 +26,15 @@ pub enum Flow {
     Bits,
 }
 
-type Body = dyn Fn(&mut [Line], &Operands, Mask) + Send + Sync;
+type Body = dyn Fn(&mut [RegisterStorage], &Operands, Mask) + Send + Sync;
 
 #[derive(Clone)]
-pub struct Function {
+pub struct LaneFunction {
     body: Arc<Body>,
-    pub flow: Flow,
+    pub flow: UndefinedFlow,
 }
 
-impl std::fmt::Debug for Function {
+impl std::fmt::Debug for LaneFunction {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Function({:?})", self.flow)
     }
@@ -80,27 +80,27 @@ values! {
     f64: true, |bits| f64::from_bits(bits), |value| value.to_bits();
 }
 
-/// The two rows of a source, read as `T`.
+/// The two registers of a source, read as `T`.
 #[inline(always)]
-fn reader<T: Value>(lines: &[Line], slot: Slot) -> impl Fn(usize) -> T {
-    let low = &lines[slot.low.index()].0;
-    let high = if T::IS_WIDE { &lines[slot.high.index()].0 } else { low };
+fn reader<T: Value>(registers: &[RegisterStorage], pair: RegisterPair) -> impl Fn(usize) -> T {
+    let low = &registers[pair.low.index()].0;
+    let high = if T::IS_WIDE { &registers[pair.high.index()].0 } else { low };
     #[inline(always)]
     move |lane| T::from_halves(low[lane], high[lane])
 }
 
-impl Function {
+impl LaneFunction {
     #[inline(always)]
-    pub fn apply(&self, lines: &mut [Line], operands: &Operands, mask: Mask) {
-        (self.body)(lines, operands, mask);
+    pub fn apply(&self, registers: &mut [RegisterStorage], operands: &Operands, mask: Mask) {
+        (self.body)(registers, operands, mask);
     }
 
-    /// Marks a function whose undefined bits flow as [`Flow::Bits`].
+    /// Marks a function whose undefined bits flow as [`UndefinedFlow::Bits`].
     pub fn bitwise(self) -> Self {
-        self.with_flow(Flow::Bits)
+        self.with_flow(UndefinedFlow::Bits)
     }
 
-    pub fn with_flow(self, flow: Flow) -> Self {
+    pub fn with_flow(self, flow: UndefinedFlow) -> Self {
         Self { flow, ..self }
     }
 
@@ -119,14 +119,14 @@ impl Function {
     }
 
     pub fn ternary<A: Value, B: Value, C: Value, R: Value>(f: impl Fn(A, B, C) -> R + Send + Sync + 'static) -> Self {
-        let body = move |lines: &mut [Line], operands: &Operands, mask: Mask| {
+        let body = move |registers: &mut [RegisterStorage], operands: &Operands, mask: Mask| {
             lanes::vectorised(
                 #[inline(always)]
                 || {
-                    let (mut low, mut high) = (Line([0; LANES]), Line([0; LANES]));
+                    let (mut low, mut high) = (RegisterStorage([0; LANES]), RegisterStorage([0; LANES]));
                     {
                         let [a, b, c, _] = operands.sources;
-                        let (a, b, c) = (reader(lines, a), reader(lines, b), reader(lines, c));
+                        let (a, b, c) = (reader(registers, a), reader(registers, b), reader(registers, c));
                         for lane in lanes::indices() {
                             let halves = f(a(lane), b(lane), c(lane)).halves();
                             low.0[lane] = halves.0;
@@ -135,14 +135,14 @@ impl Function {
                             }
                         }
                     }
-                    lanes::blend(&mut lines[operands.target.low.index()].0, &low.0, mask);
+                    lanes::blend(&mut registers[operands.target.low.index()].0, &low.0, mask);
                     if R::IS_WIDE {
-                        lanes::blend(&mut lines[operands.target.high.index()].0, &high.0, mask);
+                        lanes::blend(&mut registers[operands.target.high.index()].0, &high.0, mask);
                     }
                 },
             );
         };
-        Self { body: Arc::new(body), flow: Flow::Whole }
+        Self { body: Arc::new(body), flow: UndefinedFlow::Whole }
     }
 
     /// A function of raw bits, called once for each active lane.
@@ -151,19 +151,19 @@ impl Function {
     }
 
     fn boxed(f: Box<dyn Fn([u64; 4]) -> u64 + Send + Sync>) -> Self {
-        let body = move |lines: &mut [Line], operands: &Operands, mask: Mask| {
+        let body = move |registers: &mut [RegisterStorage], operands: &Operands, mask: Mask| {
             let (mut low, mut high) = ([0; LANES], [0; LANES]);
             {
-                let source = |index: usize| reader::<u64>(lines, operands.sources[index]);
+                let source = |index: usize| reader::<u64>(registers, operands.sources[index]);
                 let (a, b, c, d) = (source(0), source(1), source(2), source(3));
                 for lane in lanes::each(mask) {
                     (low[lane], high[lane]) = f([a(lane), b(lane), c(lane), d(lane)]).halves();
                 }
             }
-            lanes::blend(&mut lines[operands.target.low.index()].0, &low, mask);
-            lanes::blend(&mut lines[operands.target.high.index()].0, &high, mask);
+            lanes::blend(&mut registers[operands.target.low.index()].0, &low, mask);
+            lanes::blend(&mut registers[operands.target.high.index()].0, &high, mask);
         };
-        Self { body: Arc::new(body), flow: Flow::Whole }
+        Self { body: Arc::new(body), flow: UndefinedFlow::Whole }
     }
 
     /// Copies a value of `bits` bits.

@@ -1,6 +1,6 @@
 //! Arithmetic: every instruction that is a pure function of one thread's operands.
 //!
-//! [`decode`] turns an opcode and its modifiers into a [`Form`]. It knows nothing of registers,
+//! [`decode`] turns an opcode and its modifiers into a [`Decoded`]. It knows nothing of registers,
 //! memory or threads. A value narrower than its register may have any bits above its width, so a
 //! function reads only the bits of its operands' types.
 
@@ -16,42 +16,42 @@ mod native;
 pub mod soft;
 mod video;
 
-pub use atomic::{Update, update};
-pub use function::{Flow, Function, Operands};
+pub use atomic::{AtomicUpdate, update};
+pub use function::{LaneFunction, Operands, UndefinedFlow};
 pub use native::{canonical, from_f16};
 
 use crate::ptx::{Modifiers, Type};
 
 /// A decoded instruction.
-pub struct Form {
+pub struct Decoded {
     pub result: Type,
     pub sources: Vec<Type>,
-    pub function: Function,
+    pub function: LaneFunction,
     /// The `q` of `setp p|q`.
-    pub complement: Option<Function>,
+    pub complement: Option<LaneFunction>,
     /// Whether the carry flag follows the written sources, as one more.
     pub reads_carry: bool,
     /// The new carry flag, from the same sources.
-    pub carry: Option<Function>,
+    pub carry: Option<LaneFunction>,
 }
 
-impl Form {
-    fn new(result: Type, sources: &[Type], function: Function) -> Self {
+impl Decoded {
+    fn new(result: Type, sources: &[Type], function: LaneFunction) -> Self {
         Self { result, sources: sources.to_vec(), function, complement: None, reads_carry: false, carry: None }
     }
 
     /// A form whose `count` sources and result all have one type.
-    fn uniform(ty: Type, count: usize, function: Function) -> Self {
+    fn uniform(ty: Type, count: usize, function: LaneFunction) -> Self {
         Self::new(ty, &[ty; 4][..count], function)
     }
 }
 
 /// Decodes an instruction with `sources` source operands, of which the last may be a `literal`.
 /// `None` means that it is not arithmetic, or not supported.
-pub fn decode(opcode: &str, modifiers: &[&str], sources: usize, literal: Option<i64>) -> Option<Form> {
+pub fn decode(opcode: &str, modifiers: &[&str], sources: usize, literal: Option<i64>) -> Option<Decoded> {
     let modifiers = &mut Modifiers::new(modifiers);
     let ty = modifiers.take_type()?;
-    let form = match opcode {
+    let decoded = match opcode {
         "cvt" => convert::decode(ty, modifiers, sources),
         "setp" | "set" | "selp" | "slct" | "testp" => compare::decode(opcode, ty, modifiers),
         "mov" | "and" | "or" | "xor" | "not" | "cnot" | "lop3" | "shl" | "shr" | "shf" | "prmt" | "popc" | "clz"
@@ -60,7 +60,7 @@ pub fn decode(opcode: &str, modifiers: &[&str], sources: usize, literal: Option<
         _ if ty.is_integer() || matches!(ty, Type::U16x2 | Type::S16x2) => integer::decode(opcode, ty, modifiers),
         _ => float::decode(opcode, ty, modifiers),
     };
-    form.filter(|_| modifiers.is_empty() && ty != Type::B128)
+    decoded.filter(|_| modifiers.is_empty() && ty != Type::B128)
 }
 
 /// The value of the low bits of `bits`, read as the integer type `ty`.

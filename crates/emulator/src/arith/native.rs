@@ -1,8 +1,8 @@
 //! The floating-point forms that kernels spend their time in, on the host's own arithmetic.
 //! Each must give the same bits as its general form.
 
-use super::Function;
-use super::soft::{Finish, Format, Rounding, nan_precedence};
+use super::LaneFunction;
+use super::soft::{Format, ResultModifiers, Rounding, nan_precedence};
 use crate::ptx::Type;
 
 /// A GPU has one single-precision NaN.
@@ -88,14 +88,14 @@ fn extreme(a: f32, b: f32, maximum: bool) -> f32 {
     if b.is_nan() | !a.is_nan() & ((order(a) > order(b)) == maximum) { a } else { b }
 }
 
-fn unflushed(f: impl Fn(f32, f32, f32) -> f32 + Send + Sync + 'static) -> Function {
-    Function::ternary(
+fn unflushed(f: impl Fn(f32, f32, f32) -> f32 + Send + Sync + 'static) -> LaneFunction {
+    LaneFunction::ternary(
         #[inline(always)]
         move |a, b, c| canonical(f(a, b, c)),
     )
 }
 
-fn single(ftz: bool, f: impl Fn(f32, f32, f32) -> f32 + Send + Sync + 'static) -> Function {
+fn single(ftz: bool, f: impl Fn(f32, f32, f32) -> f32 + Send + Sync + 'static) -> LaneFunction {
     match ftz {
         false => unflushed(f),
         true => unflushed(
@@ -106,7 +106,7 @@ fn single(ftz: bool, f: impl Fn(f32, f32, f32) -> f32 + Send + Sync + 'static) -
 }
 
 /// [`single`] for a function that rounds `a × g(b) + c`, with the `.ftz` of [`Format::round_flushing`].
-fn scaling(ftz: bool, f: impl Fn(f32, f32, f32) -> f32 + Send + Sync + 'static) -> Function {
+fn scaling(ftz: bool, f: impl Fn(f32, f32, f32) -> f32 + Send + Sync + 'static) -> LaneFunction {
     if !ftz {
         return unflushed(f);
     }
@@ -126,8 +126,8 @@ fn square_root(a: f32) -> f32 {
     if a < 0.0 { f32::NAN } else { a.abs().sqrt().copysign(a) }
 }
 
-fn double<const DIVIDES: bool>(f: impl Fn(f64, f64, f64) -> f64 + Send + Sync + 'static) -> Function {
-    Function::ternary(
+fn double<const DIVIDES: bool>(f: impl Fn(f64, f64, f64) -> f64 + Send + Sync + 'static) -> LaneFunction {
+    LaneFunction::ternary(
         #[inline(always)]
         move |a: f64, b: f64, c: f64| match f(a, b, c) {
             result if result.is_nan() => {
@@ -144,7 +144,7 @@ fn half(
     mask: u32,
     widen: impl Fn(u32) -> f32 + Send + Sync + 'static,
     narrow: impl Fn(f32) -> u32 + Send + Sync + 'static,
-) -> Option<Function> {
+) -> Option<LaneFunction> {
     let (sign, adds, multiplies) = match opcode {
         "add" => (1.0, true, false),
         "sub" => (-1.0, true, false),
@@ -152,7 +152,7 @@ fn half(
         "fma" => (1.0, false, false),
         _ => return None,
     };
-    Some(Function::ternary(
+    Some(LaneFunction::ternary(
         #[inline(always)]
         move |a: u32, b: u32, c: u32| {
             let mut result = 0;
@@ -166,9 +166,9 @@ fn half(
     ))
 }
 
-pub fn arithmetic(opcode: &str, ty: Type, rounding: Rounding, finish: Finish) -> Option<Function> {
+pub fn arithmetic(opcode: &str, ty: Type, rounding: Rounding, finish: ResultModifiers) -> Option<LaneFunction> {
     let ftz = finish.flush;
-    if finish != (Finish { flush: ftz, ..Finish::default() }) || ftz && ty != Type::F32 {
+    if finish != (ResultModifiers { flush: ftz, ..ResultModifiers::default() }) || ftz && ty != Type::F32 {
         return None;
     }
     if rounding != Rounding::NearestEven {
@@ -198,31 +198,31 @@ pub fn arithmetic(opcode: &str, ty: Type, rounding: Rounding, finish: Finish) ->
 }
 
 /// Conversions to a float, with no modifier but `.rn` or `.sat`.
-pub fn conversion(to: Type, from: Type, finish: Finish) -> Option<Function> {
-    if (to, from, finish) == (Type::F32, Type::F32, Finish { saturate: true, ..Finish::default() }) {
-        return Some(Function::unary(|a: f32| if a > 0.0 { a.min(1.0) } else { 0.0 }));
+pub fn conversion(to: Type, from: Type, finish: ResultModifiers) -> Option<LaneFunction> {
+    if (to, from, finish) == (Type::F32, Type::F32, ResultModifiers { saturate: true, ..ResultModifiers::default() }) {
+        return Some(LaneFunction::unary(|a: f32| if a > 0.0 { a.min(1.0) } else { 0.0 }));
     }
     Some(match (to, from) {
-        _ if finish != Finish::default() => return None,
-        (Type::F32, Type::F16) => Function::unary(|a| canonical(from_f16(a))),
-        (Type::F32, Type::Bf16) => Function::unary(|a: u32| a << 16),
-        (Type::F32, Type::F32) | (Type::F64, Type::F64) => Function::copy(to.bits()),
-        (Type::F16, Type::F32) => Function::unary(to_f16),
-        (Type::Bf16, Type::F32) => Function::unary(to_bf16),
-        (Type::F16x2, Type::F32) => Function::binary(|a, b| to_f16(a) << 16 | to_f16(b)).bitwise(),
-        (Type::Bf16x2, Type::F32) => Function::binary(|a, b| to_bf16(a) << 16 | to_bf16(b)).bitwise(),
-        (Type::F64, Type::F32) => Function::unary(|a: f32| match a.is_nan() {
+        _ if finish != ResultModifiers::default() => return None,
+        (Type::F32, Type::F16) => LaneFunction::unary(|a| canonical(from_f16(a))),
+        (Type::F32, Type::Bf16) => LaneFunction::unary(|a: u32| a << 16),
+        (Type::F32, Type::F32) | (Type::F64, Type::F64) => LaneFunction::copy(to.bits()),
+        (Type::F16, Type::F32) => LaneFunction::unary(to_f16),
+        (Type::Bf16, Type::F32) => LaneFunction::unary(to_bf16),
+        (Type::F16x2, Type::F32) => LaneFunction::binary(|a, b| to_f16(a) << 16 | to_f16(b)).bitwise(),
+        (Type::Bf16x2, Type::F32) => LaneFunction::binary(|a, b| to_bf16(a) << 16 | to_bf16(b)).bitwise(),
+        (Type::F64, Type::F32) => LaneFunction::unary(|a: f32| match a.is_nan() {
             true => Format::F64.nan_from(Format::F32, a.to_bits().into()),
             false => f64::from(a).to_bits(),
         }),
-        (Type::F32, Type::F64) => Function::unary(|a: f64| match a.is_nan() {
+        (Type::F32, Type::F64) => LaneFunction::unary(|a: f64| match a.is_nan() {
             true => Format::F32.nan_from(Format::F64, a.to_bits()) as u32,
             false => (a as f32).to_bits(),
         }),
-        (Type::F32, Type::S32) => Function::unary(|a: i32| a as f32),
-        (Type::F32, Type::U32) => Function::unary(|a: u32| a as f32),
-        (Type::F32, Type::S16) => Function::unary(|a: i16| f32::from(a)),
-        (Type::F32, Type::U16) => Function::unary(|a: u16| f32::from(a)),
+        (Type::F32, Type::S32) => LaneFunction::unary(|a: i32| a as f32),
+        (Type::F32, Type::U32) => LaneFunction::unary(|a: u32| a as f32),
+        (Type::F32, Type::S16) => LaneFunction::unary(|a: i16| f32::from(a)),
+        (Type::F32, Type::U16) => LaneFunction::unary(|a: u16| f32::from(a)),
         _ => return None,
     })
 }

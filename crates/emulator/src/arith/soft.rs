@@ -330,14 +330,14 @@ impl Format {
 
 /// What `.ftz`, `.sat`, `.relu` and `.satfinite` do to a rounded result.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Finish {
+pub struct ResultModifiers {
     pub flush: bool,
     pub saturate: bool,
     pub relu: bool,
     pub finite: bool,
 }
 
-impl Finish {
+impl ResultModifiers {
     pub fn take(modifiers: &mut Modifiers) -> Self {
         Self {
             flush: modifiers.take("ftz"),

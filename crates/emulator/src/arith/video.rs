@@ -1,12 +1,12 @@
 //! The video instructions behind `__vsub4` and its kin: whole registers, with one type throughout.
 
-use super::{Flow, Form, Function, integer_value, saturate};
+use super::{Decoded, LaneFunction, UndefinedFlow, integer_value, saturate};
 use crate::ptx::Modifiers;
 use crate::ptx::Type::{self, S8, S16, S32, U8, U16, U32};
 
 type Operation = fn(i128, i128) -> i128;
 
-pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Form> {
+pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
     while let Some(other) = modifiers.take_type() {
         (other == ty).then_some(())?;
     }
@@ -26,7 +26,7 @@ pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Form>
         return None;
     }
     let sums = part != ty && name != "vset" && !saturates && modifiers.take("add");
-    let function = Function::scalar(move |[a, b, c, _]| {
+    let function = LaneFunction::scalar(move |[a, b, c, _]| {
         let results = (0..32).step_by(part.bits() as usize).map(|shift| {
             let exact = operation(integer_value(part, a >> shift), integer_value(part, b >> shift));
             let result = if saturates { saturate(part, exact) } else { exact } as u64;
@@ -36,8 +36,8 @@ pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Form>
     });
     // A packed form names a third source even where it takes nothing from it.
     let sources = if part == ty { 2 } else { 3 };
-    let flow = if part == ty || sums { Flow::Whole } else { Flow::Bits };
-    Some(Form::uniform(ty, sources, function.with_flow(flow)))
+    let flow = if part == ty || sums { UndefinedFlow::Whole } else { UndefinedFlow::Bits };
+    Some(Decoded::uniform(ty, sources, function.with_flow(flow)))
 }
 
 fn operation(name: &str, modifiers: &mut Modifiers) -> Option<Operation> {

@@ -1,11 +1,11 @@
 //! From a warp's addresses to checked offsets, one region at a time.
 
-use super::{Step, Stop, Turn};
+use super::{ExecResult, FaultAt, WarpExecutor};
 use crate::fault::{AccessKind, FaultKind, Place, Use};
-use crate::lanes::{self, LANES, Mask, Words};
+use crate::lanes::{self, LANES, LaneValues, Mask};
 use crate::program::address::{self, FIRST_BUFFER_ZONE, SHARED_SPACING_BITS, WINDOW_START, ZONE_BITS};
 use crate::program::{Address, Window};
-use crate::storage::{PAGE_BYTES, Spread};
+use crate::storage::{LaneOffsets, PAGE_BYTES};
 
 /// Something with bounds of its own.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -33,12 +33,12 @@ impl Region {
 /// Each lane's generic address.
 #[derive(Clone, Default)]
 #[repr(align(32))]
-pub struct Addresses {
-    low: Words,
-    high: Words,
+pub struct LaneAddresses {
+    low: LaneValues,
+    high: LaneValues,
 }
 
-impl Addresses {
+impl LaneAddresses {
     pub fn uniform(address: u64) -> Self {
         Self { low: [address as u32; LANES], high: [(address >> 32) as u32; LANES] }
     }
@@ -49,7 +49,7 @@ impl Addresses {
     }
 
     #[inline(always)]
-    fn set_sum(&mut self, low: &Words, high: &Words, offset: u64) {
+    fn set_sum(&mut self, low: &LaneValues, high: &LaneValues, offset: u64) {
         for lane in lanes::indices() {
             let sum = low[lane].wrapping_add(offset as u32);
             self.high[lane] = high[lane].wrapping_add((offset >> 32) as u32).wrapping_add((sum < low[lane]).into());
@@ -66,23 +66,23 @@ impl Addresses {
 
 /// The lanes of an access that fall in one region, or in one page of a buffer that has pages.
 #[derive(Default)]
-pub struct Part {
+pub struct AccessPart {
     pub region: Region,
     pub page: usize,
     /// Offsets into the region's or the page's storage.
-    pub spread: Spread,
+    pub offsets: LaneOffsets,
 }
 
-impl Turn<'_, '_> {
-    pub fn addresses(&self, address: &Address, lanes: Mask) -> Step<Addresses> {
-        let mut addresses = Addresses::default();
+impl WarpExecutor<'_, '_> {
+    pub fn addresses(&self, address: &Address, lanes: Mask) -> ExecResult<LaneAddresses> {
+        let mut addresses = LaneAddresses::default();
         self.find_addresses(&mut addresses, address, lanes).map(|()| addresses)
     }
 
     /// This and [`find_part`](Self::find_part) fill their result in place. Returned in a `Result`,
     /// it would be copied piecemeal, which costs as much as the access.
     #[inline(always)]
-    pub fn find_addresses(&self, found: &mut Addresses, address: &Address, lanes: Mask) -> Step {
+    pub fn find_addresses(&self, found: &mut LaneAddresses, address: &Address, lanes: Mask) -> ExecResult {
         let registers = &self.warp.registers;
         self.require_defined(address.base.low, lanes, Use::Address)?;
         let low = registers.get(address.base.low);
@@ -127,18 +127,18 @@ impl Turn<'_, '_> {
     #[inline(always)]
     pub fn find_part(
         &self,
-        found: &mut Part,
-        addresses: &Addresses,
+        found: &mut AccessPart,
+        addresses: &LaneAddresses,
         lanes: Mask,
         bytes: u32,
         access: AccessKind,
-    ) -> Step {
+    ) -> ExecResult {
         let lead = lanes::first(lanes);
         let Some(region) = self.nearest(addresses.of(lead)) else {
-            return Err(self.stop(lead, FaultKind::WildPointer { access, address: addresses.of(lead) }));
+            return Err(self.fault(lead, FaultKind::WildPointer { access, address: addresses.of(lead) }));
         };
         let (start, size) = (region.start(), self.size(region, lead));
-        let offsets = &mut found.spread.offsets;
+        let offsets = &mut found.offsets.each;
         lanes::fill(offsets, |lane| addresses.low[lane].wrapping_sub(start as u32));
         // An aligned offset is in bounds if it lies below the last whole multiple of its width.
         let end = size & !(bytes - 1);
@@ -146,7 +146,7 @@ impl Turn<'_, '_> {
             |lane: usize| (addresses.high[lane] == (start >> 32) as u32) & (offsets[lane] & (bytes - 1) == 0);
         let mut inside = lanes & lanes::those(|lane| is_sound(lane) & (offsets[lane] < end));
         if !lanes::has(inside, lead) {
-            return Err(self.stray(region, addresses.of(lead), bytes, lead, access));
+            return Err(self.bad_address(region, addresses.of(lead), bytes, lead, access));
         }
         let mut page = 0;
         match region {
@@ -163,21 +163,21 @@ impl Turn<'_, '_> {
             _ => {}
         }
         (found.region, found.page) = (region, page as usize);
-        found.spread.complete(inside, bytes);
+        found.offsets.complete(inside, bytes);
         Ok(())
     }
 
     #[cold]
-    fn stray(&self, region: Region, address: u64, bytes: u32, lane: usize, access: AccessKind) -> Box<Stop> {
+    fn bad_address(&self, region: Region, address: u64, bytes: u32, lane: usize, access: AccessKind) -> Box<FaultAt> {
         let place = self.place(region, address, bytes, lane);
         let kind = match place.starts_inside() && !address.is_multiple_of(bytes.into()) {
             true => FaultKind::Misaligned { access, alignment: bytes, place },
             false => FaultKind::OutOfBounds { access, bytes, place },
         };
-        self.stop(lane, kind)
+        self.fault(lane, kind)
     }
 
-    pub fn place_of(&self, part: &Part, addresses: &Addresses, lane: usize) -> Place {
-        self.place(part.region, addresses.of(lane), part.spread.bytes, lane)
+    pub fn place_of(&self, part: &AccessPart, addresses: &LaneAddresses, lane: usize) -> Place {
+        self.place(part.region, addresses.of(lane), part.offsets.bytes, lane)
     }
 }

@@ -1,22 +1,22 @@
 //! Atomics, and what they and volatile accesses do for the order of threads.
 
-use super::access::{Addresses, Part, Region};
+use super::access::{AccessPart, LaneAddresses, Region};
 use super::registers::Origin;
 use super::transfer::ACCESS_STEPS;
-use super::{Context, Step, Turn};
+use super::{ExecResult, LaunchContext, WarpExecutor};
 use crate::fault::{AccessKind, FaultKind};
-use crate::lanes::{self, LANES, Mask, Row, Words};
+use crate::lanes::{self, LANES, LaneValues, Mask, Register};
 use crate::program::address::{self, FIRST_BUFFER_ZONE};
 use crate::program::{Action, Atomic, AtomicKind, Pc, Scope};
-use crate::race::Accessor;
-use crate::storage::{Bytes, BytesMut, Spread, Storage};
+use crate::race::CurrentAccess;
+use crate::storage::{Bytes, BytesMut, LaneOffsets, Storage};
 
 /// The most updates that one host thread puts off at a time, which bounds their memory.
 const MAX_DEFERRED: usize = 1 << 17;
 
 /// Updates of one page of global memory whose old values nothing reads, as in a histogram. Put
 /// off and applied in the blocks' order, they let such blocks run side by side.
-pub struct Deferred {
+pub struct DeferredAtomics {
     pc: Pc,
     buffer: usize,
     page: usize,
@@ -24,8 +24,8 @@ pub struct Deferred {
     updates: Vec<(u32, [u64; 2])>,
 }
 
-impl Deferred {
-    pub fn apply(&self, context: &Context) {
+impl DeferredAtomics {
+    pub fn apply(&self, context: &LaunchContext) {
         let action = &context.program.ops[self.pc as usize].action;
         if let (Action::Atomic(atomic), Storage::Paged(pages)) = (action, &context.global.buffers[self.buffer].storage)
         {
@@ -40,19 +40,19 @@ impl Deferred {
 }
 
 /// One atomic instruction of one warp, as it goes through its parts.
-struct Batch<'a> {
+struct AtomicBatch<'a> {
     atomic: &'a Atomic,
     /// The low and high halves of each operand.
-    registers: [[Words; 2]; 2],
+    registers: [[LaneValues; 2]; 2],
     /// The lanes with an undefined operand.
-    doubted: Mask,
+    undefined_lanes: Mask,
     is_reversed: bool,
     olds: [u64; LANES],
     /// The lanes that found an undefined value.
     found_undefined: Mask,
 }
 
-impl Batch<'_> {
+impl AtomicBatch<'_> {
     fn in_order(&self, lanes: Mask) -> impl Iterator<Item = usize> + use<> {
         let (lanes, flip) = if self.is_reversed { (lanes.reverse_bits(), LANES - 1) } else { (lanes, 0) };
         lanes::each(lanes).map(move |lane| lane ^ flip)
@@ -66,74 +66,75 @@ impl Batch<'_> {
 
     /// The lanes that leave an undefined value.
     fn left_undefined(&self) -> Mask {
-        self.doubted | if self.atomic.kind == AtomicKind::Exchange { 0 } else { self.found_undefined }
+        self.undefined_lanes | if self.atomic.kind == AtomicKind::Exchange { 0 } else { self.found_undefined }
     }
 
-    fn apply(&mut self, bytes: &mut BytesMut, spread: &Spread, is_global: bool) {
-        if spread.bytes == 4 && self.doubted == 0 && spread.is_plainly_defined(bytes.undefined) {
+    fn apply(&mut self, bytes: &mut BytesMut, offsets: &LaneOffsets, is_global: bool) {
+        if offsets.bytes == 4 && self.undefined_lanes == 0 && offsets.is_span_defined(bytes.undefined) {
             let (words, _) = bytes.data.as_chunks_mut();
-            for lane in self.in_order(spread.lanes) {
-                let (word, [a, b]) = (&mut words[spread.offsets[lane] as usize / 4], self.operands(lane));
+            for lane in self.in_order(offsets.lanes) {
+                let (word, [a, b]) = (&mut words[offsets.each[lane] as usize / 4], self.operands(lane));
                 self.olds[lane] = u32::from_le_bytes(*word).into();
                 *word = (self.atomic.update.apply(self.olds[lane], a, b, is_global) as u32).to_le_bytes();
             }
             return;
         }
-        for lane in self.in_order(spread.lanes) {
-            let (offset, [a, b]) = (spread.offsets[lane], self.operands(lane));
-            let (old, is_undefined) = bytes.scalar(offset, spread.bytes);
+        for lane in self.in_order(offsets.lanes) {
+            let (offset, [a, b]) = (offsets.each[lane], self.operands(lane));
+            let (old, is_undefined) = bytes.scalar(offset, offsets.bytes);
             self.olds[lane] = old;
             self.found_undefined |= u32::from(is_undefined) << lane;
             let new = self.atomic.update.apply(old, a, b, is_global);
-            bytes.set_scalar(offset, spread.bytes, new, lanes::has(self.left_undefined(), lane));
+            bytes.set_scalar(offset, offsets.bytes, new, lanes::has(self.left_undefined(), lane));
         }
     }
 
     /// Returns the first lane that would change an input.
-    fn try_on_input(&mut self, input: Bytes, spread: &Spread) -> Option<usize> {
-        lanes::each(spread.lanes).find(|&lane| {
-            let (old, [a, b]) = (input.scalar(spread.offsets[lane], spread.bytes), self.operands(lane));
+    fn try_on_input(&mut self, input: Bytes, offsets: &LaneOffsets) -> Option<usize> {
+        lanes::each(offsets.lanes).find(|&lane| {
+            let (old, [a, b]) = (input.scalar(offsets.each[lane], offsets.bytes), self.operands(lane));
             self.olds[lane] = old;
-            (self.atomic.update.apply(old, a, b, true) ^ old) << (64 - 8 * spread.bytes) != 0
+            (self.atomic.update.apply(old, a, b, true) ^ old) << (64 - 8 * offsets.bytes) != 0
         })
     }
 }
 
-impl Turn<'_, '_> {
-    pub fn atomic(&mut self, atomic: &Atomic, lanes: Mask) -> Step {
-        self.session.stats.used_atomics = true;
+impl WarpExecutor<'_, '_> {
+    pub fn atomic(&mut self, atomic: &Atomic, lanes: Mask) -> ExecResult {
+        self.host.stats.used_atomics = true;
         self.block.steps += 2 * ACCESS_STEPS;
         let (addresses, registers) = (self.addresses(&atomic.address, lanes)?, &self.warp.registers);
-        let rows = atomic.operands.map(|slot| [slot.low, slot.high]);
-        let mut batch = Batch {
+        let regs = atomic.operands.map(|pair| [pair.low, pair.high]);
+        let mut batch = AtomicBatch {
             atomic,
             registers: [
-                [*registers.get(rows[0][0]), *registers.get(rows[0][1])],
-                [*registers.get(rows[1][0]), *registers.get(rows[1][1])],
+                [*registers.get(regs[0][0]), *registers.get(regs[0][1])],
+                [*registers.get(regs[1][0]), *registers.get(regs[1][1])],
             ],
-            doubted: rows.as_flattened().iter().fold(0, |all, &row| all | registers.doubted(row)) & lanes,
+            undefined_lanes: regs.as_flattened().iter().fold(0, |all, &reg| all | registers.undefined_lanes(reg))
+                & lanes,
             is_reversed: self.context.is_reversed(),
             olds: [0; LANES],
             found_undefined: 0,
         };
         let mut undefined_olds: Vec<(usize, Origin)> = Vec::new();
-        let (mut remaining, mut part) = (lanes, Part::default());
+        let (mut remaining, mut part) = (lanes, AccessPart::default());
         while remaining != 0 {
             lanes::vectorised(
                 #[inline(always)]
                 || self.find_part(&mut part, &addresses, remaining, atomic.bytes, AccessKind::Atomic),
             )?;
-            remaining &= !part.spread.lanes;
+            remaining &= !part.offsets.lanes;
             if atomic.old.is_some() {
                 self.acquire(&part, &addresses)?;
             }
             self.update_part(&part, &addresses, &mut batch)?;
             self.release(&part, &addresses, atomic.scope);
-            for lane in batch.in_order((batch.doubted | batch.found_undefined) & part.spread.lanes) {
+            for lane in batch.in_order((batch.undefined_lanes | batch.found_undefined) & part.offsets.lanes) {
                 let found = self.origin_at(part.region, addresses.of(lane), atomic.bytes, lane);
                 undefined_olds.extend(lanes::has(batch.found_undefined, lane).then_some((lane, found)));
                 if lanes::has(batch.left_undefined(), lane) {
-                    let origin = self.warp.registers.first_origin(rows.into_iter().flatten(), lane).unwrap_or(found);
+                    let origin = self.warp.registers.first_origin(regs.into_iter().flatten(), lane).unwrap_or(found);
                     self.keep_undefined(part.region, addresses.of(lane), atomic.bytes, lane, origin)?;
                 }
             }
@@ -149,48 +150,54 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    fn update_part(&mut self, part: &Part, addresses: &Addresses, batch: &mut Batch) -> Step {
-        let (spread, atomic) = (&part.spread, batch.atomic);
-        let mut who =
-            Accessor::new(&self.block.order, &self.warp.order, self.pc, true, Some(atomic.scope), atomic.old.is_some());
+    fn update_part(&mut self, part: &AccessPart, addresses: &LaneAddresses, batch: &mut AtomicBatch) -> ExecResult {
+        let (offsets, atomic) = (&part.offsets, batch.atomic);
+        let mut current = CurrentAccess::new(
+            &self.block.order,
+            &self.warp.order,
+            self.pc,
+            true,
+            Some(atomic.scope),
+            atomic.old.is_some(),
+        );
         let checked = match part.region {
             Region::Shared(index) => {
                 let storage = &mut self.block.shared[index];
-                batch.apply(&mut storage.bytes(), spread, false);
-                storage.access(&who, spread, 0)
+                batch.apply(&mut storage.bytes(), offsets, false);
+                storage.access(&current, offsets, 0)
             }
             Region::Buffer(buffer) => match &self.context.global.buffers[buffer].storage {
                 Storage::Fixed(input) => {
                     let overwritten =
                         |lane| FaultKind::InputOverwritten { place: self.place_of(part, addresses, lane) };
                     return batch
-                        .try_on_input(*input, spread)
-                        .map_or(Ok(()), |lane| Err(self.stop(lane, overwritten(lane))));
+                        .try_on_input(*input, offsets)
+                        .map_or(Ok(()), |lane| Err(self.fault(lane, overwritten(lane))));
                 }
-                Storage::Paged(pages) if self.session.is_parallel => {
+                Storage::Paged(pages) if self.host.is_parallel => {
                     let mut page = pages[part.page].lock();
                     let finds_undefined =
-                        lanes::each(spread.lanes).any(|lane| page.bytes.scalar(spread.offsets[lane], spread.bytes).1);
-                    if finds_undefined || batch.doubted != 0 || self.session.deferred.len() == MAX_DEFERRED {
+                        lanes::each(offsets.lanes).any(|lane| page.bytes.scalar(offsets.each[lane], offsets.bytes).1);
+                    if finds_undefined || batch.undefined_lanes != 0 || self.host.deferred.len() == MAX_DEFERRED {
                         return self.require_order();
                     }
-                    who.is_strict = true;
-                    let checked = page.access(&who, spread, 0);
+                    current.is_strict = true;
+                    let checked = page.access(&current, offsets, 0);
                     drop(page);
                     let updates =
-                        batch.in_order(spread.lanes).map(|lane| (spread.offsets[lane], batch.operands(lane))).collect();
-                    self.session.deferred.push(Deferred { pc: self.pc, buffer, page: part.page, updates });
+                        batch.in_order(offsets.lanes).map(|lane| (offsets.each[lane], batch.operands(lane))).collect();
+                    self.host.deferred.push(DeferredAtomics { pc: self.pc, buffer, page: part.page, updates });
                     checked
                 }
                 Storage::Paged(pages) => {
                     let mut page = pages[part.page].lock();
-                    batch.apply(&mut page.bytes, spread, true);
-                    page.access(&who, spread, 0)
+                    batch.apply(&mut page.bytes, offsets, true);
+                    page.access(&current, offsets, 0)
                 }
             },
             Region::Stack | Region::Parameters => {
                 let why = "an atomic on local memory or on a parameter";
-                return Err(self.stop(lanes::first(spread.lanes), FaultKind::Illegal(why.into())));
+                return Err(self.fault(lanes::first(offsets.lanes), FaultKind::Illegal(why.into())));
             }
         };
         checked
@@ -198,40 +205,36 @@ impl Turn<'_, '_> {
     }
 
     /// Before a strong read: learns what has been released through its addresses.
-    pub fn acquire(&mut self, part: &Part, addresses: &Addresses) -> Step {
+    pub fn acquire(&mut self, part: &AccessPart, addresses: &LaneAddresses) -> ExecResult {
         if matches!(part.region, Region::Buffer(index) if self.context.global.buffers[index].is_paged()) {
             self.require_order()?;
         }
-        if self.block.order.has_signals() || !self.session.signals.is_empty() {
+        if self.block.order.has_released() || !self.host.released.is_empty() {
             for flag in flags(part, addresses) {
-                self.warp.order.acquire(&self.block.order, &self.session.signals, flag);
+                self.warp.order.acquire(&self.block.order, &self.host.released, flag);
             }
         }
         Ok(())
     }
 
     /// After a strong write: passes on what earlier fences covered.
-    pub fn release(&mut self, part: &Part, addresses: &Addresses, scope: Scope) {
+    pub fn release(&mut self, part: &AccessPart, addresses: &LaneAddresses, scope: Scope) {
         if self.warp.order.has_fenced(&self.block.order) {
             let reaches_device = scope == Scope::Device && matches!(part.region, Region::Buffer(_));
             for flag in flags(part, addresses) {
-                self.warp.order.release(
-                    &mut self.block.order,
-                    reaches_device.then_some(&mut self.session.signals),
-                    flag,
-                );
+                self.warp.order.release(&mut self.block.order, reaches_device.then_some(&mut self.host.released), flag);
             }
         }
     }
 
     /// After a strong read: if it saw just what it saw last time, its lanes may be spinning.
-    pub fn note_poll(&mut self, addresses: &Addresses, rows: &[Row], lanes: Mask) {
-        self.watch(addresses, lanes);
+    pub fn note_poll(&mut self, addresses: &LaneAddresses, regs: &[Register], lanes: Mask) {
+        self.note_polled_addresses(addresses, lanes);
         let mix = |hash: u64, value: u64| (hash.rotate_left(23) ^ value).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         let mut seen = u64::from(lanes);
         for lane in lanes::each(lanes) {
             let values =
-                rows.iter().filter(|&&row| row != Row::SINK).map(|&row| self.warp.registers.get(row)[lane].into());
+                regs.iter().filter(|&&reg| reg != Register::SINK).map(|&reg| self.warp.registers.get(reg)[lane].into());
             seen = values.fold(mix(seen, addresses.of(lane)), mix);
         }
         let is_futile = match self.warp.last_polls.iter_mut().find(|(pc, _)| *pc == self.pc) {
@@ -244,7 +247,7 @@ impl Turn<'_, '_> {
         self.block.steps += ACCESS_STEPS;
         self.warp.has_polled = true;
         self.warp.futile_polls += u32::from(is_futile);
-        self.session.futile_polls = if is_futile { self.session.futile_polls + 1 } else { 0 };
+        self.host.futile_polls = if is_futile { self.host.futile_polls + 1 } else { 0 };
         if address::nearest_zone(addresses.of(lanes::first(lanes))) >= FIRST_BUFFER_ZONE {
             self.block.has_polled_global = true;
             self.block.futile_global_polls += u32::from(is_futile);
@@ -253,8 +256,8 @@ impl Turn<'_, '_> {
 }
 
 /// The words that a part touches, without repeats among neighbouring lanes.
-fn flags(part: &Part, addresses: &Addresses) -> impl Iterator<Item = u64> {
+fn flags(part: &AccessPart, addresses: &LaneAddresses) -> impl Iterator<Item = u64> {
     let mut last = None;
-    let words = lanes::each(part.spread.lanes).map(|lane| addresses.of(lane) & !3);
+    let words = lanes::each(part.offsets.lanes).map(|lane| addresses.of(lane) & !3);
     words.filter(move |&word| last.replace(word) != Some(word))
 }

@@ -2,32 +2,32 @@
 //! exited are never waited for.
 
 use super::block::Block;
-use super::warp::{Group, State};
-use super::{Context, Session, Step, Stop};
+use super::warp::{GroupState, LaneGroup};
+use super::{ExecResult, FaultAt, HostThreadState, LaunchContext};
 use crate::fault::{FaultKind, MaskProblem, Use};
 use crate::lanes::{self, LANES, Mask};
-use crate::program::{Action, Barrier, Pc, TallyKind};
-use crate::race::Clock;
+use crate::program::{Action, Barrier, BarrierReductionKind, Pc};
+use crate::race::VectorClock;
 
 const BARRIERS: u32 = 16;
 
 /// A barrier at which some warps have arrived.
-struct Gathering {
+struct PendingBarrier {
     id: u32,
     /// `None` for the whole block.
     threads: Option<u32>,
     /// The first to come: a warp, and one of its groups.
-    first: (usize, Group),
+    first: (usize, LaneGroup),
     arrived: Mask,
     waiting: Mask,
     /// What those who have arrived have done, for a barrier of part of the block.
-    past: Clock,
+    past: VectorClock,
     voters: u32,
-    ayes: u32,
+    true_votes: u32,
 }
 
 #[derive(Default)]
-pub struct Barriers(Vec<Gathering>);
+pub struct Barriers(Vec<PendingBarrier>);
 
 impl Barriers {
     pub fn clear(&mut self) {
@@ -35,7 +35,7 @@ impl Barriers {
     }
 }
 
-fn barrier_at<'m>(context: &Context<'m>, pc: Pc) -> Option<&'m Barrier> {
+fn barrier_at<'m>(context: &LaunchContext<'m>, pc: Pc) -> Option<&'m Barrier> {
     match &context.program.ops[pc as usize].action {
         Action::Barrier(barrier) => Some(barrier),
         _ => None,
@@ -44,41 +44,41 @@ fn barrier_at<'m>(context: &Context<'m>, pc: Pc) -> Option<&'m Barrier> {
 
 impl Block {
     /// Takes note of where a warp's turn left it, and opens the barriers that are now complete.
-    pub fn settle(&mut self, context: &Context, session: &mut Session, warp: usize) -> Step {
+    pub fn update_barriers(&mut self, context: &LaunchContext, host: &mut HostThreadState, warp: usize) -> ExecResult {
         let groups = &self.warps[warp].groups;
-        if groups.iter().any(|group| matches!(group.state, State::Ready | State::Yielded)) {
+        if groups.iter().any(|group| matches!(group.state, GroupState::Ready | GroupState::Yielded)) {
             return Ok(());
         }
         self.runnable &= !(1 << warp);
         if groups.is_empty() {
             self.alive &= !(1 << warp);
         } else {
-            self.arrive(context, session, warp)?;
+            self.arrive(context, host, warp)?;
         }
-        let is_complete = |gathering: &Gathering, alive: Mask| {
-            let arrived = gathering.arrived.count_ones() * LANES as u32;
-            alive & !gathering.arrived == 0 || gathering.threads.is_some_and(|threads| arrived >= threads)
+        let is_complete = |pending: &PendingBarrier, alive: Mask| {
+            let arrived = pending.arrived.count_ones() * LANES as u32;
+            alive & !pending.arrived == 0 || pending.threads.is_some_and(|threads| arrived >= threads)
         };
-        while let Some(index) = self.barriers.0.iter().position(|gathering| is_complete(gathering, self.alive)) {
-            let gathering = self.barriers.0.remove(index);
-            self.open(context, &gathering);
+        while let Some(index) = self.barriers.0.iter().position(|pending| is_complete(pending, self.alive)) {
+            let pending = self.barriers.0.remove(index);
+            self.open(context, &pending);
         }
         Ok(())
     }
 
-    fn arrive(&mut self, context: &Context, session: &mut Session, index: usize) -> Step {
-        let (barrier, id, threads) = self.common_barrier(context, session, index)?;
+    fn arrive(&mut self, context: &LaunchContext, host: &mut HostThreadState, index: usize) -> ExecResult {
+        let (barrier, id, threads) = self.common_barrier(context, host, index)?;
         let group = self.warps[index].groups[0];
-        let known = self.barriers.0.iter().position(|gathering| gathering.id == id);
+        let known = self.barriers.0.iter().position(|pending| pending.id == id);
         if let Some(known) = known {
-            let Gathering { first: (first_warp, first), threads: expected, .. } = self.barriers.0[known];
+            let PendingBarrier { first: (first_warp, first), threads: expected, .. } = self.barriers.0[known];
             let is_aligned = barrier.aligned && barrier_at(context, first.pc).is_some_and(|other| other.aligned);
             if threads.is_none() && expected.is_none() && is_aligned && first.pc != group.pc {
-                return Err(self.divergence(context, session, (first_warp, first), (index, group)));
+                return Err(self.divergence(context, host, (first_warp, first), (index, group)));
             }
         } else {
-            let past = Clock::default();
-            self.barriers.0.push(Gathering {
+            let past = VectorClock::default();
+            self.barriers.0.push(PendingBarrier {
                 id,
                 threads,
                 first: (index, group),
@@ -86,25 +86,25 @@ impl Block {
                 waiting: 0,
                 past,
                 voters: 0,
-                ayes: 0,
+                true_votes: 0,
             });
         }
         let last = self.barriers.0.len() - 1;
-        let (gathering, warp) = (&mut self.barriers.0[known.unwrap_or(last)], &mut self.warps[index]);
-        gathering.arrived |= 1 << index;
+        let (pending, warp) = (&mut self.barriers.0[known.unwrap_or(last)], &mut self.warps[index]);
+        pending.arrived |= 1 << index;
         if threads.is_some() {
-            gathering.past.join(&warp.order.past(&mut self.state.order, warp.alive, warp.alive));
+            pending.past.join(&warp.order.past(&mut self.state.order, warp.alive, warp.alive));
         }
         for group in &warp.groups {
-            if let Some(tally) = barrier_at(context, group.pc).and_then(|barrier| barrier.tally) {
-                gathering.voters += group.lanes.count_ones();
-                gathering.ayes += (warp.registers.truth(tally.vote) & group.lanes).count_ones();
+            if let Some(reduction) = barrier_at(context, group.pc).and_then(|barrier| barrier.reduction) {
+                pending.voters += group.lanes.count_ones();
+                pending.true_votes += (warp.registers.truth(reduction.vote) & group.lanes).count_ones();
             }
         }
         if barrier.waits {
-            gathering.waiting |= 1 << index;
+            pending.waiting |= 1 << index;
         } else {
-            warp.groups.iter_mut().for_each(Group::resume);
+            warp.groups.iter_mut().for_each(LaneGroup::resume);
             self.runnable |= 1 << index;
         }
         Ok(())
@@ -113,96 +113,100 @@ impl Block {
     /// The one barrier at which all of a warp waits, with its number and its count of threads.
     fn common_barrier<'m>(
         &mut self,
-        context: &Context<'m>,
-        session: &mut Session,
+        context: &LaunchContext<'m>,
+        host: &mut HostThreadState,
         index: usize,
-    ) -> Step<(&'m Barrier, u32, Option<u32>)> {
-        let mut turn = self.turn(context, session, index);
-        let mut common: Option<(Group, &Barrier, u32, Option<u32>)> = None;
-        for position in 0..turn.warp.groups.len() {
-            let group = turn.warp.groups[position];
-            turn.pc = group.pc;
+    ) -> ExecResult<(&'m Barrier, u32, Option<u32>)> {
+        let mut executor = self.executor(context, host, index);
+        let mut common: Option<(LaneGroup, &Barrier, u32, Option<u32>)> = None;
+        for position in 0..executor.warp.groups.len() {
+            let group = executor.warp.groups[position];
+            executor.pc = group.pc;
             let Some(barrier) = barrier_at(context, group.pc) else {
-                let mask = if let State::Meeting(mask) = group.state { mask } else { 0 };
-                let missing = mask & turn.warp.alive & !turn.joined(group);
+                let mask = if let GroupState::AtCollective(mask) = group.state { mask } else { 0 };
+                let missing = mask & executor.warp.alive & !executor.joined(group);
                 // Lanes that are further on have passed a barrier by; otherwise the rest have skipped the collective.
-                let rank = |group: &Group| context.program.ops[group.pc as usize].rank;
-                let is_left_behind = |other: &&Group| {
-                    other.state == State::AtBarrier && other.lanes & missing != 0 && rank(other) < rank(&group)
+                let rank = |group: &LaneGroup| context.program.ops[group.pc as usize].rank;
+                let is_left_behind = |other: &&LaneGroup| {
+                    other.state == GroupState::AtBarrier && other.lanes & missing != 0 && rank(other) < rank(&group)
                 };
-                if let Some(&behind) = turn.warp.groups.iter().find(is_left_behind) {
-                    return Err(self.divergence(context, session, (index, behind), (index, group)));
+                if let Some(&behind) = executor.warp.groups.iter().find(is_left_behind) {
+                    return Err(self.divergence(context, host, (index, behind), (index, group)));
                 }
-                return Err(turn.stop_at(group, FaultKind::BadShuffleMask(MaskProblem::NeverArrive { mask, missing })));
+                return Err(
+                    executor.fault_at(group, FaultKind::BadShuffleMask(MaskProblem::NeverArrive { mask, missing }))
+                );
             };
-            for row in [Some(barrier.id), barrier.threads, barrier.tally.map(|tally| tally.vote)].into_iter().flatten()
+            for reg in [Some(barrier.id), barrier.threads, barrier.reduction.map(|reduction| reduction.vote)]
+                .into_iter()
+                .flatten()
             {
-                turn.require_defined(row, group.lanes, Use::Branch)?;
+                executor.require_defined(reg, group.lanes, Use::Branch)?;
             }
-            let value = |row| turn.warp.registers.get(row)[lanes::first(group.lanes)];
+            let value = |reg| executor.warp.registers.get(reg)[lanes::first(group.lanes)];
             let (id, threads) = (value(barrier.id), barrier.threads.map(value));
             if id >= BARRIERS || threads.is_some_and(|threads| threads == 0 || threads % LANES as u32 != 0) {
                 let why = "a barrier's number must be below 16, and its count of threads a multiple of 32";
-                return Err(turn.stop_at(group, FaultKind::Illegal(why.into())));
+                return Err(executor.fault_at(group, FaultKind::Illegal(why.into())));
             }
             match common {
                 Some((first, other, first_id, _))
                     if first_id != id || first.pc != group.pc && barrier.aligned && other.aligned =>
                 {
-                    return Err(self.divergence(context, session, (index, first), (index, group)));
+                    return Err(self.divergence(context, host, (index, first), (index, group)));
                 }
                 Some(_) => {}
                 None => common = Some((group, barrier, id, threads)),
             }
         }
         let found = common.map(|(_, barrier, id, threads)| (barrier, id, threads));
-        found.ok_or_else(|| turn.stop(0, FaultKind::Deadlock))
+        found.ok_or_else(|| executor.fault(0, FaultKind::Deadlock))
     }
 
-    fn open(&mut self, context: &Context, gathering: &Gathering) {
-        let is_whole = self.alive & !gathering.waiting == 0;
+    fn open(&mut self, context: &LaunchContext, pending: &PendingBarrier) {
+        let is_whole = self.alive & !pending.waiting == 0;
         if is_whole {
             self.state.order.synchronise(self.warps.iter_mut().map(|warp| &mut warp.order));
         }
-        for index in lanes::each(gathering.waiting) {
+        for index in lanes::each(pending.waiting) {
             let warp = &mut self.warps[index];
             if !is_whole {
-                warp.order.learn(&gathering.past);
+                warp.order.acquire_clock(&pending.past);
             }
             for group in &mut warp.groups {
-                if let Some(tally) = barrier_at(context, group.pc).and_then(|barrier| barrier.tally) {
-                    let result = match tally.kind {
-                        TallyKind::Count => gathering.ayes,
-                        TallyKind::All => (gathering.ayes == gathering.voters).into(),
-                        TallyKind::Any => (gathering.ayes > 0).into(),
+                if let Some(reduction) = barrier_at(context, group.pc).and_then(|barrier| barrier.reduction) {
+                    let result = match reduction.kind {
+                        BarrierReductionKind::Count => pending.true_votes,
+                        BarrierReductionKind::All => (pending.true_votes == pending.voters).into(),
+                        BarrierReductionKind::Any => (pending.true_votes > 0).into(),
                     };
-                    warp.registers.set(tally.target, &[result; LANES], group.lanes);
+                    warp.registers.set(reduction.target, &[result; LANES], group.lanes);
                 }
                 group.resume();
             }
         }
-        self.runnable |= gathering.waiting;
+        self.runnable |= pending.waiting;
     }
 
     fn divergence(
         &mut self,
-        context: &Context,
-        session: &mut Session,
-        one: (usize, Group),
-        other: (usize, Group),
-    ) -> Box<Stop> {
-        let other = self.turn(context, session, other.0).stop_at(other.1, FaultKind::Deadlock).site;
-        self.turn(context, session, one.0).stop_at(one.1, FaultKind::DivergentBarrier { other })
+        context: &LaunchContext,
+        host: &mut HostThreadState,
+        one: (usize, LaneGroup),
+        other: (usize, LaneGroup),
+    ) -> Box<FaultAt> {
+        let other = self.executor(context, host, other.0).fault_at(other.1, FaultKind::Deadlock).site;
+        self.executor(context, host, one.0).fault_at(one.1, FaultKind::DivergentBarrier { other })
     }
 
     /// Says why no warp can run.
-    pub fn diagnose_stall(&mut self, context: &Context, session: &mut Session) -> Box<Stop> {
+    pub fn diagnose_stall(&mut self, context: &LaunchContext, host: &mut HostThreadState) -> Box<FaultAt> {
         if let [one, other, ..] = &self.barriers.0[..]
             && (one.threads.is_none() || other.threads.is_none())
         {
-            return self.divergence(context, session, one.first, other.first);
+            return self.divergence(context, host, one.first, other.first);
         }
-        let mut turn = self.turn(context, session, lanes::first(self.alive));
-        turn.stop_at(turn.warp.groups[0], FaultKind::Deadlock)
+        let mut executor = self.executor(context, host, lanes::first(self.alive));
+        executor.fault_at(executor.warp.groups[0], FaultKind::Deadlock)
     }
 }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::barrier::Barriers;
 use super::registers::Origin;
-use super::update::{Updates, Watched};
+use super::update::{PolledAddresses, VolatileUpdates};
 use super::warp::Warp;
-use super::{Context, Session, Step, Turn};
+use super::{ExecResult, HostThreadState, LaunchContext, WarpExecutor};
 use crate::fault::FaultKind;
 use crate::lanes::{self, LANES, Mask};
 use crate::race::order::BlockOrder;
@@ -18,7 +18,7 @@ const FUTILE_POLLS: u32 = 4;
 const POLLING_STEPS: u64 = 1 << 17;
 
 /// Blocks that wait on one another may together run this many times the step limit.
-const RESIDENT_PATIENCE: u64 = 4;
+const RESIDENT_STEP_FACTOR: u64 = 4;
 /// Polls are slow, so this many times fewer than the step limit, all futile, are a deadlock.
 const POLL_COST: u64 = 128;
 
@@ -37,8 +37,8 @@ pub struct BlockState {
     /// word address and, for local memory, thread.
     pub origins: HashMap<(u64, u32), Origin>,
     /// Of shared memory.
-    pub updates: Updates,
-    pub watched: Watched,
+    pub updates: VolatileUpdates,
+    pub polled: PolledAddresses,
     pub steps: u64,
     /// Since the block last got its turn.
     pub has_polled_global: bool,
@@ -56,7 +56,7 @@ pub struct Block {
 }
 
 impl Block {
-    pub fn new(context: &Context) -> Self {
+    pub fn new(context: &LaunchContext) -> Self {
         let sizes =
             context.program.shared.iter().map(|variable| variable.bytes.unwrap_or(context.launch.dynamic_shared_bytes));
         Self {
@@ -68,7 +68,7 @@ impl Block {
         }
     }
 
-    pub fn start(&mut self, context: &Context, index: u32) {
+    pub fn start(&mut self, context: &LaunchContext, index: u32) {
         let mut shared = std::mem::take(&mut self.state.shared);
         for (number, storage) in shared.iter_mut().enumerate() {
             // Cooperative groups set up their scratch a bit at a time, whatever it held.
@@ -81,19 +81,19 @@ impl Block {
         self.runnable = self.alive;
     }
 
-    pub fn run(&mut self, context: &Context, session: &mut Session) -> Step<Progress> {
+    pub fn run(&mut self, context: &LaunchContext, host: &mut HostThreadState) -> ExecResult<Progress> {
         (self.state.has_polled_global, self.state.futile_global_polls) = (false, 0);
         let start = self.state.steps;
         while self.alive != 0 {
             if self.runnable == 0 {
-                return Err(self.diagnose_stall(context, session));
+                return Err(self.diagnose_stall(context, host));
             }
             // Warps that a barrier frees wait for the next round, so each phase starts at the first.
             let round = self.runnable;
             for position in 0..self.warps.len() {
                 let index = if context.is_reversed() { self.warps.len() - 1 - position } else { position };
                 if lanes::has(round, index) {
-                    self.give_turn(context, session, index)?;
+                    self.run_warp(context, host, index)?;
                 }
             }
             let is_long = self.state.has_polled_global && self.state.steps - start > POLLING_STEPS;
@@ -101,30 +101,35 @@ impl Block {
                 return Ok(Progress::Waiting);
             }
         }
-        (session.steps, session.futile_polls) = (0, 0);
+        (host.steps, host.futile_polls) = (0, 0);
         Ok(Progress::Finished)
     }
 
-    pub fn turn<'t, 'm>(&'t mut self, context: &'t Context<'m>, session: &'t mut Session, warp: usize) -> Turn<'t, 'm> {
-        Turn { context, session, block: &mut self.state, warp: &mut self.warps[warp], pc: 0 }
+    pub fn executor<'t, 'm>(
+        &'t mut self,
+        context: &'t LaunchContext<'m>,
+        host: &'t mut HostThreadState,
+        warp: usize,
+    ) -> WarpExecutor<'t, 'm> {
+        WarpExecutor { context, host, block: &mut self.state, warp: &mut self.warps[warp], pc: 0 }
     }
 
-    fn give_turn(&mut self, context: &Context, session: &mut Session, warp: usize) -> Step {
-        let (limit, before) = (session.step_limit, self.state.steps);
-        let overdue = if session.futile_polls > limit / POLL_COST && self.warps[warp].has_polled {
+    fn run_warp(&mut self, context: &LaunchContext, host: &mut HostThreadState, warp: usize) -> ExecResult {
+        let (limit, before) = (host.step_limit, self.state.steps);
+        let overdue = if host.futile_polls > limit / POLL_COST && self.warps[warp].has_polled {
             Some(FaultKind::Deadlock)
-        } else if before > limit || session.steps > limit.saturating_mul(RESIDENT_PATIENCE) {
+        } else if before > limit || host.steps > limit.saturating_mul(RESIDENT_STEP_FACTOR) {
             Some(FaultKind::EndlessLoop { steps: limit })
         } else {
             None
         };
-        let mut turn = self.turn(context, session, warp);
+        let mut executor = self.executor(context, host, warp);
         if let Some(kind) = overdue {
-            let group = turn.warp.groups[0];
-            return Err(turn.stop_at(group, kind));
+            let group = executor.warp.groups[0];
+            return Err(executor.fault_at(group, kind));
         }
-        turn.run()?;
-        session.steps += self.state.steps - before;
-        self.settle(context, session, warp)
+        executor.run()?;
+        host.steps += self.state.steps - before;
+        self.update_barriers(context, host, warp)
     }
 }

@@ -1,21 +1,21 @@
 //! Calls, returns and branches through a table.
 //!
-//! Each function has rows of its own, so only a recursive call has any to save. Arguments and
+//! Each function has registers of its own, so only a recursive call has any to save. Arguments and
 //! results are copied between frames.
 
 use super::access::Region;
-use super::registers::Cell;
-use super::warp::State;
-use super::{Step, Turn};
+use super::registers::RegisterValue;
+use super::warp::GroupState;
+use super::{ExecResult, WarpExecutor};
 use crate::fault::{FaultKind, Use};
-use crate::lanes::{self, Mask, Row};
+use crate::lanes::{self, Mask, Register};
 use crate::program::address::{self, WINDOW_START};
 use crate::program::{Action, Call, Callee, MAX_STACK_BYTES, Pc, Span};
 
 const MAX_DEPTH: usize = 1024;
 
 /// The most registers that a thread saves for all its recursive calls.
-const MAX_SAVED_ROWS: usize = 1 << 16;
+const MAX_SAVED_REGISTERS: usize = 1 << 16;
 
 /// A call in progress.
 pub struct Frame {
@@ -23,22 +23,22 @@ pub struct Frame {
     routine: usize,
     base: u32,
     caller_top: u32,
-    /// The routine's rows, if it was already running.
-    saved: Vec<Cell>,
+    /// The routine's registers, if it was already running.
+    saved: Vec<RegisterValue>,
 }
 
-impl Turn<'_, '_> {
-    fn illegal<T>(&self, lane: usize, what: &str) -> Step<T> {
-        Err(self.stop(lane, FaultKind::Illegal(what.into())))
+impl WarpExecutor<'_, '_> {
+    fn illegal<T>(&self, lane: usize, what: &str) -> ExecResult<T> {
+        Err(self.fault(lane, FaultKind::Illegal(what.into())))
     }
 
     fn frame_base(&self, lane: usize) -> u32 {
         self.warp.frames[lane].last().map_or(0, |frame| frame.base)
     }
 
-    pub fn branch_by_table(&mut self, index: Row, targets: &[Pc], lanes: Mask) -> Step {
+    pub fn branch_by_table(&mut self, index: Register, targets: &[Pc], lanes: Mask) -> ExecResult {
         self.require_defined(index, lanes, Use::Branch)?;
-        let state = self.pace().unwrap_or(State::Ready);
+        let state = self.pause_state().unwrap_or(GroupState::Ready);
         for lane in lanes::each(lanes) {
             match targets.get(self.warp.registers.get(index)[lane] as usize) {
                 Some(&target) => self.warp.park(target, 1 << lane, state),
@@ -49,11 +49,11 @@ impl Turn<'_, '_> {
     }
 
     /// Returns the lanes that went into a routine.
-    pub fn call(&mut self, call: &Call, lanes: Mask) -> Step<Mask> {
+    pub fn call(&mut self, call: &Call, lanes: Mask) -> ExecResult<Mask> {
         if matches!(call.callee, Callee::Printf | Callee::AssertFail) {
             return lanes::each(lanes).try_for_each(|lane| self.call_builtin(call, lane)).map(|()| 0);
         }
-        let (routines, state) = (&self.context.program.routines, self.pace().unwrap_or(State::Ready));
+        let (routines, state) = (&self.context.program.routines, self.pause_state().unwrap_or(GroupState::Ready));
         for lane in lanes::each(lanes) {
             let routine = match call.callee {
                 Callee::Pointer(pointer) => {
@@ -74,7 +74,7 @@ impl Turn<'_, '_> {
         Ok(lanes)
     }
 
-    fn enter(&mut self, call: &Call, index: usize, lane: usize) -> Step {
+    fn enter(&mut self, call: &Call, index: usize, lane: usize) -> ExecResult {
         let routine = &self.context.program.routines[index];
         if routine.parameters.len() != call.arguments.len() {
             return self.illegal(lane, "a call with the wrong number of arguments");
@@ -84,24 +84,24 @@ impl Turn<'_, '_> {
         let is_recursive = frames.iter().any(|frame| frame.routine == index);
         if frames.len() == MAX_DEPTH
             || caller_top + routine.frame_bytes > MAX_STACK_BYTES
-            || is_recursive && frames.len() * routine.rows.len() > MAX_SAVED_ROWS
+            || is_recursive && frames.len() * routine.regs.len() > MAX_SAVED_REGISTERS
         {
             return self.illegal(lane, "stack overflow: calls nest too deeply");
         }
-        let rows = routine.rows.clone().filter(|_| is_recursive);
-        let saved = rows.map(|row| self.warp.registers.cell(Row(row as u32), lane)).collect();
+        let regs = routine.regs.clone().filter(|_| is_recursive);
+        let saved = regs.map(|reg| self.warp.registers.value(Register(reg as u32), lane)).collect();
         let base = self.warp.stack.push(lane, routine.frame_bytes);
         self.warp.frames[lane].push(Frame { call: self.pc, routine: index, base, caller_top, saved });
         for (&from, &to) in call.arguments.iter().zip(&routine.parameters) {
             self.copy_span(lane, (caller_base, from), (base, to));
         }
-        if let Some(row) = routine.frame_row {
-            self.warp.registers.set_cell(row, lane, Cell { value: WINDOW_START + base, doubt: None });
+        if let Some(reg) = routine.frame_register {
+            self.warp.registers.set_value(reg, lane, RegisterValue { value: WINDOW_START + base, undefined: None });
         }
         Ok(())
     }
 
-    pub fn leave(&mut self, lanes: Mask) -> Step {
+    pub fn leave(&mut self, lanes: Mask) -> ExecResult {
         let program = self.context.program;
         for lane in lanes::each(lanes) {
             let Some(frame) = self.warp.frames[lane].pop() else {
@@ -113,11 +113,11 @@ impl Turn<'_, '_> {
                     self.copy_span(lane, (frame.base, from), (self.frame_base(lane), to));
                 }
             }
-            for (row, cell) in routine.rows.clone().zip(frame.saved) {
-                self.warp.registers.set_cell(Row(row as u32), lane, cell);
+            for (reg, value) in routine.regs.clone().zip(frame.saved) {
+                self.warp.registers.set_value(Register(reg as u32), lane, value);
             }
             self.warp.stack.tops[lane] = frame.caller_top;
-            self.warp.park(frame.call + 1, 1 << lane, State::Ready);
+            self.warp.park(frame.call + 1, 1 << lane, GroupState::Ready);
         }
         Ok(())
     }
@@ -141,7 +141,7 @@ impl Turn<'_, '_> {
         }
     }
 
-    fn call_builtin(&mut self, call: &Call, lane: usize) -> Step {
+    fn call_builtin(&mut self, call: &Call, lane: usize) -> ExecResult {
         let start = self.warp.stack.start(lane) + self.frame_base(lane);
         let stack = self.warp.stack.bytes();
         let argument = |index: usize| {
@@ -150,7 +150,7 @@ impl Turn<'_, '_> {
         let (text, values) = (argument(0), argument(1));
         if matches!(call.callee, Callee::AssertFail) {
             let condition = self.read_string(lane, text)?;
-            return Err(self.stop(lane, FaultKind::Assert { condition }));
+            return Err(self.fault(lane, FaultKind::Assert { condition }));
         }
         let used = if text == 0 { u32::MAX } else { self.printf(lane, text, values)? };
         if let Some(span) = call.results.first() {

@@ -1,20 +1,20 @@
 //! Shuffles, votes and the other instructions at which the lanes of a mask meet. They may come
 //! from different instructions of the same kind, and lanes that have exited are not waited for.
 
-use super::registers::{Cell, Origin, Undefined};
+use super::registers::{Origin, RegisterValue, Undefined};
 use super::transfer::ACCESS_STEPS;
-use super::warp::{Group, State};
-use super::{Step, Turn};
+use super::warp::{GroupState, LaneGroup};
+use super::{ExecResult, WarpExecutor};
 use crate::fault::{FaultKind, MaskProblem, Use};
-use crate::lanes::{self, LANES, Mask, Row, Words};
-use crate::program::{Action, Collective, Exchange, Pc, Reduction, Shuffle};
+use crate::lanes::{self, LANES, LaneValues, Mask, Register};
+use crate::program::{Action, Collective, CollectiveKind, Pc, Reduction, Shuffle};
 
 /// Some lanes, at one instruction.
-type Party<'a> = (Pc, &'a Collective, Mask);
+type Participants<'a> = (Pc, &'a Collective, Mask);
 
-impl<'m> Turn<'_, 'm> {
+impl<'m> WarpExecutor<'_, 'm> {
     /// Returns the lanes that must wait for others.
-    pub fn collective(&mut self, collective: &Collective, lanes: Mask) -> Step<Mask> {
+    pub fn collective(&mut self, collective: &Collective, lanes: Mask) -> ExecResult<Mask> {
         self.require_defined(collective.members, lanes, Use::Branch)?;
         self.block.steps += ACCESS_STEPS;
         lanes::vectorised(
@@ -27,11 +27,11 @@ impl<'m> Turn<'_, 'm> {
                     let together = remaining & lanes::those(|lane| masks[lane] == mask);
                     remaining &= !together;
                     if let Some(lane) = lanes::each(together & !mask).next() {
-                        return Err(self.stop(lane, FaultKind::BadShuffleMask(MaskProblem::CallerLeftOut { mask })));
+                        return Err(self.fault(lane, FaultKind::BadShuffleMask(MaskProblem::CallerLeftOut { mask })));
                     } else if mask & self.warp.alive == together {
                         self.exchange(&[(self.pc, collective, together)], together);
                     } else {
-                        self.warp.park(self.pc, together, State::Meeting(mask));
+                        self.warp.park(self.pc, together, GroupState::AtCollective(mask));
                         waiting |= together;
                     }
                 }
@@ -40,53 +40,55 @@ impl<'m> Turn<'_, 'm> {
         )
     }
 
-    fn party(&self, group: &Group) -> Option<Party<'m>> {
+    fn participants(&self, group: &LaneGroup) -> Option<Participants<'m>> {
         match (group.state, &self.context.program.ops[group.pc as usize].action) {
-            (State::Meeting(_), Action::Collective(collective)) => Some((group.pc, collective, group.lanes)),
+            (GroupState::AtCollective(_), Action::Collective(collective)) => Some((group.pc, collective, group.lanes)),
             _ => None,
         }
     }
 
     /// All who wait with `group`, itself included.
-    fn parties(&self, group: Group) -> impl Iterator<Item = Party<'m>> {
-        let kind = self.party(&group).map(|(_, collective, _)| collective.kind);
+    fn all_participants(&self, group: LaneGroup) -> impl Iterator<Item = Participants<'m>> {
+        let kind = self.participants(&group).map(|(_, collective, _)| collective.kind);
         let alike = self.warp.groups.iter().filter(move |other| other.state == group.state);
-        alike.filter_map(|other| self.party(other)).filter(move |(_, collective, _)| Some(collective.kind) == kind)
+        alike
+            .filter_map(|other| self.participants(other))
+            .filter(move |(_, collective, _)| Some(collective.kind) == kind)
     }
 
-    pub fn joined(&self, group: Group) -> Mask {
-        self.parties(group).fold(0, |all, (_, _, lanes)| all | lanes)
+    pub fn joined(&self, group: LaneGroup) -> Mask {
+        self.all_participants(group).fold(0, |all, (_, _, lanes)| all | lanes)
     }
 
     /// Runs one waiting collective that all its lanes have reached, and says if there was one.
-    pub fn complete_meeting(&mut self) -> bool {
-        let is_complete = |group: &&Group| matches!(group.state, State::Meeting(mask) if mask & self.warp.alive == self.joined(**group));
+    pub fn complete_collective(&mut self) -> bool {
+        let is_complete = |group: &&LaneGroup| matches!(group.state, GroupState::AtCollective(mask) if mask & self.warp.alive == self.joined(**group));
         let Some(&group) = self.warp.groups.iter().find(is_complete) else {
             return false;
         };
-        let (parties, lanes): (Vec<_>, _) = (self.parties(group).collect(), self.joined(group));
-        self.exchange(&parties, lanes);
-        self.warp.groups.iter_mut().filter(|group| group.lanes & lanes != 0).for_each(Group::resume);
+        let (all_participants, lanes): (Vec<_>, _) = (self.all_participants(group).collect(), self.joined(group));
+        self.exchange(&all_participants, lanes);
+        self.warp.groups.iter_mut().filter(|group| group.lanes & lanes != 0).for_each(LaneGroup::resume);
         true
     }
 
     #[inline(always)]
-    fn exchange(&mut self, parties: &[Party], lanes: Mask) {
-        let (warp, kind) = (&mut *self.warp, parties[0].1.kind);
-        warp.order.meet(&mut self.block.order, lanes, warp.alive, kind == Exchange::Sync);
-        if matches!(kind, Exchange::Sync | Exchange::Converge) {
+    fn exchange(&mut self, all_participants: &[Participants], lanes: Mask) {
+        let (warp, kind) = (&mut *self.warp, all_participants[0].1.kind);
+        warp.order.sync(&mut self.block.order, lanes, warp.alive, kind == CollectiveKind::Sync);
+        if matches!(kind, CollectiveKind::Sync | CollectiveKind::Converge) {
             return;
         }
-        let (mut sources, mut doubted) = ([[0; LANES]; 3], 0);
-        for &(_, collective, lanes) in parties {
-            for (words, &row) in sources.iter_mut().zip(&collective.sources) {
-                lanes::blend(words, warp.registers.get(row), lanes);
-                doubted |= warp.registers.doubted(row) & lanes;
+        let (mut sources, mut undefined_lanes) = ([[0; LANES]; 3], 0);
+        for &(_, collective, lanes) in all_participants {
+            for (words, &reg) in sources.iter_mut().zip(&collective.sources) {
+                lanes::blend(words, warp.registers.get(reg), lanes);
+                undefined_lanes |= warp.registers.undefined_lanes(reg) & lanes;
             }
         }
         let [values, second, third] = &sources;
         let (results, picks) = match kind {
-            Exchange::Shuffle(mode) => {
+            CollectiveKind::Shuffle(mode) => {
                 let [picks, in_range] = shuffle_sources(mode, second, third);
                 ([lanes::words(|lane| values[picks[lane] as usize % LANES]), in_range], Some(picks))
             }
@@ -94,63 +96,69 @@ impl<'m> Turn<'_, 'm> {
         };
         let reads_absent =
             picks.is_some_and(|picks| lanes & lanes::those(|lane| lanes >> (picks[lane] % 32) & 1 == 0) != 0);
-        let doubts =
-            if doubted != 0 || reads_absent { self.doubts(parties, lanes, doubted, picks) } else { Vec::new() };
-        for &(_, collective, lanes) in parties {
-            for (words, &row) in results.iter().zip(&collective.targets) {
-                self.warp.registers.set(row, words, lanes);
+        let undefined_values = if undefined_lanes != 0 || reads_absent {
+            self.undefined_values(all_participants, lanes, undefined_lanes, picks)
+        } else {
+            Vec::new()
+        };
+        for &(_, collective, lanes) in all_participants {
+            for (words, &reg) in results.iter().zip(&collective.targets) {
+                self.warp.registers.set(reg, words, lanes);
             }
         }
-        for (row, lane, cell) in doubts {
-            self.warp.registers.set_cell(row, lane, Cell { value: results[0][lane], doubt: cell });
+        for (reg, lane, undefined) in undefined_values {
+            self.warp.registers.set_value(reg, lane, RegisterValue { value: results[0][lane], undefined });
         }
     }
 
     /// The undefined bits of each lane's result.
     #[cold]
-    fn doubts(
+    fn undefined_values(
         &self,
-        parties: &[Party],
+        all_participants: &[Participants],
         lanes: Mask,
-        doubted: Mask,
-        picks: Option<Words>,
-    ) -> Vec<(Row, usize, Option<Undefined>)> {
+        undefined_lanes: Mask,
+        picks: Option<LaneValues>,
+    ) -> Vec<(Register, usize, Option<Undefined>)> {
         let registers = &self.warp.registers;
-        let party_of = |lane: usize| parties.iter().find(|party| lanes::has(party.2, lane));
-        let origin_of =
-            |lane, skipped: usize| registers.first_origin(party_of(lane)?.1.sources[skipped..].iter().copied(), lane);
-        let doubt = |lane: usize, pc: Pc, kind: Exchange| match picks.map(|picks| picks[lane] as usize % LANES) {
-            Some(from) => match (origin_of(lane, 1), party_of(from)) {
-                (Some(origin), _) => Some((!0, origin)),
-                (None, Some((_, collective, _))) => registers.doubt(collective.sources[0], from),
-                (None, None) => Some((!0, Origin::Shuffle { pc, lane: from as u8 })),
-            },
-            None => {
-                // One defined vote can settle `all` and `any`.
-                let truth = parties
-                    .iter()
-                    .fold(0, |all, (_, collective, lanes)| all | registers.truth(collective.sources[0]) & lanes);
-                let bits = match kind {
-                    Exchange::Ballot => doubted,
-                    Exchange::All if lanes & !doubted & !truth != 0 => 0,
-                    Exchange::Any if !doubted & truth != 0 => 0,
-                    _ => !0,
-                };
-                Some((bits, origin_of(lanes::first(doubted), 0)?))
-            }
+        let participants_of =
+            |lane: usize| all_participants.iter().find(|participants| lanes::has(participants.2, lane));
+        let origin_of = |lane, skipped: usize| {
+            registers.first_origin(participants_of(lane)?.1.sources[skipped..].iter().copied(), lane)
         };
-        let each_lane = parties
+        let undefined =
+            |lane: usize, pc: Pc, kind: CollectiveKind| match picks.map(|picks| picks[lane] as usize % LANES) {
+                Some(from) => match (origin_of(lane, 1), participants_of(from)) {
+                    (Some(origin), _) => Some((!0, origin)),
+                    (None, Some((_, collective, _))) => registers.undefined(collective.sources[0], from),
+                    (None, None) => Some((!0, Origin::Shuffle { pc, lane: from as u8 })),
+                },
+                None => {
+                    // One defined vote can settle `all` and `any`.
+                    let truth = all_participants
+                        .iter()
+                        .fold(0, |all, (_, collective, lanes)| all | registers.truth(collective.sources[0]) & lanes);
+                    let bits = match kind {
+                        CollectiveKind::Ballot => undefined_lanes,
+                        CollectiveKind::All if lanes & !undefined_lanes & !truth != 0 => 0,
+                        CollectiveKind::Any if !undefined_lanes & truth != 0 => 0,
+                        _ => !0,
+                    };
+                    Some((bits, origin_of(lanes::first(undefined_lanes), 0)?))
+                }
+            };
+        let each_lane = all_participants
             .iter()
             .flat_map(|&(pc, collective, lanes)| lanes::each(lanes).map(move |lane| (pc, collective, lane)));
         each_lane
-            .map(|(pc, collective, lane)| (collective.targets[0], lane, doubt(lane, pc, collective.kind)))
+            .map(|(pc, collective, lane)| (collective.targets[0], lane, undefined(lane, pc, collective.kind)))
             .collect()
     }
 }
 
 /// The lane that each lane reads, and whether that was within its segment.
 #[inline(always)]
-fn shuffle_sources(mode: Shuffle, amounts: &Words, controls: &Words) -> [Words; 2] {
+fn shuffle_sources(mode: Shuffle, amounts: &LaneValues, controls: &LaneValues) -> [LaneValues; 2] {
     let (mut picks, mut in_range) = ([0; LANES], [0; LANES]);
     for index in lanes::indices() {
         let (lane, amount) = (index as i32, amounts[index] as i32 & 31);
@@ -170,24 +178,26 @@ fn shuffle_sources(mode: Shuffle, amounts: &Words, controls: &Words) -> [Words; 
 
 /// The two results of anything but a shuffle. Only a match has `highs`.
 #[inline(always)]
-fn combine(kind: Exchange, values: &Words, highs: &Words, lanes: Mask) -> [Words; 2] {
-    let ayes = lanes & lanes::those(|lane| values[lane] != 0);
+fn combine(kind: CollectiveKind, values: &LaneValues, highs: &LaneValues, lanes: Mask) -> [LaneValues; 2] {
+    let true_votes = lanes & lanes::those(|lane| values[lane] != 0);
     let matching =
         |one: usize| lanes & lanes::those(|lane| (values[lane] == values[one]) & (highs[lane] == highs[one]));
     let lead = lanes::first(lanes);
     let (first, second) = match kind {
-        Exchange::MatchAny => return [lanes::words(matching), [0; LANES]],
-        Exchange::Elect => return [[lead as u32; LANES], lanes::words(|lane| (lane == lead).into())],
-        Exchange::MatchAll if matching(lead) == lanes => (lanes, 1),
-        Exchange::All => ((ayes == lanes).into(), 0),
-        Exchange::Any => ((ayes != 0).into(), 0),
-        Exchange::Uniform => ((ayes == 0 || ayes == lanes).into(), 0),
-        Exchange::Ballot => (ayes, 0),
-        Exchange::Reduce(reduction) => {
+        CollectiveKind::MatchAny => return [lanes::words(matching), [0; LANES]],
+        CollectiveKind::Elect => return [[lead as u32; LANES], lanes::words(|lane| (lane == lead).into())],
+        CollectiveKind::MatchAll if matching(lead) == lanes => (lanes, 1),
+        CollectiveKind::All => ((true_votes == lanes).into(), 0),
+        CollectiveKind::Any => ((true_votes != 0).into(), 0),
+        CollectiveKind::Uniform => ((true_votes == 0 || true_votes == lanes).into(), 0),
+        CollectiveKind::Ballot => (true_votes, 0),
+        CollectiveKind::Reduce(reduction) => {
             let total = lanes::each(lanes).map(|lane| values[lane]).reduce(|a, b| reduce(reduction, a, b));
             (total.unwrap_or(0), 0)
         }
-        Exchange::MatchAll | Exchange::Sync | Exchange::Converge | Exchange::Shuffle(_) => (0, 0),
+        CollectiveKind::MatchAll | CollectiveKind::Sync | CollectiveKind::Converge | CollectiveKind::Shuffle(_) => {
+            (0, 0)
+        }
     };
     [[first; LANES], [second; LANES]]
 }

@@ -3,65 +3,66 @@
 
 use std::collections::VecDeque;
 
-use super::access::Addresses;
-use super::registers::{Cell, Origin};
+use super::access::LaneAddresses;
+use super::registers::{Origin, RegisterValue};
 use super::transfer::Payload;
-use super::{Step, Turn};
+use super::{ExecResult, WarpExecutor};
 use crate::fault::Use;
-use crate::lanes::{self, LANES, Mask, Row, Words};
+use crate::lanes::{self, LANES, LaneValues, Mask, Register};
 use crate::program::{AsyncCopy, Pc};
 
 /// Past this many, the oldest copy finishes by itself.
 const MAX_PENDING: usize = 1024;
 
-struct Pending {
+struct PendingCopy {
     pc: Pc,
     lanes: Mask,
     /// The group that it belongs to in each lane.
-    groups: Words,
-    to: Addresses,
+    groups: LaneValues,
+    to: LaneAddresses,
     bytes: u32,
-    words: [Words; 4],
+    words: [LaneValues; 4],
     /// The word, the lane and the value, wherever the source had undefined bits.
-    doubts: Vec<(usize, usize, Cell)>,
+    undefined_values: Vec<(usize, usize, RegisterValue)>,
 }
 
 #[derive(Default)]
-pub struct Copies {
+pub struct AsyncCopies {
     /// How many groups each lane has committed.
-    committed: Words,
-    pending: VecDeque<Pending>,
+    committed: LaneValues,
+    pending: VecDeque<PendingCopy>,
 }
 
-impl Copies {
+impl AsyncCopies {
     pub fn commit(&mut self, lanes: Mask) {
         self.committed = lanes::words(|lane| self.committed[lane].wrapping_add(lanes::has(lanes, lane).into()));
     }
 }
 
-impl Turn<'_, '_> {
-    pub fn start_copy(&mut self, copy: &AsyncCopy, lanes: Mask) -> Step {
-        let rows = self.warp.registers.spare();
-        let payload = Payload::plain(&rows, copy.bytes);
+impl WarpExecutor<'_, '_> {
+    pub fn start_copy(&mut self, copy: &AsyncCopy, lanes: Mask) -> ExecResult {
+        let regs = self.warp.registers.spare();
+        let payload = Payload::plain(&regs, copy.bytes);
         self.read_source(copy, payload, lanes)?;
         let (to, registers) = (self.addresses(&copy.to, lanes)?, &mut self.warp.registers);
-        let (words, mut doubts) = (rows.map(|row| *registers.get(row)), Vec::new());
-        for (word, &row) in payload.rows.iter().enumerate() {
-            doubts.extend(
-                lanes::each(registers.doubted(row) & lanes).map(|lane| (word, lane, registers.cell(row, lane))),
+        let (words, mut undefined_values) = (regs.map(|reg| *registers.get(reg)), Vec::new());
+        for (word, &reg) in payload.regs.iter().enumerate() {
+            undefined_values.extend(
+                lanes::each(registers.undefined_lanes(reg) & lanes)
+                    .map(|lane| (word, lane, registers.value(reg, lane))),
             );
-            lanes::each(lanes).for_each(|lane| registers.mark(row, lane, !0, Origin::UNKNOWN));
+            lanes::each(lanes).for_each(|lane| registers.mark(reg, lane, !0, Origin::UNKNOWN));
         }
         self.store_to(&to, payload, lanes)?;
         let copies = &mut self.warp.copies;
-        copies.pending.push_back(Pending {
+        copies.pending.push_back(PendingCopy {
             pc: self.pc,
             lanes,
             groups: copies.committed,
             to,
             bytes: copy.bytes,
             words,
-            doubts,
+            undefined_values,
         });
         if copies.pending.len() > MAX_PENDING
             && let Some(oldest) = copies.pending.pop_front()
@@ -72,33 +73,38 @@ impl Turn<'_, '_> {
     }
 
     /// Reads as many bytes as each lane asks for, and zeroes the rest.
-    fn read_source(&mut self, copy: &AsyncCopy, payload: Payload, lanes: Mask) -> Step {
+    fn read_source(&mut self, copy: &AsyncCopy, payload: Payload, lanes: Mask) -> ExecResult {
         self.require_defined(copy.source_bytes, lanes, Use::Address)?;
         let lengths = *self.warp.registers.get(copy.source_bytes);
         let longer_than = |bytes: u32| lanes & lanes::those(|lane| lengths[lane] > bytes);
         let (from, whole) = (self.addresses(&copy.from, longer_than(0))?, longer_than(copy.bytes - 1));
-        let mut cells = Vec::new();
+        let mut values = Vec::new();
         for byte in 0..copy.bytes {
             let partial = longer_than(byte) & !whole;
             if partial == 0 {
                 break;
             }
-            self.load_from(&from.offset_by(byte), Payload::plain(payload.rows, 1), partial)?;
-            cells
-                .extend(lanes::each(partial).map(|lane| (byte, lane, self.warp.registers.cell(payload.rows[0], lane))));
+            self.load_from(&from.offset_by(byte), Payload::plain(payload.regs, 1), partial)?;
+            values.extend(
+                lanes::each(partial).map(|lane| (byte, lane, self.warp.registers.value(payload.regs[0], lane))),
+            );
         }
-        payload.rows.iter().for_each(|&row| self.warp.registers.set(row, &[0; LANES], lanes));
-        for (byte, lane, cell) in cells {
-            let (row, shift): (Row, _) = (payload.rows[byte as usize / 4], byte % 4 * 8);
-            let word = self.warp.registers.cell(row, lane);
-            let known = word.doubt.map_or(0, |(bits, _)| bits);
-            let doubt = cell.doubt.map(|(bits, origin)| (known | bits << shift, origin)).or(word.doubt);
-            self.warp.registers.set_cell(row, lane, Cell { value: word.value | cell.value << shift, doubt });
+        payload.regs.iter().for_each(|&reg| self.warp.registers.set(reg, &[0; LANES], lanes));
+        for (byte, lane, loaded) in values {
+            let (reg, shift): (Register, _) = (payload.regs[byte as usize / 4], byte % 4 * 8);
+            let word = self.warp.registers.value(reg, lane);
+            let known = word.undefined.map_or(0, |(bits, _)| bits);
+            let undefined = loaded.undefined.map(|(bits, origin)| (known | bits << shift, origin)).or(word.undefined);
+            self.warp.registers.set_value(
+                reg,
+                lane,
+                RegisterValue { value: word.value | loaded.value << shift, undefined },
+            );
         }
         self.load_from(&from, payload, whole)
     }
 
-    pub fn await_copies(&mut self, allowed: Option<u32>, lanes: Mask) -> Step {
+    pub fn await_copies(&mut self, allowed: Option<u32>, lanes: Mask) -> ExecResult {
         let (committed, mut pending) = (self.warp.copies.committed, std::mem::take(&mut self.warp.copies.pending));
         for copy in &mut pending {
             let is_due =
@@ -114,12 +120,12 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    fn finish_copy(&mut self, copy: &Pending, lanes: Mask) -> Step {
-        let (rows, registers) = (self.warp.registers.spare(), &mut self.warp.registers);
-        rows.iter().zip(&copy.words).for_each(|(&row, words)| registers.set(row, words, lanes::ALL));
-        copy.doubts.iter().for_each(|&(word, lane, cell)| registers.set_cell(rows[word], lane, cell));
+    fn finish_copy(&mut self, copy: &PendingCopy, lanes: Mask) -> ExecResult {
+        let (regs, registers) = (self.warp.registers.spare(), &mut self.warp.registers);
+        regs.iter().zip(&copy.words).for_each(|(&reg, words)| registers.set(reg, words, lanes::ALL));
+        copy.undefined_values.iter().for_each(|&(word, lane, value)| registers.set_value(regs[word], lane, value));
         let waiting_at = std::mem::replace(&mut self.pc, copy.pc);
-        self.store_to(&copy.to, Payload::plain(&rows, copy.bytes), lanes)?;
+        self.store_to(&copy.to, Payload::plain(&regs, copy.bytes), lanes)?;
         self.pc = waiting_at;
         Ok(())
     }

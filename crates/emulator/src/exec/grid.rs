@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use super::atomic::Deferred;
+use super::atomic::DeferredAtomics;
 use super::block::{Block, Progress};
-use super::{Context, Session, Step, printf};
+use super::{ExecResult, HostThreadState, LaunchContext, printf};
 use crate::fault::FaultKind;
 use crate::launch::Stats;
 
@@ -18,7 +18,7 @@ use crate::launch::Stats;
 const MIN_PARALLEL_THREADS: u64 = 512;
 
 /// A parallel attempt gives up on a long block early, so an endless loop is not waited for twice.
-const PARALLEL_PATIENCE: u64 = 8;
+const PARALLEL_STEP_FACTOR: u64 = 8;
 
 /// A launch is projected from no fewer blocks than this, as the first often does extra work,
 const SAMPLED_BLOCKS: u32 = 4;
@@ -26,7 +26,7 @@ const SAMPLED_BLOCKS: u32 = 4;
 const SAMPLED_FRACTION: u64 = 100;
 
 /// The fault of a launch that will pass its work limit, if `blocks` blocks have done `work`.
-fn too_large(context: &Context, blocks: u32, work: u64) -> Option<FaultKind> {
+fn too_large(context: &LaunchContext, blocks: u32, work: u64) -> Option<FaultKind> {
     let limit = context.options.work_limit;
     let projected = (work / u64::from(blocks.max(1))).saturating_mul(context.blocks.into());
     let is_sampled = blocks >= SAMPLED_BLOCKS && work >= limit / SAMPLED_FRACTION;
@@ -35,7 +35,7 @@ fn too_large(context: &Context, blocks: u32, work: u64) -> Option<FaultKind> {
 
 /// Runs each block to its end. One that waits on global memory stays resident while others start.
 /// Returns early, with the reason, if the launch turns out too large.
-pub fn run_in_order(context: &Context, session: &mut Session) -> Step<Option<FaultKind>> {
+pub fn run_in_order(context: &LaunchContext, host: &mut HostThreadState) -> ExecResult<Option<FaultKind>> {
     let (mut resident, mut spare): (Vec<Block>, Vec<Block>) = (Vec::new(), Vec::new());
     let (mut started, mut room) = (0, 1);
     loop {
@@ -51,12 +51,12 @@ pub fn run_in_order(context: &Context, session: &mut Session) -> Step<Option<Fau
         let before = resident.len();
         // Rounds alternate in direction, so a chain of waits in either one unwinds in a round.
         for mut block in std::mem::take(&mut resident).into_iter().rev() {
-            match block.run(context, session)? {
+            match block.run(context, host)? {
                 Progress::Finished => spare.push(block),
                 Progress::Waiting => resident.push(block),
             }
         }
-        if let Some(fault) = too_large(context, started, session.stats.lane_instructions) {
+        if let Some(fault) = too_large(context, started, host.stats.lane_instructions) {
             return Ok(Some(fault));
         }
         room = match resident.len() {
@@ -67,27 +67,27 @@ pub fn run_in_order(context: &Context, session: &mut Session) -> Step<Option<Fau
 }
 
 /// What a run of neighbouring blocks leaves to be merged.
-struct Outcome {
+struct ChunkResult {
     stats: Stats,
-    deferred: Vec<Deferred>,
+    deferred: Vec<DeferredAtomics>,
     /// The run's lane-instructions as each block ended.
     totals: Vec<u64>,
 }
 
 /// Merges outcomes in the blocks' order, whatever order they come in.
 #[derive(Default)]
-struct Merger {
+struct ChunkMerger {
     stats: Stats,
     blocks: u32,
     next: u32,
-    early: BTreeMap<u32, Outcome>,
+    early: BTreeMap<u32, ChunkResult>,
 }
 
-impl Merger {
+impl ChunkMerger {
     /// Returns whether the launch is still within its work limit.
-    fn add(&mut self, context: &Context, chunk: u32, outcome: Outcome) -> bool {
+    fn add(&mut self, context: &LaunchContext, chunk: u32, outcome: ChunkResult) -> bool {
         self.early.insert(chunk, outcome);
-        while let Some(Outcome { stats, deferred, totals }) = self.early.remove(&self.next) {
+        while let Some(ChunkResult { stats, deferred, totals }) = self.early.remove(&self.next) {
             for total in totals {
                 self.blocks += 1;
                 if too_large(context, self.blocks, self.stats.lane_instructions + total).is_some() {
@@ -104,14 +104,14 @@ impl Merger {
     }
 }
 
-pub fn run_in_parallel(context: &Context) -> Option<Stats> {
+pub fn run_in_parallel(context: &LaunchContext) -> Option<Stats> {
     let workers = context.options.threads.min(context.blocks as usize) as u32;
     if workers < 2 || u64::from(context.blocks) * u64::from(context.threads) < MIN_PARALLEL_THREADS {
         return None;
     }
     // Neighbouring blocks share pages, so each worker takes several.
     let chunk_blocks = (context.blocks / workers / 32).clamp(1, 256);
-    let (next_chunk, failed, merger) = (AtomicU32::new(0), AtomicBool::new(false), Mutex::new(Merger::default()));
+    let (next_chunk, failed, merger) = (AtomicU32::new(0), AtomicBool::new(false), Mutex::new(ChunkMerger::default()));
     let work = || {
         let mut block = Block::new(context);
         loop {
@@ -120,19 +120,18 @@ pub fn run_in_parallel(context: &Context) -> Option<Stats> {
             if positions.is_empty() {
                 return;
             }
-            let mut session = Session::new(context.options.step_limit / PARALLEL_PATIENCE, true);
+            let mut host = HostThreadState::new(context.options.step_limit / PARALLEL_STEP_FACTOR, true);
             let mut totals = Vec::new();
             for position in positions {
                 block.start(context, context.block_at(position));
-                let finished =
-                    !failed.load(Relaxed) && matches!(block.run(context, &mut session), Ok(Progress::Finished));
-                totals.push(session.stats.lane_instructions);
-                if !finished || too_large(context, totals.len() as u32, session.stats.lane_instructions).is_some() {
+                let finished = !failed.load(Relaxed) && matches!(block.run(context, &mut host), Ok(Progress::Finished));
+                totals.push(host.stats.lane_instructions);
+                if !finished || too_large(context, totals.len() as u32, host.stats.lane_instructions).is_some() {
                     return failed.store(true, Relaxed);
                 }
             }
             let mut merger = merger.lock().unwrap_or_else(PoisonError::into_inner);
-            if !merger.add(context, chunk, Outcome { stats: session.stats, deferred: session.deferred, totals }) {
+            if !merger.add(context, chunk, ChunkResult { stats: host.stats, deferred: host.deferred, totals }) {
                 return failed.store(true, Relaxed);
             }
         }

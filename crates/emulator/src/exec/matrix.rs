@@ -3,22 +3,22 @@
 //! The ISA leaves the order and rounding of a product's sum open. Here it is summed in double
 //! precision and rounded once.
 
-use super::registers::{Cell, Origin, Registers};
-use super::{Step, Turn};
+use super::registers::{Origin, RegisterFile, RegisterValue};
+use super::{ExecResult, WarpExecutor};
 use crate::arith::soft::Format;
 use crate::arith::{canonical, from_f16};
 use crate::fault::FaultKind;
-use crate::lanes::{self, ALL, LANES, Mask, Words};
-use crate::program::{Element, Fragment, Multiply, Rearrange};
+use crate::lanes::{self, ALL, LANES, LaneValues, Mask};
+use crate::program::{Element, Fragment, MatrixShuffle, Mma};
 
 /// A whole matrix, row-major, with the index and origin of each undefined element.
-struct Gathered {
+struct GatheredMatrix {
     values: Vec<f64>,
-    doubts: Vec<(usize, Origin)>,
+    undefined_values: Vec<(usize, Origin)>,
 }
 
 impl Fragment {
-    /// The row that holds a lane's element number `index`, and its lowest bit there.
+    /// The register that holds a lane's element number `index`, and its lowest bit there.
     fn holder(&self, index: usize) -> (usize, u32) {
         let start = index as u32 * self.element.bits();
         (start as usize / 32, start % 32)
@@ -30,7 +30,7 @@ impl Fragment {
 
     /// Only a double has a `high` half.
     #[inline(always)]
-    fn decode(&self, bits: &Words, high: &Words) -> [f64; LANES] {
+    fn decode(&self, bits: &LaneValues, high: &LaneValues) -> [f64; LANES] {
         #[inline(always)]
         fn each(value: impl Fn(usize) -> f64) -> [f64; LANES] {
             let mut values = [0.0; LANES];
@@ -54,43 +54,44 @@ impl Fragment {
     }
 
     #[inline(always)]
-    fn gather(&self, registers: &Registers) -> Gathered {
+    fn gather(&self, registers: &RegisterFile) -> GatheredMatrix {
         let mask = self.mask();
-        let mut gathered = Gathered { values: vec![0.0; self.indices.len() * LANES], doubts: Vec::new() };
+        let mut gathered =
+            GatheredMatrix { values: vec![0.0; self.indices.len() * LANES], undefined_values: Vec::new() };
         for (index, places) in self.indices.iter().enumerate() {
             let (word, shift) = self.holder(index);
-            let rows = &self.rows[word..][..self.element.bits().div_ceil(32) as usize];
-            let (low, high) = (registers.get(rows[0]), registers.get(rows[rows.len() - 1]));
+            let regs = &self.regs[word..][..self.element.bits().div_ceil(32) as usize];
+            let (low, high) = (registers.get(regs[0]), registers.get(regs[regs.len() - 1]));
             let values = self.decode(&lanes::words(|lane| low[lane] >> shift & mask), high);
             for (&place, value) in places.iter().zip(values) {
                 gathered.values[place as usize] = value;
             }
-            if rows.iter().all(|&row| registers.doubted(row) == 0) {
+            if regs.iter().all(|&reg| registers.undefined_lanes(reg) == 0) {
                 continue;
             }
-            for (&row, lane) in
-                rows.iter().flat_map(|row| lanes::each(registers.doubted(*row)).map(move |lane| (row, lane)))
+            for (&reg, lane) in
+                regs.iter().flat_map(|reg| lanes::each(registers.undefined_lanes(*reg)).map(move |lane| (reg, lane)))
             {
-                let doubt = registers.doubt(row, lane).filter(|(bits, _)| bits >> shift & mask != 0);
-                gathered.doubts.extend(doubt.map(|(_, origin)| (places[lane] as usize, origin)));
+                let undefined = registers.undefined(reg, lane).filter(|(bits, _)| bits >> shift & mask != 0);
+                gathered.undefined_values.extend(undefined.map(|(_, origin)| (places[lane] as usize, origin)));
             }
         }
         gathered
     }
 
     #[inline(always)]
-    fn scatter(&self, registers: &mut Registers, values: &[f64], saturates: bool) {
+    fn scatter(&self, registers: &mut RegisterFile, values: &[f64], saturates: bool) {
         if self.element == Element::Float(Format::F32) {
-            for (&row, places) in self.rows.iter().zip(&self.indices) {
+            for (&reg, places) in self.regs.iter().zip(&self.indices) {
                 registers.set(
-                    row,
+                    reg,
                     &lanes::words(|lane| canonical(values[places[lane] as usize] as f32).to_bits()),
                     ALL,
                 );
             }
             return;
         }
-        let mut words: Vec<Words> = vec![[0; LANES]; self.rows.len() + 1];
+        let mut words: Vec<LaneValues> = vec![[0; LANES]; self.regs.len() + 1];
         for (index, places) in self.indices.iter().enumerate() {
             let (word, shift) = self.holder(index);
             for lane in 0..LANES {
@@ -104,15 +105,15 @@ impl Fragment {
                 words[word + 1][lane] |= (bits >> 32) as u32;
             }
         }
-        self.rows.iter().zip(&words).for_each(|(&row, words)| registers.set(row, words, ALL));
+        self.regs.iter().zip(&words).for_each(|(&reg, words)| registers.set(reg, words, ALL));
     }
 
-    fn mark(&self, registers: &mut Registers, origins: &[Option<Origin>]) {
+    fn mark(&self, registers: &mut RegisterFile, origins: &[Option<Origin>]) {
         for (index, places) in self.indices.iter().enumerate() {
             let (word, shift) = self.holder(index);
             for (lane, origin) in (0..LANES).filter_map(|lane| Some((lane, origins[places[lane] as usize]?))) {
-                let known = registers.doubt(self.rows[word], lane).map_or(0, |(bits, _)| bits);
-                registers.mark(self.rows[word], lane, known | self.mask() << shift, origin);
+                let known = registers.undefined(self.regs[word], lane).map_or(0, |(bits, _)| bits);
+                registers.mark(self.regs[word], lane, known | self.mask() << shift, origin);
             }
         }
     }
@@ -141,16 +142,16 @@ fn accumulate(a: &[f64], b: &[f64], c: &mut [f64], [n, k]: [usize; 2]) {
     }
 }
 
-impl Turn<'_, '_> {
-    fn require_whole_warp(&self, lanes: Mask) -> Step {
+impl WarpExecutor<'_, '_> {
+    fn require_whole_warp(&self, lanes: Mask) -> ExecResult {
         if lanes == ALL {
             return Ok(());
         }
         let why = format!("a matrix instruction needs all 32 lanes of a warp, and has only {lanes:#010x}");
-        Err(self.stop(lanes::first(lanes), FaultKind::Illegal(why)))
+        Err(self.fault(lanes::first(lanes), FaultKind::Illegal(why)))
     }
 
-    pub fn multiply(&mut self, multiply: &Multiply, lanes: Mask) -> Step {
+    pub fn multiply(&mut self, multiply: &Mma, lanes: Mask) -> ExecResult {
         self.require_whole_warp(lanes)?;
         let (registers, [m, n, k]) = (&mut self.warp.registers, multiply.shape);
         self.block.steps += (m * n * k / 16) as u64;
@@ -161,7 +162,7 @@ impl Turn<'_, '_> {
                     (multiply.a.gather(registers), multiply.b.gather(registers), multiply.c.gather(registers));
                 accumulate(&a.values, &b.values, &mut c.values, [n, k]);
                 multiply.d.scatter(registers, &c.values, multiply.saturates);
-                [a.doubts, b.doubts, c.doubts]
+                [a.undefined_values, b.undefined_values, c.undefined_values]
             },
         );
         if !(a.is_empty() && b.is_empty() && c.is_empty()) {
@@ -175,24 +176,25 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    pub fn rearrange(&mut self, rearrange: &Rearrange, lanes: Mask) -> Step {
+    pub fn matrix_shuffle(&mut self, matrix_shuffle: &MatrixShuffle, lanes: Mask) -> ExecResult {
         self.require_whole_warp(lanes)?;
         let registers = &mut self.warp.registers;
         let half = |pick: u16| {
             let (pick, shift) = (usize::from(pick) / 2, pick % 2 * 16);
-            let Cell { value, doubt } = registers.cell(rearrange.sources[pick / LANES], pick % LANES);
-            let doubt = doubt.map(|(bits, origin)| (bits >> shift & 0xFFFF, origin));
-            (value >> shift & 0xFFFF, doubt.filter(|&(bits, _)| bits != 0))
+            let RegisterValue { value, undefined } =
+                registers.value(matrix_shuffle.sources[pick / LANES], pick % LANES);
+            let undefined = undefined.map(|(bits, origin)| (bits >> shift & 0xFFFF, origin));
+            (value >> shift & 0xFFFF, undefined.filter(|&(bits, _)| bits != 0))
         };
         let joined = |&[low, high]: &[u16; 2]| {
-            let ((low, low_doubt), (high, high_doubt)) = (half(low), half(high));
-            let low_bits = low_doubt.map_or(0, |(bits, _)| bits);
-            let doubt = high_doubt.map(|(bits, origin)| (bits << 16 | low_bits, origin)).or(low_doubt);
-            Cell { value: high << 16 | low, doubt }
+            let ((low, low_undefined), (high, high_undefined)) = (half(low), half(high));
+            let low_bits = low_undefined.map_or(0, |(bits, _)| bits);
+            let undefined = high_undefined.map(|(bits, origin)| (bits << 16 | low_bits, origin)).or(low_undefined);
+            RegisterValue { value: high << 16 | low, undefined }
         };
-        let cells: Vec<Cell> = rearrange.picks.as_chunks().0.iter().map(joined).collect();
-        for (index, cell) in cells.into_iter().enumerate() {
-            registers.set_cell(rearrange.targets[index / LANES], index % LANES, cell);
+        let values: Vec<RegisterValue> = matrix_shuffle.picks.as_chunks().0.iter().map(joined).collect();
+        for (index, value) in values.into_iter().enumerate() {
+            registers.set_value(matrix_shuffle.targets[index / LANES], index % LANES, value);
         }
         Ok(())
     }

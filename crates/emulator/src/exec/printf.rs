@@ -4,7 +4,7 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 use super::transfer::ACCESS_STEPS;
-use super::{Step, Turn};
+use super::{ExecResult, WarpExecutor};
 
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
@@ -34,8 +34,8 @@ struct Arguments {
     used: u32,
 }
 
-impl Turn<'_, '_> {
-    pub fn read_string(&mut self, lane: usize, address: u64) -> Step<String> {
+impl WarpExecutor<'_, '_> {
+    pub fn read_string(&mut self, lane: usize, address: u64) -> ExecResult<String> {
         let mut bytes = Vec::new();
         while bytes.len() < MAX_FIELD {
             self.block.steps += ACCESS_STEPS;
@@ -48,7 +48,7 @@ impl Turn<'_, '_> {
     }
 
     /// Returns the number of arguments that it used, as the device's does.
-    pub fn printf(&mut self, lane: usize, format: u64, values: u64) -> Step<u32> {
+    pub fn printf(&mut self, lane: usize, format: u64, values: u64) -> ExecResult<u32> {
         let format = self.read_string(lane, format)?;
         let (mut characters, mut arguments) = (format.chars().peekable(), Arguments { lane, next: values, used: 0 });
         let mut text = String::new();
@@ -60,11 +60,11 @@ impl Turn<'_, '_> {
             let specification = self.specification(&mut characters, &mut arguments)?;
             text += &self.convert(characters.next().unwrap_or('%'), &specification, &mut arguments)?;
         }
-        append(&mut self.session.stats.printed, &text);
+        append(&mut self.host.stats.printed, &text);
         Ok(arguments.used)
     }
 
-    fn argument(&mut self, arguments: &mut Arguments, bytes: u32) -> Step<u64> {
+    fn argument(&mut self, arguments: &mut Arguments, bytes: u32) -> ExecResult<u64> {
         let size = u64::from(bytes);
         let address = arguments.next.wrapping_add(size - 1) & !(size - 1);
         arguments.used += 1;
@@ -72,8 +72,12 @@ impl Turn<'_, '_> {
         self.read_scalar(arguments.lane, address, bytes)
     }
 
-    fn specification(&mut self, characters: &mut Peekable<Chars>, arguments: &mut Arguments) -> Step<Specification> {
-        let mut number = |characters: &mut Peekable<Chars>| -> Step<i64> {
+    fn specification(
+        &mut self,
+        characters: &mut Peekable<Chars>,
+        arguments: &mut Arguments,
+    ) -> ExecResult<Specification> {
+        let mut number = |characters: &mut Peekable<Chars>| -> ExecResult<i64> {
             if characters.next_if_eq(&'*').is_some() {
                 return Ok((self.argument(arguments, 4)? as i32).into());
             }
@@ -98,7 +102,12 @@ impl Turn<'_, '_> {
         })
     }
 
-    fn convert(&mut self, conversion: char, specification: &Specification, arguments: &mut Arguments) -> Step<String> {
+    fn convert(
+        &mut self,
+        conversion: char,
+        specification: &Specification,
+        arguments: &mut Arguments,
+    ) -> ExecResult<String> {
         Ok(match conversion {
             'd' | 'i' | 'u' | 'o' | 'x' | 'X' => {
                 specification.integer(conversion, self.argument(arguments, specification.bytes.max(4))?)

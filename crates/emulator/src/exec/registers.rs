@@ -6,12 +6,12 @@
 
 use std::ops::Range;
 
-use crate::arith::{Flow, Function, Operands};
-use crate::lanes::{self, LANES, Line, Mask, Row, Slot, Words};
+use crate::arith::{LaneFunction, Operands, UndefinedFlow};
+use crate::lanes::{self, LANES, LaneValues, Mask, Register, RegisterPair, RegisterStorage};
 use crate::program::Pc;
 
-/// Rows past the program's own, for instructions that are made of several accesses.
-pub const SPARE_ROWS: usize = 4;
+/// Registers past the program's own, for instructions that are made of several accesses.
+pub const SPARE_REGISTERS: usize = 4;
 
 /// Where an undefined value came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,174 +38,176 @@ impl Origin {
 
 /// Meaningful only for the lanes that are in doubt.
 #[derive(Clone)]
-struct Doubt {
-    bits: Words,
+struct UndefinedBits {
+    bits: LaneValues,
     origins: [Origin; LANES],
 }
 
 /// The undefined bits of a word, and where they came from.
 pub type Undefined = (u32, Origin);
 
-/// One lane of one row.
+/// One lane of one register.
 #[derive(Clone, Copy)]
-pub struct Cell {
+pub struct RegisterValue {
     pub value: u32,
-    pub doubt: Option<Undefined>,
+    pub undefined: Option<Undefined>,
 }
 
-pub struct Registers {
-    lines: Vec<Line>,
-    /// For each row, the lanes that have an undefined bit.
-    doubted: Vec<Mask>,
-    doubts: Vec<Option<Box<Doubt>>>,
-    has_doubts: bool,
+pub struct RegisterFile {
+    storage: Vec<RegisterStorage>,
+    /// For each register, the lanes that have an undefined bit.
+    undefined_lanes: Vec<Mask>,
+    undefined_values: Vec<Option<Box<UndefinedBits>>>,
+    has_undefined: bool,
 }
 
-impl Registers {
-    pub fn new(rows: usize) -> Self {
-        let rows = rows + SPARE_ROWS;
+impl RegisterFile {
+    pub fn new(regs: usize) -> Self {
+        let regs = regs + SPARE_REGISTERS;
         Self {
-            lines: vec![Line([0; LANES]); rows],
-            doubted: vec![0; rows],
-            doubts: vec![None; rows],
-            has_doubts: false,
+            storage: vec![RegisterStorage([0; LANES]); regs],
+            undefined_lanes: vec![0; regs],
+            undefined_values: vec![None; regs],
+            has_undefined: false,
         }
     }
 
     pub fn restart(&mut self, zeroed: impl Iterator<Item = Range<usize>>) {
-        zeroed.for_each(|rows| self.lines[rows].fill(Line([0; LANES])));
-        if std::mem::take(&mut self.has_doubts) {
-            self.doubted.fill(0);
+        zeroed.for_each(|regs| self.storage[regs].fill(RegisterStorage([0; LANES])));
+        if std::mem::take(&mut self.has_undefined) {
+            self.undefined_lanes.fill(0);
         }
     }
 
-    /// Those of `lanes` in which a row is too undefined to decide a branch or an address. The
+    /// Those of `lanes` in which a register is too undefined to decide a branch or an address. The
     /// compiler itself may branch on a register that it never set, where either way will do.
     #[inline(always)]
-    pub fn unfit_to_decide(&self, row: Row, lanes: Mask) -> Mask {
-        let is_unfit = |lane: &usize| !matches!(self.origin(row, *lane), Origin::Register { .. });
-        lanes::each(self.doubted(row) & lanes).filter(is_unfit).fold(0, |unfit, lane| unfit | 1 << lane)
+    pub fn undefined_for_control(&self, reg: Register, lanes: Mask) -> Mask {
+        let is_undefined = |lane: &usize| !matches!(self.origin(reg, *lane), Origin::Register { .. });
+        lanes::each(self.undefined_lanes(reg) & lanes).filter(is_undefined).fold(0, |mask, lane| mask | 1 << lane)
     }
 
-    pub fn spare(&self) -> [Row; SPARE_ROWS] {
-        std::array::from_fn(|index| Row((self.lines.len() - SPARE_ROWS + index) as u32))
-    }
-
-    #[inline(always)]
-    pub fn get(&self, row: Row) -> &Words {
-        &self.lines[row.index()].0
+    pub fn spare(&self) -> [Register; SPARE_REGISTERS] {
+        std::array::from_fn(|index| Register((self.storage.len() - SPARE_REGISTERS + index) as u32))
     }
 
     #[inline(always)]
-    pub fn wide(&self, slot: Slot, lane: usize) -> u64 {
-        lanes::join(self.get(slot.low)[lane], self.get(slot.high)[lane])
+    pub fn get(&self, reg: Register) -> &LaneValues {
+        &self.storage[reg.index()].0
+    }
+
+    #[inline(always)]
+    pub fn wide(&self, pair: RegisterPair, lane: usize) -> u64 {
+        lanes::join(self.get(pair.low)[lane], self.get(pair.high)[lane])
     }
 
     /// The lanes in which a predicate holds.
     #[inline(always)]
-    pub fn truth(&self, row: Row) -> Mask {
-        let words = self.get(row);
+    pub fn truth(&self, reg: Register) -> Mask {
+        let words = self.get(reg);
         lanes::those(|lane| words[lane] != 0)
     }
 
     /// Gives `lanes` defined values.
     #[inline(always)]
-    pub fn set(&mut self, row: Row, words: &Words, lanes: Mask) {
-        lanes::blend(&mut self.lines[row.index()].0, words, lanes);
-        if self.has_doubts {
-            self.doubted[row.index()] &= !lanes;
+    pub fn set(&mut self, reg: Register, words: &LaneValues, lanes: Mask) {
+        lanes::blend(&mut self.storage[reg.index()].0, words, lanes);
+        if self.has_undefined {
+            self.undefined_lanes[reg.index()] &= !lanes;
         }
     }
 
-    /// A row, all of whose lanes are about to be given defined values.
+    /// A register, all of whose lanes are about to be given defined values.
     #[inline(always)]
-    pub fn overwrite(&mut self, row: Row) -> &mut Words {
-        if self.has_doubts {
-            self.doubted[row.index()] = 0;
+    pub fn overwrite(&mut self, reg: Register) -> &mut LaneValues {
+        if self.has_undefined {
+            self.undefined_lanes[reg.index()] = 0;
         }
-        &mut self.lines[row.index()].0
+        &mut self.storage[reg.index()].0
     }
 
-    pub fn set_wide(&mut self, slot: Slot, values: &[u64; LANES], lanes: Mask) {
-        self.set(slot.low, &lanes::words(|lane| values[lane] as u32), lanes);
-        self.set(slot.high, &lanes::words(|lane| (values[lane] >> 32) as u32), lanes);
+    pub fn set_wide(&mut self, pair: RegisterPair, values: &[u64; LANES], lanes: Mask) {
+        self.set(pair.low, &lanes::words(|lane| values[lane] as u32), lanes);
+        self.set(pair.high, &lanes::words(|lane| (values[lane] >> 32) as u32), lanes);
     }
 
     #[inline(always)]
-    pub fn doubted(&self, row: Row) -> Mask {
-        if self.has_doubts { self.doubted[row.index()] } else { 0 }
+    pub fn undefined_lanes(&self, reg: Register) -> Mask {
+        if self.has_undefined { self.undefined_lanes[reg.index()] } else { 0 }
     }
 
     /// Each lane's undefined bits.
     #[inline(always)]
-    pub fn undefined_bits(&self, row: Row) -> Words {
+    pub fn undefined_bits(&self, reg: Register) -> LaneValues {
         let mut bits = [0; LANES];
-        if let (lanes @ 1.., Some(doubt)) = (self.doubted(row), &self.doubts[row.index()]) {
-            lanes::blend(&mut bits, &doubt.bits, lanes);
+        if let (lanes @ 1.., Some(undefined)) = (self.undefined_lanes(reg), &self.undefined_values[reg.index()]) {
+            lanes::blend(&mut bits, &undefined.bits, lanes);
         }
         bits
     }
 
-    pub fn doubt(&self, row: Row, lane: usize) -> Option<Undefined> {
-        let doubt = self.doubts[row.index()].as_ref().filter(|_| lanes::has(self.doubted(row), lane))?;
-        Some((doubt.bits[lane], doubt.origins[lane]))
+    pub fn undefined(&self, reg: Register, lane: usize) -> Option<Undefined> {
+        let undefined =
+            self.undefined_values[reg.index()].as_ref().filter(|_| lanes::has(self.undefined_lanes(reg), lane))?;
+        Some((undefined.bits[lane], undefined.origins[lane]))
     }
 
     /// Where the value of a lane that is in doubt came from.
-    pub fn origin(&self, row: Row, lane: usize) -> Origin {
-        self.doubt(row, lane).map_or(Origin::UNKNOWN, |(_, origin)| origin)
+    pub fn origin(&self, reg: Register, lane: usize) -> Origin {
+        self.undefined(reg, lane).map_or(Origin::UNKNOWN, |(_, origin)| origin)
     }
 
-    /// The origin of the first of `rows` that is in doubt in a lane; an unset register comes last.
-    pub fn first_origin(&self, rows: impl IntoIterator<Item = Row>, lane: usize) -> Option<Origin> {
-        let origins = rows.into_iter().filter_map(|row| Some(self.doubt(row, lane)?.1));
+    /// The origin of the first of `regs` that is in doubt in a lane; an unset register comes last.
+    pub fn first_origin(&self, regs: impl IntoIterator<Item = Register>, lane: usize) -> Option<Origin> {
+        let origins = regs.into_iter().filter_map(|reg| Some(self.undefined(reg, lane)?.1));
         origins.min_by_key(|origin| matches!(origin, Origin::Register { .. }))
     }
 
     /// Makes `bits` undefined, if there are any.
-    pub fn mark(&mut self, row: Row, lane: usize, bits: u32, origin: Origin) {
-        if bits == 0 || row == Row::SINK {
+    pub fn mark(&mut self, reg: Register, lane: usize, bits: u32, origin: Origin) {
+        if bits == 0 || reg == Register::SINK {
             return;
         }
-        let fresh = || Box::new(Doubt { bits: [0; LANES], origins: [Origin::UNKNOWN; LANES] });
-        let doubt = self.doubts[row.index()].get_or_insert_with(fresh);
-        (doubt.bits[lane], doubt.origins[lane]) = (bits, origin);
-        self.doubted[row.index()] |= 1 << lane;
-        self.has_doubts = true;
+        let fresh = || Box::new(UndefinedBits { bits: [0; LANES], origins: [Origin::UNKNOWN; LANES] });
+        let undefined = self.undefined_values[reg.index()].get_or_insert_with(fresh);
+        (undefined.bits[lane], undefined.origins[lane]) = (bits, origin);
+        self.undefined_lanes[reg.index()] |= 1 << lane;
+        self.has_undefined = true;
     }
 
-    pub fn cell(&self, row: Row, lane: usize) -> Cell {
-        Cell { value: self.get(row)[lane], doubt: self.doubt(row, lane) }
+    pub fn value(&self, reg: Register, lane: usize) -> RegisterValue {
+        RegisterValue { value: self.get(reg)[lane], undefined: self.undefined(reg, lane) }
     }
 
-    pub fn set_cell(&mut self, row: Row, lane: usize, cell: Cell) {
-        self.lines[row.index()].0[lane] = cell.value;
-        self.doubted[row.index()] &= !(1 << lane);
-        if let Some((bits, origin)) = cell.doubt {
-            self.mark(row, lane, bits, origin);
+    pub fn set_value(&mut self, reg: Register, lane: usize, new: RegisterValue) {
+        self.storage[reg.index()].0[lane] = new.value;
+        self.undefined_lanes[reg.index()] &= !(1 << lane);
+        if let Some((bits, origin)) = new.undefined {
+            self.mark(reg, lane, bits, origin);
         }
     }
 
     #[inline(always)]
-    pub fn compute(&mut self, function: &Function, operands: &Operands, lanes: Mask) {
-        if self.has_doubts {
-            return self.compute_in_doubt(function, operands, lanes);
+    pub fn compute(&mut self, function: &LaneFunction, operands: &Operands, lanes: Mask) {
+        if self.has_undefined {
+            return self.compute_with_undefined(function, operands, lanes);
         }
-        function.apply(&mut self.lines, operands, lanes);
+        function.apply(&mut self.storage, operands, lanes);
     }
 
-    fn compute_in_doubt(&mut self, function: &Function, operands: &Operands, lanes: Mask) {
-        let rows = || operands.sources.iter().flat_map(|slot| [slot.low, slot.high]);
-        let doubted = rows().fold(0, |all, row| all | self.doubted[row.index()]) & lanes;
+    fn compute_with_undefined(&mut self, function: &LaneFunction, operands: &Operands, lanes: Mask) {
+        let regs = || operands.sources.iter().flat_map(|pair| [pair.low, pair.high]);
+        let undefined_lanes = regs().fold(0, |all, reg| all | self.undefined_lanes[reg.index()]) & lanes;
         let targets = [operands.target.low, operands.target.high];
-        let result = (doubted != 0).then(|| {
-            let origins: Vec<_> = lanes::each(doubted).filter_map(|lane| self.first_origin(rows(), lane)).collect();
-            (self.undefined_result(function, operands, doubted), origins)
+        let result = (undefined_lanes != 0).then(|| {
+            let origins: Vec<_> =
+                lanes::each(undefined_lanes).filter_map(|lane| self.first_origin(regs(), lane)).collect();
+            (self.undefined_result(function, operands, undefined_lanes), origins)
         });
-        function.apply(&mut self.lines, operands, lanes);
-        targets.iter().for_each(|row| self.doubted[row.index()] &= !lanes);
+        function.apply(&mut self.storage, operands, lanes);
+        targets.iter().for_each(|reg| self.undefined_lanes[reg.index()] &= !lanes);
         if let Some((bits, origins)) = result {
-            for (lane, origin) in lanes::each(doubted).zip(origins) {
+            for (lane, origin) in lanes::each(undefined_lanes).zip(origins) {
                 self.mark(targets[0], lane, bits[0][lane], origin);
                 self.mark(targets[1], lane, bits[1][lane], origin);
             }
@@ -213,38 +215,42 @@ impl Registers {
     }
 
     /// The undefined bits of a result's two halves.
-    fn undefined_result(&self, function: &Function, operands: &Operands, doubted: Mask) -> [Words; 2] {
+    fn undefined_result(&self, function: &LaneFunction, operands: &Operands, undefined_lanes: Mask) -> [LaneValues; 2] {
         match function.flow {
-            Flow::Whole => [[!0; LANES]; 2],
-            Flow::Halves => {
-                let sources = operands.sources.map(|slot| self.undefined_bits(slot.low));
+            UndefinedFlow::Whole => [[!0; LANES]; 2],
+            UndefinedFlow::Halves => {
+                let sources = operands.sources.map(|pair| self.undefined_bits(pair.low));
                 let half =
                     |lane: usize, half: u32| if sources.iter().any(|bits| bits[lane] & half != 0) { half } else { 0 };
                 [lanes::words(|lane| half(lane, 0xFFFF) | half(lane, 0xFFFF_0000)), [0; LANES]]
             }
-            Flow::Bits => self.varying_bits(function, operands, doubted),
+            UndefinedFlow::Bits => self.varying_bits(function, operands, undefined_lanes),
         }
     }
 
     /// Tries each source's undefined bits as all zeros and as all ones, in every combination, and
     /// returns the bits of the result that change. For logic and moves that is exact.
-    fn varying_bits(&self, function: &Function, operands: &Operands, doubted: Mask) -> [Words; 2] {
-        let slot = |index: usize| Slot { low: Row(2 * index as u32), high: Row(2 * index as u32 + 1) };
-        let trial = Operands { sources: std::array::from_fn(slot), target: slot(4) };
-        let is_doubted = |slot: Slot| (self.doubted(slot.low) | self.doubted(slot.high)) & doubted != 0;
-        let varied = (0..4).filter(|&index| is_doubted(operands.sources[index])).fold(0, |set, index| set | 1 << index);
-        let mut lines = [Line([0; LANES]); 10];
+    fn varying_bits(&self, function: &LaneFunction, operands: &Operands, undefined_lanes: Mask) -> [LaneValues; 2] {
+        let pair =
+            |index: usize| RegisterPair { low: Register(2 * index as u32), high: Register(2 * index as u32 + 1) };
+        let trial = Operands { sources: std::array::from_fn(pair), target: pair(4) };
+        let is_undefined = |pair: RegisterPair| {
+            (self.undefined_lanes(pair.low) | self.undefined_lanes(pair.high)) & undefined_lanes != 0
+        };
+        let varied =
+            (0..4).filter(|&index| is_undefined(operands.sources[index])).fold(0, |set, index| set | 1 << index);
+        let mut storage = [RegisterStorage([0; LANES]); 10];
         let (mut ever_set, mut always_set) = ([[0; LANES]; 2], [[!0; LANES]; 2]);
         for ones in (0..16).filter(|ones| ones & !varied == 0) {
-            for (index, row) in operands.sources.iter().flat_map(|slot| [slot.low, slot.high]).enumerate() {
-                let (values, bits) = (self.get(row), self.undefined_bits(row));
+            for (index, reg) in operands.sources.iter().flat_map(|pair| [pair.low, pair.high]).enumerate() {
+                let (values, bits) = (self.get(reg), self.undefined_bits(reg));
                 let fill = if ones >> (index / 2) & 1 == 1 { !0 } else { 0 };
-                lines[index].0 = lanes::words(|lane| values[lane] & !bits[lane] | fill & bits[lane]);
+                storage[index].0 = lanes::words(|lane| values[lane] & !bits[lane] | fill & bits[lane]);
             }
-            function.apply(&mut lines, &trial, doubted);
+            function.apply(&mut storage, &trial, undefined_lanes);
             for half in 0..2 {
-                ever_set[half] = lanes::words(|lane| ever_set[half][lane] | lines[8 + half].0[lane]);
-                always_set[half] = lanes::words(|lane| always_set[half][lane] & lines[8 + half].0[lane]);
+                ever_set[half] = lanes::words(|lane| ever_set[half][lane] | storage[8 + half].0[lane]);
+                always_set[half] = lanes::words(|lane| always_set[half][lane] & storage[8 + half].0[lane]);
             }
         }
         [0, 1].map(|half| lanes::words(|lane| ever_set[half][lane] & !always_set[half][lane]))

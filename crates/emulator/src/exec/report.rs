@@ -3,15 +3,15 @@
 use super::access::Region;
 use super::registers::Origin;
 use super::setup::coordinates;
-use super::warp::Group;
-use super::{Step, Stop, Turn};
+use super::warp::LaneGroup;
+use super::{ExecResult, FaultAt, WarpExecutor};
 use crate::fault::{AccessKind, FaultKind, Location, MaskProblem, Place, Site, Space, Use};
-use crate::lanes::{self, LANES, Mask, Row};
+use crate::lanes::{self, LANES, Mask, Register};
 use crate::program::{Action, Pc};
 use crate::ptx::is_toolkit_header;
-use crate::race::{Conflict, Stamp};
+use crate::race::{AccessRecord, Conflict};
 
-impl Turn<'_, '_> {
+impl WarpExecutor<'_, '_> {
     fn location(&self, pc: Pc) -> &Location {
         &self.context.program.locations[pc as usize]
     }
@@ -24,30 +24,30 @@ impl Turn<'_, '_> {
         }
     }
 
-    pub fn site_of(&self, access: Stamp) -> Site {
+    pub fn site_of(&self, access: AccessRecord) -> Site {
         self.site(self.location(access.pc()), access.block - 1, access.warp(), lanes::first(access.lanes))
     }
 
     /// A fault of one lane at the current instruction, or at the user's call that led to it.
     #[cold]
-    pub fn stop(&self, lane: usize, kind: FaultKind) -> Box<Stop> {
+    pub fn fault(&self, lane: usize, kind: FaultKind) -> Box<FaultAt> {
         let calls = self.warp.frames[lane].iter().rev().map(|frame| frame.call);
         let is_users =
             |location: &&Location| location.source.as_ref().is_some_and(|source| !is_toolkit_header(&source.file));
         let location = std::iter::once(self.pc).chain(calls).map(|pc| self.location(pc)).find(is_users);
         let site = self.site(location.unwrap_or(self.location(self.pc)), self.block.index, self.warp.order.index, lane);
-        Box::new(Stop { kind, site })
+        Box::new(FaultAt { kind, site })
     }
 
-    pub fn stop_at(&mut self, group: Group, kind: FaultKind) -> Box<Stop> {
+    pub fn fault_at(&mut self, group: LaneGroup, kind: FaultKind) -> Box<FaultAt> {
         self.pc = group.pc;
-        self.stop(lanes::first(group.lanes), kind)
+        self.fault(lanes::first(group.lanes), kind)
     }
 
     /// Ends a parallel attempt at something whose effect depends on the order of blocks.
-    pub fn require_order(&self) -> Step {
-        match self.session.is_parallel {
-            true => Err(self.stop(0, FaultKind::Illegal("blocks depend on one another".into()))),
+    pub fn require_order(&self) -> ExecResult {
+        match self.host.is_parallel {
+            true => Err(self.fault(0, FaultKind::Illegal("blocks depend on one another".into()))),
             false => Ok(()),
         }
     }
@@ -73,18 +73,18 @@ impl Turn<'_, '_> {
     }
 
     #[inline(always)]
-    pub fn require_defined(&self, row: Row, lanes: Mask, reached: Use) -> Step {
-        match self.warp.registers.unfit_to_decide(row, lanes) {
+    pub fn require_defined(&self, reg: Register, lanes: Mask, reached: Use) -> ExecResult {
+        match self.warp.registers.undefined_for_control(reg, lanes) {
             0 => Ok(()),
-            doubted => {
-                let lane = lanes::first(doubted);
-                Err(self.undefined(self.warp.registers.origin(row, lane), lane, reached))
+            undefined_lanes => {
+                let lane = lanes::first(undefined_lanes);
+                Err(self.undefined(self.warp.registers.origin(reg, lane), lane, reached))
             }
         }
     }
 
     #[cold]
-    pub fn undefined(&self, origin: Origin, lane: usize, reached: Use) -> Box<Stop> {
+    pub fn undefined(&self, origin: Origin, lane: usize, reached: Use) -> Box<FaultAt> {
         let kind = match origin {
             Origin::Memory { pc, address, bytes } => FaultKind::Uninitialised {
                 place: self.place(self.nearest(address).unwrap_or(Region::Stack), address, bytes.into(), lane),
@@ -97,18 +97,18 @@ impl Turn<'_, '_> {
                 FaultKind::BadShuffleMask(MaskProblem::AbsentSource { lane: lane.into(), shuffled_at, reached })
             }
         };
-        self.stop(lane, kind)
+        self.fault(lane, kind)
     }
 
     #[cold]
-    pub fn race(&self, conflict: Conflict, place: Place, access: AccessKind) -> Box<Stop> {
-        let Conflict { lane, earlier, earlier_touch } = conflict;
+    pub fn race(&self, conflict: Conflict, place: Place, access: AccessKind) -> Box<FaultAt> {
+        let Conflict { lane, earlier, earlier_class } = conflict;
         let earlier_access = match self.context.program.ops[earlier.pc() as usize].action {
             Action::Atomic(_) => AccessKind::Atomic,
-            _ if earlier_touch.writes() => AccessKind::Write,
+            _ if earlier_class.writes() => AccessKind::Write,
             _ => AccessKind::Read,
         };
         let earlier = self.site_of(earlier);
-        self.stop(lane, FaultKind::Race { place, access, earlier, earlier_access })
+        self.fault(lane, FaultKind::Race { place, access, earlier, earlier_access })
     }
 }

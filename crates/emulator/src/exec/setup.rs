@@ -1,12 +1,12 @@
 //! Checks a launch against the kernel and the device, and gathers what stays fixed during it.
 
 use crate::error::MemoryError;
-use crate::lanes::{self, LANES, Words};
+use crate::lanes::{self, LANES, LaneValues};
 use crate::launch::{Launch, Options, Schedule};
 use crate::memory::Memory;
 use crate::module::Kernel;
-use crate::program::{MULTIPROCESSORS, Preset, Program};
-use crate::storage::Global;
+use crate::program::{MULTIPROCESSORS, Program, SpecialValue};
+use crate::storage::GlobalMemory;
 
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
@@ -17,13 +17,13 @@ const MAX_SHARED_BYTES: usize = 227 << 10;
 /// together, so a kernel that waits on lower-numbered blocks, as a scan does, still finishes.
 const REVERSED_RUN: u32 = 128;
 
-pub struct Context<'m> {
+pub struct LaunchContext<'m> {
     pub program: &'m Program,
     pub launch: &'m Launch,
     pub options: &'m Options,
-    pub global: Global<'m>,
+    pub global: GlobalMemory<'m>,
     pub parameters: Vec<u8>,
-    /// For each of the program's presets that is an address, the high half.
+    /// For each of the program's special values that is an address, the high half.
     addresses: Vec<u32>,
     pub blocks: u32,
     pub threads: u32,
@@ -31,7 +31,7 @@ pub struct Context<'m> {
     pub resident_blocks: u32,
 }
 
-impl<'m> Context<'m> {
+impl<'m> LaunchContext<'m> {
     pub fn new(
         memory: &'m mut Memory,
         kernel: &'m Kernel,
@@ -51,17 +51,17 @@ impl<'m> Context<'m> {
             ));
         }
         let parameters = lay_out_parameters(kernel, launch)?;
-        let mut high_half = |preset: &Preset| -> Result<u32, MemoryError> {
-            let buffer = match *preset {
-                Preset::Variable(index) => memory.variable(&kernel.module, index)?,
-                Preset::GridWorkspace if launch.cooperative => memory.grid_workspace()?,
+        let mut high_half = |special_value: &SpecialValue| -> Result<u32, MemoryError> {
+            let buffer = match *special_value {
+                SpecialValue::Variable(index) => memory.variable(&kernel.module, index)?,
+                SpecialValue::GridWorkspace if launch.cooperative => memory.grid_workspace()?,
                 _ => return Ok(0),
             };
             Ok((memory.address(buffer) >> 32) as u32)
         };
-        let addresses = kernel.program.presets.iter().map(|(_, preset)| high_half(preset));
+        let addresses = kernel.program.special_values.iter().map(|(_, special_value)| high_half(special_value));
         let addresses = addresses.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
-        let global = Global::new(&mut memory.buffers);
+        let global = GlobalMemory::new(&mut memory.buffers);
         Ok(Self {
             program: &kernel.program,
             launch,
@@ -88,26 +88,26 @@ impl<'m> Context<'m> {
         start + (self.blocks - start).min(REVERSED_RUN) - 1 - (position - start)
     }
 
-    /// The value of the program's preset number `index`.
-    pub fn preset(&self, index: usize, block: u32, warp: u32) -> Words {
+    /// The value of the program's special value number `index`.
+    pub fn special_value(&self, index: usize, block: u32, warp: u32) -> LaneValues {
         let Launch { grid, block: size, dynamic_shared_bytes, .. } = *self.launch;
-        let uniform = match self.program.presets[index].1 {
-            Preset::PerLane(ref words) => return **words,
-            Preset::ThreadIndex(axis) => {
+        let uniform = match self.program.special_values[index].1 {
+            SpecialValue::PerLane(ref words) => return **words,
+            SpecialValue::ThreadIndex(axis) => {
                 return lanes::words(|lane| coordinates(warp * LANES as u32 + lane as u32, size)[axis]);
             }
-            Preset::Constant(value) => value,
-            Preset::Parameter { offset, bytes } => {
+            SpecialValue::Constant(value) => value,
+            SpecialValue::Parameter { offset, bytes } => {
                 let bytes = &self.parameters[offset as usize..][..bytes as usize];
                 bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
             }
-            Preset::Variable(_) | Preset::GridWorkspace => self.addresses[index],
-            Preset::BlockSize(axis) => size[axis],
-            Preset::BlockIndex(axis) => coordinates(block, grid)[axis],
-            Preset::GridSize(axis) => grid[axis],
-            Preset::WarpIndex => warp,
-            Preset::Multiprocessor => block % MULTIPROCESSORS,
-            Preset::DynamicSharedBytes => dynamic_shared_bytes,
+            SpecialValue::Variable(_) | SpecialValue::GridWorkspace => self.addresses[index],
+            SpecialValue::BlockSize(axis) => size[axis],
+            SpecialValue::BlockIndex(axis) => coordinates(block, grid)[axis],
+            SpecialValue::GridSize(axis) => grid[axis],
+            SpecialValue::WarpIndex => warp,
+            SpecialValue::Multiprocessor => block % MULTIPROCESSORS,
+            SpecialValue::DynamicSharedBytes => dynamic_shared_bytes,
         };
         [uniform; LANES]
     }

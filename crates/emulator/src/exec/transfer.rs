@@ -1,71 +1,71 @@
 //! Loads and stores.
 
-use super::access::{Addresses, Part, Region};
-use super::registers::{Origin, Registers};
-use super::{Step, Turn};
+use super::access::{AccessPart, LaneAddresses, Region};
+use super::registers::{Origin, RegisterFile};
+use super::{ExecResult, WarpExecutor};
 use crate::fault::{AccessKind, FaultKind, Use};
-use crate::lanes::{self, LANES, Mask, Row};
+use crate::lanes::{self, LANES, Mask, Register};
 use crate::memory::BufferKind;
-use crate::program::{Scope, Transfer};
-use crate::race::Accessor;
-use crate::storage::{Bytes, BytesMut, Spread, Storage};
+use crate::program::{LoadStore, Scope};
+use crate::race::CurrentAccess;
+use crate::storage::{Bytes, BytesMut, LaneOffsets, Storage};
 
 /// The steps that an access counts for beyond its own, so that the step limit tracks time.
 pub const ACCESS_STEPS: u64 = 12;
 
-/// The registers of a load or store, a word to a row.
+/// The registers of a load or store, a word to a register.
 #[derive(Clone, Copy)]
 pub struct Payload<'a> {
-    pub rows: &'a [Row],
+    pub regs: &'a [Register],
     pub bytes: u32,
     pub strong: Option<Scope>,
 }
 
 impl<'a> Payload<'a> {
-    pub fn plain(rows: &'a [Row], bytes: u32) -> Self {
-        Self { rows: &rows[..bytes.div_ceil(4) as usize], bytes, strong: None }
+    pub fn plain(regs: &'a [Register], bytes: u32) -> Self {
+        Self { regs: &regs[..bytes.div_ceil(4) as usize], bytes, strong: None }
     }
 
-    fn of(transfer: &'a Transfer) -> Self {
-        Self { rows: &transfer.rows, bytes: transfer.bytes, strong: transfer.strong }
+    fn of(transfer: &'a LoadStore) -> Self {
+        Self { regs: &transfer.regs, bytes: transfer.bytes, strong: transfer.strong }
     }
 
-    /// The bits of a row that are moved.
+    /// The bits of a register that are moved.
     fn bits(self) -> u32 {
         u32::MAX >> (32 - 8 * self.bytes.min(4))
     }
 }
 
-impl Turn<'_, '_> {
+impl WarpExecutor<'_, '_> {
     #[inline(always)]
-    pub fn load(&mut self, load: &Transfer, lanes: Mask) -> Step {
-        let mut addresses = Addresses::default();
+    pub fn load(&mut self, load: &LoadStore, lanes: Mask) -> ExecResult {
+        let mut addresses = LaneAddresses::default();
         self.find_addresses(&mut addresses, &load.address, lanes)?;
         self.block.steps += ACCESS_STEPS;
         self.load_from(&addresses, Payload::of(load), lanes)?;
         if load.strong.is_some() {
-            self.note_poll(&addresses, &load.rows, lanes);
+            self.note_poll(&addresses, &load.regs, lanes);
         }
         Ok(())
     }
 
     #[inline(always)]
-    pub fn store(&mut self, store: &Transfer, lanes: Mask) -> Step {
-        let mut addresses = Addresses::default();
+    pub fn store(&mut self, store: &LoadStore, lanes: Mask) -> ExecResult {
+        let mut addresses = LaneAddresses::default();
         self.find_addresses(&mut addresses, &store.address, lanes)?;
         self.block.steps += ACCESS_STEPS;
         self.store_to(&addresses, Payload::of(store), lanes)
     }
 
     #[inline(never)]
-    pub fn load_from(&mut self, addresses: &Addresses, payload: Payload, mut lanes: Mask) -> Step {
+    pub fn load_from(&mut self, addresses: &LaneAddresses, payload: Payload, mut lanes: Mask) -> ExecResult {
         lanes::vectorised(
             #[inline(always)]
             || {
-                let mut part = Part::default();
+                let mut part = AccessPart::default();
                 while lanes != 0 {
                     self.find_part(&mut part, addresses, lanes, payload.bytes, AccessKind::Read)?;
-                    lanes &= !part.spread.lanes;
+                    lanes &= !part.offsets.lanes;
                     if payload.strong.is_some() {
                         self.acquire(&part, addresses)?;
                     }
@@ -80,30 +80,36 @@ impl Turn<'_, '_> {
 
     /// Returns whether anything undefined was loaded.
     #[inline(always)]
-    fn load_part(&mut self, part: &Part, addresses: &Addresses, payload: Payload) -> Step<bool> {
-        let (warp, spread, mut page) = (&mut *self.warp, &part.spread, None);
-        let mut who =
-            Accessor::new(&self.block.order, &warp.order, self.pc, false, payload.strong, payload.strong.is_some());
+    fn load_part(&mut self, part: &AccessPart, addresses: &LaneAddresses, payload: Payload) -> ExecResult<bool> {
+        let (warp, offsets, mut page) = (&mut *self.warp, &part.offsets, None);
+        let mut current = CurrentAccess::new(
+            &self.block.order,
+            &warp.order,
+            self.pc,
+            false,
+            payload.strong,
+            payload.strong.is_some(),
+        );
         let (checked, bytes) = match part.region {
             Region::Shared(index) => {
                 let storage = &mut self.block.shared[index];
-                (storage.access(&who, spread, 0), storage.bytes().into_ref())
+                (storage.access(&current, offsets, 0), storage.bytes().into_ref())
             }
             Region::Buffer(index) => match &self.context.global.buffers[index].storage {
                 Storage::Fixed(bytes) => (Ok(()), *bytes),
                 Storage::Paged(pages) => {
                     let page = page.insert(pages[part.page].lock());
-                    who.is_strict = self.session.is_parallel;
-                    (page.access(&who, spread, 0), page.bytes.as_ref())
+                    current.is_strict = self.host.is_parallel;
+                    (page.access(&current, offsets, 0), page.bytes.as_ref())
                 }
             },
             Region::Stack => (Ok(()), warp.stack.bytes().into_ref()),
             Region::Parameters => (Ok(()), Bytes { data: &self.context.parameters, undefined: None }),
         };
-        let is_in_doubt = read(bytes, spread, payload.rows, &mut warp.registers);
+        let any_undefined = read(bytes, offsets, payload.regs, &mut warp.registers);
         checked
             .map_err(|conflict| self.race(conflict, self.place_of(part, addresses, conflict.lane), AccessKind::Read))?;
-        Ok(is_in_doubt)
+        Ok(any_undefined)
     }
 
     /// Where the origin of an undefined value stored at `address` is kept, if it is.
@@ -122,26 +128,26 @@ impl Turn<'_, '_> {
     }
 
     #[cold]
-    fn trace_origins(&mut self, part: &Part, addresses: &Addresses, payload: Payload) {
-        for (word, &row) in payload.rows.iter().enumerate() {
-            for lane in lanes::each(self.warp.registers.doubted(row) & part.spread.lanes) {
+    fn trace_origins(&mut self, part: &AccessPart, addresses: &LaneAddresses, payload: Payload) {
+        for (word, &reg) in payload.regs.iter().enumerate() {
+            for lane in lanes::each(self.warp.registers.undefined_lanes(reg) & part.offsets.lanes) {
                 let origin = self.origin_at(part.region, addresses.of(lane) + 4 * word as u64, payload.bytes, lane);
-                let bits = self.warp.registers.doubt(row, lane).map_or(0, |(bits, _)| bits);
-                self.warp.registers.mark(row, lane, bits, origin);
+                let bits = self.warp.registers.undefined(reg, lane).map_or(0, |(bits, _)| bits);
+                self.warp.registers.mark(reg, lane, bits, origin);
             }
         }
     }
 
     #[inline(never)]
-    pub fn store_to(&mut self, addresses: &Addresses, payload: Payload, mut lanes: Mask) -> Step {
+    pub fn store_to(&mut self, addresses: &LaneAddresses, payload: Payload, mut lanes: Mask) -> ExecResult {
         lanes::vectorised(
             #[inline(always)]
             || {
-                let mut part = Part::default();
+                let mut part = AccessPart::default();
                 while lanes != 0 {
                     self.find_part(&mut part, addresses, lanes, payload.bytes, AccessKind::Write)?;
-                    lanes &= !part.spread.lanes;
-                    if payload.rows.iter().any(|&row| self.warp.registers.doubted(row) != 0) {
+                    lanes &= !part.offsets.lanes;
+                    if payload.regs.iter().any(|&reg| self.warp.registers.undefined_lanes(reg) != 0) {
                         self.store_undefined(&part, addresses, payload)?;
                     }
                     let unchanged = self.store_part(&part, addresses, payload)?;
@@ -149,8 +155,8 @@ impl Turn<'_, '_> {
                         if matches!(part.region, Region::Buffer(_)) {
                             self.require_order()?;
                         }
-                        self.session.stats.used_atomics = true;
-                        self.check_update(&part, addresses, unchanged)?;
+                        self.host.stats.used_atomics = true;
+                        self.check_lost_update(&part, addresses, unchanged)?;
                         self.release(&part, addresses, scope);
                     }
                 }
@@ -161,33 +167,33 @@ impl Turn<'_, '_> {
 
     /// Returns the lanes that changed nothing.
     #[inline(always)]
-    fn store_part(&mut self, part: &Part, addresses: &Addresses, payload: Payload) -> Step<Mask> {
-        let (warp, spread) = (&mut *self.warp, &part.spread);
-        let mut who = Accessor::new(&self.block.order, &warp.order, self.pc, true, payload.strong, false);
+    fn store_part(&mut self, part: &AccessPart, addresses: &LaneAddresses, payload: Payload) -> ExecResult<Mask> {
+        let (warp, offsets) = (&mut *self.warp, &part.offsets);
+        let mut current = CurrentAccess::new(&self.block.order, &warp.order, self.pc, true, payload.strong, false);
         let checked = match part.region {
             Region::Shared(index) => {
                 let storage = &mut self.block.shared[index];
-                let unchanged = write(&mut storage.bytes(), spread, payload.rows, &warp.registers);
-                storage.access(&who, spread, unchanged).map(|()| unchanged)
+                let unchanged = write(&mut storage.bytes(), offsets, payload.regs, &warp.registers);
+                storage.access(&current, offsets, unchanged).map(|()| unchanged)
             }
             Region::Buffer(index) => match &self.context.global.buffers[index].storage {
                 Storage::Fixed(bytes) => {
-                    return self.store_to_input(*bytes, part, addresses, payload).map(|()| spread.lanes);
+                    return self.store_to_input(*bytes, part, addresses, payload).map(|()| offsets.lanes);
                 }
                 Storage::Paged(pages) => {
                     let mut page = pages[part.page].lock();
-                    who.is_strict = self.session.is_parallel;
-                    if who.is_strict {
+                    current.is_strict = self.host.is_parallel;
+                    if current.is_strict {
                         page.save();
                     }
-                    let unchanged = write(&mut page.bytes, spread, payload.rows, &warp.registers);
-                    page.access(&who, spread, unchanged).map(|()| unchanged)
+                    let unchanged = write(&mut page.bytes, offsets, payload.regs, &warp.registers);
+                    page.access(&current, offsets, unchanged).map(|()| unchanged)
                 }
             },
-            Region::Stack => Ok(write(&mut warp.stack.bytes(), spread, payload.rows, &warp.registers)),
+            Region::Stack => Ok(write(&mut warp.stack.bytes(), offsets, payload.regs, &warp.registers)),
             Region::Parameters => {
-                return Err(self.stop(
-                    lanes::first(spread.lanes),
+                return Err(self.fault(
+                    lanes::first(offsets.lanes),
                     FaultKind::Illegal("a store to the kernel's parameters".into()),
                 ));
             }
@@ -197,24 +203,30 @@ impl Turn<'_, '_> {
     }
 
     #[cold]
-    fn store_to_input(&self, input: Bytes, part: &Part, addresses: &Addresses, payload: Payload) -> Step {
-        for (word, &row) in payload.rows.iter().enumerate() {
-            let (old, new) = (part.spread.gather(input.data, word), self.warp.registers.get(row));
-            let changing = part.spread.lanes & lanes::those(|lane| old[lane] != new[lane] & payload.bits());
+    fn store_to_input(
+        &self,
+        input: Bytes,
+        part: &AccessPart,
+        addresses: &LaneAddresses,
+        payload: Payload,
+    ) -> ExecResult {
+        for (word, &reg) in payload.regs.iter().enumerate() {
+            let (old, new) = (part.offsets.gather(input.data, word), self.warp.registers.get(reg));
+            let changing = part.offsets.lanes & lanes::those(|lane| old[lane] != new[lane] & payload.bits());
             if let Some(lane) = lanes::each(changing).next() {
                 let place = self.place(part.region, addresses.of(lane) + 4 * word as u64, payload.bytes, lane);
-                return Err(self.stop(lane, FaultKind::InputOverwritten { place }));
+                return Err(self.fault(lane, FaultKind::InputOverwritten { place }));
             }
         }
         Ok(())
     }
 
     #[cold]
-    fn store_undefined(&mut self, part: &Part, addresses: &Addresses, payload: Payload) -> Step {
-        for lane in lanes::each(part.spread.lanes) {
-            for (word, &row) in payload.rows.iter().enumerate() {
-                let doubt = self.warp.registers.doubt(row, lane);
-                if let Some((bits, origin)) = doubt.filter(|(bits, _)| bits & payload.bits() != 0) {
+    fn store_undefined(&mut self, part: &AccessPart, addresses: &LaneAddresses, payload: Payload) -> ExecResult {
+        for lane in lanes::each(part.offsets.lanes) {
+            for (word, &reg) in payload.regs.iter().enumerate() {
+                let undefined = self.warp.registers.undefined(reg, lane);
+                if let Some((bits, origin)) = undefined.filter(|(bits, _)| bits & payload.bits() != 0) {
                     let address = addresses.of(lane) + 4 * word as u64 + u64::from(bits.trailing_zeros() / 8);
                     self.keep_undefined(part.region, address, payload.bytes, lane, origin)?;
                 }
@@ -224,7 +236,14 @@ impl Turn<'_, '_> {
     }
 
     /// An undefined value is about to be stored: a fault in a result, and elsewhere a note.
-    pub fn keep_undefined(&mut self, region: Region, address: u64, bytes: u32, lane: usize, origin: Origin) -> Step {
+    pub fn keep_undefined(
+        &mut self,
+        region: Region,
+        address: u64,
+        bytes: u32,
+        lane: usize,
+        origin: Origin,
+    ) -> ExecResult {
         if matches!(region, Region::Buffer(index) if self.context.global.buffers[index].label.kind == BufferKind::Result)
         {
             return Err(self.undefined(origin, lane, Use::Result(self.place(region, address, bytes, lane))));
@@ -238,48 +257,48 @@ impl Turn<'_, '_> {
     }
 
     /// Reads up to eight bytes for one lane, with every check but that for undefined bits.
-    pub fn read_scalar(&mut self, lane: usize, address: u64, bytes: u32) -> Step<u64> {
-        let rows = self.warp.registers.spare();
-        self.load_from(&Addresses::uniform(address), Payload::plain(&rows, bytes), 1 << lane)?;
-        let [low, high] = [0, 1].map(|word| self.warp.registers.get(rows[word])[lane]);
+    pub fn read_scalar(&mut self, lane: usize, address: u64, bytes: u32) -> ExecResult<u64> {
+        let regs = self.warp.registers.spare();
+        self.load_from(&LaneAddresses::uniform(address), Payload::plain(&regs, bytes), 1 << lane)?;
+        let [low, high] = [0, 1].map(|word| self.warp.registers.get(regs[word])[lane]);
         Ok(lanes::join(low, if bytes > 4 { high } else { 0 }))
     }
 }
 
 /// Returns whether any bit was undefined; the caller then gives those their origins.
 #[inline(always)]
-fn read(bytes: Bytes, spread: &Spread, rows: &[Row], registers: &mut Registers) -> bool {
-    for (word, &row) in rows.iter().enumerate() {
-        match spread.lanes {
-            lanes::ALL => spread.gather_into(registers.overwrite(row), bytes.data, word),
-            some => registers.set(row, &spread.gather(bytes.data, word), some),
+fn read(bytes: Bytes, offsets: &LaneOffsets, regs: &[Register], registers: &mut RegisterFile) -> bool {
+    for (word, &reg) in regs.iter().enumerate() {
+        match offsets.lanes {
+            lanes::ALL => offsets.gather_into(registers.overwrite(reg), bytes.data, word),
+            some => registers.set(reg, &offsets.gather(bytes.data, word), some),
         }
     }
-    let Some(undefined) = bytes.undefined.filter(|undefined| !spread.is_plainly_defined(undefined)) else {
+    let Some(undefined) = bytes.undefined.filter(|undefined| !offsets.is_span_defined(undefined)) else {
         return false;
     };
-    let mut is_in_doubt = false;
-    for (word, &row) in rows.iter().enumerate() {
-        let bits = spread.gather(undefined, word);
-        for lane in lanes::each(spread.lanes & lanes::those(|lane| bits[lane] != 0)) {
-            registers.mark(row, lane, bits[lane], Origin::UNKNOWN);
-            is_in_doubt = true;
+    let mut any_undefined = false;
+    for (word, &reg) in regs.iter().enumerate() {
+        let bits = offsets.gather(undefined, word);
+        for lane in lanes::each(offsets.lanes & lanes::those(|lane| bits[lane] != 0)) {
+            registers.mark(reg, lane, bits[lane], Origin::UNKNOWN);
+            any_undefined = true;
         }
     }
-    is_in_doubt
+    any_undefined
 }
 
 /// Returns the lanes that changed nothing.
 #[inline(always)]
-fn write(bytes: &mut BytesMut, spread: &Spread, rows: &[Row], registers: &Registers) -> Mask {
-    let mut unchanged = spread.lanes;
-    for (word, &row) in rows.iter().enumerate() {
-        unchanged &= spread.scatter(bytes.data, word, registers.get(row));
+fn write(bytes: &mut BytesMut, offsets: &LaneOffsets, regs: &[Register], registers: &RegisterFile) -> Mask {
+    let mut unchanged = offsets.lanes;
+    for (word, &reg) in regs.iter().enumerate() {
+        unchanged &= offsets.scatter(bytes.data, word, registers.get(reg));
     }
-    spread.define(bytes.undefined);
-    for (word, &row) in rows.iter().enumerate() {
-        if registers.doubted(row) & spread.lanes != 0 {
-            spread.scatter(bytes.undefined, word, &registers.undefined_bits(row));
+    offsets.define(bytes.undefined);
+    for (word, &reg) in regs.iter().enumerate() {
+        if registers.undefined_lanes(reg) & offsets.lanes != 0 {
+            offsets.scatter(bytes.undefined, word, &registers.undefined_bits(reg));
         }
     }
     unchanged

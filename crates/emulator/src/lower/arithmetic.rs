@@ -1,14 +1,14 @@
 //! Instructions that only compute: their operands meet the functions of [`crate::arith`].
 
 use super::routine::{Lowering, exactly, needed};
-use super::{Lowered, Refusal, malformed};
-use crate::arith::{self, Function};
-use crate::lanes::Slot;
+use super::{LowerError, LowerResult, malformed};
+use crate::arith::{self, LaneFunction};
+use crate::lanes::RegisterPair;
 use crate::ptx::body::Instruction;
 use crate::ptx::{Operand, Type};
 
 impl<'a, 'm: 'a> Lowering<'a, 'm> {
-    pub fn arithmetic(&mut self, instruction: &Instruction) -> Lowered {
+    pub fn arithmetic(&mut self, instruction: &Instruction) -> LowerResult {
         let Instruction { opcode, ref modifiers, ref operands, .. } = *instruction;
         if opcode == "mov" && operands.iter().any(|operand| operand.items().len() > 1) {
             return self.move_vector(modifiers, operands);
@@ -17,26 +17,26 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         let literal = operands.last().and_then(Operand::integer);
         let form = needed(arith::decode(opcode, modifiers, operands.len(), literal))?;
         if operands.len() > form.sources.len() {
-            return Err(Refusal::Unsupported);
+            return Err(LowerError::Unsupported);
         } else if operands.len() < form.sources.len() {
             return malformed(format!("`{opcode}` needs {} operands", form.sources.len() + 1));
         }
         let typed = operands.iter().zip(&form.sources);
-        let mut sources = typed.map(|(operand, &ty)| self.source(operand, ty)).collect::<Lowered<Vec<_>>>()?;
+        let mut sources = typed.map(|(operand, &ty)| self.source(operand, ty)).collect::<LowerResult<Vec<_>>>()?;
         if form.reads_carry {
-            sources.push(Slot::source(self.carry_flag().low));
+            sources.push(RegisterPair::source(self.carry_flag().low));
         }
         // A second result is computed first and moved last, as either target may be a source.
         let (target, second) = match (target, form.complement, form.carry) {
             (Operand::Pair(first, second), Some(complement), _) => {
                 (&**first, Some((complement, self.target(&Operand::Name(second))?)))
             }
-            (Operand::Pair(..), None, _) => return Err(Refusal::Unsupported),
+            (Operand::Pair(..), None, _) => return Err(LowerError::Unsupported),
             (_, _, carry) => (target, carry.map(|carry| (carry, self.carry_flag()))),
         };
         let second = second.map(|(function, target)| (self.temporary(function, 1, &sources), target));
         if let Some(mut guard) = self.guard.filter(|_| second.is_some()) {
-            guard.row = self.temporary(Function::copy(1), 1, &[Slot::source(guard.row)]).low;
+            guard.reg = self.temporary(LaneFunction::copy(1), 1, &[RegisterPair::source(guard.reg)]).low;
             self.guard = Some(guard);
         }
         let target = self.target(target)?;
@@ -46,27 +46,27 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         self.compute(form.function, target, &sources);
         self.widen(target, form.result);
         if let Some((value, target)) = second {
-            self.compute(Function::copy(1), target, &[value]);
+            self.compute(LaneFunction::copy(1), target, &[value]);
         }
         Ok(())
     }
 
-    fn carry_flag(&mut self) -> Slot {
-        Slot::target(*self.carry.get_or_insert_with(|| self.builder.row()))
+    fn carry_flag(&mut self) -> RegisterPair {
+        RegisterPair::target(*self.carry.get_or_insert_with(|| self.builder.new_register()))
     }
 
     /// `mov.b64 d, {a, b}` and `mov.b64 {a, b}, d`.
-    fn move_vector(&mut self, modifiers: &[&str], operands: &[Operand]) -> Lowered {
+    fn move_vector(&mut self, modifiers: &[&str], operands: &[Operand]) -> LowerResult {
         let [target, source] = exactly(operands)?;
         let [ty] = modifiers else {
-            return Err(Refusal::Unsupported);
+            return Err(LowerError::Unsupported);
         };
         let whole = needed(Type::named(ty))?;
         let part = match (whole.bits(), target.items().len().max(source.items().len())) {
             (64, 2) => Type::B32,
             (64, 4) | (32, 2) => Type::B16,
             (32, 4) | (16, 2) => Type::B8,
-            _ => return Err(Refusal::Unsupported),
+            _ => return Err(LowerError::Unsupported),
         };
         if target.items().len() > 1 {
             let source = self.source(source, whole)?;

@@ -1,12 +1,12 @@
 //! Branches, calls and returns.
 
 use super::routine::{Binding, Lowering, exactly};
-use super::{Lowered, Refusal, malformed};
+use super::{LowerError, LowerResult, malformed};
 use crate::program::{Action, Call, Callee, Pc, Span};
 use crate::ptx::{Modifiers, Operand, Type};
 
 impl<'a, 'm: 'a> Lowering<'a, 'm> {
-    pub fn control(&mut self, opcode: &str, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    pub fn control(&mut self, opcode: &str, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         modifiers.take("uni");
         let action = match (opcode, operands) {
             ("bra", [Operand::Name(label)]) => Action::Branch(self.label(label)?),
@@ -20,7 +20,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
                 let Some(Binding::Targets(labels)) = self.lookup(table) else {
                     return malformed(format!("`{table:.60}` is not a list of branch targets"));
                 };
-                Action::BranchTable(index, labels.iter().map(|label| self.label(label)).collect::<Lowered<_>>()?)
+                Action::BranchTable(index, labels.iter().map(|label| self.label(label)).collect::<LowerResult<_>>()?)
             }
             ("call", _) => return self.call(operands),
             ("ret", _) => return self.leave(),
@@ -32,14 +32,14 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// A label's number, which becomes its place once the whole function is lowered.
-    fn label(&self, name: &str) -> Lowered<Pc> {
+    fn label(&self, name: &str) -> LowerResult<Pc> {
         match self.lookup(name) {
             Some(Binding::Label(label)) => Ok(label as Pc),
             _ => malformed(format!("there is no label `{name:.60}`")),
         }
     }
 
-    pub fn leave(&mut self) -> Lowered {
+    pub fn leave(&mut self) -> LowerResult {
         for (result, span) in self.register_results.clone() {
             self.store_to_frame(span, result.ty, &Operand::Name(&result.name))?;
         }
@@ -47,7 +47,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         Ok(())
     }
 
-    fn call(&mut self, operands: &[Operand]) -> Lowered {
+    fn call(&mut self, operands: &[Operand]) -> LowerResult {
         let (results, rest) = match operands {
             [Operand::List(results), rest @ ..] => (&results[..], rest),
             _ => (&[][..], operands),
@@ -67,7 +67,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             }
             call.arguments.push(span);
         }
-        let places = results.iter().map(|result| self.passed(result)).collect::<Lowered<Vec<_>>>()?;
+        let places = results.iter().map(|result| self.passed(result)).collect::<LowerResult<Vec<_>>>()?;
         call.results.extend(places.iter().map(|(span, _)| span));
         self.emit(Action::Call(Box::new(call)));
         for (result, (span, in_register)) in results.iter().zip(places) {
@@ -80,7 +80,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// Where an argument or result lies in the frame; a register or constant is given a place.
-    fn passed(&mut self, operand: &Operand) -> Lowered<(Span, Option<Type>)> {
+    fn passed(&mut self, operand: &Operand) -> LowerResult<(Span, Option<Type>)> {
         let ty = match *operand {
             Operand::Name(name) => match (self.register(name)?, self.lookup(name)) {
                 (Some((_, ty)), _) => ty,
@@ -92,7 +92,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         Ok((self.reserve(ty.bytes(), ty.bytes())?, Some(ty)))
     }
 
-    fn callee(&mut self, name: &str) -> Lowered<Callee> {
+    fn callee(&mut self, name: &str) -> LowerResult<Callee> {
         let outline = self.builder.outline;
         let is_callable =
             |index: &usize| outline.functions[*index].is_defined() && !outline.functions[*index].is_kernel;
@@ -109,7 +109,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             (Some(function), _) if is_callable(&function) => Ok(Callee::Routine(self.builder.routine(function))),
             (_, "vprintf") => Ok(Callee::Printf),
             (_, "__assertfail") => Ok(Callee::AssertFail),
-            (Some(_), _) => Err(Refusal::Lacks(format!("call {name}"))),
+            (Some(_), _) => Err(LowerError::UnsupportedName(format!("call {name}"))),
             (None, _) => malformed(format!("there is no function `{name:.60}`")),
         }
     }

@@ -4,7 +4,7 @@
 //! is cut into tiles of eight lines, each spread over the warp with four lanes to a line.
 
 use crate::arith::soft::Format;
-use crate::lanes::{self, LANES, Words};
+use crate::lanes::{self, LANES, LaneValues};
 use crate::program::Element;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,7 +68,7 @@ impl Layout {
         self.rows * self.columns / LANES
     }
 
-    /// How many rows of the register file they fill.
+    /// How many registers they fill.
     pub fn words(self) -> usize {
         self.per_lane() * self.element.bits() as usize / 32
     }
@@ -89,7 +89,7 @@ impl Layout {
         }
     }
 
-    pub fn indices(self) -> Vec<Words> {
+    pub fn indices(self) -> Vec<LaneValues> {
         let flat = |(row, column)| (row * self.columns + column) as u32;
         (0..self.per_lane()).map(|index| lanes::words(|lane| flat(self.position(lane, index)))).collect()
     }

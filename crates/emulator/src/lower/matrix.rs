@@ -4,11 +4,11 @@
 use super::fragment::{Layout, Matrix, element_named, shape_named};
 use super::memory::take_space;
 use super::routine::{Lowering, exactly, needed};
-use super::{Lowered, Refusal, malformed};
-use crate::arith::Function;
+use super::{LowerError, LowerResult, malformed};
+use crate::arith::LaneFunction;
 use crate::arith::soft::Format;
-use crate::lanes::{self, LANES, Row, Slot};
-use crate::program::{Action, Address, Element, Exchange, Fragment, Guard, Multiply, Preset, Rearrange};
+use crate::lanes::{self, LANES, Register, RegisterPair};
+use crate::program::{Action, Address, CollectiveKind, Element, Fragment, Guard, MatrixShuffle, Mma, SpecialValue};
 use crate::ptx::{Modifiers, Operand, Type};
 
 const HALF: Element = Element::Float(Format::F16);
@@ -27,7 +27,7 @@ fn register_type(element: Element) -> Type {
 }
 
 impl<'a, 'm: 'a> Lowering<'a, 'm> {
-    pub fn mma(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    pub fn mma(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         take_sync(modifiers);
         let shape = needed(modifiers.take_with(shape_named))?;
         modifiers.take("row");
@@ -35,24 +35,24 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         self.multiply(shape, modifiers, operands)
     }
 
-    fn multiply(&mut self, shape: [usize; 3], modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    fn multiply(&mut self, shape: [usize; 3], modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         let saturates = modifiers.take("satfinite");
         modifiers.take("rn");
         let elements: Vec<Element> = std::iter::from_fn(|| modifiers.take_with(element_named)).collect();
         let [d_type, a_type, b_type, c_type] = match elements[..] {
             [d, c] => [d, HALF, HALF, c],
             [d, a, b, c] => [d, a, b, c],
-            _ => return Err(Refusal::Unsupported),
+            _ => return Err(LowerError::Unsupported),
         };
         needed(modifiers.is_empty().then_some(()))?;
         let [d, a, b, c] = exactly(operands)?;
         let mut fragment = |matrix, element, operand, is_target| {
             let layout = needed(Layout::new(matrix, shape, element))?;
-            let mut rows = self.fragment_rows(layout, operand, is_target)?;
-            rows.truncate(layout.words());
-            Ok(Fragment { rows, element, indices: layout.indices() })
+            let mut regs = self.fragment_registers(layout, operand, is_target)?;
+            regs.truncate(layout.words());
+            Ok(Fragment { regs, element, indices: layout.indices() })
         };
-        let multiply = Multiply {
+        let multiply = Mma {
             shape,
             a: fragment(Matrix::A, a_type, a, false)?,
             b: fragment(Matrix::B, b_type, b, false)?,
@@ -60,28 +60,28 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             d: fragment(Matrix::Accumulator, d_type, d, true)?,
             saturates,
         };
-        self.meet_whole_warp(Exchange::Converge);
-        self.emit(Action::Multiply(Box::new(multiply)));
+        self.sync_whole_warp(CollectiveKind::Converge);
+        self.emit(Action::Mma(Box::new(multiply)));
         Ok(())
     }
 
     /// A half-precision `wmma` fragment has more registers than it needs, which repeat the others.
-    fn fragment_rows(&mut self, layout: Layout, operand: &Operand, is_target: bool) -> Lowered<Vec<Row>> {
+    fn fragment_registers(&mut self, layout: Layout, operand: &Operand, is_target: bool) -> LowerResult<Vec<Register>> {
         let ty = register_type(layout.element);
-        let rows = match is_target {
+        let regs = match is_target {
             false => self.pack(operand.items(), ty)?,
             true => {
-                let targets = operand.items().iter().map(|item| self.target(item)).collect::<Lowered<Vec<_>>>()?;
-                self.pack_slots(&targets, ty.bits())
+                let targets = operand.items().iter().map(|item| self.target(item)).collect::<LowerResult<Vec<_>>>()?;
+                self.pack_pairs(&targets, ty.bits())
             }
         };
-        match rows.len() >= layout.words() {
-            true => Ok(rows),
+        match regs.len() >= layout.words() {
+            true => Ok(regs),
             false => malformed("a matrix fragment has too few registers"),
         }
     }
 
-    pub fn wmma(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    pub fn wmma(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         take_sync(modifiers);
         let shape = needed(modifiers.take_with(shape_named))?;
         let kind = needed(modifiers.take_any(&["load", "store", "mma"]))?;
@@ -108,47 +108,47 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             None => self.constant(if row_major { layout.columns } else { layout.rows } as u64),
         };
         let start = self.address(at, take_space(modifiers))?;
-        let rows = self.fragment_rows(layout, registers, loads)?;
+        let regs = self.fragment_registers(layout, registers, loads)?;
 
         // A run lies along k, or along a row of the accumulator; it moves as one where memory agrees.
         let bits = layout.element.bits();
         let together = if row_major == (matrix != Matrix::B) { (32 / bits).max(1) } else { 1 };
         let piece_bits = together * bits;
         needed((piece_bits >= 8).then_some(()))?;
-        self.meet_whole_warp(Exchange::Sync);
+        self.sync_whole_warp(CollectiveKind::Sync);
         let mut pieces = Vec::new();
         for index in (0..layout.per_lane()).step_by(together as usize) {
             let address = self.element_address(start, stride, layout, row_major, index);
             if loads {
                 let words = self.load_words(address, piece_bits / 8, None);
-                pieces.push(Slot { low: words[0], high: words.get(1).copied().unwrap_or(Row::ZERO) });
+                pieces.push(RegisterPair { low: words[0], high: words.get(1).copied().unwrap_or(Register::ZERO) });
             } else {
-                let words = self.piece(&rows, index as u32 * bits, piece_bits);
+                let words = self.piece(&regs, index as u32 * bits, piece_bits);
                 self.store_words(address, piece_bits / 8, words, None);
             }
         }
-        let words = self.pack_slots(&pieces, piece_bits);
-        for (&row, &word) in rows.iter().zip(words.iter().cycle()) {
-            self.compute(Function::copy(32), Slot::target(row), &[Slot::source(word)]);
+        let words = self.pack_pairs(&pieces, piece_bits);
+        for (&reg, &word) in regs.iter().zip(words.iter().cycle()) {
+            self.compute(LaneFunction::copy(32), RegisterPair::target(reg), &[RegisterPair::source(word)]);
         }
-        self.meet_whole_warp(Exchange::Sync);
+        self.sync_whole_warp(CollectiveKind::Sync);
         Ok(())
     }
 
-    /// The words that hold `bits` bits of `rows`, from bit `start`.
-    fn piece(&mut self, rows: &[Row], start: u32, bits: u32) -> Vec<Row> {
-        let rows = &rows[start as usize / 32..];
+    /// The words that hold `bits` bits of `regs`, from bit `start`.
+    fn piece(&mut self, regs: &[Register], start: u32, bits: u32) -> Vec<Register> {
+        let regs = &regs[start as usize / 32..];
         if bits >= 32 {
-            return rows[..bits as usize / 32].to_vec();
+            return regs[..bits as usize / 32].to_vec();
         }
-        let field = Function::field(start % 32, bits, false, false);
-        vec![self.temporary(field, 32, &[Slot::source(rows[0])]).low]
+        let field = LaneFunction::field(start % 32, bits, false, false);
+        vec![self.temporary(field, 32, &[RegisterPair::source(regs[0])]).low]
     }
 
     fn element_address(
         &mut self,
         start: Address,
-        stride: Slot,
+        stride: RegisterPair,
         layout: Layout,
         row_major: bool,
         index: usize,
@@ -157,9 +157,9 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             let (row, column) = layout.position(lane, index);
             (if row_major { row << 16 | column } else { column << 16 | row }) as u32
         });
-        let places = Slot::source(self.builder.preset(Preset::PerLane(Box::new(places))));
+        let places = RegisterPair::source(self.builder.special_value(SpecialValue::PerLane(Box::new(places))));
         let bits = u64::from(layout.element.bits());
-        let function = Function::ternary(move |base: u64, stride: u32, place: u32| {
+        let function = LaneFunction::ternary(move |base: u64, stride: u32, place: u32| {
             let elements = u64::from(place >> 16) * u64::from(stride) + u64::from(place & 0xFFFF);
             base.wrapping_add(elements * bits / 8)
         });
@@ -167,13 +167,13 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// `ldmatrix`, `stmatrix` and `movmatrix`, on matrices of 8 × 8 halves.
-    pub fn move_matrix(&mut self, opcode: &str, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    pub fn move_matrix(&mut self, opcode: &str, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         take_sync(modifiers);
         needed((modifiers.take("m8n8") && modifiers.take("b16")).then_some(()))?;
         let transposed = modifiers.take("trans");
         let count: usize = modifiers.take_any(&["x1", "x2", "x4"]).map_or(1, |count| count[1..].parse().unwrap_or(1));
         let space = take_space(modifiers);
-        // Which half of a fragment's row holds the element in a line and column.
+        // Which half of a fragment's register holds the element in a line and column.
         let held = |transposed: bool, line: usize, column: usize| {
             if transposed { column * 8 + line } else { line * 8 + column }
         };
@@ -197,11 +197,11 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         if registers.len() != count {
             return malformed(format!("`{opcode}` needs {count} registers"));
         }
-        self.meet_whole_warp(Exchange::Sync);
+        self.sync_whole_warp(CollectiveKind::Sync);
         if opcode == "stmatrix" {
             let (sources, address) = (self.pack(registers, Type::B32)?, self.address(first, space)?);
-            let targets: Vec<Row> = (0..4).map(|_| self.builder.row()).collect();
-            self.emit(Action::Rearrange(Box::new(Rearrange { sources, targets: targets.clone(), picks })));
+            let targets: Vec<Register> = (0..4).map(|_| self.builder.new_register()).collect();
+            self.emit(Action::MatrixShuffle(Box::new(MatrixShuffle { sources, targets: targets.clone(), picks })));
             self.on_first_lanes(8 * count, |this| this.store_words(address, 16, targets, None));
         } else {
             let sources = if opcode == "ldmatrix" {
@@ -210,22 +210,23 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             } else {
                 vec![self.word(second)?]
             };
-            let targets = registers.iter().map(|item| Ok(self.target(item)?.low)).collect::<Lowered<_>>()?;
-            self.emit(Action::Rearrange(Box::new(Rearrange { sources, targets, picks })));
+            let targets = registers.iter().map(|item| Ok(self.target(item)?.low)).collect::<LowerResult<_>>()?;
+            self.emit(Action::MatrixShuffle(Box::new(MatrixShuffle { sources, targets, picks })));
         }
-        self.meet_whole_warp(Exchange::Sync);
+        self.sync_whole_warp(CollectiveKind::Sync);
         Ok(())
     }
 
     fn on_first_lanes<T>(&mut self, count: usize, emit: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.guard;
         if count < LANES {
-            let mut row = self.builder.preset(Preset::PerLane(Box::new(lanes::words(|lane| (lane < count).into()))));
-            if let Some(Guard { row: given, negated }) = outer {
-                let both = Function::binary(move |low: bool, given: bool| low & (given != negated));
-                row = self.temporary(both, 1, &[Slot::source(row), Slot::source(given)]).low;
+            let mut reg =
+                self.builder.special_value(SpecialValue::PerLane(Box::new(lanes::words(|lane| (lane < count).into()))));
+            if let Some(Guard { reg: given, negated }) = outer {
+                let both = LaneFunction::binary(move |low: bool, given: bool| low & (given != negated));
+                reg = self.temporary(both, 1, &[RegisterPair::source(reg), RegisterPair::source(given)]).low;
             }
-            self.guard = Some(Guard { row, negated: false });
+            self.guard = Some(Guard { reg, negated: false });
         }
         let result = emit(self);
         self.guard = outer;

@@ -1,10 +1,12 @@
 //! Loads, stores, atomics and asynchronous copies.
 
 use super::routine::{Binding, Lowering, exactly, needed};
-use super::{Lowered, Refusal, malformed};
-use crate::arith::{self, Function};
-use crate::lanes::{Row, Slot};
-use crate::program::{Action, Address, AsyncCopy, Atomic, AtomicKind, Preset, Scope, Span, Transfer, Window, address};
+use super::{LowerError, LowerResult, malformed};
+use crate::arith::{self, LaneFunction};
+use crate::lanes::{Register, RegisterPair};
+use crate::program::{
+    Action, Address, AsyncCopy, Atomic, AtomicKind, LoadStore, Scope, Span, SpecialValue, Window, address,
+};
 use crate::ptx::{Modifiers, Operand, StateSpace, Type};
 
 /// What the modifiers of an access say about it.
@@ -52,7 +54,11 @@ impl Access {
     }
 
     /// The type of the elements, and the registers that hold them.
-    fn elements<'o, 't>(&self, modifiers: &mut Modifiers, list: &'o Operand<'t>) -> Lowered<(Type, &'o [Operand<'t>])> {
+    fn elements<'o, 't>(
+        &self,
+        modifiers: &mut Modifiers,
+        list: &'o Operand<'t>,
+    ) -> LowerResult<(Type, &'o [Operand<'t>])> {
         let fits = |ty: &Type| (8..=64).contains(&ty.bits()) && ty.bytes() as usize * self.count <= 32;
         let ty = needed(modifiers.take_type().filter(fits))?;
         match list.items() {
@@ -63,7 +69,7 @@ impl Access {
 }
 
 impl<'a, 'm: 'a> Lowering<'a, 'm> {
-    pub fn load(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    pub fn load(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         let access = Access::take(modifiers);
         let [list, from] = exactly(access.operands(operands))?;
         let (ty, items) = access.elements(modifiers, list)?;
@@ -74,8 +80,8 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         self.load_into(address, access.strong, items, ty)
     }
 
-    /// Parameters at a fixed place are rows, so reading them costs no access.
-    fn kernel_parameter(&mut self, from: &Operand, bytes: u32) -> Option<Vec<Row>> {
+    /// Parameters at a fixed place are registers, so reading them costs no access.
+    fn kernel_parameter(&mut self, from: &Operand, bytes: u32) -> Option<Vec<Register>> {
         let Operand::Address(Some(name), offset) = *from else {
             return None;
         };
@@ -83,43 +89,43 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             return None;
         };
         let offset = u32::try_from(offset).ok().filter(|&offset| offset.saturating_add(bytes) <= span.bytes)?;
-        let word = |start| Preset::Parameter { offset: span.offset + offset + start, bytes: bytes.min(4) };
-        Some((0..bytes).step_by(4).map(|start| self.builder.preset(word(start))).collect())
+        let word = |start| SpecialValue::Parameter { offset: span.offset + offset + start, bytes: bytes.min(4) };
+        Some((0..bytes).step_by(4).map(|start| self.builder.special_value(word(start))).collect())
     }
 
-    fn load_into(&mut self, address: Address, strong: Option<Scope>, items: &[Operand], ty: Type) -> Lowered {
+    fn load_into(&mut self, address: Address, strong: Option<Scope>, items: &[Operand], ty: Type) -> LowerResult {
         let bytes = ty.bytes() * items.len() as u32;
         if ty.bits() < 32 && (items.len() > 1 || ty.is_signed()) {
-            let rows = self.load_words(address, bytes, strong);
-            return self.unpack(&rows, items, ty);
+            let regs = self.load_words(address, bytes, strong);
+            return self.unpack(&regs, items, ty);
         }
-        let targets = items.iter().map(|item| self.target(item)).collect::<Lowered<Vec<_>>>()?;
-        let rows = self.pack_slots(&targets, ty.bits().max(32));
-        self.emit(Action::Load(Box::new(Transfer { address, bytes, rows, strong })));
+        let targets = items.iter().map(|item| self.target(item)).collect::<LowerResult<Vec<_>>>()?;
+        let regs = self.pack_pairs(&targets, ty.bits().max(32));
+        self.emit(Action::Load(Box::new(LoadStore { address, bytes, regs, strong })));
         targets.into_iter().for_each(|target| self.widen(target, ty));
         Ok(())
     }
 
-    /// Loads into fresh rows.
-    pub fn load_words(&mut self, address: Address, bytes: u32, strong: Option<Scope>) -> Vec<Row> {
-        let rows: Vec<Row> = (0..bytes.div_ceil(4)).map(|_| self.builder.row()).collect();
-        self.emit(Action::Load(Box::new(Transfer { address, bytes, rows: rows.clone(), strong })));
-        rows
+    /// Loads into fresh registers.
+    pub fn load_words(&mut self, address: Address, bytes: u32, strong: Option<Scope>) -> Vec<Register> {
+        let regs: Vec<Register> = (0..bytes.div_ceil(4)).map(|_| self.builder.new_register()).collect();
+        self.emit(Action::Load(Box::new(LoadStore { address, bytes, regs: regs.clone(), strong })));
+        regs
     }
 
-    pub fn store(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    pub fn store(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         let access = Access::take(modifiers);
         let [to, list] = exactly(access.operands(operands))?;
         let (ty, items) = access.elements(modifiers, list)?;
         let address = self.address(to, access.space)?;
-        let rows = self.pack(items, ty)?;
+        let regs = self.pack(items, ty)?;
         self.release(&access);
-        self.store_words(address, ty.bytes() * items.len() as u32, rows, access.strong);
+        self.store_words(address, ty.bytes() * items.len() as u32, regs, access.strong);
         Ok(())
     }
 
-    pub fn store_words(&mut self, address: Address, bytes: u32, rows: Vec<Row>, strong: Option<Scope>) {
-        self.emit(Action::Store(Box::new(Transfer { address, bytes, rows, strong })));
+    pub fn store_words(&mut self, address: Address, bytes: u32, regs: Vec<Register>, strong: Option<Scope>) {
+        self.emit(Action::Store(Box::new(LoadStore { address, bytes, regs, strong })));
     }
 
     /// A release is a fence and then a relaxed access.
@@ -129,25 +135,25 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         }
     }
 
-    fn in_frame(&mut self, span: Span, ty: Type) -> Lowered<Address> {
+    fn in_frame(&mut self, span: Span, ty: Type) -> LowerResult<Address> {
         needed((8..=64).contains(&ty.bits()).then_some(()))?;
         Ok(Address { window: Window::Local, base: self.frame(), offset: span.offset.into() })
     }
 
-    pub fn load_from_frame(&mut self, span: Span, ty: Type, register: &Operand) -> Lowered {
+    pub fn load_from_frame(&mut self, span: Span, ty: Type, register: &Operand) -> LowerResult {
         let address = self.in_frame(span, ty)?;
         self.load_into(address, None, std::slice::from_ref(register), ty)
     }
 
-    pub fn store_to_frame(&mut self, span: Span, ty: Type, value: &Operand) -> Lowered {
+    pub fn store_to_frame(&mut self, span: Span, ty: Type, value: &Operand) -> LowerResult {
         let address = self.in_frame(span, ty)?;
-        let rows = self.pack(std::slice::from_ref(value), ty)?;
-        self.store_words(address, ty.bytes(), rows, None);
+        let regs = self.pack(std::slice::from_ref(value), ty)?;
+        self.store_words(address, ty.bytes(), regs, None);
         Ok(())
     }
 
     /// A vector atomic is atomic only element by element, so it becomes one for each.
-    pub fn atomic(&mut self, returns: bool, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    pub fn atomic(&mut self, returns: bool, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         const OPERATIONS: [&str; 10] = ["add", "and", "or", "xor", "exch", "cas", "min", "max", "inc", "dec"];
         let access = Access::take(modifiers);
         let operation = needed(modifiers.take_any(&OPERATIONS))?;
@@ -167,7 +173,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             _ => AtomicKind::Other,
         };
         let start = self.address(at, access.space)?;
-        let second = swapped.map_or(Ok(Slot::ZERO), |swapped| self.source(swapped, ty))?;
+        let second = swapped.map_or(Ok(RegisterPair::ZERO), |swapped| self.source(swapped, ty))?;
         self.release(&access);
         for (index, value) in values.iter().enumerate() {
             let old = olds.and_then(|olds| olds.items().get(index)).map(|old| self.target(old)).transpose()?;
@@ -185,9 +191,9 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         Ok(())
     }
 
-    pub fn copy_async(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    pub fn copy_async(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         if !modifiers.take("async") || modifiers.take("bulk") {
-            return Err(Refusal::Unsupported);
+            return Err(LowerError::Unsupported);
         }
         let action = match modifiers.take_any(&["commit_group", "wait_all", "wait_group", "mbarrier"]) {
             Some("commit_group") => Action::CommitCopies,
@@ -203,7 +209,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         Ok(())
     }
 
-    fn copy(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered<AsyncCopy> {
+    fn copy(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult<AsyncCopy> {
         let access = Access::take(modifiers);
         modifiers.take("global");
         let [to, from, size, rest @ ..] = access.operands(operands) else {
@@ -216,7 +222,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         let source_bytes = match rest.first().unwrap_or(size) {
             ignored @ Operand::Name(name) if matches!(self.register(name)?, Some((_, Type::Pred))) => {
                 let ignored = self.source(ignored, Type::Pred)?;
-                let length = Function::unary(move |ignored: bool| if ignored { 0 } else { bytes });
+                let length = LaneFunction::unary(move |ignored: bool| if ignored { 0 } else { bytes });
                 self.temporary(length, 32, &[ignored]).low
             }
             length => self.word(length)?,
@@ -226,7 +232,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// `cvta` when it `converts`, and otherwise `isspacep`.
-    pub fn convert_address(&mut self, converts: bool, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    pub fn convert_address(&mut self, converts: bool, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         let from_generic = modifiers.take("to");
         let window = self.window(Some(needed(take_space(modifiers))?));
         modifiers.take_type();
@@ -237,11 +243,11 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         }
         let base = window.base();
         let function = match window {
-            Window::Generic if converts => Function::copy(64),
-            _ if converts && from_generic => Function::unary(move |at: u64| at.wrapping_sub(base)),
-            _ if converts => Function::unary(move |at: u64| at.wrapping_add(base)),
-            Window::Generic => Function::unary(|at| address::nearest_zone(at) >= address::FIRST_BUFFER_ZONE),
-            _ => Function::unary(move |at| address::nearest_zone(at) == address::nearest_zone(base)),
+            Window::Generic if converts => LaneFunction::copy(64),
+            _ if converts && from_generic => LaneFunction::unary(move |at: u64| at.wrapping_sub(base)),
+            _ if converts => LaneFunction::unary(move |at: u64| at.wrapping_add(base)),
+            Window::Generic => LaneFunction::unary(|at| address::nearest_zone(at) >= address::FIRST_BUFFER_ZONE),
+            _ => LaneFunction::unary(move |at| address::nearest_zone(at) == address::nearest_zone(base)),
         };
         self.compute(function, target, &[source]);
         Ok(())

@@ -19,34 +19,34 @@ use std::collections::HashMap;
 
 use crate::error::LoadError;
 use crate::fault::Location;
-use crate::lanes::Row;
-use crate::program::{MAX_OPS, Preset, Program, SharedVariable, address};
+use crate::lanes::Register;
+use crate::program::{MAX_OPS, Program, SharedVariable, SpecialValue, address};
 use crate::ptx::{Outline, Variable, source_name};
 use routine::Lowering;
 
 /// Why an instruction was not lowered; the caller adds where it is.
 #[derive(Debug)]
-enum Refusal {
+enum LowerError {
     /// The instruction as a whole.
     Unsupported,
     /// A register or function that it names.
-    Lacks(String),
+    UnsupportedName(String),
     Malformed(String),
 }
 
-type Lowered<T = ()> = Result<T, Refusal>;
+type LowerResult<T = ()> = Result<T, LowerError>;
 
-fn malformed<T>(message: impl Into<String>) -> Lowered<T> {
-    Err(Refusal::Malformed(message.into()))
+fn malformed<T>(message: impl Into<String>) -> LowerResult<T> {
+    Err(LowerError::Malformed(message.into()))
 }
 
 /// What a kernel and its functions share while they are lowered.
-struct Builder<'a> {
+struct ProgramBuilder<'a> {
     outline: &'a Outline,
     program: Program,
-    /// Rows are numbered as they are met, and renumbered by [`allocate`].
-    next_row: u32,
-    presets: HashMap<Preset, Row>,
+    /// Registers are numbered as they are met, and renumbered by [`allocate`].
+    next_register: u32,
+    special_values: HashMap<SpecialValue, Register>,
     offsets: peeks::Offsets,
     /// The module's functions in the order of their routines, some still to be lowered.
     functions: Vec<usize>,
@@ -56,11 +56,11 @@ struct Builder<'a> {
 }
 
 pub fn lower(outline: &Outline, kernel: usize) -> Result<Program, LoadError> {
-    let mut builder = Builder {
+    let mut builder = ProgramBuilder {
         outline,
         program: Program::default(),
-        next_row: Row::SINK.0 + 1,
-        presets: HashMap::new(),
+        next_register: Register::SINK.0 + 1,
+        special_values: HashMap::new(),
         offsets: HashMap::new(),
         functions: vec![kernel],
         routine_of: HashMap::new(),
@@ -76,34 +76,34 @@ pub fn lower(outline: &Outline, kernel: usize) -> Result<Program, LoadError> {
     if program.ops.len() > MAX_OPS {
         return Err(too_large(format!("more than {MAX_OPS} instructions")));
     }
-    program.updates = updates::find_updates(&program.ops);
-    peeks::relax_peeks(&mut program.ops, &builder.offsets);
-    allocate::assign_rows(&mut program, builder.next_row as usize);
-    if program.row_count > allocate::MAX_ROWS {
-        return Err(too_large(format!("more than {} live registers", allocate::MAX_ROWS)));
+    program.updates = updates::find_volatile_updates(&program.ops);
+    peeks::relax_speculative_reads(&mut program.ops, &builder.offsets);
+    allocate::assign_registers(&mut program, builder.next_register as usize);
+    if program.register_count > allocate::MAX_REGISTERS {
+        return Err(too_large(format!("more than {} live registers", allocate::MAX_REGISTERS)));
     }
     rank::assign_ranks(&mut program);
-    program.unset_rows = unset::find_unset_rows(&mut program);
+    program.unset_registers = unset::find_unset_registers(&mut program);
     Ok(program)
 }
 
-impl Builder<'_> {
-    fn row(&mut self) -> Row {
-        self.next_row += 1;
-        Row(self.next_row - 1)
+impl ProgramBuilder<'_> {
+    fn new_register(&mut self) -> Register {
+        self.next_register += 1;
+        Register(self.next_register - 1)
     }
 
-    fn preset(&mut self, preset: Preset) -> Row {
-        if preset == Preset::Constant(0) {
-            return Row::ZERO;
+    fn special_value(&mut self, special_value: SpecialValue) -> Register {
+        if special_value == SpecialValue::Constant(0) {
+            return Register::ZERO;
         }
-        if let Some(&row) = self.presets.get(&preset) {
-            return row;
+        if let Some(&reg) = self.special_values.get(&special_value) {
+            return reg;
         }
-        let row = self.row();
-        self.presets.insert(preset.clone(), row);
-        self.program.presets.push((row, preset));
-        row
+        let reg = self.new_register();
+        self.special_values.insert(special_value.clone(), reg);
+        self.program.special_values.push((reg, special_value));
+        reg
     }
 
     /// The routine of one of the module's functions, which is queued if it is new.
@@ -124,7 +124,7 @@ impl Builder<'_> {
     }
 
     /// Gives a shared variable its index. All `extern __shared__` arrays are one variable.
-    fn shared(&mut self, variable: &Variable) -> Lowered<usize> {
+    fn shared(&mut self, variable: &Variable) -> LowerResult<usize> {
         let shared = &mut self.program.shared;
         let dynamic = shared.iter().position(|known| known.bytes.is_none());
         if let Some(index) = dynamic.filter(|_| variable.is_open) {
@@ -141,12 +141,12 @@ impl Builder<'_> {
     }
 }
 
-impl Refusal {
+impl LowerError {
     fn at(self, location: &Location, spelling: impl FnOnce() -> String) -> LoadError {
         let location = location.clone();
         match self {
             Self::Unsupported => LoadError::Unsupported { what: spelling(), location },
-            Self::Lacks(what) => LoadError::Unsupported { what, location },
+            Self::UnsupportedName(what) => LoadError::Unsupported { what, location },
             Self::Malformed(message) => LoadError::malformed(location.ptx_line, message),
         }
     }

@@ -1,60 +1,60 @@
-//! Operands to rows: registers, constants, addresses, and values packed into words.
+//! Operands to registers: registers, constants, addresses, and values packed into words.
 
 use super::routine::{Binding, Lowering};
-use super::{Lowered, Refusal, malformed};
-use crate::arith::Function;
-use crate::lanes::{Row, Slot};
-use crate::program::{Address, Preset, Window, address};
+use super::{LowerError, LowerResult, malformed};
+use crate::arith::LaneFunction;
+use crate::lanes::{Register, RegisterPair};
+use crate::program::{Address, SpecialValue, Window, address};
 use crate::ptx::{Operand, StateSpace, Type};
 
 impl<'a, 'm: 'a> Lowering<'a, 'm> {
     /// A register as a source, with the type that it was declared with.
-    pub fn register(&mut self, name: &str) -> Lowered<Option<(Slot, Type)>> {
+    pub fn register(&mut self, name: &str) -> LowerResult<Option<(RegisterPair, Type)>> {
         let Some((id, number, ty)) = self.lookup_register(name) else {
             return Ok(None);
         };
         if ty == Type::B128 {
-            return Err(Refusal::Lacks(format!("{name} (a 128-bit register)")));
+            return Err(LowerError::UnsupportedName(format!("{name} (a 128-bit register)")));
         }
-        let slot = self.registers.entry((id, number)).or_insert_with(|| Slot {
-            low: self.builder.row(),
-            high: if ty.bits() == 64 { self.builder.row() } else { Row::ZERO },
+        let pair = self.registers.entry((id, number)).or_insert_with(|| RegisterPair {
+            low: self.builder.new_register(),
+            high: if ty.bits() == 64 { self.builder.new_register() } else { Register::ZERO },
         });
-        Ok(Some((*slot, ty)))
+        Ok(Some((*pair, ty)))
     }
 
-    pub fn constant(&mut self, bits: u64) -> Slot {
-        Slot {
-            low: self.builder.preset(Preset::Constant(bits as u32)),
-            high: self.builder.preset(Preset::Constant((bits >> 32) as u32)),
+    pub fn constant(&mut self, bits: u64) -> RegisterPair {
+        RegisterPair {
+            low: self.builder.special_value(SpecialValue::Constant(bits as u32)),
+            high: self.builder.special_value(SpecialValue::Constant((bits >> 32) as u32)),
         }
     }
 
-    pub fn source(&mut self, operand: &Operand, ty: Type) -> Lowered<Slot> {
-        let slot = match *operand {
+    pub fn source(&mut self, operand: &Operand, ty: Type) -> LowerResult<RegisterPair> {
+        let pair = match *operand {
             Operand::Constant(constant) => self.constant(constant.bits(ty)),
             Operand::Name(name) => self.named(name, 0)?,
             Operand::Offset(name, offset) => self.named(name, offset)?,
             Operand::Component(name, component) => self.special(name, Some(component))?,
             Operand::Not(name) => {
                 let predicate = self.named(name, 0)?;
-                self.temporary(Function::unary(|p: bool| !p), 1, &[predicate])
+                self.temporary(LaneFunction::unary(|p: bool| !p), 1, &[predicate])
             }
             Operand::List(ref items) if items.len() == 1 => self.source(&items[0], ty)?,
             _ => return malformed("expected a register or a constant"),
         };
-        Ok(if ty.bits() > 32 { slot } else { Slot::source(slot.low) })
+        Ok(if ty.bits() > 32 { pair } else { RegisterPair::source(pair.low) })
     }
 
     /// A source of at most 32 bits.
-    pub fn word(&mut self, operand: &Operand) -> Lowered<Row> {
+    pub fn word(&mut self, operand: &Operand) -> LowerResult<Register> {
         Ok(self.source(operand, Type::B32)?.low)
     }
 
     /// A register's value, or a variable's address, plus `offset`.
-    fn named(&mut self, name: &str, offset: i64) -> Lowered<Slot> {
+    fn named(&mut self, name: &str, offset: i64) -> LowerResult<RegisterPair> {
         let (base, offset) = match self.register(name)? {
-            Some((slot, _)) => (slot, offset),
+            Some((pair, _)) => (pair, offset),
             None => match self.variable(name)? {
                 Some(address) => (address.base, address.offset.wrapping_add(offset)),
                 None => (self.special(name, None)?, offset),
@@ -64,11 +64,11 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             return Ok(base);
         }
         let offset = self.constant(offset as u64);
-        Ok(self.temporary(Function::binary(u64::wrapping_add), 64, &[base, offset]))
+        Ok(self.temporary(LaneFunction::binary(u64::wrapping_add), 64, &[base, offset]))
     }
 
     /// Where a variable or function lies.
-    fn variable(&mut self, name: &str) -> Lowered<Option<Address>> {
+    fn variable(&mut self, name: &str) -> LowerResult<Option<Address>> {
         let outline = self.builder.outline;
         let shared = |index| u64::from(address::of_shared_variable(index));
         let (window, base, offset) = match (self.lookup(name), outline.variable_index(name)) {
@@ -88,8 +88,8 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
                 (Window::Shared, self.constant(shared(index)), 0)
             }
             (None, Some(index)) => {
-                let high = self.builder.preset(Preset::Variable(index));
-                (Window::Generic, Slot { low: Row::ZERO, high }, 0)
+                let high = self.builder.special_value(SpecialValue::Variable(index));
+                (Window::Generic, RegisterPair { low: Register::ZERO, high }, 0)
             }
             (None, None) => match outline.function_index(name) {
                 Some(index) => (Window::Generic, self.constant(address::of_function(index)), 0),
@@ -100,13 +100,13 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// An operand in brackets. A variable's own space wins over the instruction's.
-    pub fn address(&mut self, operand: &Operand, space: Option<StateSpace>) -> Lowered<Address> {
+    pub fn address(&mut self, operand: &Operand, space: Option<StateSpace>) -> LowerResult<Address> {
         let Operand::Address(base, offset) = *operand else {
             return malformed("expected an address in brackets");
         };
         let window = self.window(space);
         let Some(name) = base else {
-            return Ok(Address { window, base: Slot::ZERO, offset });
+            return Ok(Address { window, base: RegisterPair::ZERO, offset });
         };
         if let Some((base, _)) = self.register(name)? {
             return Ok(Address { window, base, offset });
@@ -127,64 +127,67 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// A register to be written; `_` is the sink.
-    pub fn target(&mut self, operand: &Operand) -> Lowered<Slot> {
+    pub fn target(&mut self, operand: &Operand) -> LowerResult<RegisterPair> {
         let name = match operand.items() {
-            [Operand::Name("_")] => return Ok(Slot::SINK),
+            [Operand::Name("_")] => return Ok(RegisterPair::SINK),
             [Operand::Name(name)] => name,
             _ => return malformed("expected a register to write"),
         };
         match self.register(name)? {
-            Some((slot, _)) if slot.high == Row::ZERO => Ok(Slot::target(slot.low)),
-            Some((slot, _)) => Ok(slot),
+            Some((pair, _)) if pair.high == Register::ZERO => Ok(RegisterPair::target(pair.low)),
+            Some((pair, _)) => Ok(pair),
             None => malformed(format!("`{name:.60}` is not a declared register")),
         }
     }
 
-    /// The rows of `d` and `p` in `d|p`; without a `p`, that is the sink.
-    pub fn target_pair(&mut self, operand: &Operand) -> Lowered<[Row; 2]> {
+    /// The registers of `d` and `p` in `d|p`; without a `p`, that is the sink.
+    pub fn target_pair(&mut self, operand: &Operand) -> LowerResult<[Register; 2]> {
         match operand {
             Operand::Pair(first, second) => Ok([self.target(first)?.low, self.target(&Operand::Name(second))?.low]),
-            _ => Ok([self.target(operand)?.low, Row::SINK]),
+            _ => Ok([self.target(operand)?.low, Register::SINK]),
         }
     }
 
     /// Completes a 64-bit register whose low half was just given a narrower value.
-    pub fn widen(&mut self, target: Slot, ty: Type) {
-        if target.high != Row::SINK && ty.bits() <= 32 {
-            let function = Function::field(0, ty.bits(), ty.is_signed(), true);
-            self.compute(function, target, &[Slot::source(target.low)]);
+    pub fn widen(&mut self, target: RegisterPair, ty: Type) {
+        if target.high != Register::SINK && ty.bits() <= 32 {
+            let function = LaneFunction::field(0, ty.bits(), ty.is_signed(), true);
+            self.compute(function, target, &[RegisterPair::source(target.low)]);
         }
     }
 
     /// The words that hold `items` side by side, each of type `ty`.
-    pub fn pack(&mut self, items: &[Operand], ty: Type) -> Lowered<Vec<Row>> {
-        let slots = items.iter().map(|item| self.source(item, ty)).collect::<Lowered<Vec<_>>>()?;
-        Ok(self.pack_slots(&slots, ty.bits()))
+    pub fn pack(&mut self, items: &[Operand], ty: Type) -> LowerResult<Vec<Register>> {
+        let pairs = items.iter().map(|item| self.source(item, ty)).collect::<LowerResult<Vec<_>>>()?;
+        Ok(self.pack_pairs(&pairs, ty.bits()))
     }
 
-    pub fn pack_slots(&mut self, slots: &[Slot], bits: u32) -> Vec<Row> {
+    pub fn pack_pairs(&mut self, pairs: &[RegisterPair], bits: u32) -> Vec<Register> {
         if bits == 64 {
-            return slots.iter().flat_map(|slot| [slot.low, slot.high]).collect();
+            return pairs.iter().flat_map(|pair| [pair.low, pair.high]).collect();
         }
-        let word = |parts: &[Slot]| {
+        let word = |parts: &[RegisterPair]| {
             let rest = parts[1..].iter().zip(1..);
-            rest.fold(parts[0], |low, (&part, index)| self.temporary(Function::append(index * bits), 32, &[low, part]))
-                .low
+            rest.fold(parts[0], |low, (&part, index)| {
+                self.temporary(LaneFunction::append(index * bits), 32, &[low, part])
+            })
+            .low
         };
-        slots.chunks(32 / bits as usize).map(word).collect()
+        pairs.chunks(32 / bits as usize).map(word).collect()
     }
 
     /// Splits `words` among the registers `items`, each of type `ty`.
-    pub fn unpack(&mut self, words: &[Row], items: &[Operand], ty: Type) -> Lowered {
+    pub fn unpack(&mut self, words: &[Register], items: &[Operand], ty: Type) -> LowerResult {
         for (index, item) in items.iter().enumerate() {
             let target = self.target(item)?;
             let start = index as u32 * ty.bits();
             let low = words[start as usize / 32];
             if ty.bits() == 64 {
-                self.compute(Function::copy(64), target, &[Slot { low, high: words[2 * index + 1] }]);
+                self.compute(LaneFunction::copy(64), target, &[RegisterPair { low, high: words[2 * index + 1] }]);
             } else {
-                let function = Function::field(start % 32, ty.bits(), ty.is_signed(), target.high != Row::SINK);
-                self.compute(function, target, &[Slot::source(low)]);
+                let function =
+                    LaneFunction::field(start % 32, ty.bits(), ty.is_signed(), target.high != Register::SINK);
+                self.compute(function, target, &[RegisterPair::source(low)]);
             }
         }
         Ok(())

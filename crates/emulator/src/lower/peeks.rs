@@ -6,21 +6,21 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::lanes::{Row, Slot};
+use crate::lanes::{Register, RegisterPair};
 use crate::program::{Action, Address, AtomicKind, Op, Scope};
 
-/// For a row that is another plus a constant, that row and the constant. The compiler may write one
+/// For a register that is another plus a constant, that register and the constant. The compiler may write one
 /// address in several ways.
-pub type Offsets = HashMap<Row, (Row, i64)>;
+pub type Offsets = HashMap<Register, (Register, i64)>;
 
 /// How many such steps are followed; a loop's pointer is its own offset.
 const MAX_STEPS: usize = 4;
 
-pub fn relax_peeks(ops: &mut [Op], offsets: &Offsets) {
-    let expected = expected_rows(ops);
-    let step = |(row, total): (Row, i64)| match offsets.get(&row) {
+pub fn relax_speculative_reads(ops: &mut [Op], offsets: &Offsets) {
+    let expected = expected_registers(ops);
+    let step = |(reg, total): (Register, i64)| match offsets.get(&reg) {
         Some(&(base, offset)) => (base, total.wrapping_add(offset)),
-        None => (row, total),
+        None => (reg, total),
     };
     let key = |address: &Address| (0..MAX_STEPS).fold((address.base.low, address.offset), |place, _| step(place));
     // What is updated further on, before any barrier.
@@ -31,7 +31,7 @@ pub fn relax_peeks(ops: &mut [Op], offsets: &Offsets) {
             Action::Atomic(atomic) if matches!(atomic.kind, AtomicKind::CompareAndSwap | AtomicKind::Idempotent) => {
                 settled.insert(key(&atomic.address));
             }
-            Action::Load(load) if settled.contains(&key(&load.address)) || expected.contains(&load.rows[0]) => {
+            Action::Load(load) if settled.contains(&key(&load.address)) || expected.contains(&load.regs[0]) => {
                 load.strong.get_or_insert(Scope::Device);
             }
             _ => {}
@@ -39,22 +39,22 @@ pub fn relax_peeks(ops: &mut [Op], offsets: &Offsets) {
     }
 }
 
-/// The rows that a compare-and-swap expects to find, and all those that they are copied from.
-fn expected_rows(ops: &[Op]) -> HashSet<Row> {
-    let (mut origins, mut pending) = (HashMap::<Row, Vec<Row>>::new(), Vec::new());
+/// The registers that a compare-and-swap expects to find, and all those that they are copied from.
+fn expected_registers(ops: &[Op]) -> HashSet<Register> {
+    let (mut origins, mut pending) = (HashMap::<Register, Vec<Register>>::new(), Vec::new());
     for op in ops {
         match &op.action {
             Action::Atomic(atomic) if atomic.kind == AtomicKind::CompareAndSwap => pending.push(atomic.operands[0].low),
-            Action::Compute(_, operands) if operands.sources[1..] == [Slot::ZERO; 3] => {
+            Action::Compute(_, operands) if operands.sources[1..] == [RegisterPair::ZERO; 3] => {
                 origins.entry(operands.target.low).or_default().push(operands.sources[0].low);
             }
             _ => {}
         }
     }
     let mut expected = HashSet::new();
-    while let Some(row) = pending.pop() {
-        expected.insert(row);
-        pending.extend(origins.remove(&row).unwrap_or_default());
+    while let Some(reg) = pending.pop() {
+        expected.insert(reg);
+        pending.extend(origins.remove(&reg).unwrap_or_default());
     }
     expected
 }

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::{Builder, Lowered, Refusal, malformed};
-use crate::arith::{Function, Operands};
+use super::{LowerError, LowerResult, ProgramBuilder, malformed};
+use crate::arith::{LaneFunction, Operands};
 use crate::error::LoadError;
 use crate::fault::Location;
-use crate::lanes::{Row, Slot};
-use crate::program::{Action, Guard, MAX_STACK_BYTES, Op, Pc, Preset, Routine, Span, address};
+use crate::lanes::{Register, RegisterPair};
+use crate::program::{Action, Guard, MAX_STACK_BYTES, Op, Pc, Routine, Span, SpecialValue, address};
 use crate::ptx::body::{Instruction, Statement};
 use crate::ptx::{Modifiers, Operand, StateSpace, Type, Variable};
 
@@ -29,19 +29,19 @@ pub enum Binding<'a> {
 }
 
 pub struct Lowering<'a, 'm> {
-    pub builder: &'a mut Builder<'m>,
+    pub builder: &'a mut ProgramBuilder<'m>,
     pub routine: Routine,
     pub is_kernel: bool,
     scopes: Vec<HashMap<&'a str, Binding<'a>>>,
-    /// The rows of each register that has been used, by declaration and number.
-    pub registers: HashMap<(usize, u32), Slot>,
+    /// The registers of each register that has been used, by declaration and number.
+    pub registers: HashMap<(usize, u32), RegisterPair>,
     declarations: usize,
     /// Where the frame's next variable goes.
     pub frame_top: u32,
     /// The `.reg` results, which each `ret` copies into the frame.
     pub register_results: Vec<(&'a Variable, Span)>,
     labels: Vec<Pc>,
-    pub carry: Option<Row>,
+    pub carry: Option<Register>,
     /// What the operations of the current instruction have in common.
     pub guard: Option<Guard>,
     location: Location,
@@ -50,7 +50,7 @@ pub struct Lowering<'a, 'm> {
 
 impl<'a, 'm: 'a> Lowering<'a, 'm> {
     pub fn run(
-        builder: &'a mut Builder<'m>,
+        builder: &'a mut ProgramBuilder<'m>,
         function: usize,
         statements: &'a [Statement<'m>],
     ) -> Result<Routine, LoadError> {
@@ -72,11 +72,11 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             uncounted: false,
         };
         let signature = lowering.signature(&header.parameters, &header.results);
-        signature.map_err(|refusal| refusal.at(&lowering.location, || header.name.clone()))?;
+        signature.map_err(|error| error.at(&lowering.location, || header.name.clone()))?;
         lowering.statements(statements)?;
         (lowering.guard, lowering.uncounted) = (None, false);
         let end = lowering.leave();
-        end.map_err(|refusal| refusal.at(&lowering.location, || header.name.clone()))?;
+        end.map_err(|error| error.at(&lowering.location, || header.name.clone()))?;
 
         let ops = &mut lowering.builder.program.ops;
         for op in &mut ops[start..] {
@@ -90,7 +90,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         Ok(Routine { ops: start..ops.len(), ..lowering.routine })
     }
 
-    fn signature(&mut self, parameters: &'a [Variable], results: &'a [Variable]) -> Lowered {
+    fn signature(&mut self, parameters: &'a [Variable], results: &'a [Variable]) -> LowerResult {
         for parameter in parameters {
             let span = self.reserve(parameter.bytes, parameter.alignment)?;
             self.routine.parameters.push(span);
@@ -138,7 +138,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
                 Statement::Declare(variable) => {
                     let location = Location { ptx_line: variable.line, source: None };
                     let declared = self.declare(variable);
-                    declared.map_err(|refusal| refusal.at(&location, || variable.name.clone()))?;
+                    declared.map_err(|error| error.at(&location, || variable.name.clone()))?;
                 }
                 Statement::Label(name) => {
                     if let Some(Binding::Label(label)) = self.lookup(name) {
@@ -148,7 +148,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
                 Statement::Targets(..) => {}
                 Statement::Instruction(instruction) => {
                     let lowered = self.instruction(instruction);
-                    lowered.map_err(|refusal| refusal.at(&instruction.location, || instruction.spelling()))?;
+                    lowered.map_err(|error| error.at(&instruction.location, || instruction.spelling()))?;
                 }
             }
         }
@@ -178,10 +178,10 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         scopes
     }
 
-    fn declare(&mut self, variable: &'a Variable) -> Lowered {
+    fn declare(&mut self, variable: &'a Variable) -> LowerResult {
         let binding = match variable.space {
             StateSpace::Register if variable.bytes != variable.ty.bytes() => {
-                return Err(Refusal::Lacks(format!("{} (a vector register)", variable.name)));
+                return Err(LowerError::UnsupportedName(format!("{} (a vector register)", variable.name)));
             }
             StateSpace::Register => {
                 self.declarations += 1;
@@ -192,7 +192,10 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             }
             StateSpace::Shared => Binding::Shared(self.builder.shared(variable)?),
             StateSpace::Global | StateSpace::Constant => {
-                return Err(Refusal::Lacks(format!("{} (a global declared in a function)", variable.name)));
+                return Err(LowerError::UnsupportedName(format!(
+                    "{} (a global declared in a function)",
+                    variable.name
+                )));
             }
         };
         self.bind(&variable.name, binding);
@@ -222,7 +225,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         })
     }
 
-    pub fn reserve(&mut self, bytes: u32, alignment: u32) -> Lowered<Span> {
+    pub fn reserve(&mut self, bytes: u32, alignment: u32) -> LowerResult<Span> {
         let offset = self.frame_top.next_multiple_of(alignment);
         if offset + bytes > MAX_STACK_BYTES {
             return malformed(format!("a function needs more than {MAX_STACK_BYTES} bytes of local memory"));
@@ -233,19 +236,19 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// The address of the frame, in the local window.
-    pub fn frame(&mut self) -> Slot {
-        Slot::source(match self.is_kernel {
-            true => self.builder.preset(Preset::Constant(address::WINDOW_START)),
-            false => *self.routine.frame_row.get_or_insert_with(|| self.builder.row()),
+    pub fn frame(&mut self) -> RegisterPair {
+        RegisterPair::source(match self.is_kernel {
+            true => self.builder.special_value(SpecialValue::Constant(address::WINDOW_START)),
+            false => *self.routine.frame_register.get_or_insert_with(|| self.builder.new_register()),
         })
     }
 
-    fn instruction(&mut self, instruction: &Instruction) -> Lowered {
+    fn instruction(&mut self, instruction: &Instruction) -> LowerResult {
         let Instruction { opcode, ref operands, .. } = *instruction;
         (self.location, self.uncounted, self.guard) = (instruction.location.clone(), true, None);
         if let Some((name, negated)) = instruction.guard {
-            let row = self.source(&Operand::Name(name), Type::Pred)?.low;
-            self.guard = Some(Guard { row, negated });
+            let reg = self.source(&Operand::Name(name), Type::Pred)?.low;
+            self.guard = Some(Guard { reg, negated });
         }
         let modifiers = &mut Modifiers::new(&instruction.modifiers);
         match opcode {
@@ -256,7 +259,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             "cvta" | "isspacep" => self.convert_address(opcode == "cvta", modifiers, operands),
             "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "brkpt" => self.control(opcode, modifiers, operands),
             "bar" | "barrier" => self.barrier(opcode == "bar", modifiers, operands),
-            "mbarrier" => self.memory_barrier(modifiers, operands),
+            "mbarrier" => self.mbarrier(modifiers, operands),
             "membar" | "fence" => self.fence(modifiers),
             "shfl" | "vote" | "match" | "redux" | "elect" | "activemask" => {
                 self.collective(opcode, modifiers, operands)
@@ -272,7 +275,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             }
             _ => return self.arithmetic(instruction),
         }?;
-        if modifiers.is_empty() { Ok(()) } else { Err(Refusal::Unsupported) }
+        if modifiers.is_empty() { Ok(()) } else { Err(LowerError::Unsupported) }
     }
 
     pub fn emit(&mut self, action: Action) {
@@ -285,32 +288,32 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         self.builder.program.locations.push(self.location.clone());
     }
 
-    pub fn compute(&mut self, function: Function, target: Slot, sources: &[Slot]) {
+    pub fn compute(&mut self, function: LaneFunction, target: RegisterPair, sources: &[RegisterPair]) {
         self.emit(computation(function, target, sources));
     }
 
-    /// Computes into fresh rows. That has no effect of its own, so it needs no guard.
-    pub fn temporary(&mut self, function: Function, bits: u32, sources: &[Slot]) -> Slot {
-        let low = self.builder.row();
-        let high = (bits > 32).then(|| self.builder.row());
-        let target = Slot { low, high: high.unwrap_or(Row::SINK) };
+    /// Computes into fresh registers. That has no effect of its own, so it needs no guard.
+    pub fn temporary(&mut self, function: LaneFunction, bits: u32, sources: &[RegisterPair]) -> RegisterPair {
+        let low = self.builder.new_register();
+        let high = (bits > 32).then(|| self.builder.new_register());
+        let target = RegisterPair { low, high: high.unwrap_or(Register::SINK) };
         self.emit_guarded(computation(function, target, sources), None);
-        Slot { low, high: high.unwrap_or(Row::ZERO) }
+        RegisterPair { low, high: high.unwrap_or(Register::ZERO) }
     }
 }
 
-fn computation(function: Function, target: Slot, sources: &[Slot]) -> Action {
-    let sources = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Slot::ZERO));
+fn computation(function: LaneFunction, target: RegisterPair, sources: &[RegisterPair]) -> Action {
+    let sources = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(RegisterPair::ZERO));
     Action::Compute(function, Operands { target, sources })
 }
 
 /// The operands, if there are exactly `N`.
-pub fn exactly<'o, 't, const N: usize>(operands: &'o [Operand<'t>]) -> Lowered<&'o [Operand<'t>; N]> {
-    let wrong = |_| Refusal::Malformed(format!("expected {N} operands, found {}", operands.len()));
+pub fn exactly<'o, 't, const N: usize>(operands: &'o [Operand<'t>]) -> LowerResult<&'o [Operand<'t>; N]> {
+    let wrong = |_| LowerError::Malformed(format!("expected {N} operands, found {}", operands.len()));
     operands.try_into().map_err(wrong)
 }
 
 /// A modifier that the instruction cannot do without.
-pub fn needed<T>(modifier: Option<T>) -> Lowered<T> {
-    modifier.ok_or(Refusal::Unsupported)
+pub fn needed<T>(modifier: Option<T>) -> LowerResult<T> {
+    modifier.ok_or(LowerError::Unsupported)
 }

@@ -2,11 +2,12 @@
 
 use super::memory::{Access, take_scope, take_space};
 use super::routine::{Lowering, exactly, needed};
-use super::{Lowered, Refusal, malformed};
-use crate::arith::{Function, Update};
-use crate::lanes::{self, Row, Slot};
+use super::{LowerError, LowerResult, malformed};
+use crate::arith::{AtomicUpdate, LaneFunction};
+use crate::lanes::{self, Register, RegisterPair};
 use crate::program::{
-    Action, Address, Atomic, AtomicKind, Barrier, Collective, Exchange, Reduction, Scope, Shuffle, Tally, TallyKind,
+    Action, Address, Atomic, AtomicKind, Barrier, BarrierReduction, BarrierReductionKind, Collective, CollectiveKind,
+    Reduction, Scope, Shuffle,
 };
 use crate::ptx::{Modifiers, Operand, Type};
 
@@ -27,7 +28,7 @@ mod word {
 }
 
 impl<'a, 'm: 'a> Lowering<'a, 'm> {
-    pub fn fence(&mut self, modifiers: &mut Modifiers) -> Lowered {
+    pub fn fence(&mut self, modifiers: &mut Modifiers) -> LowerResult {
         let order = modifiers.take_any(&["sc", "acq_rel", "acquire", "release"]);
         let action = if modifiers.take("proxy") {
             // Every access here goes through the one generic proxy.
@@ -41,9 +42,9 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         Ok(())
     }
 
-    pub fn barrier(&mut self, aligned: bool, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    pub fn barrier(&mut self, aligned: bool, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         if modifiers.take("cluster") {
-            return Err(Refusal::Unsupported);
+            return Err(LowerError::Unsupported);
         }
         modifiers.take("cta");
         let aligned = modifiers.take("aligned") || aligned;
@@ -51,19 +52,19 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         if modifiers.take("warp") {
             let [members] = exactly(operands)?;
             let members = self.word(members)?;
-            self.meet(Exchange::Sync, members, &[], [Row::SINK; 2]);
+            self.emit_collective(CollectiveKind::Sync, members, &[], [Register::SINK; 2]);
             return Ok(());
         }
-        let (tally, operands) = match operands {
+        let (reduction, operands) = match operands {
             [target, between @ .., vote] if kind == "red" => {
                 modifiers.take_type();
                 let kind = match needed(modifiers.take_any(&["popc", "and", "or"]))? {
-                    "popc" => TallyKind::Count,
-                    "and" => TallyKind::All,
-                    _ => TallyKind::Any,
+                    "popc" => BarrierReductionKind::Count,
+                    "and" => BarrierReductionKind::All,
+                    _ => BarrierReductionKind::Any,
                 };
                 let vote = self.source(vote, Type::Pred)?.low;
-                (Some(Tally { kind, vote, target: self.target(target)?.low }), between)
+                (Some(BarrierReduction { kind, vote, target: self.target(target)?.low }), between)
             }
             _ => (None, operands),
         };
@@ -72,21 +73,27 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             [id, threads] => (self.word(id)?, Some(self.word(threads)?)),
             _ => return malformed("a barrier needs its number, and perhaps a count of threads"),
         };
-        self.emit(Action::Barrier(Box::new(Barrier { id, threads, aligned, waits: kind != "arrive", tally })));
+        self.emit(Action::Barrier(Box::new(Barrier { id, threads, aligned, waits: kind != "arrive", reduction })));
         Ok(())
     }
 
-    fn meet(&mut self, kind: Exchange, members: Row, sources: &[Row], targets: [Row; 2]) {
-        let sources = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Row::ZERO));
+    fn emit_collective(
+        &mut self,
+        kind: CollectiveKind,
+        members: Register,
+        sources: &[Register],
+        targets: [Register; 2],
+    ) {
+        let sources = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Register::ZERO));
         self.emit(Action::Collective(Box::new(Collective { kind, members, sources, targets })));
     }
 
-    pub fn meet_whole_warp(&mut self, kind: Exchange) {
+    pub fn sync_whole_warp(&mut self, kind: CollectiveKind) {
         let all = self.constant(lanes::ALL.into()).low;
-        self.meet(kind, all, &[], [Row::SINK; 2]);
+        self.emit_collective(kind, all, &[], [Register::SINK; 2]);
     }
 
-    pub fn collective(&mut self, opcode: &str, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    pub fn collective(&mut self, opcode: &str, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         let ty = modifiers.take_type();
         if opcode == "activemask" {
             let [target] = exactly(operands)?;
@@ -97,25 +104,25 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         needed(modifiers.take_any(&["sync"]))?;
         let signed = ty == Some(Type::S32);
         let kind = match (opcode, modifiers.take_with(Some)) {
-            ("shfl", Some("up")) => Exchange::Shuffle(Shuffle::Up),
-            ("shfl", Some("down")) => Exchange::Shuffle(Shuffle::Down),
-            ("shfl", Some("bfly")) => Exchange::Shuffle(Shuffle::Butterfly),
-            ("shfl", Some("idx")) => Exchange::Shuffle(Shuffle::Index),
-            ("vote", Some("all")) => Exchange::All,
-            ("vote", Some("any")) => Exchange::Any,
-            ("vote", Some("uni")) => Exchange::Uniform,
-            ("vote", Some("ballot")) => Exchange::Ballot,
-            ("match", Some("any")) => Exchange::MatchAny,
-            ("match", Some("all")) => Exchange::MatchAll,
-            ("redux", _) if ty == Some(Type::F32) => return Err(Refusal::Unsupported),
-            ("redux", Some("add")) => Exchange::Reduce(Reduction::Add),
-            ("redux", Some("and")) => Exchange::Reduce(Reduction::And),
-            ("redux", Some("or")) => Exchange::Reduce(Reduction::Or),
-            ("redux", Some("xor")) => Exchange::Reduce(Reduction::Xor),
-            ("redux", Some("min")) => Exchange::Reduce(Reduction::Min { signed }),
-            ("redux", Some("max")) => Exchange::Reduce(Reduction::Max { signed }),
-            ("elect", None) => Exchange::Elect,
-            _ => return Err(Refusal::Unsupported),
+            ("shfl", Some("up")) => CollectiveKind::Shuffle(Shuffle::Up),
+            ("shfl", Some("down")) => CollectiveKind::Shuffle(Shuffle::Down),
+            ("shfl", Some("bfly")) => CollectiveKind::Shuffle(Shuffle::Butterfly),
+            ("shfl", Some("idx")) => CollectiveKind::Shuffle(Shuffle::Index),
+            ("vote", Some("all")) => CollectiveKind::All,
+            ("vote", Some("any")) => CollectiveKind::Any,
+            ("vote", Some("uni")) => CollectiveKind::Uniform,
+            ("vote", Some("ballot")) => CollectiveKind::Ballot,
+            ("match", Some("any")) => CollectiveKind::MatchAny,
+            ("match", Some("all")) => CollectiveKind::MatchAll,
+            ("redux", _) if ty == Some(Type::F32) => return Err(LowerError::Unsupported),
+            ("redux", Some("add")) => CollectiveKind::Reduce(Reduction::Add),
+            ("redux", Some("and")) => CollectiveKind::Reduce(Reduction::And),
+            ("redux", Some("or")) => CollectiveKind::Reduce(Reduction::Or),
+            ("redux", Some("xor")) => CollectiveKind::Reduce(Reduction::Xor),
+            ("redux", Some("min")) => CollectiveKind::Reduce(Reduction::Min { signed }),
+            ("redux", Some("max")) => CollectiveKind::Reduce(Reduction::Max { signed }),
+            ("elect", None) => CollectiveKind::Elect,
+            _ => return Err(LowerError::Unsupported),
         };
         let count = match opcode {
             "shfl" => 3,
@@ -128,11 +135,11 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         let ty = if opcode == "match" && ty == Some(Type::B64) { Type::B64 } else { Type::B32 };
         let (sources, members) = (self.pack(values, ty)?, self.word(members)?);
         let targets = self.target_pair(targets)?;
-        self.meet(kind, members, &sources, targets);
+        self.emit_collective(kind, members, &sources, targets);
         Ok(())
     }
 
-    pub fn memory_barrier(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    pub fn mbarrier(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         let space = Access::take(modifiers).space;
         modifiers.take("b64");
         modifiers.take("noComplete");
@@ -149,35 +156,36 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
                     None => self.constant(1),
                 };
                 let (at, state) = (self.address(at, space)?, self.target(state)?);
-                self.arrive(at, [count, if kind == "arrive" { Slot::ZERO } else { count }], Some(state));
+                self.arrive(at, [count, if kind == "arrive" { RegisterPair::ZERO } else { count }], Some(state));
             }
             ("test_wait" | "try_wait", [done, at, waited, ..]) => {
                 let (at, waited) = (self.address(at, space)?, self.source(waited, Type::B64)?);
                 let words = self.load_words(at, 8, Some(Scope::Block));
                 let shift = if by_parity { 0 } else { word::PHASE };
-                let moved_on = Function::binary(move |now: u64, waited: u64| now >> word::PHASE != waited >> shift & 1);
+                let moved_on =
+                    LaneFunction::binary(move |now: u64, waited: u64| now >> word::PHASE != waited >> shift & 1);
                 let done = self.target(done)?;
-                self.compute(moved_on, done, &[Slot { low: words[0], high: words[1] }, waited]);
+                self.compute(moved_on, done, &[RegisterPair { low: words[0], high: words[1] }, waited]);
             }
-            _ => return Err(Refusal::Unsupported),
+            _ => return Err(LowerError::Unsupported),
         }
         Ok(())
     }
 
     /// `cp.async.mbarrier.arrive`. The copies finish at once, which is one of the legal orders.
-    pub fn arrive_after_copies(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> Lowered {
+    pub fn arrive_after_copies(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         modifiers.take("arrive");
         modifiers.take("b64");
         let arrivals = self.constant(modifiers.take("noinc").into());
         let [at] = exactly(operands)?;
         let at = self.address(at, take_space(modifiers))?;
         self.emit(Action::AwaitCopies(None));
-        self.arrive(at, [arrivals, Slot::ZERO], None);
+        self.arrive(at, [arrivals, RegisterPair::ZERO], None);
         Ok(())
     }
 
-    fn arrive(&mut self, address: Address, operands: [Slot; 2], old: Option<Slot>) {
-        let (update, scope) = (Update::new(word::arrive), Scope::Block);
+    fn arrive(&mut self, address: Address, operands: [RegisterPair; 2], old: Option<RegisterPair>) {
+        let (update, scope) = (AtomicUpdate::new(word::arrive), Scope::Block);
         self.emit(Action::Fence(scope));
         self.emit(Action::Atomic(Box::new(Atomic {
             address,

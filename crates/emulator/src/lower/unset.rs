@@ -4,39 +4,39 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::rank::targets;
-use crate::lanes::Row;
-use crate::program::{Pc, Program, Role};
+use crate::lanes::Register;
+use crate::program::{OperandRole, Pc, Program};
 
-/// A kernel with more rows times branch targets than this is not searched, which bounds the work.
+/// A kernel with more registers times branch targets than this is not searched, which bounds the work.
 const MAX_STATE: usize = 1 << 24;
 
-/// Each such row, with the first operation that may read it unset.
-pub fn find_unset_rows(program: &mut Program) -> Vec<(Row, Pc)> {
+/// Each such register, with the first operation that may read it unset.
+pub fn find_unset_registers(program: &mut Program) -> Vec<(Register, Pc)> {
     let kernel = &program.routines[0];
-    let (ops, rows) = (&mut program.ops[kernel.ops.clone()], kernel.lasting_rows.clone());
+    let (ops, regs) = (&mut program.ops[kernel.ops.clone()], kernel.persistent_registers.clone());
     let starts: BTreeSet<Pc> = ops.iter().flat_map(|op| targets(op).iter().copied()).collect();
-    if starts.len() * rows.len() > MAX_STATE {
+    if starts.len() * regs.len() > MAX_STATE {
         return Vec::new();
     }
-    // At each branch target, the rows that some path leaves unset.
-    let mut entries = BTreeMap::from([(0, vec![true; rows.len()])]);
+    // At each branch target, the registers that some path leaves unset.
+    let mut entries = BTreeMap::from([(0, vec![true; regs.len()])]);
     let (mut pending, mut found) = (BTreeSet::from([(0, 0)]), BTreeMap::new());
     while let Some((_, start)) = pending.pop_first() {
         let mut unset = entries[&start].clone();
         for pc in start.. {
             let op = &mut ops[pc as usize];
-            for (row, role) in op.rows_mut().filter(|(row, _)| rows.contains(&row.index())) {
-                let is_unset = &mut unset[row.index() - rows.start];
-                if role == Role::Read && *is_unset {
-                    found.entry(row.0).or_insert(pc);
+            for (reg, role) in op.registers_mut().filter(|(reg, _)| regs.contains(&reg.index())) {
+                let is_unset = &mut unset[reg.index() - regs.start];
+                if role == OperandRole::Read && *is_unset {
+                    found.entry(reg.0).or_insert(pc);
                 }
-                *is_unset &= role == Role::Read;
+                *is_unset &= role == OperandRole::Read;
             }
             let op = &ops[pc as usize];
             let ends = starts.contains(&(pc + 1));
             for next in targets(op).iter().copied().chain((ends && op.falls_through()).then_some(pc + 1)) {
                 let is_new = !entries.contains_key(&next);
-                let entry = entries.entry(next).or_insert_with(|| vec![false; rows.len()]);
+                let entry = entries.entry(next).or_insert_with(|| vec![false; regs.len()]);
                 let grew = entry
                     .iter_mut()
                     .zip(&unset)
@@ -48,5 +48,5 @@ pub fn find_unset_rows(program: &mut Program) -> Vec<(Row, Pc)> {
             }
         }
     }
-    found.into_iter().map(|(row, pc)| (Row(row), pc)).collect()
+    found.into_iter().map(|(reg, pc)| (Register(reg), pc)).collect()
 }

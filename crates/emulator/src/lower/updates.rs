@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use crate::program::{Action, Op, Pc};
 
 /// The loads and the stores of all such updates.
-pub fn find_updates(ops: &[Op]) -> HashSet<Pc> {
+pub fn find_volatile_updates(ops: &[Op]) -> HashSet<Pc> {
     let (mut updates, mut loads) = (HashSet::new(), HashMap::<_, HashMap<i64, Pc>>::new());
     for (pc, op) in (0..).zip(ops) {
         match &op.action {
@@ -14,7 +14,7 @@ pub fn find_updates(ops: &[Op]) -> HashSet<Pc> {
                 if load.strong.is_some() {
                     loads.entry(load.address.base.low).or_default().insert(load.address.offset, pc);
                 }
-                load.rows.iter().for_each(|row| drop(loads.remove(row)));
+                load.regs.iter().for_each(|reg| drop(loads.remove(reg)));
             }
             Action::Store(store) if store.strong.is_some() => {
                 let offsets = loads.get_mut(&store.address.base.low);

@@ -26,7 +26,7 @@ pub struct BufferId(usize);
 
 /// What is said of a buffer in a fault.
 #[derive(Debug, Clone)]
-pub(crate) struct Label {
+pub(crate) struct BufferLabel {
     pub name: String,
     /// A module's variables have none.
     pub element_size: Option<u32>,
@@ -36,7 +36,7 @@ pub(crate) struct Label {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Buffer {
-    pub label: Label,
+    pub label: BufferLabel,
     pub data: Vec<u8>,
     /// A set bit marks the same bit of `data` as undefined.
     pub undefined: Vec<u8>,
@@ -79,11 +79,11 @@ impl Memory {
         kind: BufferKind,
     ) -> Result<BufferId, MemoryError> {
         let element_size = Some(element_size.clamp(1, Self::MAX_BUFFER_BYTES) as u32);
-        self.add(Label { name: name.into(), element_size, kind, space: Space::Global }, bytes, 0xFF)
+        self.add(BufferLabel { name: name.into(), element_size, kind, space: Space::Global }, bytes, 0xFF)
     }
 
     /// Both the data and the undefined bits start as `fill`.
-    fn add(&mut self, label: Label, bytes: usize, fill: u8) -> Result<BufferId, MemoryError> {
+    fn add(&mut self, label: BufferLabel, bytes: usize, fill: u8) -> Result<BufferId, MemoryError> {
         let filled = || {
             let mut storage = Vec::new();
             if bytes > Self::MAX_BUFFER_BYTES || storage.try_reserve_exact(bytes).is_err() {

@@ -1,6 +1,6 @@
 //! The buffers that the host never allocates: a module's variables, and the grid barrier.
 
-use super::{BufferId, BufferKind, Label, Memory};
+use super::{BufferId, BufferKind, BufferLabel, Memory};
 use crate::error::MemoryError;
 use crate::fault::Space;
 use crate::module::Module;
@@ -87,7 +87,7 @@ impl Memory {
             StateSpace::Constant => (BufferKind::Input, Space::Constant),
             _ => (BufferKind::Scratch, Space::Global),
         };
-        let buffer = self.add(Label { name, element_size: None, kind, space }, variable.bytes as usize, 0)?;
+        let buffer = self.add(BufferLabel { name, element_size: None, kind, space }, variable.bytes as usize, 0)?;
         self.variables.insert(key, buffer);
         fresh.push((buffer, index));
         Ok(buffer)

@@ -1,7 +1,7 @@
 //! The address space. It is cut into zones of 2^40 bytes, and each buffer starts a zone of its
 //! own, so that an index that has wrapped round 32 bits still lands nearest to its buffer.
 
-use crate::lanes::Slot;
+use crate::lanes::RegisterPair;
 
 pub const ZONE_BITS: u32 = 40;
 
@@ -59,6 +59,6 @@ impl Window {
 #[derive(Debug, Clone, Copy)]
 pub struct Address {
     pub window: Window,
-    pub base: Slot,
+    pub base: RegisterPair,
     pub offset: i64,
 }

@@ -1,4 +1,4 @@
-//! A kernel after lowering: a flat list of operations on rows, with every name resolved.
+//! A kernel after lowering: a flat list of operations on registers, with every name resolved.
 
 pub mod address;
 mod rows;
@@ -7,11 +7,11 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::arith::soft::Format;
-use crate::arith::{Function, Operands, Update};
+use crate::arith::{AtomicUpdate, LaneFunction, Operands};
 use crate::fault::Location;
-use crate::lanes::{Row, Slot, Words};
+use crate::lanes::{LaneValues, Register, RegisterPair};
 pub use address::{Address, Window};
-pub use rows::Role;
+pub use rows::OperandRole;
 
 /// An index into [`Program::ops`].
 pub type Pc = u32;
@@ -31,10 +31,10 @@ pub struct Program {
     pub locations: Vec<Location>,
     /// The kernel, then every function that it can call.
     pub routines: Vec<Routine>,
-    pub row_count: usize,
-    pub presets: Vec<(Row, Preset)>,
-    /// The rows that the kernel may read before it sets them, each with a place where it does.
-    pub unset_rows: Vec<(Row, Pc)>,
+    pub register_count: usize,
+    pub special_values: Vec<(Register, SpecialValue)>,
+    /// The registers that the kernel may read before it sets them, each with a place where it does.
+    pub unset_registers: Vec<(Register, Pc)>,
     /// The loads and stores that make up a `volatile` read, change and write of one address.
     pub updates: HashSet<Pc>,
     pub shared: Vec<SharedVariable>,
@@ -49,12 +49,12 @@ pub struct Routine {
     pub ops: Range<usize>,
     pub frame_bytes: u32,
     /// Holds the address of the current frame in local memory.
-    pub frame_row: Option<Row>,
+    pub frame_register: Option<Register>,
     pub parameters: Vec<Span>,
     pub results: Vec<Span>,
-    pub rows: Range<usize>,
-    /// The rows that might be read before they are written, which start at zero.
-    pub lasting_rows: Range<usize>,
+    pub regs: Range<usize>,
+    /// The registers that might be read before they are written, which start at zero.
+    pub persistent_registers: Range<usize>,
 }
 
 /// Bytes of a frame, or of the kernel's parameters.
@@ -77,11 +77,11 @@ pub struct SharedVariable {
     pub bytes: Option<u32>,
 }
 
-/// A row that is filled before a warp starts and never written.
+/// A register that is filled before a warp starts and never written.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Preset {
+pub enum SpecialValue {
     Constant(u32),
-    PerLane(Box<Words>),
+    PerLane(Box<LaneValues>),
     /// Up to four bytes of the kernel's parameters.
     Parameter {
         offset: u32,
@@ -120,15 +120,15 @@ impl Op {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Guard {
-    pub row: Row,
+    pub reg: Register,
     pub negated: bool,
 }
 
 #[derive(Debug)]
 pub enum Action {
-    Compute(Function, Operands),
-    Load(Box<Transfer>),
-    Store(Box<Transfer>),
+    Compute(LaneFunction, Operands),
+    Load(Box<LoadStore>),
+    Store(Box<LoadStore>),
     Atomic(Box<Atomic>),
     Fence(Scope),
     CopyAsync(Box<AsyncCopy>),
@@ -136,17 +136,17 @@ pub enum Action {
     /// Waits until at most this many groups are pending; `None` also waits for uncommitted copies.
     AwaitCopies(Option<u32>),
     Branch(Pc),
-    BranchTable(Row, Box<[Pc]>),
+    BranchTable(Register, Box<[Pc]>),
     Call(Box<Call>),
     Return,
     Exit,
     Trap,
     Barrier(Box<Barrier>),
     Collective(Box<Collective>),
-    Rearrange(Box<Rearrange>),
-    Multiply(Box<Multiply>),
-    ActiveMask(Row),
-    Clock(Slot),
+    MatrixShuffle(Box<MatrixShuffle>),
+    Mma(Box<Mma>),
+    ActiveMask(Register),
+    ReadClock(RegisterPair),
     Nothing,
 }
 
@@ -157,12 +157,12 @@ pub enum Scope {
     Device,
 }
 
-/// A load or store of `bytes` bytes, a word to a row. Less than a word is zero-extended.
+/// A load or store of `bytes` bytes, a word to a register. Less than a word is zero-extended.
 #[derive(Debug)]
-pub struct Transfer {
+pub struct LoadStore {
     pub address: Address,
     pub bytes: u32,
-    pub rows: Vec<Row>,
+    pub regs: Vec<Register>,
     /// Set for volatile, relaxed, acquire and release accesses, which may overlap one another.
     pub strong: Option<Scope>,
 }
@@ -171,10 +171,10 @@ pub struct Transfer {
 pub struct Atomic {
     pub address: Address,
     pub bytes: u32,
-    pub update: Update,
-    pub operands: [Slot; 2],
+    pub update: AtomicUpdate,
+    pub operands: [RegisterPair; 2],
     /// Where the old value goes, if anything reads it.
-    pub old: Option<Slot>,
+    pub old: Option<RegisterPair>,
     pub kind: AtomicKind,
     pub scope: Scope,
 }
@@ -196,7 +196,7 @@ pub struct AsyncCopy {
     pub from: Address,
     pub bytes: u32,
     /// How many of the bytes are read; the rest become zero.
-    pub source_bytes: Row,
+    pub source_bytes: Register,
 }
 
 /// Arguments and results are spans of the caller's frame.
@@ -210,33 +210,33 @@ pub struct Call {
 #[derive(Debug, Clone, Copy)]
 pub enum Callee {
     Routine(usize),
-    Pointer(Slot),
+    Pointer(RegisterPair),
     Printf,
     AssertFail,
 }
 
 #[derive(Debug)]
 pub struct Barrier {
-    pub id: Row,
+    pub id: Register,
     /// How many threads take part; `None` means the whole block.
-    pub threads: Option<Row>,
+    pub threads: Option<Register>,
     /// Whether all who wait must do so at this same instruction.
     pub aligned: bool,
     /// False for `bar.arrive`.
     pub waits: bool,
-    pub tally: Option<Tally>,
+    pub reduction: Option<BarrierReduction>,
 }
 
 /// `__syncthreads_count`, `_and` and `_or`.
 #[derive(Debug, Clone, Copy)]
-pub struct Tally {
-    pub kind: TallyKind,
-    pub vote: Row,
-    pub target: Row,
+pub struct BarrierReduction {
+    pub kind: BarrierReductionKind,
+    pub vote: Register,
+    pub target: Register,
 }
 
 #[derive(Debug, Clone, Copy)]
-pub enum TallyKind {
+pub enum BarrierReductionKind {
     Count,
     All,
     Any,
@@ -245,14 +245,14 @@ pub enum TallyKind {
 /// An instruction at which the lanes of a mask meet.
 #[derive(Debug)]
 pub struct Collective {
-    pub kind: Exchange,
-    pub members: Row,
-    pub sources: [Row; 3],
-    pub targets: [Row; 2],
+    pub kind: CollectiveKind,
+    pub members: Register,
+    pub sources: [Register; 3],
+    pub targets: [Register; 2],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Exchange {
+pub enum CollectiveKind {
     /// `__syncwarp`, the only one that orders writes.
     Sync,
     /// Only gathers the lanes, before a matrix instruction.
@@ -286,19 +286,19 @@ pub enum Reduction {
     Max { signed: bool },
 }
 
-/// A fixed shuffle of 16-bit halves among a whole warp's rows.
+/// A fixed shuffle of 16-bit halves among a whole warp's registers.
 #[derive(Debug)]
-pub struct Rearrange {
-    pub sources: Vec<Row>,
-    pub targets: Vec<Row>,
+pub struct MatrixShuffle {
+    pub sources: Vec<Register>,
+    pub targets: Vec<Register>,
     /// For each half of the targets, the half of the sources that it takes. Both are numbered
-    /// `(row × 32 + lane) × 2 + half`.
+    /// `(reg × 32 + lane) × 2 + half`.
     pub picks: Vec<u16>,
 }
 
 /// `D = A × B + C`, with A of `m × k` and B of `k × n`.
 #[derive(Debug)]
-pub struct Multiply {
+pub struct Mma {
     pub shape: [usize; 3],
     pub a: Fragment,
     pub b: Fragment,
@@ -310,10 +310,10 @@ pub struct Multiply {
 /// A matrix spread over a warp.
 #[derive(Debug)]
 pub struct Fragment {
-    pub rows: Vec<Row>,
+    pub regs: Vec<Register>,
     pub element: Element,
     /// For each element that a lane holds, lowest bits first: its row-major index in the matrix.
-    pub indices: Vec<Words>,
+    pub indices: Vec<LaneValues>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

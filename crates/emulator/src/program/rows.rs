@@ -1,23 +1,23 @@
-//! Which rows an operation reads and writes.
+//! Which registers an operation reads and writes.
 
 use super::{Action, Callee, Op};
-use crate::lanes::{Row, Slot};
+use crate::lanes::{Register, RegisterPair};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum OperandRole {
     Read,
     Written,
 }
 
-fn halves<'a>(slots: impl IntoIterator<Item = &'a mut Slot>) -> impl Iterator<Item = &'a mut Row> {
-    slots.into_iter().flat_map(|slot| [&mut slot.low, &mut slot.high])
+fn halves<'a>(pairs: impl IntoIterator<Item = &'a mut RegisterPair>) -> impl Iterator<Item = &'a mut Register> {
+    pairs.into_iter().flat_map(|pair| [&mut pair.low, &mut pair.high])
 }
 
 impl Op {
-    /// Every row that it names, those that it reads first.
-    pub fn rows_mut(&mut self) -> impl Iterator<Item = (&mut Row, Role)> {
-        let mut read: Vec<&mut Row> = self.guard.iter_mut().map(|guard| &mut guard.row).collect();
-        let mut written: Vec<&mut Row> = Vec::new();
+    /// Every register that it names, those that it reads first.
+    pub fn registers_mut(&mut self) -> impl Iterator<Item = (&mut Register, OperandRole)> {
+        let mut read: Vec<&mut Register> = self.guard.iter_mut().map(|guard| &mut guard.reg).collect();
+        let mut written: Vec<&mut Register> = Vec::new();
         match &mut self.action {
             Action::Compute(_, operands) => {
                 read.extend(halves(&mut operands.sources));
@@ -25,9 +25,9 @@ impl Op {
             }
             Action::Load(load) => {
                 read.extend(halves([&mut load.address.base]));
-                written.extend(&mut load.rows);
+                written.extend(&mut load.regs);
             }
-            Action::Store(store) => read.extend(halves([&mut store.address.base]).chain(&mut store.rows)),
+            Action::Store(store) => read.extend(halves([&mut store.address.base]).chain(&mut store.regs)),
             Action::Atomic(atomic) => {
                 read.extend(halves([&mut atomic.address.base]).chain(halves(&mut atomic.operands)));
                 written.extend(halves(&mut atomic.old));
@@ -45,9 +45,9 @@ impl Op {
             Action::Barrier(barrier) => {
                 read.push(&mut barrier.id);
                 read.extend(&mut barrier.threads);
-                if let Some(tally) = &mut barrier.tally {
-                    read.push(&mut tally.vote);
-                    written.push(&mut tally.target);
+                if let Some(reduction) = &mut barrier.reduction {
+                    read.push(&mut reduction.vote);
+                    written.push(&mut reduction.target);
                 }
             }
             Action::Collective(collective) => {
@@ -55,16 +55,16 @@ impl Op {
                 read.extend(&mut collective.sources);
                 written.extend(&mut collective.targets);
             }
-            Action::Rearrange(rearrange) => {
-                read.extend(&mut rearrange.sources);
-                written.extend(&mut rearrange.targets);
+            Action::MatrixShuffle(matrix_shuffle) => {
+                read.extend(&mut matrix_shuffle.sources);
+                written.extend(&mut matrix_shuffle.targets);
             }
-            Action::Multiply(multiply) => {
-                read.extend(multiply.a.rows.iter_mut().chain(&mut multiply.b.rows).chain(&mut multiply.c.rows));
-                written.extend(&mut multiply.d.rows);
+            Action::Mma(multiply) => {
+                read.extend(multiply.a.regs.iter_mut().chain(&mut multiply.b.regs).chain(&mut multiply.c.regs));
+                written.extend(&mut multiply.d.regs);
             }
             Action::ActiveMask(target) => written.push(target),
-            Action::Clock(target) => written.extend(halves([target])),
+            Action::ReadClock(target) => written.extend(halves([target])),
             Action::Fence(_)
             | Action::CommitCopies
             | Action::AwaitCopies(_)
@@ -74,7 +74,7 @@ impl Op {
             | Action::Trap
             | Action::Nothing => {}
         }
-        let read = read.into_iter().map(|row| (row, Role::Read));
-        read.chain(written.into_iter().map(|row| (row, Role::Written)))
+        let read = read.into_iter().map(|reg| (reg, OperandRole::Read));
+        read.chain(written.into_iter().map(|reg| (reg, OperandRole::Written)))
     }
 }

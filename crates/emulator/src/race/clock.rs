@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 /// A map from keys to times, in which a missing key reads as zero.
 #[derive(Debug, Clone, Default)]
-pub struct Clock(Option<Rc<Node>>);
+pub struct VectorClock(Option<Rc<Node>>);
 
 #[derive(Debug)]
 struct Node {
@@ -33,7 +33,7 @@ fn above(key: u64, bit: u64) -> u64 {
     key & !(bit | bit.saturating_sub(1))
 }
 
-impl Clock {
+impl VectorClock {
     pub fn is_empty(&self) -> bool {
         self.0.is_none()
     }

@@ -6,6 +6,6 @@ pub mod order;
 mod runs;
 mod shadow;
 
-pub use clock::Clock;
+pub use clock::VectorClock;
 pub use runs::PageShadow;
-pub use shadow::{Accessor, Conflict, Shadow, Stamp, Touch};
+pub use shadow::{AccessClass, AccessRecord, Conflict, CurrentAccess, Shadow};

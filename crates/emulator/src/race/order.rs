@@ -6,8 +6,8 @@
 
 use std::collections::HashMap;
 
-use super::{Clock, Stamp};
-use crate::lanes::{self, LANES, Mask, Words};
+use super::{AccessRecord, VectorClock};
+use crate::lanes::{self, LANES, LaneValues, Mask};
 use crate::program::Scope;
 
 fn block_key(block: u32) -> u64 {
@@ -23,14 +23,14 @@ fn thread_key(block: u32, warp: u32, lane: usize) -> u64 {
 }
 
 /// What has been released through each flag, by its address.
-pub type Signals = HashMap<u64, Clock>;
+pub type ReleaseClocks = HashMap<u64, VectorClock>;
 
 /// What a warp or a whole block has learnt of others, and what its next flag will tell them.
 #[derive(Debug, Default)]
-struct Knowledge {
-    acquired: Clock,
-    fenced_for_block: Clock,
-    fenced_for_device: Clock,
+struct SyncClocks {
+    acquired: VectorClock,
+    fenced_for_block: VectorClock,
+    fenced_for_device: VectorClock,
 }
 
 #[derive(Debug, Default)]
@@ -40,30 +40,30 @@ pub struct BlockOrder {
     pub now: u32,
     /// The time of the last barrier of the whole block.
     pub barrier: u32,
-    knowledge: Knowledge,
-    signals: Signals,
+    clocks: SyncClocks,
+    released: ReleaseClocks,
 }
 
 /// When a warp's lanes last met.
 #[derive(Debug, Default)]
-struct Meetings {
+struct WarpSyncTimes {
     all: u32,
     /// For meetings of only some lanes: for each lane, the time up to which it follows each other.
-    some: Option<Box<[Words; LANES]>>,
+    some: Option<Box<[LaneValues; LANES]>>,
 }
 
 #[derive(Debug, Default)]
 pub struct WarpOrder {
     pub index: u32,
     /// At `__syncwarp`.
-    synced: Meetings,
+    synced: WarpSyncTimes,
     /// At any collective. A shuffle is no fence, but what a lane read before it has been read.
-    converged: Meetings,
-    knowledge: Knowledge,
+    converged: WarpSyncTimes,
+    clocks: SyncClocks,
 }
 
-impl Meetings {
-    fn meet(&mut self, lanes: Mask, alive: Mask, now: u32) {
+impl WarpSyncTimes {
+    fn sync(&mut self, lanes: Mask, alive: Mask, now: u32) {
         if alive & !lanes == 0 {
             self.all = now;
             return;
@@ -76,13 +76,13 @@ impl Meetings {
         lanes::each(lanes).for_each(|member| some[member] = times);
     }
 
-    /// Those of a stamp's lanes that have not met `lane` since.
+    /// Those of a record's lanes that have not met `lane` since.
     #[inline(always)]
-    fn strangers(&self, stamp: Stamp, lane: usize) -> Mask {
-        let others = stamp.lanes & !(1 << lane);
+    fn unsynced_lanes(&self, record: AccessRecord, lane: usize) -> Mask {
+        let others = record.lanes & !(1 << lane);
         match &self.some {
-            _ if stamp.time < self.all => 0,
-            Some(some) if others != 0 => others & lanes::those(|other| stamp.time >= some[lane][other]),
+            _ if record.time < self.all => 0,
+            Some(some) if others != 0 => others & lanes::those(|other| record.time >= some[lane][other]),
             _ => others,
         }
     }
@@ -93,8 +93,8 @@ impl BlockOrder {
         Self { id, ..Self::default() }
     }
 
-    pub fn has_signals(&self) -> bool {
-        !self.signals.is_empty()
+    pub fn has_released(&self) -> bool {
+        !self.released.is_empty()
     }
 
     fn tick(&mut self) -> u32 {
@@ -105,10 +105,10 @@ impl BlockOrder {
     pub fn synchronise<'a>(&mut self, warps: impl Iterator<Item = &'a mut WarpOrder>) {
         self.barrier = self.tick();
         for warp in warps {
-            let learnt = std::mem::take(&mut warp.knowledge);
-            self.knowledge.acquired.join(&learnt.acquired);
-            self.knowledge.fenced_for_block.join(&learnt.fenced_for_block);
-            self.knowledge.fenced_for_device.join(&learnt.fenced_for_device);
+            let own = std::mem::take(&mut warp.clocks);
+            self.clocks.acquired.join(&own.acquired);
+            self.clocks.fenced_for_block.join(&own.fenced_for_block);
+            self.clocks.fenced_for_device.join(&own.fenced_for_device);
         }
     }
 }
@@ -118,19 +118,19 @@ impl WarpOrder {
         Self { index, ..Self::default() }
     }
 
-    pub fn meet(&mut self, block: &mut BlockOrder, lanes: Mask, alive: Mask, orders_writes: bool) {
+    pub fn sync(&mut self, block: &mut BlockOrder, lanes: Mask, alive: Mask, orders_writes: bool) {
         let now = block.tick();
-        self.converged.meet(lanes, alive, now);
+        self.converged.sync(lanes, alive, now);
         if orders_writes {
-            self.synced.meet(lanes, alive, now);
+            self.synced.sync(lanes, alive, now);
         }
     }
 
     /// Everything that is ordered before this point of `lanes`.
-    pub fn past(&self, block: &mut BlockOrder, lanes: Mask, alive: Mask) -> Clock {
+    pub fn past(&self, block: &mut BlockOrder, lanes: Mask, alive: Mask) -> VectorClock {
         let now = block.tick();
-        let mut past = self.knowledge.acquired.clone();
-        past.join(&block.knowledge.acquired);
+        let mut past = self.clocks.acquired.clone();
+        past.join(&block.clocks.acquired);
         past.raise(block_key(block.id), block.barrier);
         if alive & !lanes == 0 {
             past.raise(warp_key(block.id, self.index), now);
@@ -138,72 +138,72 @@ impl WarpOrder {
         }
         past.raise(warp_key(block.id, self.index), self.converged.all);
         for other in 0..LANES {
-            let met = |some: &[Words; LANES]| lanes::each(lanes).map(|lane| some[lane][other]).max();
+            let met = |some: &[LaneValues; LANES]| lanes::each(lanes).map(|lane| some[lane][other]).max();
             let time = if lanes::has(lanes, other) { Some(now) } else { self.converged.some.as_deref().and_then(met) };
             past.raise(thread_key(block.id, self.index, other), time.unwrap_or(0));
         }
         past
     }
 
-    pub fn learn(&mut self, past: &Clock) {
-        self.knowledge.acquired.join(past);
+    pub fn acquire_clock(&mut self, past: &VectorClock) {
+        self.clocks.acquired.join(past);
     }
 
     pub fn fence(&mut self, block: &mut BlockOrder, scope: Scope, lanes: Mask, alive: Mask) {
         let past = self.past(block, lanes, alive);
-        self.knowledge.fenced_for_block.join(&past);
+        self.clocks.fenced_for_block.join(&past);
         if scope == Scope::Device {
-            self.knowledge.fenced_for_device.join(&past);
+            self.clocks.fenced_for_device.join(&past);
         }
     }
 
     pub fn has_fenced(&self, block: &BlockOrder) -> bool {
-        !self.knowledge.fenced_for_block.is_empty() || !block.knowledge.fenced_for_block.is_empty()
+        !self.clocks.fenced_for_block.is_empty() || !block.clocks.fenced_for_block.is_empty()
     }
 
     /// Passes on what earlier fences covered, through a flag that was just written. `device` is
     /// given if other blocks can see the flag.
-    pub fn release(&self, block: &mut BlockOrder, device: Option<&mut Signals>, flag: u64) {
-        let signal = block.signals.entry(flag).or_default();
-        signal.join(&block.knowledge.fenced_for_block);
-        signal.join(&self.knowledge.fenced_for_block);
+    pub fn release(&self, block: &mut BlockOrder, device: Option<&mut ReleaseClocks>, flag: u64) {
+        let clock = block.released.entry(flag).or_default();
+        clock.join(&block.clocks.fenced_for_block);
+        clock.join(&self.clocks.fenced_for_block);
         if let Some(device) = device {
-            let signal = device.entry(flag).or_default();
-            signal.join(&block.knowledge.fenced_for_device);
-            signal.join(&self.knowledge.fenced_for_device);
+            let clock = device.entry(flag).or_default();
+            clock.join(&block.clocks.fenced_for_device);
+            clock.join(&self.clocks.fenced_for_device);
         }
     }
 
     /// Any atomic or volatile read acquires. The memory model also asks for a fence after it, but
     /// NVIDIA's own samples leave that out.
-    pub fn acquire(&mut self, block: &BlockOrder, device: &Signals, flag: u64) {
-        for signal in [&block.signals, device].into_iter().filter_map(|signals| signals.get(&flag)) {
-            self.learn(signal);
+    pub fn acquire(&mut self, block: &BlockOrder, device: &ReleaseClocks, flag: u64) {
+        for clock in [&block.released, device].into_iter().filter_map(|released| released.get(&flag)) {
+            self.acquire_clock(clock);
         }
     }
 
     /// The lanes of an earlier access that are not ordered before `lane`'s next one.
     #[inline(always)]
-    pub fn unordered(&self, block: &BlockOrder, stamp: Stamp, lane: usize, was_read: bool) -> Mask {
-        let mut lanes = stamp.lanes;
-        if stamp.block == block.id {
-            if stamp.time < block.barrier {
+    pub fn unordered(&self, block: &BlockOrder, record: AccessRecord, lane: usize, was_read: bool) -> Mask {
+        let mut lanes = record.lanes;
+        if record.block == block.id {
+            if record.time < block.barrier {
                 return 0;
-            } else if stamp.warp() == self.index {
-                lanes = if was_read { &self.converged } else { &self.synced }.strangers(stamp, lane);
+            } else if record.warp() == self.index {
+                lanes = if was_read { &self.converged } else { &self.synced }.unsynced_lanes(record, lane);
             }
         }
-        if lanes == 0 { 0 } else { self.not_acquired(block, stamp, lanes) }
+        if lanes == 0 { 0 } else { self.not_acquired(block, record, lanes) }
     }
 
     #[inline(never)]
-    fn not_acquired(&self, block: &BlockOrder, stamp: Stamp, lanes: Mask) -> Mask {
-        let clocks = [&self.knowledge.acquired, &block.knowledge.acquired];
-        let covers = |key| clocks.iter().any(|clock| stamp.time < clock.get(key));
-        if covers(block_key(stamp.block)) || covers(warp_key(stamp.block, stamp.warp())) {
+    fn not_acquired(&self, block: &BlockOrder, record: AccessRecord, lanes: Mask) -> Mask {
+        let clocks = [&self.clocks.acquired, &block.clocks.acquired];
+        let covers = |key| clocks.iter().any(|clock| record.time < clock.get(key));
+        if covers(block_key(record.block)) || covers(warp_key(record.block, record.warp())) {
             return 0;
         }
-        let missed = lanes::each(lanes).filter(|&lane| !covers(thread_key(stamp.block, stamp.warp(), lane)));
+        let missed = lanes::each(lanes).filter(|&lane| !covers(thread_key(record.block, record.warp(), lane)));
         missed.fold(0, |mask, lane| mask | 1 << lane)
     }
 }

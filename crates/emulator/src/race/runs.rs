@@ -4,9 +4,9 @@
 //! listed, at a few bytes a warp. The first access that might conflict with one, or that is not
 //! dense, turns the list into a full [`Shadow`].
 
-use super::{Accessor, Conflict, Shadow, Stamp, Touch};
+use super::{AccessClass, AccessRecord, Conflict, CurrentAccess, Shadow};
 use crate::lanes::{self, Mask};
-use crate::storage::Spread;
+use crate::storage::LaneOffsets;
 
 /// A longer list is slower to search than the cells are to keep.
 const MAX_RUNS: usize = 256;
@@ -14,13 +14,13 @@ const MAX_RUNS: usize = 256;
 /// A plain access in which lane `n` touches the `bytes` bytes at `base + n × bytes`.
 #[derive(Debug, Clone, Copy)]
 pub struct Run {
-    stamp: Stamp,
+    record: AccessRecord,
     barrier: u32,
     base: u32,
     start: u16,
     end: u16,
     bytes: u8,
-    touch: Touch,
+    class: AccessClass,
 }
 
 #[derive(Debug)]
@@ -37,15 +37,15 @@ impl Default for PageShadow {
 
 impl Run {
     #[inline(always)]
-    fn of(who: &Accessor, spread: &Spread) -> Option<Self> {
-        (spread.is_dense && !who.touch.is_strong()).then(|| Self {
-            stamp: who.stamp.of(spread.lanes),
-            barrier: who.block.barrier,
-            base: spread.low.wrapping_sub(lanes::first(spread.lanes) as u32 * spread.bytes),
-            start: spread.low as u16,
-            end: (spread.high + spread.bytes) as u16,
-            bytes: spread.bytes as u8,
-            touch: who.touch,
+    fn of(current: &CurrentAccess, offsets: &LaneOffsets) -> Option<Self> {
+        (offsets.is_dense && !current.class.is_strong()).then(|| Self {
+            record: current.record.of(offsets.lanes),
+            barrier: current.block.barrier,
+            base: offsets.low.wrapping_sub(lanes::first(offsets.lanes) as u32 * offsets.bytes),
+            start: offsets.low as u16,
+            end: (offsets.high + offsets.bytes) as u16,
+            bytes: offsets.bytes as u8,
+            class: current.class,
         })
     }
 
@@ -53,26 +53,32 @@ impl Run {
     fn cannot_race_with(&self, earlier: &Self) -> bool {
         let are_apart = (earlier.end <= self.start) | (self.end <= earlier.start);
         let same_threads =
-            || (earlier.stamp.warp(), earlier.base, earlier.bytes) == (self.stamp.warp(), self.base, self.bytes);
-        are_apart | (self.touch == Touch::Read) & (earlier.touch == Touch::Read)
-            || earlier.stamp.block == self.stamp.block && (earlier.stamp.time < self.barrier || same_threads())
+            || (earlier.record.warp(), earlier.base, earlier.bytes) == (self.record.warp(), self.base, self.bytes);
+        are_apart | (self.class == AccessClass::Read) & (earlier.class == AccessClass::Read)
+            || earlier.record.block == self.record.block && (earlier.record.time < self.barrier || same_threads())
     }
 
-    fn spread(&self) -> Spread {
+    fn offsets(&self) -> LaneOffsets {
         let bytes = u32::from(self.bytes);
-        Spread::new(lanes::words(|lane| self.base.wrapping_add(lane as u32 * bytes)), self.stamp.lanes, bytes)
+        LaneOffsets::new(lanes::words(|lane| self.base.wrapping_add(lane as u32 * bytes)), self.record.lanes, bytes)
     }
 }
 
 impl PageShadow {
     /// As [`Shadow::access`], for a page of `size` bytes.
     #[inline(always)]
-    pub fn access(&mut self, size: usize, who: &Accessor, spread: &Spread, unchanged: Mask) -> Result<(), Conflict> {
+    pub fn access(
+        &mut self,
+        size: usize,
+        current: &CurrentAccess,
+        offsets: &LaneOffsets,
+        unchanged: Mask,
+    ) -> Result<(), Conflict> {
         let runs = match self {
-            Self::Full(shadow) => return shadow.access(who, spread, unchanged),
+            Self::Full(shadow) => return shadow.access(current, offsets, unchanged),
             Self::Listed(runs) => runs,
         };
-        if let Some(run) = Run::of(who, spread)
+        if let Some(run) = Run::of(current, offsets)
             && runs.len() < MAX_RUNS
             && runs.iter().all(|earlier| run.cannot_race_with(earlier))
         {
@@ -83,7 +89,7 @@ impl PageShadow {
             return Ok(());
         }
         let mut shadow = expand(size, runs);
-        let checked = shadow.access(who, spread, unchanged);
+        let checked = shadow.access(current, offsets, unchanged);
         *self = Self::Full(shadow);
         checked
     }
@@ -93,7 +99,7 @@ impl PageShadow {
 fn expand(size: usize, runs: &[Run]) -> Box<Shadow> {
     let mut shadow = Box::new(Shadow::new(size, false));
     for run in runs {
-        shadow.record(run.touch, run.stamp, run.barrier, &run.spread());
+        shadow.record(run.class, run.record, run.barrier, &run.offsets());
     }
     shadow
 }

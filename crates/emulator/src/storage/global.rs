@@ -5,31 +5,31 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{Bytes, BytesMut, Spread};
+use super::{Bytes, BytesMut, LaneOffsets};
 use crate::lanes::Mask;
-use crate::memory::{Buffer, BufferKind, Label};
-use crate::race::{Accessor, Conflict, PageShadow};
+use crate::memory::{Buffer, BufferKind, BufferLabel};
+use crate::race::{Conflict, CurrentAccess, PageShadow};
 
 pub const PAGE_BYTES: u32 = 4096;
 
-pub struct Global<'a> {
-    pub buffers: Vec<View<'a>>,
+pub struct GlobalMemory<'a> {
+    pub buffers: Vec<BufferView<'a>>,
 }
 
-pub struct View<'a> {
-    pub label: &'a Label,
+pub struct BufferView<'a> {
+    pub label: &'a BufferLabel,
     pub size: u32,
     pub storage: Storage<'a>,
 }
 
 pub enum Storage<'a> {
     Fixed(Bytes<'a>),
-    Paged(Vec<Lock<'a>>),
+    Paged(Vec<PageLock<'a>>),
 }
 
 /// Aligned so that neighbouring pages' locks do not share a cache line.
 #[repr(align(64))]
-pub struct Lock<'a>(Mutex<Page<'a>>);
+pub struct PageLock<'a>(Mutex<Page<'a>>);
 
 pub struct Page<'a> {
     pub bytes: BytesMut<'a>,
@@ -61,7 +61,7 @@ impl Saved {
     }
 }
 
-impl<'a> Lock<'a> {
+impl<'a> PageLock<'a> {
     pub fn lock(&self) -> MutexGuard<'_, Page<'a>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -69,8 +69,8 @@ impl<'a> Lock<'a> {
 
 impl Page<'_> {
     #[inline(always)]
-    pub fn access(&mut self, who: &Accessor, spread: &Spread, unchanged: Mask) -> Result<(), Conflict> {
-        self.shadow.access(self.bytes.data.len(), who, spread, unchanged)
+    pub fn access(&mut self, current: &CurrentAccess, offsets: &LaneOffsets, unchanged: Mask) -> Result<(), Conflict> {
+        self.shadow.access(self.bytes.data.len(), current, offsets, unchanged)
     }
 
     /// Call it before a write that may have to be undone.
@@ -79,16 +79,16 @@ impl Page<'_> {
     }
 }
 
-impl<'a> Global<'a> {
+impl<'a> GlobalMemory<'a> {
     pub fn new(buffers: &'a mut [Buffer]) -> Self {
-        Self { buffers: buffers.iter_mut().map(View::new).collect() }
+        Self { buffers: buffers.iter_mut().map(BufferView::new).collect() }
     }
 
     /// Puts back every saved page, and forgets all accesses.
     pub fn undo(&self) {
         for view in &self.buffers {
             let Storage::Paged(pages) = &view.storage else { continue };
-            for mut page in pages.iter().map(Lock::lock) {
+            for mut page in pages.iter().map(PageLock::lock) {
                 page.shadow = PageShadow::default();
                 if let Some(Original([data, undefined])) = page.original.take() {
                     data.restore(page.bytes.data);
@@ -99,7 +99,7 @@ impl<'a> Global<'a> {
     }
 }
 
-impl<'a> View<'a> {
+impl<'a> BufferView<'a> {
     pub fn is_paged(&self) -> bool {
         matches!(self.storage, Storage::Paged(_))
     }
@@ -117,7 +117,7 @@ impl<'a> View<'a> {
                 shadow: PageShadow::default(),
                 original: None,
             };
-            Storage::Paged(pages.map(|chunks| Lock(Mutex::new(page(chunks)))).collect())
+            Storage::Paged(pages.map(|chunks| PageLock(Mutex::new(page(chunks)))).collect())
         };
         Self { label, size, storage }
     }

@@ -5,7 +5,7 @@ mod shared;
 mod spread;
 mod stack;
 
-pub use global::{Global, PAGE_BYTES, Storage};
+pub use global::{GlobalMemory, PAGE_BYTES, Storage};
 pub use shared::SharedStorage;
-pub use spread::{Bytes, BytesMut, Spread};
+pub use spread::{Bytes, BytesMut, LaneOffsets};
 pub use stack::Stack;

@@ -4,12 +4,12 @@
 //! Such an access cannot race with anything before it, so it is only noted, and the note is dropped
 //! at the next barrier. It reaches the shadow only if another kind of access to that part comes first.
 
-use super::{BytesMut, Spread};
+use super::{BytesMut, LaneOffsets};
 use crate::lanes::Mask;
-use crate::race::{Accessor, Conflict, Shadow, Stamp, Touch};
+use crate::race::{AccessClass, AccessRecord, Conflict, CurrentAccess, Shadow};
 
 /// The most notes kept, which bounds their memory.
-const MAX_NOTES: usize = 8192;
+const MAX_POSTPONED: usize = 8192;
 
 #[derive(Debug)]
 pub struct SharedStorage {
@@ -22,9 +22,9 @@ pub struct SharedStorage {
     since: u32,
     /// For each kind of access.
     touched_parts: [u64; 4],
-    noted_parts: u64,
-    notes: Vec<(Touch, Stamp)>,
-    noted_spreads: Vec<Spread>,
+    postponed_parts: u64,
+    postponed: Vec<(AccessClass, AccessRecord)>,
+    postponed_offsets: Vec<LaneOffsets>,
 }
 
 impl SharedStorage {
@@ -36,9 +36,9 @@ impl SharedStorage {
             part_bits: bytes.div_ceil(64).next_power_of_two().trailing_zeros(),
             since: 0,
             touched_parts: [0; 4],
-            noted_parts: 0,
-            notes: Vec::new(),
-            noted_spreads: Vec::new(),
+            postponed_parts: 0,
+            postponed: Vec::new(),
+            postponed_offsets: Vec::new(),
         }
     }
 
@@ -58,42 +58,42 @@ impl SharedStorage {
     }
 
     #[inline(always)]
-    pub fn access(&mut self, who: &Accessor, spread: &Spread, unchanged: Mask) -> Result<(), Conflict> {
-        if self.since != who.block.barrier {
-            self.start_interval(who.block.barrier);
+    pub fn access(&mut self, current: &CurrentAccess, offsets: &LaneOffsets, unchanged: Mask) -> Result<(), Conflict> {
+        if self.since != current.block.barrier {
+            self.start_interval(current.block.barrier);
         }
-        let (first, last) = (spread.low >> self.part_bits, (spread.high + spread.bytes - 1) >> self.part_bits);
+        let (first, last) = (offsets.low >> self.part_bits, (offsets.high + offsets.bytes - 1) >> self.part_bits);
         let parts = u64::MAX << first & u64::MAX >> (63 - last);
-        self.touched_parts[who.touch as usize] |= parts;
+        self.touched_parts[current.class as usize] |= parts;
         let mut clashing = 0;
-        for other in Touch::ALL {
-            clashing |= if who.touch.clashes_with(other) { self.touched_parts[other as usize] } else { 0 };
+        for other in AccessClass::ALL {
+            clashing |= if current.class.clashes_with(other) { self.touched_parts[other as usize] } else { 0 };
         }
         if clashing & parts == 0 {
-            if self.notes.len() == MAX_NOTES {
-                self.record_notes();
+            if self.postponed.len() == MAX_POSTPONED {
+                self.record_postponed();
             }
-            self.noted_parts |= parts;
-            self.notes.push((who.touch, who.stamp));
-            self.noted_spreads.extend_from_slice(std::slice::from_ref(spread));
+            self.postponed_parts |= parts;
+            self.postponed.push((current.class, current.record));
+            self.postponed_offsets.extend_from_slice(std::slice::from_ref(offsets));
             return Ok(());
         }
-        if self.noted_parts & parts != 0 {
-            self.record_notes();
+        if self.postponed_parts & parts != 0 {
+            self.record_postponed();
         }
-        self.shadow.access(who, spread, unchanged)
+        self.shadow.access(current, offsets, unchanged)
     }
 
     fn start_interval(&mut self, barrier: u32) {
-        (self.since, self.touched_parts, self.noted_parts) = (barrier, [0; 4], 0);
-        self.notes.clear();
-        self.noted_spreads.clear();
+        (self.since, self.touched_parts, self.postponed_parts) = (barrier, [0; 4], 0);
+        self.postponed.clear();
+        self.postponed_offsets.clear();
     }
 
-    fn record_notes(&mut self) {
-        self.noted_parts = 0;
-        for ((touch, stamp), spread) in self.notes.drain(..).zip(self.noted_spreads.drain(..)) {
-            self.shadow.record(touch, stamp, self.since, &spread);
+    fn record_postponed(&mut self) {
+        self.postponed_parts = 0;
+        for ((class, record), offsets) in self.postponed.drain(..).zip(self.postponed_offsets.drain(..)) {
+            self.shadow.record(class, record, self.since, &offsets);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A warp's access to one stretch of bytes: gathers and scatters.
 
-use crate::lanes::{self, ALL, LANES, Mask, Words};
+use crate::lanes::{self, ALL, LANES, LaneValues, Mask};
 
 static ZEROS: [u8; 2048] = [0; 2048];
 
@@ -8,8 +8,8 @@ static ZEROS: [u8; 2048] = [0; 2048];
 /// repeat the first one's offset, so loops need no mask.
 #[derive(Debug, Clone, Copy, Default)]
 #[repr(C, align(32))]
-pub struct Spread {
-    pub offsets: Words,
+pub struct LaneOffsets {
+    pub each: LaneValues,
     pub lanes: Mask,
     pub bytes: u32,
     /// The lowest offset, and the highest.
@@ -31,25 +31,25 @@ pub struct BytesMut<'a> {
     pub undefined: &'a mut [u8],
 }
 
-impl Spread {
+impl LaneOffsets {
     #[inline(always)]
-    pub fn new(offsets: Words, lanes: Mask, bytes: u32) -> Self {
-        let mut spread = Self { offsets, ..Self::default() };
-        spread.complete(lanes, bytes);
-        spread
+    pub fn new(each: LaneValues, lanes: Mask, bytes: u32) -> Self {
+        let mut offsets = Self { each, ..Self::default() };
+        offsets.complete(lanes, bytes);
+        offsets
     }
 
     /// Works out the rest from the offsets of `lanes`.
     #[inline(always)]
     pub fn complete(&mut self, lanes: Mask, bytes: u32) {
         let lead = lanes::first(lanes);
-        let (first, shift) = (self.offsets[lead], bytes.trailing_zeros());
+        let (first, shift) = (self.each[lead], bytes.trailing_zeros());
         let base = first.wrapping_sub(lead as u32 * bytes);
         let (mut low, mut high, mut gaps) = (first, first, 0);
         for lane in lanes::indices() {
             let active = u32::from(lanes::has(lanes, lane)).wrapping_neg();
-            let offset = self.offsets[lane] & active | first & !active;
-            self.offsets[lane] = offset;
+            let offset = self.each[lane] & active | first & !active;
+            self.each[lane] = offset;
             (low, high) = (low.min(offset), high.max(offset));
             gaps |= (offset ^ base.wrapping_add((lane as u32) << shift)) & active;
         }
@@ -63,15 +63,15 @@ impl Spread {
 
     /// Each lane's word number `word`; an access of less than a word is zero-extended.
     #[inline(always)]
-    pub fn gather(&self, from: &[u8], word: usize) -> Words {
+    pub fn gather(&self, from: &[u8], word: usize) -> LaneValues {
         let mut words = [0; LANES];
         self.gather_into(&mut words, from, word);
         words
     }
 
     #[inline(always)]
-    pub fn gather_into(&self, into: &mut Words, from: &[u8], word: usize) {
-        let offsets = &self.offsets;
+    pub fn gather_into(&self, into: &mut LaneValues, from: &[u8], word: usize) {
+        let offsets = &self.each;
         match self.bytes {
             1 => lanes::fill(into, |lane| from[offsets[lane] as usize].into()),
             2 => {
@@ -97,7 +97,7 @@ impl Spread {
 
     /// Writes lane by lane, lowest first. Returns the lanes that found their value already there.
     #[inline(always)]
-    pub fn scatter(&self, into: &mut [u8], word: usize, values: &Words) -> Mask {
+    pub fn scatter(&self, into: &mut [u8], word: usize, values: &LaneValues) -> Mask {
         match self.bytes {
             1 => self.scatter_each::<1>(into, values),
             2 => self.scatter_each::<2>(into, values),
@@ -114,12 +114,12 @@ impl Spread {
     }
 
     #[inline(always)]
-    fn scatter_each<const N: usize>(&self, into: &mut [u8], values: &Words) -> Mask {
+    fn scatter_each<const N: usize>(&self, into: &mut [u8], values: &LaneValues) -> Mask {
         let (cells, _) = into.as_chunks_mut::<N>();
         let mut unchanged = 0;
         for lane in lanes::each(self.lanes) {
             let value = std::array::from_fn(|byte| (values[lane] >> (8 * byte)) as u8);
-            let old = std::mem::replace(&mut cells[self.offsets[lane] as usize / N], value);
+            let old = std::mem::replace(&mut cells[self.each[lane] as usize / N], value);
             unchanged |= u32::from(old == value) << lane;
         }
         unchanged
@@ -128,7 +128,7 @@ impl Spread {
     /// A quick test that holds when all the bytes from the lowest lane's to the highest's are
     /// few and defined.
     #[inline(always)]
-    pub fn is_plainly_defined(&self, undefined: &[u8]) -> bool {
+    pub fn is_span_defined(&self, undefined: &[u8]) -> bool {
         let span = &undefined[self.low as usize..(self.high + self.bytes) as usize];
         span.len() <= ZEROS.len() && *span == ZEROS[..span.len()]
     }
@@ -138,7 +138,7 @@ impl Spread {
     pub fn define(&self, undefined: &mut [u8]) {
         if self.is_dense && self.lanes == ALL {
             undefined[self.low as usize..(self.high + self.bytes) as usize].fill(0);
-        } else if !self.is_plainly_defined(undefined) {
+        } else if !self.is_span_defined(undefined) {
             for word in 0..self.bytes.div_ceil(4) as usize {
                 self.scatter(undefined, word, &[0; LANES]);
             }

@@ -1,7 +1,7 @@
 //! One warp's local memory: a stack of frames for each lane.
 
 use super::BytesMut;
-use crate::lanes::{LANES, Words};
+use crate::lanes::{LANES, LaneValues};
 
 /// Frames start on multiples of this.
 const FRAME_ALIGNMENT: u32 = 32;
@@ -13,7 +13,7 @@ pub struct Stack {
     data: Vec<u8>,
     undefined: Vec<u8>,
     /// Where each lane's innermost frame ends.
-    pub tops: Words,
+    pub tops: LaneValues,
 }
 
 impl Stack {
