@@ -3,15 +3,15 @@
 use std::time::{Duration, Instant};
 
 use half::f16;
-use kernelgate_emulator::{BufferId, BufferKind, Kernel, Launch, Memory, Module, Options, launch};
+use kernelgate_emulator::{BufferId, BufferRole, Device, Kernel, Launch, Module, Options};
 
 use crate::compile::compile;
 
 #[derive(Default)]
 pub struct Sample {
-    memory: Memory,
+    device: Device,
     launches: Vec<(Kernel, Launch)>,
-    results: Vec<BufferId>,
+    roles: Vec<(BufferId, BufferRole)>,
 }
 
 pub struct Run {
@@ -38,50 +38,51 @@ fn int(value: usize) -> [u8; 4] {
 }
 
 impl Sample {
-    fn buffer(&mut self, kind: BufferKind, bytes: usize, contents: &[u8]) -> [u8; 8] {
-        let buffer = self.memory.alloc("buffer", 1, bytes, kind).unwrap();
-        self.memory.write(buffer, 0, contents).unwrap();
-        self.results.extend((kind == BufferKind::Result).then_some(buffer));
-        self.memory.address(buffer).to_le_bytes()
+    fn buffer(&mut self, role: BufferRole, bytes: usize, contents: &[u8]) -> [u8; 8] {
+        let buffer = self.device.alloc("buffer", 1, bytes).unwrap();
+        self.device.write(buffer, 0, contents).unwrap();
+        self.roles.push((buffer, role));
+        self.device.address(buffer).to_le_bytes()
     }
 
     fn input(&mut self, contents: Vec<u8>) -> [u8; 8] {
-        self.buffer(BufferKind::Input, contents.len(), &contents)
+        self.buffer(BufferRole::Input, contents.len(), &contents)
     }
 
     fn inout(&mut self, contents: Vec<u8>) -> [u8; 8] {
-        self.buffer(BufferKind::Result, contents.len(), &contents)
+        self.buffer(BufferRole::Result, contents.len(), &contents)
     }
 
     fn output(&mut self, bytes: usize) -> [u8; 8] {
-        self.buffer(BufferKind::Result, bytes, &[])
+        self.buffer(BufferRole::Result, bytes, &[])
     }
 
     fn add(&mut self, file: &str, name: &str, [grid, block]: [[usize; 2]; 2], parameters: &[&[u8]]) -> Module {
         let (module, symbol) = compile(&format!("kernels/{file}.cu"), name, &[("REAL", "float")], "sm_90");
         let [grid, block] = [grid, block].map(|[x, y]| [x as u32, y as u32, 1]);
         let launch = parameters.iter().fold(Launch::new(grid, block), |launch, &bytes| launch.parameter(bytes));
-        self.launches.push((module.kernel(&symbol).unwrap(), launch));
+        self.launches.push((module.kernel(&symbol).unwrap(), Launch { roles: self.roles.clone(), ..launch }));
         module
     }
 
     /// Times the launches alone, on a fresh copy of the buffers.
     pub fn run(&self, threads: usize) -> Run {
-        self.run_on(self.memory.clone(), threads)
+        self.run_on(self.device.clone(), threads)
     }
 
     pub fn run_once(mut self, threads: usize) -> Run {
-        let memory = std::mem::take(&mut self.memory);
-        self.run_on(memory, threads)
+        let device = std::mem::take(&mut self.device);
+        self.run_on(device, threads)
     }
 
-    fn run_on(&self, mut memory: Memory, threads: usize) -> Run {
+    fn run_on(&self, mut device: Device, threads: usize) -> Run {
         let (options, start) = (Options { threads, ..Options::default() }, Instant::now());
-        let stats = self.launches.iter().map(|(kernel, shape)| launch(&mut memory, kernel, shape, &options));
+        let stats = self.launches.iter().map(|(kernel, shape)| device.launch(kernel, shape, &options));
         let lane_instructions =
             stats.map(|stats| stats.unwrap_or_else(|fault| panic!("{fault}")).lane_instructions).sum();
         let time = start.elapsed();
-        Run { time, lane_instructions, results: self.results.iter().flat_map(|&id| memory.read(id).to_vec()).collect() }
+        let results = self.roles.iter().filter(|(_, role)| *role == BufferRole::Result);
+        Run { time, lane_instructions, results: results.flat_map(|&(id, _)| device.read(id).to_vec()).collect() }
     }
 }
 
@@ -157,12 +158,12 @@ fn layer_norm(rows: usize, cols: usize) -> Sample {
 /// A middle stage, whose probe an earlier launch wrote.
 fn rk4(n: usize) -> Sample {
     let mut sample = Sample::default();
-    let (u, probe) = (sample.input(floats(n)), sample.buffer(BufferKind::Scratch, 4 * n, &floats(n)));
+    let (u, probe) = (sample.input(floats(n)), sample.buffer(BufferRole::Scratch, 4 * n, &floats(n)));
     let (next, result, step) = (sample.output(4 * n), sample.inout(floats(n)), 0.25_f32.to_le_bytes());
     let parameters: [&[u8]; 7] = [&u, &probe, &next, &result, &step, &step, &int(n)];
     let module = sample.add("rk4", "rk4_stage", [[n / 256, 1], [256, 1]], &parameters);
-    let stencil = sample.memory.symbol(&module, "stencil").unwrap();
-    sample.memory.write(stencil, 0, &floats(5)).unwrap();
+    let stencil = sample.device.symbol(&module, "stencil").unwrap();
+    sample.device.write(stencil, 0, &floats(5)).unwrap();
     sample
 }
 

@@ -12,21 +12,21 @@ use crate::{
         units::{Bytes, Micros},
     },
     measure::Timer,
-    plan::{Argument, LaunchStep, Pointer, Role, Step},
+    plan::{Argument, LaunchStep, Pointer, Role, Step, machine_of_profile},
 };
 use kernelgate_emulator as ptx;
 use std::{cell::RefCell, fmt::Display, sync::Arc, time::Duration};
 
 const MOST_BYTES: usize = 256 << 20;
 const MOST_THREADS: usize = 1 << 26;
-/// The most shared memory that a block can have on any card so far.
-const MOST_SHARED: usize = 227 << 10;
 const MAX_PRINTED_LINES: usize = 100;
 /// The steps of one block that a second of the time limit stands for.
 const STEPS_PER_SECOND: f64 = 4e7;
 
 pub struct Emulator {
     info: DeviceInfo,
+    /// Names the model of GPU whose limits it has.
+    profile: String,
     modules: RefCell<Vec<(Arc<str>, ptx::Module)>>,
 }
 
@@ -40,7 +40,7 @@ impl Emulator {
             driver: env!("CARGO_PKG_VERSION").to_owned(),
             peak_gbps: None,
         };
-        Self { info, modules: RefCell::default() }
+        Self { info, profile: settings.run.profile.clone(), modules: RefCell::default() }
     }
 
     fn load(&self, launch: &LaunchStep, code: &Code) -> Result<(ptx::Module, ptx::Kernel)> {
@@ -105,12 +105,14 @@ impl Device for Emulator {
             let [bytes, most] = [bytes, MOST_BYTES].map(|size| Bytes(size as u64));
             return Err(too_large(format!("its buffers take {bytes}, and the limit is {most}")));
         }
+        let machine = machine_of_profile(&self.profile)?;
         let mut stage = EmulatorStage {
             program,
             constants: Vec::new(),
             slots: Slots::share(arms),
             kernels: Vec::new(),
-            memory: ptx::Memory::new(),
+            device: ptx::Device::new(machine),
+            tables: Vec::new(),
             buffers: Vec::new(),
         };
         for (launch, code) in program.launches() {
@@ -122,15 +124,19 @@ impl Device for Emulator {
                 )));
             }
             let (module, kernel) = self.load(launch, code)?;
-            launch.validate_shared(kernel.static_shared_bytes(), MOST_SHARED)?;
+            launch.validate_shared(kernel.static_shared_bytes(), machine.shared_bytes_per_block as usize)?;
             for constant in &launch.constants {
-                let variable = stage.memory.symbol(&module, &constant.symbol).map_err(refused)?;
-                constant.validate_size(stage.memory.read(variable).len())?;
+                let variable = stage.device.symbol(&module, &constant.symbol).map_err(refused)?;
+                constant.validate_size(stage.device.read(variable).len())?;
                 stage.constants.push((variable, &constant.bytes.0));
             }
             stage.kernels.push(kernel);
         }
-        stage.buffers = vec![None; stage.slots.specs.len()];
+        for spec in &stage.slots.specs {
+            stage
+                .buffers
+                .push(stage.device.alloc(&spec.name, spec.element.size(), spec.storage_bytes()).map_err(too_large)?);
+        }
         Ok(Box::new(stage))
     }
 }
@@ -141,14 +147,16 @@ struct EmulatorStage<'a> {
     kernels: Vec<ptx::Kernel>,
     /// The variables that the plan sets ahead of each run.
     constants: Vec<(ptx::BufferId, &'a [u8])>,
-    memory: ptx::Memory,
-    /// Allocated by `poison`, since a new buffer is one that nothing has written.
-    buffers: Vec<Option<ptx::BufferId>>,
+    device: ptx::Device,
+    /// The tables of pointers that launches have been given.
+    tables: Vec<ptx::BufferId>,
+    /// By slot. As on a GPU, each keeps its address from run to run.
+    buffers: Vec<ptx::BufferId>,
 }
 
 impl EmulatorStage<'_> {
     fn buffer(&self, slot: Slot) -> ptx::BufferId {
-        self.buffers[slot.0].expect("every buffer is poisoned before it is used")
+        self.buffers[slot.0]
     }
 
     fn resolve(&self, pointer: Pointer) -> (ptx::BufferId, usize) {
@@ -158,18 +166,28 @@ impl EmulatorStage<'_> {
 
     /// The bytes of each argument. A table of pointers becomes an input of its own, so reading past it is caught.
     fn parameters(&mut self, step: &LaunchStep) -> Result<Vec<Vec<u8>>> {
-        let starts: Vec<_> = (0..self.buffers.len()).map(|slot| self.memory.address(self.buffer(Slot(slot)))).collect();
+        let starts: Vec<_> = (0..self.buffers.len()).map(|slot| self.device.address(self.buffer(Slot(slot)))).collect();
         let address = |pointer| {
             let (slot, offset) = self.slots.resolve(0, pointer);
             starts[slot.0] + offset as u64
         };
         let mut place = |bytes: &[u8]| {
-            let table = self.memory.alloc("the table of pointers", 8, bytes.len(), ptx::BufferKind::Input);
-            let table = table.map_err(too_large)?;
-            self.memory.write(table, 0, bytes).map_err(refused)?;
-            Ok::<_, Error>(self.memory.address(table))
+            let table = self.device.alloc("the table of pointers", 8, bytes.len()).map_err(too_large)?;
+            self.tables.push(table);
+            self.device.write(table, 0, bytes).map_err(refused)?;
+            Ok::<_, Error>(self.device.address(table))
         };
         step.arguments.iter().map(|it| Ok(it.with_tables_placed(&address, &mut place)?.encode(&address))).collect()
+    }
+
+    fn roles(&self) -> Vec<(ptx::BufferId, ptx::BufferRole)> {
+        let role = |slot| match self.slots.spec(slot).role {
+            Role::Input => ptx::BufferRole::Input,
+            Role::Output | Role::InOut => ptx::BufferRole::Result,
+            Role::Scratch => ptx::BufferRole::Scratch,
+        };
+        let buffers = (0..self.buffers.len()).map(Slot).map(|slot| (self.buffer(slot), role(slot)));
+        buffers.chain(self.tables.iter().map(|&table| (table, ptx::BufferRole::Input))).collect()
     }
 
     fn launch(&mut self, step: &LaunchStep, code: usize, options: &ptx::Options) -> Result<Ending> {
@@ -177,7 +195,8 @@ impl EmulatorStage<'_> {
         launch.dynamic_shared_bytes = step.shared as u32;
         launch.cooperative = step.cooperative;
         launch.parameters = self.parameters(step)?;
-        let fault = match ptx::launch(&mut self.memory, &self.kernels[code], &launch, options) {
+        launch.roles = self.roles();
+        let fault = match self.device.launch(&self.kernels[code], &launch, options) {
             Ok(stats) => {
                 if options.schedule == ptx::Schedule::Forward {
                     print!("{}", stats.printed);
@@ -210,19 +229,12 @@ impl Stage for EmulatorStage<'_> {
     }
 
     fn poison(&mut self, slot: Slot, _: Poison, _: Poison) -> Result<()> {
-        let spec = self.slots.spec(slot);
-        let kind = match spec.role {
-            Role::Input => ptx::BufferKind::Input,
-            Role::Output | Role::InOut => ptx::BufferKind::Result,
-            Role::Scratch => ptx::BufferKind::Scratch,
-        };
-        let buffer = self.memory.alloc(&spec.name, spec.element.size(), spec.storage_bytes(), kind);
-        self.buffers[slot.0] = Some(buffer.map_err(too_large)?);
+        self.device.poison(self.buffer(slot));
         Ok(())
     }
 
     fn write(&mut self, slot: Slot, offset: usize, bytes: &[u8]) -> Result<()> {
-        self.memory.write(self.buffer(slot), offset, bytes).map_err(refused)
+        self.device.write(self.buffer(slot), offset, bytes).map_err(refused)
     }
 
     fn run(&mut self, _: usize, conditions: Conditions) -> Result<Ending> {
@@ -230,7 +242,7 @@ impl Stage for EmulatorStage<'_> {
         let step_limit = (conditions.time_limit.as_secs_f64() * STEPS_PER_SECOND) as u64;
         let options = ptx::Options { schedule, step_limit, ..ptx::Options::default() };
         for (variable, bytes) in &self.constants {
-            self.memory.write(*variable, 0, bytes).map_err(refused)?;
+            self.device.write(*variable, 0, bytes).map_err(refused)?;
         }
         let mut all_settled = true;
         for (step, code) in self.program.steps() {
@@ -241,14 +253,14 @@ impl Stage for EmulatorStage<'_> {
                 },
                 Step::Copy { from, to, bytes } => {
                     let (from, to) = (self.resolve(*from), self.resolve(*to));
-                    self.memory.copy(to.0, to.1, from.0, from.1, *bytes).map_err(refused)?;
+                    self.device.copy(to.0, to.1, from.0, from.1, *bytes).map_err(refused)?;
                 }
                 Step::Host { name } => {
                     return Err(needs_gpu(format!("the emulator cannot run the host code `{name}`")));
                 }
                 Step::Memset { to, byte, bytes } => {
                     let (buffer, offset) = self.resolve(*to);
-                    self.memory.fill(buffer, offset, *bytes, *byte).map_err(refused)?;
+                    self.device.fill(buffer, offset, *bytes, *byte).map_err(refused)?;
                 }
             }
         }
@@ -256,16 +268,16 @@ impl Stage for EmulatorStage<'_> {
     }
 
     fn changed_variables(&mut self, _: usize) -> Result<Vec<String>> {
-        Ok(self.memory.writable_variables().map(str::to_owned).collect())
+        Ok(self.device.writable_variables().map(str::to_owned).collect())
     }
 
     fn read(&mut self, slot: Slot, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        bytes.copy_from_slice(&self.memory.read(self.buffer(slot))[offset..][..bytes.len()]);
+        bytes.copy_from_slice(&self.device.read(self.buffer(slot))[offset..][..bytes.len()]);
         Ok(())
     }
 
     fn defined(&self, slot: Slot) -> Option<Vec<bool>> {
-        Some(self.memory.defined(self.buffer(slot)).collect())
+        Some(self.device.defined(self.buffer(slot)).collect())
     }
 
     fn start_timing(&mut self, _: Timer, _: Duration) -> Result<Timer> {

@@ -1,6 +1,7 @@
 //! What a plan may ask about its device, and the named profiles that answer where there is no GPU.
 
 use crate::base::{Error, Result, text::list};
+use kernelgate_emulator::Machine;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fmt};
 
@@ -33,14 +34,13 @@ const ALL: [(Fact, &str); 5] = [
     (Fact::L2Bytes, "l2"),
 ];
 
-/// In the order of [`ALL`]. The A100 and the H100 are the SXM cards.
-const PROFILES: [(&str, [usize; 5]); 5] = [
-    ("t4", [75, 40, 1024, 64 << 10, 4 << 20]),
-    ("a100", [80, 108, 2048, 163 << 10, 40 << 20]),
-    ("l4", [89, 58, 1536, 99 << 10, 48 << 20]),
-    ("h100", [90, 132, 2048, 227 << 10, 50 << 20]),
-    ("h200", [90, 132, 2048, 227 << 10, 60 << 20]),
-];
+/// The model of GPU that `run.profile` names.
+pub fn machine_of_profile(name: &str) -> Result<Machine> {
+    Machine::named(name.trim()).ok_or_else(|| {
+        Error::usage(format!("run.profile is `{name}`, which names no device profile"))
+            .next(format!("choose among {}", list(Machine::ALL.iter().map(|machine| machine.name), usize::MAX)))
+    })
+}
 
 impl Facts {
     /// Every fact, from something that knows each.
@@ -49,16 +49,21 @@ impl Facts {
     }
 
     pub fn of_profile(name: &str) -> Result<Self> {
-        match PROFILES.iter().find(|(own, _)| own.eq_ignore_ascii_case(name.trim())) {
-            Some((_, values)) => Ok(Self(ALL.iter().map(|(fact, _)| *fact).zip(*values).collect())),
-            None => Err(Error::usage(format!("run.profile is `{name}`, which names no device profile"))
-                .next(format!("choose among {}", list(PROFILES.map(|(name, _)| name), usize::MAX)))),
-        }
+        let machine = machine_of_profile(name)?;
+        Self::gather(|fact| {
+            Ok(match fact {
+                Fact::Capability => machine.capability,
+                Fact::Multiprocessors => machine.multiprocessors,
+                Fact::ThreadsPerMultiprocessor => machine.threads_per_multiprocessor,
+                Fact::SharedBytesPerBlock => machine.shared_bytes_per_block,
+                Fact::L2Bytes => machine.l2_bytes,
+            } as usize)
+        })
     }
 
     /// The facts of every named profile.
     pub fn profiles() -> impl Iterator<Item = Self> {
-        PROFILES.iter().filter_map(|(name, _)| Self::of_profile(name).ok())
+        Machine::ALL.iter().filter_map(|machine| Self::of_profile(machine.name).ok())
     }
 
     /// Those that tell device models apart.

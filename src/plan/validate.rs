@@ -2,12 +2,10 @@
 
 use super::{Argument, BufferSpec, LaunchStep, Plan, Pointer, Role, Step, step::Constant};
 use crate::base::{Error, ErrorKind, Result, text::is_plain_name, units::Bytes};
+use kernelgate_emulator::Machine;
 
-/// The limits on a launch, which are the same on every NVIDIA card since compute capability 3.0.
-const MOST_GRID: [usize; 3] = [i32::MAX as usize, 65_535, 65_535];
-const MOST_BLOCK: [usize; 3] = [1024, 1024, 64];
-const MOST_THREADS: usize = 1024;
-const MOST_CLUSTER: usize = 16;
+const MOST_THREADS: usize = Machine::MAX_BLOCK_THREADS as usize;
+const MOST_CLUSTER: usize = Machine::MAX_CLUSTER_BLOCKS as usize;
 const MOST_BUFFER_BYTES: usize = 1 << 48;
 
 impl Plan {
@@ -54,14 +52,20 @@ impl Plan {
 
     fn validate_launch(&self, launch: &LaunchStep) -> Result<()> {
         let over = |why: String| launch.over_limit(why);
-        let grid =
-            ("grid", launch.grid.0, MOST_GRID, "put the long dimension on grid.x, or loop over it in the kernel");
-        for (name, sizes, limits, advice) in [grid, ("block", launch.block.0, MOST_BLOCK, "use a smaller block")] {
+        let grid = (
+            "grid",
+            launch.grid.0,
+            Machine::MAX_GRID,
+            "put the long dimension on grid.x, or loop over it in the kernel",
+        );
+        for (name, sizes, limits, advice) in
+            [grid, ("block", launch.block.0, Machine::MAX_BLOCK, "use a smaller block")]
+        {
             for ((axis, size), most) in ["x", "y", "z"].into_iter().zip(sizes).zip(limits) {
                 if size == 0 {
                     return Err(over(format!("{name}.{axis} is 0, and must be at least 1"))
                         .next("skip the launch when there is nothing to do, in your own launcher too"));
-                } else if size > most {
+                } else if size > most as usize {
                     return Err(over(format!("{name}.{axis} is {size}, and may be at most {most}")).next(advice));
                 }
             }

@@ -1,6 +1,6 @@
 //! Runs a kernel that takes `(in, out, work, n)`, on one host thread and on three.
 
-use kernelgate_emulator::{BufferKind, Fault, Launch, Memory, Options, Schedule, Stats, launch};
+use kernelgate_emulator::{BufferRole, Device, Fault, Launch, Options, Schedule, Stats};
 
 use crate::compile::compile;
 
@@ -52,20 +52,20 @@ impl Rig {
         let (module, symbol) = compile(&self.path(), self.name, &[], self.target);
         let kernel = module.kernel(&symbol).unwrap_or_else(|error| panic!("{error}"));
         let [alone, together] = [1, 3].map(|threads| {
-            let mut memory = Memory::new();
-            let kinds = [("in", BufferKind::Input), ("out", BufferKind::Result), ("work", BufferKind::Scratch)];
-            let buffers = kinds.map(|(name, kind)| memory.alloc(name, 4, 4 * ELEMENTS, kind).unwrap());
-            memory.write(buffers[0], 0, &input().into_iter().flat_map(i32::to_le_bytes).collect::<Vec<_>>()).unwrap();
-            memory.fill(buffers[2], 0, 4 * ELEMENTS, 0).unwrap();
+            let mut device = Device::default();
+            let buffers = ["in", "out", "work"].map(|name| device.alloc(name, 4, 4 * ELEMENTS).unwrap());
+            device.write(buffers[0], 0, &input().into_iter().flat_map(i32::to_le_bytes).collect::<Vec<_>>()).unwrap();
+            device.fill(buffers[2], 0, 4 * ELEMENTS, 0).unwrap();
             let shape =
                 Launch { cooperative: self.cooperative, ..Launch::new([self.blocks, 1, 1], [self.threads, 1, 1]) };
             let shape =
-                buffers.iter().fold(shape, |shape, &buffer| shape.parameter(memory.address(buffer).to_le_bytes()));
+                buffers.iter().fold(shape, |shape, &buffer| shape.parameter(device.address(buffer).to_le_bytes()));
+            let shape = shape.role(buffers[0], BufferRole::Input).role(buffers[1], BufferRole::Result);
             let options = Options { threads, step_limit: 1_000_000, schedule: self.schedule, ..Options::default() };
-            let stats = launch(&mut memory, &kernel, &shape.parameter(self.n.to_le_bytes()), &options)?;
+            let stats = device.launch(&kernel, &shape.parameter(self.n.to_le_bytes()), &options)?;
             let [_, out, work] = buffers.map(|buffer| {
-                let written = memory.defined(buffer).take_while(|&defined| defined).count();
-                memory.read(buffer)[..written].as_chunks().0.iter().map(|&bytes| i32::from_le_bytes(bytes)).collect()
+                let written = device.defined(buffer).take_while(|&defined| defined).count();
+                device.read(buffer)[..written].as_chunks().0.iter().map(|&bytes| i32::from_le_bytes(bytes)).collect()
             });
             Ok(Outcome { out, work, stats })
         });

@@ -4,7 +4,14 @@ use crate::project::{CHECK, PERF, Project};
 use insta::assert_snapshot;
 use kernelgate::internal::store::outcome::Status::*;
 
-tests![mistakes_in_an_op, mistakes_in_a_kernel, a_damaged_baseline, mistakes_in_settings, a_missing_card_never_passes];
+tests![
+    a_launch_past_the_profile,
+    mistakes_in_an_op,
+    mistakes_in_a_kernel,
+    a_damaged_baseline,
+    mistakes_in_settings,
+    a_missing_card_never_passes
+];
 
 fn mistakes_in_an_op() {
     for variant in [
@@ -56,4 +63,12 @@ fn a_missing_card_never_passes() {
         assert!(hidden.expect(test, CouldNotRun).contains("no GPU to run on"));
     }
     assert!(Project::emulated().expect(PERF, CouldNotRun).contains("not run: timing needs a GPU"));
+}
+
+fn a_launch_past_the_profile() {
+    let project = Project::emulated().variant("much-shared");
+    project.expect(CHECK, Passed);
+    project.write(".config/kernelgate.toml", "[run]\nprofile = 't4'\n");
+    let message = project.expect(CHECK, Failed);
+    assert!(message.contains("81920 bytes of shared memory, and a block may have 65536"), "{message}");
 }

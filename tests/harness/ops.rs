@@ -58,6 +58,7 @@ fn describe(case: &Case, variant: &'static str) {
         .block(if variant == "huge-block" { 2048 } else { 64 })
         .arg(x)
         .arg(y);
+    let launch = if variant == "much-shared" { launch.shared(80 << 10) } else { launch };
     match variant {
         "wrong-argument" => launch.arg(n),
         _ => launch.arg(n as i32),

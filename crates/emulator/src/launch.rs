@@ -1,6 +1,8 @@
-//! A launch: its geometry, its options and what it reports.
+//! A launch's configuration, the emulator's options for it, and what it reports.
 
-/// What `kernel<<<grid, block, shared>>>(parameters)` says.
+use crate::memory::{BufferId, BufferRole};
+
+/// A launch configuration: what `kernel<<<grid, block, shared>>>(parameters)` says, and each buffer's role.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Launch {
     pub grid: [u32; 3],
@@ -10,18 +12,27 @@ pub struct Launch {
     pub parameters: Vec<Vec<u8>>,
     /// Whether the kernel may synchronise its whole grid.
     pub cooperative: bool,
+    /// What this launch may store in each buffer. One that is not listed is [`BufferRole::Scratch`].
+    pub roles: Vec<(BufferId, BufferRole)>,
 }
 
 impl Launch {
     /// An ordinary launch with no parameters and no dynamic shared memory.
     pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { grid, block, dynamic_shared_bytes: 0, parameters: Vec::new(), cooperative: false }
+        Self { grid, block, dynamic_shared_bytes: 0, parameters: Vec::new(), cooperative: false, roles: Vec::new() }
     }
 
     /// Appends a parameter.
     #[must_use]
     pub fn parameter(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.parameters.push(bytes.into());
+        self
+    }
+
+    /// Gives a buffer its role for this launch.
+    #[must_use]
+    pub fn role(mut self, buffer: BufferId, role: BufferRole) -> Self {
+        self.roles.push((buffer, role));
         self
     }
 }
@@ -69,4 +80,14 @@ pub struct Stats {
     pub printed: String,
     /// Whether any atomic ran, or any `volatile` or relaxed store, so that another [`Schedule`] could give another result.
     pub used_atomics: bool,
+}
+
+impl Stats {
+    /// Adds to the output of `printf`, up to its limit.
+    pub(crate) fn print(&mut self, text: &str) {
+        const MAX_OUTPUT_BYTES: usize = 1 << 20;
+        let room = MAX_OUTPUT_BYTES.saturating_sub(self.printed.len()).min(text.len());
+        let end = (room..=text.len()).find(|&end| text.is_char_boundary(end));
+        self.printed.push_str(&text[..end.unwrap_or(0)]);
+    }
 }

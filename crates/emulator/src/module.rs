@@ -4,17 +4,16 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use crate::error::LoadError;
-use crate::fault::Location;
 use crate::lower::lower;
 use crate::program::Program;
-use crate::ptx::{Function, Outline};
+use crate::ptx::{Function, LoadError, Location, Outline};
 
 /// A PTX module. Parsing reads only its outline; a kernel is lowered when first asked for, so a
 /// flaw in one does not block its neighbours. Clones are cheap.
 #[derive(Clone)]
 pub struct Module(Arc<Parsed>);
 
+/// What a module's clones share: its outline, and the kernels lowered so far.
 struct Parsed {
     outline: Outline,
     identity: u64,

@@ -183,13 +183,13 @@ mod tests {
         for element in [F64, F32, F16, Bf16, F8e4m3, F8e5m2, I8, I16, I32, I64, U8, U16, U32, U64, Cf32] {
             for pattern in &patterns {
                 let want = pattern.generate(element, &[500], Stream(9)).unwrap();
-                let mut memory = ptx::Memory::new();
-                let out = memory.alloc("out", 1, want.bytes.len(), ptx::BufferKind::Result).unwrap();
-                let mut launch = ptx::Launch::new([2, 1, 1], [64, 1, 1]);
+                let mut device = ptx::Device::default();
+                let out = device.alloc("out", 1, want.bytes.len()).unwrap();
+                let mut launch = ptx::Launch::new([2, 1, 1], [64, 1, 1]).role(out, ptx::BufferRole::Result);
                 launch.parameters =
-                    fill_parameters(memory.address(out), want.len(), element, pattern, Stream(9)).unwrap();
-                ptx::launch(&mut memory, &kernel, &launch, &ptx::Options::default()).unwrap();
-                assert!(memory.read(out) == want.bytes, "{pattern} differs in {element}");
+                    fill_parameters(device.address(out), want.len(), element, pattern, Stream(9)).unwrap();
+                device.launch(&kernel, &launch, &ptx::Options::default()).unwrap();
+                assert!(device.read(out) == want.bytes, "{pattern} differs in {element}");
             }
         }
     }

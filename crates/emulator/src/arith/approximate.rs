@@ -7,7 +7,7 @@ use super::native::{self, canonical, flush};
 use super::soft::{Format, ResultModifiers, Rounding};
 use crate::ptx::Type;
 
-pub fn decode(opcode: &str, ty: Type, full_range: bool, finish: ResultModifiers) -> Option<LaneFunction> {
+pub(crate) fn decode(opcode: &str, ty: Type, full_range: bool, finish: ResultModifiers) -> Option<LaneFunction> {
     let (format, _) = Format::of(ty)?;
     let ftz = finish.flush;
     let f: fn(f64) -> f64 = match (opcode, ty) {

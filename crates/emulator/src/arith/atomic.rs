@@ -7,11 +7,12 @@ use super::soft::{self, Format, Rounding};
 use super::{integer_value, native};
 use crate::ptx::Type;
 
+/// From the old value, two operands and whether the memory is global, to the new value.
 type Body = dyn Fn(u64, u64, u64, bool) -> u64 + Send + Sync;
 
 /// The new value in memory, from the old one and up to two operands.
 #[derive(Clone)]
-pub struct AtomicUpdate(Arc<Body>);
+pub(crate) struct AtomicUpdate(Arc<Body>);
 
 impl std::fmt::Debug for AtomicUpdate {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -20,17 +21,17 @@ impl std::fmt::Debug for AtomicUpdate {
 }
 
 impl AtomicUpdate {
-    pub fn new(f: impl Fn(u64, u64, u64) -> u64 + Send + Sync + 'static) -> Self {
+    pub(crate) fn new(f: impl Fn(u64, u64, u64) -> u64 + Send + Sync + 'static) -> Self {
         Self(Arc::new(move |old, a, b, _| f(old, a, b)))
     }
 
     /// Only the bits of the value's width count.
-    pub fn apply(&self, old: u64, a: u64, b: u64, in_global_memory: bool) -> u64 {
+    pub(crate) fn apply(&self, old: u64, a: u64, b: u64, in_global_memory: bool) -> u64 {
         (self.0)(old, a, b, in_global_memory)
     }
 }
 
-pub fn update(operation: &str, ty: Type) -> Option<AtomicUpdate> {
+pub(crate) fn update(operation: &str, ty: Type) -> Option<AtomicUpdate> {
     if !ty.is_integer() {
         return float_update(operation, ty);
     }

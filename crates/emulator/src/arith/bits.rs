@@ -4,7 +4,7 @@ use super::{Decoded, LaneFunction, UndefinedFlow, integer_value};
 use crate::ptx::Modifiers;
 use crate::ptx::Type::{self, B32, Pred, U32};
 
-pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers, literal: Option<i64>) -> Option<Decoded> {
+pub(crate) fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers, literal: Option<i64>) -> Option<Decoded> {
     if opcode == "mov" {
         return Some(Decoded::uniform(ty, 1, LaneFunction::copy(ty.bits())));
     }

@@ -8,7 +8,7 @@ use super::{Decoded, LaneFunction, UndefinedFlow, integer_value};
 use crate::ptx::Modifiers;
 use crate::ptx::Type::{self, Pred};
 
-pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
+pub(crate) fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
     match opcode {
         "setp" => set_predicate(ty, modifiers),
         "set" => set(ty, modifiers),
@@ -109,6 +109,7 @@ impl Comparison {
     }
 }
 
+/// The `.and`, `.or` or `.xor` that joins a comparison with a predicate.
 type Combine = fn(bool, bool) -> bool;
 
 /// The `.and`, `.or` or `.xor` with a third source, and how many sources that makes.

@@ -4,7 +4,7 @@ use super::soft::{Format, ResultModifiers, Rounding};
 use super::{Decoded, LaneFunction, UndefinedFlow, integer_value, native, saturate};
 use crate::ptx::{Modifiers, Type};
 
-pub fn decode(to: Type, modifiers: &mut Modifiers, sources: usize) -> Option<Decoded> {
+pub(crate) fn decode(to: Type, modifiers: &mut Modifiers, sources: usize) -> Option<Decoded> {
     if modifiers.take("pack") {
         return pack(to, modifiers, sources);
     }

@@ -4,7 +4,7 @@ use super::soft::{self, Exact, Format, ResultModifiers, Rounding};
 use super::{Decoded, LaneFunction, UndefinedFlow, approximate, native};
 use crate::ptx::{Modifiers, Type};
 
-pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
+pub(crate) fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
     let (format, count) = Format::of(ty).filter(|(format, _)| format.bits() >= 16)?;
     let finish = ResultModifiers::take(modifiers);
     let opcode = if opcode == "mad" { "fma" } else { opcode };
@@ -25,7 +25,7 @@ pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decod
 }
 
 /// Applies `f` to each element of up to three sources of type `ty`.
-pub fn elementwise(
+pub(crate) fn elementwise(
     ty: Type,
     format: Format,
     finish: ResultModifiers,
@@ -85,14 +85,14 @@ fn general(
 
 /// `min` or `max`, in which -0 is less than +0.
 #[derive(Clone, Copy)]
-pub struct MinMax {
+pub(crate) struct MinMax {
     pub maximum: bool,
     pub keeps_nan: bool,
     pub xor_sign: bool,
 }
 
 impl MinMax {
-    pub fn of(self, format: Format, a: u64, b: u64) -> u64 {
+    pub(crate) fn of(self, format: Format, a: u64, b: u64) -> u64 {
         let stripped = if self.xor_sign { format.sign() } else { 0 };
         let sign = (a ^ b) & stripped;
         let (a, b) = (a & !stripped, b & !stripped);

@@ -10,14 +10,14 @@ use crate::lanes::{self, LANES, Mask, RegisterPair, RegisterStorage};
 
 /// Where a function finds its sources and leaves its result.
 #[derive(Debug, Clone, Copy)]
-pub struct Operands {
+pub(crate) struct Operands {
     pub target: RegisterPair,
     pub sources: [RegisterPair; 4],
 }
 
 /// Which bits of a result are undefined when some bits of a source are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum UndefinedFlow {
+pub(crate) enum UndefinedFlow {
     /// All of them.
     Whole,
     /// The 16-bit half that matches the source's.
@@ -26,10 +26,12 @@ pub enum UndefinedFlow {
     Bits,
 }
 
+/// A loop over the lanes of a mask.
 type Body = dyn Fn(&mut [RegisterStorage], &Operands, Mask) + Send + Sync;
 
+/// An arithmetic operation, compiled to a loop over a warp's lanes.
 #[derive(Clone)]
-pub struct LaneFunction {
+pub(crate) struct LaneFunction {
     body: Arc<Body>,
     pub flow: UndefinedFlow,
 }
@@ -41,7 +43,7 @@ impl std::fmt::Debug for LaneFunction {
 }
 
 /// A Rust type that a register can hold.
-pub trait Value: Copy {
+pub(crate) trait Value: Copy {
     const IS_WIDE: bool;
     fn from_halves(low: u32, high: u32) -> Self;
     fn halves(self) -> (u32, u32);
@@ -91,34 +93,36 @@ fn reader<T: Value>(registers: &[RegisterStorage], pair: RegisterPair) -> impl F
 
 impl LaneFunction {
     #[inline(always)]
-    pub fn apply(&self, registers: &mut [RegisterStorage], operands: &Operands, mask: Mask) {
+    pub(crate) fn apply(&self, registers: &mut [RegisterStorage], operands: &Operands, mask: Mask) {
         (self.body)(registers, operands, mask);
     }
 
     /// Marks a function whose undefined bits flow as [`UndefinedFlow::Bits`].
-    pub fn bitwise(self) -> Self {
+    pub(crate) fn bitwise(self) -> Self {
         self.with_flow(UndefinedFlow::Bits)
     }
 
-    pub fn with_flow(self, flow: UndefinedFlow) -> Self {
+    pub(crate) fn with_flow(self, flow: UndefinedFlow) -> Self {
         Self { flow, ..self }
     }
 
-    pub fn unary<A: Value, R: Value>(f: impl Fn(A) -> R + Send + Sync + 'static) -> Self {
+    pub(crate) fn unary<A: Value, R: Value>(f: impl Fn(A) -> R + Send + Sync + 'static) -> Self {
         Self::ternary(
             #[inline(always)]
             move |a, _: u32, _: u32| f(a),
         )
     }
 
-    pub fn binary<A: Value, B: Value, R: Value>(f: impl Fn(A, B) -> R + Send + Sync + 'static) -> Self {
+    pub(crate) fn binary<A: Value, B: Value, R: Value>(f: impl Fn(A, B) -> R + Send + Sync + 'static) -> Self {
         Self::ternary(
             #[inline(always)]
             move |a, b, _: u32| f(a, b),
         )
     }
 
-    pub fn ternary<A: Value, B: Value, C: Value, R: Value>(f: impl Fn(A, B, C) -> R + Send + Sync + 'static) -> Self {
+    pub(crate) fn ternary<A: Value, B: Value, C: Value, R: Value>(
+        f: impl Fn(A, B, C) -> R + Send + Sync + 'static,
+    ) -> Self {
         let body = move |registers: &mut [RegisterStorage], operands: &Operands, mask: Mask| {
             lanes::vectorised(
                 #[inline(always)]
@@ -146,7 +150,7 @@ impl LaneFunction {
     }
 
     /// A function of raw bits, called once for each active lane.
-    pub fn scalar(f: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static) -> Self {
+    pub(crate) fn scalar(f: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static) -> Self {
         Self::boxed(Box::new(f))
     }
 
@@ -167,7 +171,7 @@ impl LaneFunction {
     }
 
     /// Copies a value of `bits` bits.
-    pub fn copy(bits: u32) -> Self {
+    pub(crate) fn copy(bits: u32) -> Self {
         match bits {
             64 => Self::unary(|a: u64| a),
             16 => Self::unary(|a: u16| a),
@@ -177,7 +181,7 @@ impl LaneFunction {
     }
 
     /// Takes `width` bits from bit `start` of a word, and extends them to 32 or 64.
-    pub fn field(start: u32, width: u32, signed: bool, wide: bool) -> Self {
+    pub(crate) fn field(start: u32, width: u32, signed: bool, wide: bool) -> Self {
         let (left, right) = (32 - start - width, 32 - width);
         match (signed, wide) {
             (false, false) => Self::unary(move |a: u32| a << left >> right),
@@ -189,7 +193,7 @@ impl LaneFunction {
     }
 
     /// Puts the second source above the low `width` bits of the first.
-    pub fn append(width: u32) -> Self {
+    pub(crate) fn append(width: u32) -> Self {
         Self::binary(move |a: u32, b: u32| a & !(u32::MAX << width) | b << width).bitwise()
     }
 }

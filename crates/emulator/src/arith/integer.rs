@@ -4,7 +4,7 @@ use super::{Decoded, LaneFunction, UndefinedFlow, integer_value, saturate};
 use crate::ptx::Modifiers;
 use crate::ptx::Type::{self, S16, S32, S64, U16, U32, U64};
 
-pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
+pub(crate) fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
     if matches!(ty, Type::U16x2 | Type::S16x2) {
         return packed(opcode, ty, modifiers);
     }

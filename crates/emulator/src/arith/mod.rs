@@ -1,6 +1,6 @@
 //! Arithmetic: every instruction that is a pure function of one thread's operands.
 //!
-//! [`decode`] turns an opcode and its modifiers into a [`Decoded`]. It knows nothing of registers,
+//! [`decode`] turns an opcode and its modifiers into a [`Decoded`] instruction. It knows nothing of registers,
 //! memory or threads. A value narrower than its register may have any bits above its width, so a
 //! function reads only the bits of its operands' types.
 
@@ -13,17 +13,17 @@ mod float;
 mod function;
 mod integer;
 mod native;
-pub mod soft;
+pub(crate) mod soft;
 mod video;
 
-pub use atomic::{AtomicUpdate, update};
-pub use function::{LaneFunction, Operands, UndefinedFlow};
-pub use native::{canonical, from_f16};
+pub(crate) use atomic::{AtomicUpdate, update};
+pub(crate) use function::{LaneFunction, Operands, UndefinedFlow};
+pub(crate) use native::{canonical, from_f16};
 
 use crate::ptx::{Modifiers, Type};
 
-/// A decoded instruction.
-pub struct Decoded {
+/// A decoded arithmetic instruction: its operands' types, and the function that it computes.
+pub(crate) struct Decoded {
     pub result: Type,
     pub sources: Vec<Type>,
     pub function: LaneFunction,
@@ -48,7 +48,7 @@ impl Decoded {
 
 /// Decodes an instruction with `sources` source operands, of which the last may be a `literal`.
 /// `None` means that it is not arithmetic, or not supported.
-pub fn decode(opcode: &str, modifiers: &[&str], sources: usize, literal: Option<i64>) -> Option<Decoded> {
+pub(crate) fn decode(opcode: &str, modifiers: &[&str], sources: usize, literal: Option<i64>) -> Option<Decoded> {
     let modifiers = &mut Modifiers::new(modifiers);
     let ty = modifiers.take_type()?;
     let decoded = match opcode {

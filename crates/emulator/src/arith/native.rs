@@ -7,19 +7,19 @@ use crate::ptx::Type;
 
 /// A GPU has one single-precision NaN.
 #[inline(always)]
-pub fn canonical(value: f32) -> f32 {
+pub(crate) fn canonical(value: f32) -> f32 {
     if value.is_nan() { f32::from_bits(0x7FFF_FFFF) } else { value }
 }
 
 /// Flushes a subnormal when `on`, without a branch.
 #[inline(always)]
-pub fn flush(value: f32, on: bool) -> f32 {
+pub(crate) fn flush(value: f32, on: bool) -> f32 {
     let lost = u32::from(on & (value.abs() < f32::MIN_POSITIVE)).wrapping_neg() >> 1;
     f32::from_bits(value.to_bits() & !lost)
 }
 
 #[inline(always)]
-pub fn from_f16(bits: u32) -> f32 {
+pub(crate) fn from_f16(bits: u32) -> f32 {
     let magnitude = bits & 0x7FFF;
     let value = if magnitude < 0x400 {
         (magnitude as i32 as f32 / 16_777_216.0).to_bits()
@@ -30,7 +30,7 @@ pub fn from_f16(bits: u32) -> f32 {
 }
 
 #[inline(always)]
-pub fn to_f16(value: f32) -> u32 {
+pub(crate) fn to_f16(value: f32) -> u32 {
     let magnitude = value.abs().to_bits();
     let rounded = if magnitude < 113 << 23 {
         // Adding a half leaves a subnormal's bits at the bottom, rounded by the host.
@@ -42,12 +42,12 @@ pub fn to_f16(value: f32) -> u32 {
 }
 
 #[inline(always)]
-pub fn from_bf16(bits: u32) -> f32 {
+pub(crate) fn from_bf16(bits: u32) -> f32 {
     f32::from_bits(bits << 16)
 }
 
 #[inline(always)]
-pub fn to_bf16(value: f32) -> u32 {
+pub(crate) fn to_bf16(value: f32) -> u32 {
     let bits = value.to_bits();
     if value.is_nan() { 0x7FFF } else { (bits + 0x7FFF + (bits >> 16 & 1)) >> 16 }
 }
@@ -166,7 +166,7 @@ fn half(
     ))
 }
 
-pub fn arithmetic(opcode: &str, ty: Type, rounding: Rounding, finish: ResultModifiers) -> Option<LaneFunction> {
+pub(crate) fn arithmetic(opcode: &str, ty: Type, rounding: Rounding, finish: ResultModifiers) -> Option<LaneFunction> {
     let ftz = finish.flush;
     if finish != (ResultModifiers { flush: ftz, ..ResultModifiers::default() }) || ftz && ty != Type::F32 {
         return None;
@@ -198,7 +198,7 @@ pub fn arithmetic(opcode: &str, ty: Type, rounding: Rounding, finish: ResultModi
 }
 
 /// Conversions to a float, with no modifier but `.rn` or `.sat`.
-pub fn conversion(to: Type, from: Type, finish: ResultModifiers) -> Option<LaneFunction> {
+pub(crate) fn conversion(to: Type, from: Type, finish: ResultModifiers) -> Option<LaneFunction> {
     if (to, from, finish) == (Type::F32, Type::F32, ResultModifiers { saturate: true, ..ResultModifiers::default() }) {
         return Some(LaneFunction::unary(|a: f32| if a > 0.0 { a.min(1.0) } else { 0.0 }));
     }

@@ -5,8 +5,9 @@
 
 use crate::ptx::{Modifiers, Type};
 
+/// A rounding mode, such as `.rn` or `.rz`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rounding {
+pub(crate) enum Rounding {
     NearestEven,
     NearestAway,
     Zero,
@@ -15,11 +16,11 @@ pub enum Rounding {
 }
 
 impl Rounding {
-    pub fn take(modifiers: &mut Modifiers) -> Option<Self> {
+    pub(crate) fn take(modifiers: &mut Modifiers) -> Option<Self> {
         modifiers.take_with(Self::named)
     }
 
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         Some(match name {
             "rn" => Self::NearestEven,
             "rna" => Self::NearestAway,
@@ -32,7 +33,7 @@ impl Rounding {
 
     /// Rounds to an integer.
     #[inline(always)]
-    pub fn to_integer(self, value: f64) -> f64 {
+    pub(crate) fn to_integer(self, value: f64) -> f64 {
         match self {
             Self::NearestEven => value.round_ties_even(),
             Self::NearestAway => value.round(),
@@ -46,7 +47,7 @@ impl Rounding {
 /// A result before rounding. Where it is not exact, its lowest bit is set and lies far below the
 /// bits that any format keeps.
 #[derive(Debug, Clone, Copy)]
-pub enum Exact {
+pub(crate) enum Exact {
     Nan,
     Infinite {
         negative: bool,
@@ -96,7 +97,7 @@ fn is_ordinary(value: f64) -> bool {
     value.is_finite() && value != 0.0
 }
 
-pub fn multiply(a: f64, b: f64) -> Exact {
+pub(crate) fn multiply(a: f64, b: f64) -> Exact {
     if !is_ordinary(a) || !is_ordinary(b) {
         return (a * b).into();
     }
@@ -109,7 +110,7 @@ pub fn multiply(a: f64, b: f64) -> Exact {
 }
 
 /// `a × b + c`. The rounding mode decides the sign of an exact zero.
-pub fn multiply_add(a: f64, b: f64, c: f64, rounding: Rounding) -> Exact {
+pub(crate) fn multiply_add(a: f64, b: f64, c: f64, rounding: Rounding) -> Exact {
     let product = multiply(a, b);
     let Exact::Finite { negative, mantissa, exponent } = product else {
         return (a * b + c).into();
@@ -137,7 +138,7 @@ pub fn multiply_add(a: f64, b: f64, c: f64, rounding: Rounding) -> Exact {
     }
 }
 
-pub fn divide(a: f64, b: f64) -> Exact {
+pub(crate) fn divide(a: f64, b: f64) -> Exact {
     if !is_ordinary(a) || !is_ordinary(b) {
         return (a / b).into();
     }
@@ -149,7 +150,7 @@ pub fn divide(a: f64, b: f64) -> Exact {
     }
 }
 
-pub fn square_root(a: f64) -> Exact {
+pub(crate) fn square_root(a: f64) -> Exact {
     if !is_ordinary(a) || a < 0.0 {
         return a.sqrt().into();
     }
@@ -161,34 +162,34 @@ pub fn square_root(a: f64) -> Exact {
 
 /// The order in which sources hand on a NaN's payload.
 #[inline(always)]
-pub const fn nan_precedence(is_division: bool) -> [usize; 3] {
+pub(crate) const fn nan_precedence(is_division: bool) -> [usize; 3] {
     if is_division { [0, 1, 2] } else { [1, 2, 0] }
 }
 
 /// A binary floating-point format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Format {
+pub(crate) struct Format {
     exponent_bits: u32,
     fraction_bits: u32,
 }
 
 impl Format {
-    pub const F64: Self = Self::new(11, 52);
-    pub const F32: Self = Self::new(8, 23);
+    pub(crate) const F64: Self = Self::new(11, 52);
+    pub(crate) const F32: Self = Self::new(8, 23);
     /// Nineteen bits, which a register holds at its top.
-    pub const TF32: Self = Self::new(8, 10);
-    pub const F16: Self = Self::new(5, 10);
-    pub const BF16: Self = Self::new(8, 7);
-    pub const E5M2: Self = Self::new(5, 2);
+    pub(crate) const TF32: Self = Self::new(8, 10);
+    pub(crate) const F16: Self = Self::new(5, 10);
+    pub(crate) const BF16: Self = Self::new(8, 7);
+    pub(crate) const E5M2: Self = Self::new(5, 2);
     /// It has no infinity, and only all ones is NaN.
-    pub const E4M3: Self = Self::new(4, 3);
+    pub(crate) const E4M3: Self = Self::new(4, 3);
 
     const fn new(exponent_bits: u32, fraction_bits: u32) -> Self {
         Self { exponent_bits, fraction_bits }
     }
 
     /// The format of a type's elements, and how many it packs.
-    pub fn of(ty: Type) -> Option<(Self, u32)> {
+    pub(crate) fn of(ty: Type) -> Option<(Self, u32)> {
         Some(match ty {
             Type::F64 => (Self::F64, 1),
             Type::F32 => (Self::F32, 1),
@@ -202,31 +203,31 @@ impl Format {
         })
     }
 
-    pub fn bits(self) -> u32 {
+    pub(crate) fn bits(self) -> u32 {
         1 + self.exponent_bits + self.fraction_bits
     }
 
-    pub fn sign(self) -> u64 {
+    pub(crate) fn sign(self) -> u64 {
         1 << (self.bits() - 1)
     }
 
-    pub fn mask(self) -> u64 {
+    pub(crate) fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }
 
     /// The NaN that instructions produce.
-    pub fn nan(self) -> u64 {
+    pub(crate) fn nan(self) -> u64 {
         if self == Self::F64 { 0xFFF8 << 48 } else { self.sign() - 1 }
     }
 
     #[inline(always)]
-    pub fn is_nan(self, bits: u64) -> bool {
+    pub(crate) fn is_nan(self, bits: u64) -> bool {
         bits & (self.sign() - 1) > self.largest() + u64::from(self != Self::E4M3)
     }
 
     /// The quiet NaN that keeps the sign and the top of the payload of `bits`, a NaN of `source`.
     #[inline(always)]
-    pub fn nan_from(self, source: Self, bits: u64) -> u64 {
+    pub(crate) fn nan_from(self, source: Self, bits: u64) -> u64 {
         let payload = bits << (64 - source.fraction_bits) | 1 << 63;
         let sign = if bits & source.sign() == 0 { 0 } else { self.sign() };
         sign | (self.largest() + 1) | payload >> (64 - self.fraction_bits)
@@ -235,12 +236,12 @@ impl Format {
     /// The result of an operation on `operands` that gives NaN. Only double precision hands on an
     /// operand's payload: that of the first NaN among them.
     #[inline(always)]
-    pub fn nan_after(self, [a, b, c]: [u64; 3]) -> u64 {
+    pub(crate) fn nan_after(self, [a, b, c]: [u64; 3]) -> u64 {
         let or_else = |bits, other| if self.is_nan(bits) { self.nan_from(self, bits) } else { other };
         if self == Self::F64 { or_else(a, or_else(b, or_else(c, self.nan()))) } else { self.nan() }
     }
 
-    pub fn one(self) -> u64 {
+    pub(crate) fn one(self) -> u64 {
         (self.bias() as u64) << self.fraction_bits
     }
 
@@ -249,7 +250,7 @@ impl Format {
     }
 
     /// The bits of the largest finite value.
-    pub fn largest(self) -> u64 {
+    pub(crate) fn largest(self) -> u64 {
         match self {
             Self::E4M3 => 0x7E,
             _ => self.sign() - (1 << self.fraction_bits) - 1,
@@ -257,7 +258,7 @@ impl Format {
     }
 
     /// Turns a subnormal into a zero of the same sign.
-    pub fn flush(self, bits: u64) -> u64 {
+    pub(crate) fn flush(self, bits: u64) -> u64 {
         match (bits & (self.sign() - 1)) >> self.fraction_bits {
             0 => bits & self.sign(),
             _ => bits,
@@ -266,7 +267,7 @@ impl Format {
 
     /// The value of the low bits of `bits`.
     #[inline]
-    pub fn value(self, bits: u64) -> f64 {
+    pub(crate) fn value(self, bits: u64) -> f64 {
         match self {
             Self::F64 => return f64::from_bits(bits),
             Self::F32 => return f32::from_bits(bits as u32).into(),
@@ -286,13 +287,13 @@ impl Format {
         if bits & self.sign() == 0 { value } else { -value }
     }
 
-    pub fn nearest(self, value: f64) -> u64 {
+    pub(crate) fn nearest(self, value: f64) -> u64 {
         self.round(value.into(), Rounding::NearestEven)
     }
 
     /// Rounds for `.ftz`, which judges a result as if its exponent had no floor: one that reaches
     /// the smallest normal only through a subnormal's coarser rounding is flushed as well.
-    pub fn round_flushing(self, exact: Exact, rounding: Rounding) -> u64 {
+    pub(crate) fn round_flushing(self, exact: Exact, rounding: Rounding) -> u64 {
         if let Exact::Finite { negative, mantissa, exponent } = exact {
             let doubled = self.round(Exact::Finite { negative, mantissa, exponent: exponent + 1 }, rounding);
             if doubled & !self.sign() < 2 << self.fraction_bits {
@@ -302,7 +303,7 @@ impl Format {
         self.round(exact, rounding)
     }
 
-    pub fn round(self, exact: Exact, rounding: Rounding) -> u64 {
+    pub(crate) fn round(self, exact: Exact, rounding: Rounding) -> u64 {
         let sign = |negative| if negative { self.sign() } else { 0 };
         let (negative, mantissa, exponent) = match exact {
             Exact::Nan => return self.nan(),
@@ -330,7 +331,7 @@ impl Format {
 
 /// What `.ftz`, `.sat`, `.relu` and `.satfinite` do to a rounded result.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct ResultModifiers {
+pub(crate) struct ResultModifiers {
     pub flush: bool,
     pub saturate: bool,
     pub relu: bool,
@@ -338,7 +339,7 @@ pub struct ResultModifiers {
 }
 
 impl ResultModifiers {
-    pub fn take(modifiers: &mut Modifiers) -> Self {
+    pub(crate) fn take(modifiers: &mut Modifiers) -> Self {
         Self {
             flush: modifiers.take("ftz"),
             saturate: modifiers.take("sat"),
@@ -348,11 +349,11 @@ impl ResultModifiers {
     }
 
     /// An operand's bits, flushed if `.ftz` says so.
-    pub fn operand(self, format: Format, bits: u64) -> u64 {
+    pub(crate) fn operand(self, format: Format, bits: u64) -> u64 {
         if self.flush { format.flush(bits & format.mask()) } else { bits & format.mask() }
     }
 
-    pub fn result(self, format: Format, bits: u64) -> u64 {
+    pub(crate) fn result(self, format: Format, bits: u64) -> u64 {
         let bits = self.operand(format, bits);
         let (sign, magnitude) = (bits & format.sign(), bits & !format.sign());
         if format.is_nan(bits) {

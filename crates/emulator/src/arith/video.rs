@@ -4,9 +4,10 @@ use super::{Decoded, LaneFunction, UndefinedFlow, integer_value, saturate};
 use crate::ptx::Modifiers;
 use crate::ptx::Type::{self, S8, S16, S32, U8, U16, U32};
 
+/// An operation on two elements, exact before it is saturated or cut.
 type Operation = fn(i128, i128) -> i128;
 
-pub fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
+pub(crate) fn decode(opcode: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Decoded> {
     while let Some(other) = modifiers.take_type() {
         (other == ty).then_some(())?;
     }

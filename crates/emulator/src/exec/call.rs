@@ -3,29 +3,17 @@
 //! Each function has registers of its own, so only a recursive call has any to save. Arguments and
 //! results are copied between frames.
 
-use super::access::Region;
-use super::registers::RegisterValue;
-use super::warp::GroupState;
-use super::{ExecResult, WarpExecutor};
+use crate::exec::state::{ExecResult, Frame, GroupState, RegisterValue, WarpExecutor};
 use crate::fault::{FaultKind, Use};
 use crate::lanes::{self, Mask, Register};
+use crate::machine::Machine;
 use crate::program::address::{self, WINDOW_START};
-use crate::program::{Action, Call, Callee, MAX_STACK_BYTES, Pc, Span};
+use crate::program::{Action, Call, Callee, Pc, Region, Span};
 
 const MAX_DEPTH: usize = 1024;
 
 /// The most registers that a thread saves for all its recursive calls.
 const MAX_SAVED_REGISTERS: usize = 1 << 16;
-
-/// A call in progress.
-pub struct Frame {
-    pub call: Pc,
-    routine: usize,
-    base: u32,
-    caller_top: u32,
-    /// The routine's registers, if it was already running.
-    saved: Vec<RegisterValue>,
-}
 
 impl WarpExecutor<'_, '_> {
     fn illegal<T>(&self, lane: usize, what: &str) -> ExecResult<T> {
@@ -36,7 +24,7 @@ impl WarpExecutor<'_, '_> {
         self.warp.frames[lane].last().map_or(0, |frame| frame.base)
     }
 
-    pub fn branch_by_table(&mut self, index: Register, targets: &[Pc], lanes: Mask) -> ExecResult {
+    pub(crate) fn branch_by_table(&mut self, index: Register, targets: &[Pc], lanes: Mask) -> ExecResult {
         self.require_defined(index, lanes, Use::Branch)?;
         let state = self.pause_state().unwrap_or(GroupState::Ready);
         for lane in lanes::each(lanes) {
@@ -49,7 +37,7 @@ impl WarpExecutor<'_, '_> {
     }
 
     /// Returns the lanes that went into a routine.
-    pub fn call(&mut self, call: &Call, lanes: Mask) -> ExecResult<Mask> {
+    pub(crate) fn call(&mut self, call: &Call, lanes: Mask) -> ExecResult<Mask> {
         if matches!(call.callee, Callee::Printf | Callee::AssertFail) {
             return lanes::each(lanes).try_for_each(|lane| self.call_builtin(call, lane)).map(|()| 0);
         }
@@ -83,7 +71,7 @@ impl WarpExecutor<'_, '_> {
             (&self.warp.frames[lane], self.warp.stack.tops[lane], self.frame_base(lane));
         let is_recursive = frames.iter().any(|frame| frame.routine == index);
         if frames.len() == MAX_DEPTH
-            || caller_top + routine.frame_bytes > MAX_STACK_BYTES
+            || caller_top + routine.frame_bytes > Machine::MAX_STACK_BYTES
             || is_recursive && frames.len() * routine.regs.len() > MAX_SAVED_REGISTERS
         {
             return self.illegal(lane, "stack overflow: calls nest too deeply");
@@ -101,7 +89,7 @@ impl WarpExecutor<'_, '_> {
         Ok(())
     }
 
-    pub fn leave(&mut self, lanes: Mask) -> ExecResult {
+    pub(crate) fn leave(&mut self, lanes: Mask) -> ExecResult {
         let program = self.context.program;
         for lane in lanes::each(lanes) {
             let Some(frame) = self.warp.frames[lane].pop() else {

@@ -3,10 +3,9 @@
 //! The ISA leaves the order and rounding of a product's sum open. Here it is summed in double
 //! precision and rounded once.
 
-use super::registers::{Origin, RegisterFile, RegisterValue};
-use super::{ExecResult, WarpExecutor};
 use crate::arith::soft::Format;
 use crate::arith::{canonical, from_f16};
+use crate::exec::state::{ExecResult, Origin, RegisterFile, RegisterValue, WarpExecutor};
 use crate::fault::FaultKind;
 use crate::lanes::{self, ALL, LANES, LaneValues, Mask};
 use crate::program::{Element, Fragment, MatrixShuffle, Mma};
@@ -151,7 +150,7 @@ impl WarpExecutor<'_, '_> {
         Err(self.fault(lanes::first(lanes), FaultKind::Illegal(why)))
     }
 
-    pub fn multiply(&mut self, multiply: &Mma, lanes: Mask) -> ExecResult {
+    pub(crate) fn multiply(&mut self, multiply: &Mma, lanes: Mask) -> ExecResult {
         self.require_whole_warp(lanes)?;
         let (registers, [m, n, k]) = (&mut self.warp.registers, multiply.shape);
         self.block.steps += (m * n * k / 16) as u64;
@@ -176,7 +175,7 @@ impl WarpExecutor<'_, '_> {
         Ok(())
     }
 
-    pub fn matrix_shuffle(&mut self, matrix_shuffle: &MatrixShuffle, lanes: Mask) -> ExecResult {
+    pub(crate) fn matrix_shuffle(&mut self, matrix_shuffle: &MatrixShuffle, lanes: Mask) -> ExecResult {
         self.require_whole_warp(lanes)?;
         let registers = &mut self.warp.registers;
         let half = |pick: u16| {

@@ -3,22 +3,12 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
-use super::transfer::ACCESS_STEPS;
-use super::{ExecResult, WarpExecutor};
-
-const MAX_OUTPUT_BYTES: usize = 1 << 20;
+use crate::exec::state::{ACCESS_STEPS, ExecResult, WarpExecutor};
 
 /// The longest string, width or precision.
 const MAX_FIELD: usize = 4096;
 
-/// Adds to a launch's output, up to its limit.
-pub fn append(output: &mut String, text: &str) {
-    let room = MAX_OUTPUT_BYTES.saturating_sub(output.len()).min(text.len());
-    let end = (room..=text.len()).find(|&end| text.is_char_boundary(end));
-    output.push_str(&text[..end.unwrap_or(0)]);
-}
-
-/// What lies between a `%` and its conversion.
+/// A conversion specification: what lies between a `%` and its letter.
 #[derive(Default)]
 struct Specification {
     flags: String,
@@ -35,7 +25,7 @@ struct Arguments {
 }
 
 impl WarpExecutor<'_, '_> {
-    pub fn read_string(&mut self, lane: usize, address: u64) -> ExecResult<String> {
+    pub(crate) fn read_string(&mut self, lane: usize, address: u64) -> ExecResult<String> {
         let mut bytes = Vec::new();
         while bytes.len() < MAX_FIELD {
             self.block.steps += ACCESS_STEPS;
@@ -48,7 +38,7 @@ impl WarpExecutor<'_, '_> {
     }
 
     /// Returns the number of arguments that it used, as the device's does.
-    pub fn printf(&mut self, lane: usize, format: u64, values: u64) -> ExecResult<u32> {
+    pub(crate) fn printf(&mut self, lane: usize, format: u64, values: u64) -> ExecResult<u32> {
         let format = self.read_string(lane, format)?;
         let (mut characters, mut arguments) = (format.chars().peekable(), Arguments { lane, next: values, used: 0 });
         let mut text = String::new();
@@ -60,7 +50,7 @@ impl WarpExecutor<'_, '_> {
             let specification = self.specification(&mut characters, &mut arguments)?;
             text += &self.convert(characters.next().unwrap_or('%'), &specification, &mut arguments)?;
         }
-        append(&mut self.host.stats.printed, &text);
+        self.host.stats.print(&text);
         Ok(arguments.used)
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{AccessKind, Fault, FaultKind, Location, MaskProblem, Place, Site, Space, Use};
+use super::{AccessKind, Fault, FaultKind, MaskProblem, Place, Site, Space, Use};
 
 impl std::error::Error for Fault {}
 
@@ -173,15 +173,6 @@ impl Display for Space {
 impl Display for Place {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}[{}]", self.name, self.index())
-    }
-}
-
-impl Display for Location {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match &self.source {
-            Some(source) => write!(f, "{}:{}", source.file, source.line),
-            None => write!(f, "PTX line {}", self.ptx_line),
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod message;
 
-use std::sync::Arc;
+use crate::ptx::Location;
 
 /// The first thing that went wrong in a launch.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -49,7 +49,7 @@ pub enum FaultKind {
     Assert { condition: String },
     /// `__trap()` or `__brkpt()`.
     Trap,
-    /// A store that changes a buffer of [`BufferKind::Input`](crate::BufferKind::Input).
+    /// A store that changes a buffer of [`BufferRole::Input`](crate::BufferRole::Input).
     InputOverwritten { place: Place },
     /// Something else that a GPU refuses or leaves undefined, such as a stack overflow.
     Illegal(String),
@@ -95,21 +95,6 @@ pub struct Site {
     pub location: Location,
     pub block: [u32; 3],
     pub thread: [u32; 3],
-}
-
-/// Where an instruction came from.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Location {
-    pub ptx_line: u32,
-    /// The innermost line outside CUDA's own headers. It needs PTX compiled with `-lineinfo`.
-    pub source: Option<SourceLine>,
-}
-
-/// A line of a source file, named as the compiler named it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct SourceLine {
-    pub file: Arc<str>,
-    pub line: u32,
 }
 
 /// A position in, or near, a buffer or variable.

@@ -1,14 +1,15 @@
-//! Packs a program's registers into a small register file.
+//! Register allocation: packs a program's registers into a small register file.
 //!
-//! The compiler gives nearly every value a register of its own, so an unrolled kernel has
-//! thousands, and a block's worth would not fit in the host's cache. A register that is written and
-//! then used with no branch target in between is reused afterwards.
+//! The compiler gives nearly every value a register of its own, so an unrolled kernel has thousands, and a block's
+//! worth would not fit in the host's cache. A register that is written and then used with no branch target in between
+//! is reused afterwards.
 
 use crate::lanes::{Register, RegisterPair};
 use crate::program::{Action, Op, OperandRole, Program};
 
-pub const MAX_REGISTERS: usize = 1 << 15;
+pub(crate) const MAX_REGISTERS: usize = 1 << 15;
 
+/// A register's live range, as far as the allocator needs it.
 #[derive(Clone, Copy, Default)]
 struct Usage {
     /// The stretch between branch targets in which it was first met, counted from 1.
@@ -19,7 +20,7 @@ struct Usage {
     assigned: Option<Register>,
 }
 
-pub fn assign_registers(program: &mut Program, register_count: usize) {
+pub(crate) fn assign_registers(program: &mut Program, register_count: usize) {
     let mut usages = find_usages(&mut program.ops, register_count);
     for op in &mut program.ops {
         if let Action::Atomic(atomic) = &mut op.action {

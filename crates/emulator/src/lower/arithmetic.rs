@@ -8,7 +8,7 @@ use crate::ptx::body::Instruction;
 use crate::ptx::{Operand, Type};
 
 impl<'a, 'm: 'a> Lowering<'a, 'm> {
-    pub fn arithmetic(&mut self, instruction: &Instruction) -> LowerResult {
+    pub(crate) fn arithmetic(&mut self, instruction: &Instruction) -> LowerResult {
         let Instruction { opcode, ref modifiers, ref operands, .. } = *instruction;
         if opcode == "mov" && operands.iter().any(|operand| operand.items().len() > 1) {
             return self.move_vector(modifiers, operands);

@@ -6,7 +6,7 @@ use crate::program::{Action, Call, Callee, Pc, Span};
 use crate::ptx::{Modifiers, Operand, Type};
 
 impl<'a, 'm: 'a> Lowering<'a, 'm> {
-    pub fn control(&mut self, opcode: &str, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
+    pub(crate) fn control(&mut self, opcode: &str, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         modifiers.take("uni");
         let action = match (opcode, operands) {
             ("bra", [Operand::Name(label)]) => Action::Branch(self.label(label)?),
@@ -39,7 +39,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         }
     }
 
-    pub fn leave(&mut self) -> LowerResult {
+    pub(crate) fn leave(&mut self) -> LowerResult {
         for (result, span) in self.register_results.clone() {
             self.store_to_frame(span, result.ty, &Operand::Name(&result.name))?;
         }

@@ -7,14 +7,15 @@ use crate::arith::soft::Format;
 use crate::lanes::{self, LANES, LaneValues};
 use crate::program::Element;
 
+/// Which operand of `D = A × B + C` a fragment is. C and D are accumulators.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Matrix {
+pub(crate) enum Matrix {
     A,
     B,
     Accumulator,
 }
 
-pub fn element_named(name: &str) -> Option<Element> {
+pub(crate) fn element_named(name: &str) -> Option<Element> {
     let integer = |bits| Element::Integer { bits, signed: name.starts_with('s') };
     Some(match name {
         "f64" => Element::Float(Format::F64),
@@ -32,7 +33,7 @@ pub fn element_named(name: &str) -> Option<Element> {
 }
 
 /// The `[m, n, k]` of `m16n8k16`.
-pub fn shape_named(name: &str) -> Option<[usize; 3]> {
+pub(crate) fn shape_named(name: &str) -> Option<[usize; 3]> {
     let (m, rest) = name.strip_prefix('m')?.split_once('n')?;
     let (n, k) = rest.split_once('k')?;
     match [m.parse().ok()?, n.parse().ok()?, k.parse().ok()?] {
@@ -41,8 +42,9 @@ pub fn shape_named(name: &str) -> Option<[usize; 3]> {
     }
 }
 
+/// The layout of a fragment: how a matrix's elements are dealt to a warp's lanes.
 #[derive(Debug, Clone, Copy)]
-pub struct Layout {
+pub(crate) struct Layout {
     pub matrix: Matrix,
     pub element: Element,
     pub rows: usize,
@@ -53,7 +55,7 @@ pub struct Layout {
 
 impl Layout {
     /// `None` if the matrix does not divide into whole tiles.
-    pub fn new(matrix: Matrix, [m, n, k]: [usize; 3], element: Element) -> Option<Self> {
+    pub(crate) fn new(matrix: Matrix, [m, n, k]: [usize; 3], element: Element) -> Option<Self> {
         let packed = (32 / element.bits() as usize).max(1);
         let (rows, columns, run, line) = match matrix {
             Matrix::A => (m, k, packed, k),
@@ -64,17 +66,17 @@ impl Layout {
     }
 
     /// How many different elements a lane holds.
-    pub fn per_lane(self) -> usize {
+    pub(crate) fn per_lane(self) -> usize {
         self.rows * self.columns / LANES
     }
 
     /// How many registers they fill.
-    pub fn words(self) -> usize {
+    pub(crate) fn words(self) -> usize {
         self.per_lane() * self.element.bits() as usize / 32
     }
 
     /// The row and column of a lane's element.
-    pub fn position(self, lane: usize, index: usize) -> (usize, usize) {
+    pub(crate) fn position(self, lane: usize, index: usize) -> (usize, usize) {
         let (tile, width) = (index / self.run, 4 * self.run);
         let (line, along) = (lane / 4, lane % 4 * self.run + index % self.run);
         match self.matrix {
@@ -89,7 +91,7 @@ impl Layout {
         }
     }
 
-    pub fn indices(self) -> Vec<LaneValues> {
+    pub(crate) fn indices(self) -> Vec<LaneValues> {
         let flat = |(row, column)| (row * self.columns + column) as u32;
         (0..self.per_lane()).map(|index| lanes::words(|lane| flat(self.position(lane, index)))).collect()
     }

@@ -27,7 +27,7 @@ fn register_type(element: Element) -> Type {
 }
 
 impl<'a, 'm: 'a> Lowering<'a, 'm> {
-    pub fn mma(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
+    pub(crate) fn mma(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         take_sync(modifiers);
         let shape = needed(modifiers.take_with(shape_named))?;
         modifiers.take("row");
@@ -81,7 +81,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         }
     }
 
-    pub fn wmma(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
+    pub(crate) fn wmma(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         take_sync(modifiers);
         let shape = needed(modifiers.take_with(shape_named))?;
         let kind = needed(modifiers.take_any(&["load", "store", "mma"]))?;
@@ -167,7 +167,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// `ldmatrix`, `stmatrix` and `movmatrix`, on matrices of 8 × 8 halves.
-    pub fn move_matrix(&mut self, opcode: &str, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
+    pub(crate) fn move_matrix(&mut self, opcode: &str, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         take_sync(modifiers);
         needed((modifiers.take("m8n8") && modifiers.take("b16")).then_some(()))?;
         let transposed = modifiers.take("trans");

@@ -10,7 +10,7 @@ use crate::program::{
 use crate::ptx::{Modifiers, Operand, StateSpace, Type};
 
 /// What the modifiers of an access say about it.
-pub struct Access {
+pub(crate) struct Access {
     pub space: Option<StateSpace>,
     pub strong: Option<Scope>,
     pub releases: bool,
@@ -20,20 +20,21 @@ pub struct Access {
     pub extra_operands: usize,
 }
 
-pub fn take_scope(modifiers: &mut Modifiers) -> Option<Scope> {
+pub(crate) fn take_scope(modifiers: &mut Modifiers) -> Option<Scope> {
     modifiers.take_with(|word| match word {
+        // Each block is a cluster of its own.
         "cta" | "cluster" => Some(Scope::Block),
         "gpu" | "sys" | "gl" => Some(Scope::Device),
         _ => None,
     })
 }
 
-pub fn take_space(modifiers: &mut Modifiers) -> Option<StateSpace> {
+pub(crate) fn take_space(modifiers: &mut Modifiers) -> Option<StateSpace> {
     modifiers.take_with(StateSpace::named)
 }
 
 impl Access {
-    pub fn take(modifiers: &mut Modifiers) -> Self {
+    pub(crate) fn take(modifiers: &mut Modifiers) -> Self {
         const CACHING: [&str; 10] = ["ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "weak", "mmio"];
         let extra_operands = usize::from(modifiers.take("L2::cache_hint"));
         let is_hint = |word: &str| CACHING.contains(&word) || word.starts_with("L1::") || word.starts_with("L2::");
@@ -69,7 +70,7 @@ impl Access {
 }
 
 impl<'a, 'm: 'a> Lowering<'a, 'm> {
-    pub fn load(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
+    pub(crate) fn load(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         let access = Access::take(modifiers);
         let [list, from] = exactly(access.operands(operands))?;
         let (ty, items) = access.elements(modifiers, list)?;
@@ -107,13 +108,13 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// Loads into fresh registers.
-    pub fn load_words(&mut self, address: Address, bytes: u32, strong: Option<Scope>) -> Vec<Register> {
+    pub(crate) fn load_words(&mut self, address: Address, bytes: u32, strong: Option<Scope>) -> Vec<Register> {
         let regs: Vec<Register> = (0..bytes.div_ceil(4)).map(|_| self.builder.new_register()).collect();
         self.emit(Action::Load(Box::new(LoadStore { address, bytes, regs: regs.clone(), strong })));
         regs
     }
 
-    pub fn store(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
+    pub(crate) fn store(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         let access = Access::take(modifiers);
         let [to, list] = exactly(access.operands(operands))?;
         let (ty, items) = access.elements(modifiers, list)?;
@@ -124,7 +125,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         Ok(())
     }
 
-    pub fn store_words(&mut self, address: Address, bytes: u32, regs: Vec<Register>, strong: Option<Scope>) {
+    pub(crate) fn store_words(&mut self, address: Address, bytes: u32, regs: Vec<Register>, strong: Option<Scope>) {
         self.emit(Action::Store(Box::new(LoadStore { address, bytes, regs, strong })));
     }
 
@@ -140,12 +141,12 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         Ok(Address { window: Window::Local, base: self.frame(), offset: span.offset.into() })
     }
 
-    pub fn load_from_frame(&mut self, span: Span, ty: Type, register: &Operand) -> LowerResult {
+    pub(crate) fn load_from_frame(&mut self, span: Span, ty: Type, register: &Operand) -> LowerResult {
         let address = self.in_frame(span, ty)?;
         self.load_into(address, None, std::slice::from_ref(register), ty)
     }
 
-    pub fn store_to_frame(&mut self, span: Span, ty: Type, value: &Operand) -> LowerResult {
+    pub(crate) fn store_to_frame(&mut self, span: Span, ty: Type, value: &Operand) -> LowerResult {
         let address = self.in_frame(span, ty)?;
         let regs = self.pack(std::slice::from_ref(value), ty)?;
         self.store_words(address, ty.bytes(), regs, None);
@@ -153,7 +154,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// A vector atomic is atomic only element by element, so it becomes one for each.
-    pub fn atomic(&mut self, returns: bool, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
+    pub(crate) fn atomic(&mut self, returns: bool, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         const OPERATIONS: [&str; 10] = ["add", "and", "or", "xor", "exch", "cas", "min", "max", "inc", "dec"];
         let access = Access::take(modifiers);
         let operation = needed(modifiers.take_any(&OPERATIONS))?;
@@ -191,7 +192,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         Ok(())
     }
 
-    pub fn copy_async(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
+    pub(crate) fn copy_async(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
         if !modifiers.take("async") || modifiers.take("bulk") {
             return Err(LowerError::Unsupported);
         }
@@ -232,7 +233,12 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// `cvta` when it `converts`, and otherwise `isspacep`.
-    pub fn convert_address(&mut self, converts: bool, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
+    pub(crate) fn convert_address(
+        &mut self,
+        converts: bool,
+        modifiers: &mut Modifiers,
+        operands: &[Operand],
+    ) -> LowerResult {
         let from_generic = modifiers.take("to");
         let window = self.window(Some(needed(take_space(modifiers))?));
         modifiers.take_type();

@@ -1,27 +1,26 @@
-//! Syntax to a [`Program`]: one kernel, and the functions that it reaches.
+//! Lowering: from the syntax of one kernel, and of the functions that it reaches, to a [`Program`].
+//!
+//! [`routine`] dispatches each instruction to the file for its family. Four passes then run over the whole program:
+//! [`idioms`], [`allocate`], [`rank`] and [`unset`].
 
 mod allocate;
 mod arithmetic;
 mod control;
 mod fragment;
+mod idioms;
 mod matrix;
 mod memory;
 mod operands;
-mod peeks;
 mod rank;
 mod routine;
-mod special;
-mod synchronise;
+mod sync;
 mod unset;
-mod updates;
 
 use std::collections::HashMap;
 
-use crate::error::LoadError;
-use crate::fault::Location;
 use crate::lanes::Register;
 use crate::program::{MAX_OPS, Program, SharedVariable, SpecialValue, address};
-use crate::ptx::{Outline, Variable, source_name};
+use crate::ptx::{LoadError, Location, Outline, Variable, source_name};
 use routine::Lowering;
 
 /// Why an instruction was not lowered; the caller adds where it is.
@@ -34,6 +33,7 @@ enum LowerError {
     Malformed(String),
 }
 
+/// The result of lowering an instruction, or a part of one.
 type LowerResult<T = ()> = Result<T, LowerError>;
 
 fn malformed<T>(message: impl Into<String>) -> LowerResult<T> {
@@ -47,7 +47,7 @@ struct ProgramBuilder<'a> {
     /// Registers are numbered as they are met, and renumbered by [`allocate`].
     next_register: u32,
     special_values: HashMap<SpecialValue, Register>,
-    offsets: peeks::Offsets,
+    offsets: idioms::Offsets,
     /// The module's functions in the order of their routines, some still to be lowered.
     functions: Vec<usize>,
     routine_of: HashMap<usize, usize>,
@@ -55,7 +55,8 @@ struct ProgramBuilder<'a> {
     module_shared: HashMap<&'a str, usize>,
 }
 
-pub fn lower(outline: &Outline, kernel: usize) -> Result<Program, LoadError> {
+/// Lowers the kernel with this index among the module's functions.
+pub(crate) fn lower(outline: &Outline, kernel: usize) -> Result<Program, LoadError> {
     let mut builder = ProgramBuilder {
         outline,
         program: Program::default(),
@@ -76,8 +77,8 @@ pub fn lower(outline: &Outline, kernel: usize) -> Result<Program, LoadError> {
     if program.ops.len() > MAX_OPS {
         return Err(too_large(format!("more than {MAX_OPS} instructions")));
     }
-    program.updates = updates::find_volatile_updates(&program.ops);
-    peeks::relax_speculative_reads(&mut program.ops, &builder.offsets);
+    program.updates = idioms::find_volatile_updates(&program.ops);
+    idioms::relax_speculative_reads(&mut program.ops, &builder.offsets);
     allocate::assign_registers(&mut program, builder.next_register as usize);
     if program.register_count > allocate::MAX_REGISTERS {
         return Err(too_large(format!("more than {} live registers", allocate::MAX_REGISTERS)));

@@ -3,13 +3,17 @@
 use super::routine::{Binding, Lowering};
 use super::{LowerError, LowerResult, malformed};
 use crate::arith::LaneFunction;
-use crate::lanes::{Register, RegisterPair};
-use crate::program::{Address, SpecialValue, Window, address};
+use crate::lanes::{self, Register, RegisterPair};
+use crate::program::{Action, Address, SpecialValue, Window, address};
 use crate::ptx::{Operand, StateSpace, Type};
+
+/// The starts of the names of the special registers that the emulator lacks.
+const UNSUPPORTED: [&str; 7] =
+    ["%cluster", "%ncluster", "%pm", "%total_smem", "%aggr_smem", "%reserved_smem", "%current_graph"];
 
 impl<'a, 'm: 'a> Lowering<'a, 'm> {
     /// A register as a source, with the type that it was declared with.
-    pub fn register(&mut self, name: &str) -> LowerResult<Option<(RegisterPair, Type)>> {
+    pub(crate) fn register(&mut self, name: &str) -> LowerResult<Option<(RegisterPair, Type)>> {
         let Some((id, number, ty)) = self.lookup_register(name) else {
             return Ok(None);
         };
@@ -23,14 +27,14 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         Ok(Some((*pair, ty)))
     }
 
-    pub fn constant(&mut self, bits: u64) -> RegisterPair {
+    pub(crate) fn constant(&mut self, bits: u64) -> RegisterPair {
         RegisterPair {
             low: self.builder.special_value(SpecialValue::Constant(bits as u32)),
             high: self.builder.special_value(SpecialValue::Constant((bits >> 32) as u32)),
         }
     }
 
-    pub fn source(&mut self, operand: &Operand, ty: Type) -> LowerResult<RegisterPair> {
+    pub(crate) fn source(&mut self, operand: &Operand, ty: Type) -> LowerResult<RegisterPair> {
         let pair = match *operand {
             Operand::Constant(constant) => self.constant(constant.bits(ty)),
             Operand::Name(name) => self.named(name, 0)?,
@@ -47,7 +51,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// A source of at most 32 bits.
-    pub fn word(&mut self, operand: &Operand) -> LowerResult<Register> {
+    pub(crate) fn word(&mut self, operand: &Operand) -> LowerResult<Register> {
         Ok(self.source(operand, Type::B32)?.low)
     }
 
@@ -65,6 +69,47 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         }
         let offset = self.constant(offset as u64);
         Ok(self.temporary(LaneFunction::binary(u64::wrapping_add), 64, &[base, offset]))
+    }
+
+    /// A special register, such as `%tid.x`.
+    fn special(&mut self, name: &str, component: Option<&str>) -> LowerResult<RegisterPair> {
+        let axis = component.and_then(|component| ["x", "y", "z"].iter().position(|&axis| axis == component));
+        let per_lane = |value: fn(u32) -> u32| SpecialValue::PerLane(Box::new(lanes::words(|lane| value(lane as u32))));
+        let special_value = match (name, axis) {
+            ("%tid", Some(axis)) => SpecialValue::ThreadIndex(axis),
+            ("%ntid", Some(axis)) => SpecialValue::BlockSize(axis),
+            // A launch without clusters has one block in each.
+            ("%ctaid" | "%clusterid", Some(axis)) => SpecialValue::BlockIndex(axis),
+            ("%nctaid" | "%nclusterid", Some(axis)) => SpecialValue::GridSize(axis),
+            ("%cluster_ctaid" | "%cluster_ctarank" | "%is_explicit_cluster", _) => SpecialValue::Constant(0),
+            ("%cluster_nctaid" | "%cluster_nctarank" | "%gridid", _) => SpecialValue::Constant(1),
+            ("%laneid", _) => per_lane(|lane| lane),
+            ("%lanemask_eq", _) => per_lane(|lane| 1 << lane),
+            ("%lanemask_lt", _) => per_lane(|lane| !(!0 << lane)),
+            ("%lanemask_le", _) => per_lane(|lane| !(!1 << lane)),
+            ("%lanemask_ge", _) => per_lane(|lane| !0 << lane),
+            ("%lanemask_gt", _) => per_lane(|lane| !1 << lane),
+            ("%warpid", _) => SpecialValue::WarpIndex,
+            ("%nwarpid", _) => SpecialValue::WarpsPerMultiprocessor,
+            ("%smid", _) => SpecialValue::Multiprocessor,
+            ("%nsmid", _) => SpecialValue::MultiprocessorCount,
+            ("%dynamic_smem_size", _) => SpecialValue::DynamicSharedBytes,
+            ("%envreg1", _) => SpecialValue::GridWorkspace,
+            ("%reserved_smem_offset_1", _) => {
+                SpecialValue::Constant(address::of_shared_variable(self.builder.reserved_shared()))
+            }
+            _ if name.starts_with("%envreg") => SpecialValue::Constant(0),
+            ("%clock" | "%clock64" | "%clock_hi" | "%globaltimer" | "%globaltimer_lo" | "%globaltimer_hi", _) => {
+                let clock = RegisterPair { low: self.builder.new_register(), high: self.builder.new_register() };
+                self.emit_guarded(Action::ReadClock(clock), None);
+                return Ok(if name.ends_with("_hi") { RegisterPair::source(clock.high) } else { clock });
+            }
+            _ if UNSUPPORTED.iter().any(|start| name.starts_with(start)) => {
+                return Err(LowerError::UnsupportedName(name.into()));
+            }
+            _ => return malformed(format!("`{name:.60}` is not declared")),
+        };
+        Ok(RegisterPair { low: self.builder.special_value(special_value), high: Register::ZERO })
     }
 
     /// Where a variable or function lies.
@@ -100,7 +145,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// An operand in brackets. A variable's own space wins over the instruction's.
-    pub fn address(&mut self, operand: &Operand, space: Option<StateSpace>) -> LowerResult<Address> {
+    pub(crate) fn address(&mut self, operand: &Operand, space: Option<StateSpace>) -> LowerResult<Address> {
         let Operand::Address(base, offset) = *operand else {
             return malformed("expected an address in brackets");
         };
@@ -117,7 +162,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         }
     }
 
-    pub fn window(&self, space: Option<StateSpace>) -> Window {
+    pub(crate) fn window(&self, space: Option<StateSpace>) -> Window {
         match space {
             Some(StateSpace::Shared) => Window::Shared,
             Some(StateSpace::Parameter) if self.is_kernel => Window::Parameter,
@@ -127,7 +172,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// A register to be written; `_` is the sink.
-    pub fn target(&mut self, operand: &Operand) -> LowerResult<RegisterPair> {
+    pub(crate) fn target(&mut self, operand: &Operand) -> LowerResult<RegisterPair> {
         let name = match operand.items() {
             [Operand::Name("_")] => return Ok(RegisterPair::SINK),
             [Operand::Name(name)] => name,
@@ -141,7 +186,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// The registers of `d` and `p` in `d|p`; without a `p`, that is the sink.
-    pub fn target_pair(&mut self, operand: &Operand) -> LowerResult<[Register; 2]> {
+    pub(crate) fn target_pair(&mut self, operand: &Operand) -> LowerResult<[Register; 2]> {
         match operand {
             Operand::Pair(first, second) => Ok([self.target(first)?.low, self.target(&Operand::Name(second))?.low]),
             _ => Ok([self.target(operand)?.low, Register::SINK]),
@@ -149,7 +194,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// Completes a 64-bit register whose low half was just given a narrower value.
-    pub fn widen(&mut self, target: RegisterPair, ty: Type) {
+    pub(crate) fn widen(&mut self, target: RegisterPair, ty: Type) {
         if target.high != Register::SINK && ty.bits() <= 32 {
             let function = LaneFunction::field(0, ty.bits(), ty.is_signed(), true);
             self.compute(function, target, &[RegisterPair::source(target.low)]);
@@ -157,12 +202,12 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// The words that hold `items` side by side, each of type `ty`.
-    pub fn pack(&mut self, items: &[Operand], ty: Type) -> LowerResult<Vec<Register>> {
+    pub(crate) fn pack(&mut self, items: &[Operand], ty: Type) -> LowerResult<Vec<Register>> {
         let pairs = items.iter().map(|item| self.source(item, ty)).collect::<LowerResult<Vec<_>>>()?;
         Ok(self.pack_pairs(&pairs, ty.bits()))
     }
 
-    pub fn pack_pairs(&mut self, pairs: &[RegisterPair], bits: u32) -> Vec<Register> {
+    pub(crate) fn pack_pairs(&mut self, pairs: &[RegisterPair], bits: u32) -> Vec<Register> {
         if bits == 64 {
             return pairs.iter().flat_map(|pair| [pair.low, pair.high]).collect();
         }
@@ -177,7 +222,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// Splits `words` among the registers `items`, each of type `ty`.
-    pub fn unpack(&mut self, words: &[Register], items: &[Operand], ty: Type) -> LowerResult {
+    pub(crate) fn unpack(&mut self, words: &[Register], items: &[Operand], ty: Type) -> LowerResult {
         for (index, item) in items.iter().enumerate() {
             let target = self.target(item)?;
             let start = index as u32 * ty.bits();

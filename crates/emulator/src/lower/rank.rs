@@ -9,7 +9,7 @@ use crate::program::{Action, Op, Pc, Program};
 /// Loops nested deeper than this keep their plain order, which bounds the work.
 const MAX_LOOP_DEPTH: usize = 16;
 
-pub fn targets(op: &Op) -> &[Pc] {
+pub(crate) fn targets(op: &Op) -> &[Pc] {
     match &op.action {
         Action::Branch(target) => std::slice::from_ref(target),
         Action::BranchTable(_, targets) => targets,
@@ -17,7 +17,7 @@ pub fn targets(op: &Op) -> &[Pc] {
     }
 }
 
-pub fn assign_ranks(program: &mut Program) {
+pub(crate) fn assign_ranks(program: &mut Program) {
     let mut graph = Graph::new(&program.ops);
     let mut order = Vec::new();
     for routine in program.routines.iter().rev() {
@@ -29,6 +29,7 @@ pub fn assign_ranks(program: &mut Program) {
     }
 }
 
+/// The control-flow graph, with a node for each operation.
 struct Graph {
     successors: Vec<Vec<usize>>,
     predecessors: Vec<Vec<usize>>,

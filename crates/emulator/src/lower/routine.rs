@@ -4,16 +4,15 @@ use std::collections::HashMap;
 
 use super::{LowerError, LowerResult, ProgramBuilder, malformed};
 use crate::arith::{LaneFunction, Operands};
-use crate::error::LoadError;
-use crate::fault::Location;
 use crate::lanes::{Register, RegisterPair};
-use crate::program::{Action, Guard, MAX_STACK_BYTES, Op, Pc, Routine, Span, SpecialValue, address};
+use crate::machine::Machine;
+use crate::program::{Action, Guard, Op, Pc, Routine, Span, SpecialValue, address};
 use crate::ptx::body::{Instruction, Statement};
-use crate::ptx::{Modifiers, Operand, StateSpace, Type, Variable};
+use crate::ptx::{LoadError, Location, Modifiers, Operand, StateSpace, Type, Variable};
 
 /// What a name stands for.
 #[derive(Debug, Clone, Copy)]
-pub enum Binding<'a> {
+pub(crate) enum Binding<'a> {
     /// A register, or a family of them; `id` tells declarations of one name apart.
     Registers {
         id: usize,
@@ -28,7 +27,8 @@ pub enum Binding<'a> {
     Targets(&'a [&'a str]),
 }
 
-pub struct Lowering<'a, 'm> {
+/// The state of lowering one function: its symbol table, its frame and the current instruction.
+pub(crate) struct Lowering<'a, 'm> {
     pub builder: &'a mut ProgramBuilder<'m>,
     pub routine: Routine,
     pub is_kernel: bool,
@@ -49,7 +49,7 @@ pub struct Lowering<'a, 'm> {
 }
 
 impl<'a, 'm: 'a> Lowering<'a, 'm> {
-    pub fn run(
+    pub(crate) fn run(
         builder: &'a mut ProgramBuilder<'m>,
         function: usize,
         statements: &'a [Statement<'m>],
@@ -208,12 +208,12 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         }
     }
 
-    pub fn lookup(&self, name: &str) -> Option<Binding<'a>> {
+    pub(crate) fn lookup(&self, name: &str) -> Option<Binding<'a>> {
         self.scopes.iter().rev().find_map(|scope| scope.get(name)).copied()
     }
 
     /// The declaration, number and type of a register.
-    pub fn lookup_register(&self, name: &str) -> Option<(usize, u32, Type)> {
+    pub(crate) fn lookup_register(&self, name: &str) -> Option<(usize, u32, Type)> {
         let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
         let number: Option<u32> = name[stem.len()..].parse().ok();
         self.scopes.iter().rev().find_map(|scope| match (scope.get(name), scope.get(stem)) {
@@ -225,10 +225,10 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         })
     }
 
-    pub fn reserve(&mut self, bytes: u32, alignment: u32) -> LowerResult<Span> {
+    pub(crate) fn reserve(&mut self, bytes: u32, alignment: u32) -> LowerResult<Span> {
         let offset = self.frame_top.next_multiple_of(alignment);
-        if offset + bytes > MAX_STACK_BYTES {
-            return malformed(format!("a function needs more than {MAX_STACK_BYTES} bytes of local memory"));
+        if offset + bytes > Machine::MAX_STACK_BYTES {
+            return malformed(format!("a function needs more than {} bytes of local memory", Machine::MAX_STACK_BYTES));
         }
         self.frame_top = offset + bytes;
         self.routine.frame_bytes = self.routine.frame_bytes.max(self.frame_top);
@@ -236,7 +236,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
     }
 
     /// The address of the frame, in the local window.
-    pub fn frame(&mut self) -> RegisterPair {
+    pub(crate) fn frame(&mut self) -> RegisterPair {
         RegisterPair::source(match self.is_kernel {
             true => self.builder.special_value(SpecialValue::Constant(address::WINDOW_START)),
             false => *self.routine.frame_register.get_or_insert_with(|| self.builder.new_register()),
@@ -278,22 +278,22 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         if modifiers.is_empty() { Ok(()) } else { Err(LowerError::Unsupported) }
     }
 
-    pub fn emit(&mut self, action: Action) {
+    pub(crate) fn emit(&mut self, action: Action) {
         self.emit_guarded(action, self.guard);
     }
 
-    pub fn emit_guarded(&mut self, action: Action, guard: Option<Guard>) {
+    pub(crate) fn emit_guarded(&mut self, action: Action, guard: Option<Guard>) {
         let counts = std::mem::take(&mut self.uncounted);
         self.builder.program.ops.push(Op { action, guard, rank: 0, counts });
         self.builder.program.locations.push(self.location.clone());
     }
 
-    pub fn compute(&mut self, function: LaneFunction, target: RegisterPair, sources: &[RegisterPair]) {
+    pub(crate) fn compute(&mut self, function: LaneFunction, target: RegisterPair, sources: &[RegisterPair]) {
         self.emit(computation(function, target, sources));
     }
 
     /// Computes into fresh registers. That has no effect of its own, so it needs no guard.
-    pub fn temporary(&mut self, function: LaneFunction, bits: u32, sources: &[RegisterPair]) -> RegisterPair {
+    pub(crate) fn temporary(&mut self, function: LaneFunction, bits: u32, sources: &[RegisterPair]) -> RegisterPair {
         let low = self.builder.new_register();
         let high = (bits > 32).then(|| self.builder.new_register());
         let target = RegisterPair { low, high: high.unwrap_or(Register::SINK) };
@@ -308,12 +308,12 @@ fn computation(function: LaneFunction, target: RegisterPair, sources: &[Register
 }
 
 /// The operands, if there are exactly `N`.
-pub fn exactly<'o, 't, const N: usize>(operands: &'o [Operand<'t>]) -> LowerResult<&'o [Operand<'t>; N]> {
+pub(crate) fn exactly<'o, 't, const N: usize>(operands: &'o [Operand<'t>]) -> LowerResult<&'o [Operand<'t>; N]> {
     let wrong = |_| LowerError::Malformed(format!("expected {N} operands, found {}", operands.len()));
     operands.try_into().map_err(wrong)
 }
 
 /// A modifier that the instruction cannot do without.
-pub fn needed<T>(modifier: Option<T>) -> LowerResult<T> {
+pub(crate) fn needed<T>(modifier: Option<T>) -> LowerResult<T> {
     modifier.ok_or(LowerError::Unsupported)
 }

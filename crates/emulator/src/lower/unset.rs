@@ -11,7 +11,7 @@ use crate::program::{OperandRole, Pc, Program};
 const MAX_STATE: usize = 1 << 24;
 
 /// Each such register, with the first operation that may read it unset.
-pub fn find_unset_registers(program: &mut Program) -> Vec<(Register, Pc)> {
+pub(crate) fn find_unset_registers(program: &mut Program) -> Vec<(Register, Pc)> {
     let kernel = &program.routines[0];
     let (ops, regs) = (&mut program.ops[kernel.ops.clone()], kernel.persistent_registers.clone());
     let starts: BTreeSet<Pc> = ops.iter().flat_map(|op| targets(op).iter().copied()).collect();

@@ -3,39 +3,39 @@
 
 use crate::lanes::RegisterPair;
 
-pub const ZONE_BITS: u32 = 40;
+pub(crate) const ZONE_BITS: u32 = 40;
 
-pub const SHARED_ZONE: u64 = 1;
-pub const LOCAL_ZONE: u64 = 2;
-pub const PARAMETER_ZONE: u64 = 3;
+pub(crate) const SHARED_ZONE: u64 = 1;
+pub(crate) const LOCAL_ZONE: u64 = 2;
+pub(crate) const PARAMETER_ZONE: u64 = 3;
 const FUNCTION_ZONE: u64 = 4;
-pub const FIRST_BUFFER_ZONE: u64 = 16;
+pub(crate) const FIRST_BUFFER_ZONE: u64 = 16;
 
 /// Shared variables lie this many bits apart, so that an overrun of one never lands in the next.
-pub const SHARED_SPACING_BITS: u32 = 20;
-pub const MAX_SHARED_VARIABLES: usize = 2000;
+pub(crate) const SHARED_SPACING_BITS: u32 = 20;
+pub(crate) const MAX_SHARED_VARIABLES: usize = 2000;
 
 /// Where a thread's stack and the kernel's parameters start in their windows, away from null.
-pub const WINDOW_START: u32 = 1 << 20;
+pub(crate) const WINDOW_START: u32 = 1 << 20;
 
 /// The zone whose start is nearest.
-pub fn nearest_zone(address: u64) -> u64 {
+pub(crate) fn nearest_zone(address: u64) -> u64 {
     address.wrapping_add(1 << (ZONE_BITS - 1)) >> ZONE_BITS
 }
 
 /// The address, in the shared window, of the shared variable with this index.
-pub fn of_shared_variable(index: usize) -> u32 {
+pub(crate) fn of_shared_variable(index: usize) -> u32 {
     (index as u32 + 1) << SHARED_SPACING_BITS
 }
 
-pub fn of_function(index: usize) -> u64 {
+pub(crate) fn of_function(index: usize) -> u64 {
     FUNCTION_ZONE << ZONE_BITS | (index as u64) << 4
 }
 
-/// How an instruction's address is to be read. Global and constant addresses are generic ones;
-/// the others are 32-bit offsets into a zone.
+/// A state space's window in the generic address space. Global and constant addresses are generic ones; the others are
+/// 32-bit offsets into a zone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Window {
+pub(crate) enum Window {
     Generic,
     Shared,
     Local,
@@ -44,7 +44,7 @@ pub enum Window {
 
 impl Window {
     /// The generic address of the window's first byte.
-    pub fn base(self) -> u64 {
+    pub(crate) fn base(self) -> u64 {
         let zone = match self {
             Self::Generic => 0,
             Self::Shared => SHARED_ZONE,
@@ -55,10 +55,33 @@ impl Window {
     }
 }
 
-/// `[base + offset]`
+/// An address operand, `[base + offset]`.
 #[derive(Debug, Clone, Copy)]
-pub struct Address {
+pub(crate) struct Address {
     pub window: Window,
     pub base: RegisterPair,
     pub offset: i64,
+}
+
+/// A range of addresses with bounds of its own: a buffer, a shared variable, a thread's stack or the parameters.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Region {
+    Buffer(usize),
+    Shared(usize),
+    #[default]
+    Stack,
+    Parameters,
+}
+
+impl Region {
+    /// Its generic address.
+    #[inline(always)]
+    pub(crate) fn start(self) -> u64 {
+        match self {
+            Self::Buffer(index) => (FIRST_BUFFER_ZONE + index as u64) << ZONE_BITS,
+            Self::Shared(index) => Window::Shared.base() + u64::from(of_shared_variable(index)),
+            Self::Stack => Window::Local.base() + u64::from(WINDOW_START),
+            Self::Parameters => Window::Parameter.base() + u64::from(WINDOW_START),
+        }
+    }
 }

@@ -1,32 +1,28 @@
-//! A kernel after lowering: a flat list of operations on registers, with every name resolved.
+//! The intermediate representation that the interpreter runs: a kernel as a flat list of operations on numbered
+//! registers, with every name resolved. It is data only.
 
-pub mod address;
-mod rows;
+pub(crate) mod address;
+mod operands;
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::arith::soft::Format;
 use crate::arith::{AtomicUpdate, LaneFunction, Operands};
-use crate::fault::Location;
 use crate::lanes::{LaneValues, Register, RegisterPair};
-pub use address::{Address, Window};
-pub use rows::OperandRole;
+use crate::ptx::Location;
+pub(crate) use address::{Address, Region, Window};
+pub(crate) use operands::OperandRole;
 
 /// An index into [`Program::ops`].
-pub type Pc = u32;
+pub(crate) type Pc = u32;
 
 /// The longest program, so that a `Pc` fits beside other fields in a word.
-pub const MAX_OPS: usize = 1 << 24;
+pub(crate) const MAX_OPS: usize = 1 << 24;
 
-/// The multiprocessors of the device that the emulator stands for, an H100.
-pub const MULTIPROCESSORS: u32 = 132;
-
-/// A thread's local memory, as on a GPU.
-pub const MAX_STACK_BYTES: u32 = 512 << 10;
-
+/// A lowered kernel, with the functions that it can call.
 #[derive(Debug, Default)]
-pub struct Program {
+pub(crate) struct Program {
     pub ops: Vec<Op>,
     pub locations: Vec<Location>,
     /// The kernel, then every function that it can call.
@@ -42,8 +38,9 @@ pub struct Program {
     pub reserved_shared: Option<usize>,
 }
 
+/// The lowered form of a kernel's body or of one device function.
 #[derive(Debug, Default)]
-pub struct Routine {
+pub(crate) struct Routine {
     /// Its index among the module's functions, which is what a function pointer holds.
     pub function: usize,
     pub ops: Range<usize>,
@@ -59,27 +56,29 @@ pub struct Routine {
 
 /// Bytes of a frame, or of the kernel's parameters.
 #[derive(Debug, Clone, Copy)]
-pub struct Span {
+pub(crate) struct Span {
     pub offset: u32,
     pub bytes: u32,
 }
 
 impl Span {
-    pub fn at(self, base: usize) -> Range<usize> {
+    pub(crate) fn at(self, base: usize) -> Range<usize> {
         base + self.offset as usize..base + (self.offset + self.bytes) as usize
     }
 }
 
+/// A `__shared__` variable that the kernel uses.
 #[derive(Debug)]
-pub struct SharedVariable {
+pub(crate) struct SharedVariable {
     pub name: String,
     /// `None` for dynamic shared memory, which the launch sizes.
     pub bytes: Option<u32>,
 }
 
-/// A register that is filled before a warp starts and never written.
+/// The value of a read-only register: a constant, a kernel parameter, or a special register such as `%tid.x`. It is
+/// filled in before a warp starts, so reading it costs nothing.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum SpecialValue {
+pub(crate) enum SpecialValue {
     Constant(u32),
     PerLane(Box<LaneValues>),
     /// Up to four bytes of the kernel's parameters.
@@ -94,14 +93,17 @@ pub enum SpecialValue {
     BlockIndex(usize),
     GridSize(usize),
     WarpIndex,
+    WarpsPerMultiprocessor,
     Multiprocessor,
+    MultiprocessorCount,
     DynamicSharedBytes,
     /// The high half of the address of the grid barrier, in a cooperative launch.
     GridWorkspace,
 }
 
+/// One operation. A PTX instruction is lowered to one or more.
 #[derive(Debug)]
-pub struct Op {
+pub(crate) struct Op {
     pub action: Action,
     pub guard: Option<Guard>,
     /// Of lanes that have diverged, those at the lowest rank run first, so that they meet again.
@@ -112,20 +114,22 @@ pub struct Op {
 
 impl Op {
     /// Whether any lane can go on to the next operation.
-    pub fn falls_through(&self) -> bool {
+    pub(crate) fn falls_through(&self) -> bool {
         use Action::{Branch, BranchTable, Exit, Return, Trap};
         self.guard.is_some() || !matches!(self.action, Branch(_) | BranchTable(..) | Return | Exit | Trap)
     }
 }
 
+/// The `@p` or `@!p` that predicates an operation.
 #[derive(Debug, Clone, Copy)]
-pub struct Guard {
+pub(crate) struct Guard {
     pub reg: Register,
     pub negated: bool,
 }
 
+/// What an operation does, with its operands. The large ones are boxed, to keep the list dense.
 #[derive(Debug)]
-pub enum Action {
+pub(crate) enum Action {
     Compute(LaneFunction, Operands),
     Load(Box<LoadStore>),
     Store(Box<LoadStore>),
@@ -150,16 +154,16 @@ pub enum Action {
     Nothing,
 }
 
-/// Which threads an atomic, a fence or a volatile access synchronises with.
+/// A scope of PTX's memory model: the threads that an atomic, a fence or a `volatile` access synchronises with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
+pub(crate) enum Scope {
     Block,
     Device,
 }
 
 /// A load or store of `bytes` bytes, a word to a register. Less than a word is zero-extended.
 #[derive(Debug)]
-pub struct LoadStore {
+pub(crate) struct LoadStore {
     pub address: Address,
     pub bytes: u32,
     pub regs: Vec<Register>,
@@ -167,8 +171,9 @@ pub struct LoadStore {
     pub strong: Option<Scope>,
 }
 
+/// An `atom` or `red` on one element.
 #[derive(Debug)]
-pub struct Atomic {
+pub(crate) struct Atomic {
     pub address: Address,
     pub bytes: u32,
     pub update: AtomicUpdate,
@@ -181,7 +186,7 @@ pub struct Atomic {
 
 /// What the checks need to know of an atomic's operation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum AtomicKind {
+pub(crate) enum AtomicKind {
     /// The old value does not matter.
     Exchange,
     CompareAndSwap,
@@ -190,8 +195,9 @@ pub enum AtomicKind {
     Other,
 }
 
+/// A `cp.async` from global to shared memory.
 #[derive(Debug)]
-pub struct AsyncCopy {
+pub(crate) struct AsyncCopy {
     pub to: Address,
     pub from: Address,
     pub bytes: u32,
@@ -199,24 +205,26 @@ pub struct AsyncCopy {
     pub source_bytes: Register,
 }
 
-/// Arguments and results are spans of the caller's frame.
+/// A `call`. Arguments and results are spans of the caller's frame.
 #[derive(Debug)]
-pub struct Call {
+pub(crate) struct Call {
     pub callee: Callee,
     pub arguments: Vec<Span>,
     pub results: Vec<Span>,
 }
 
+/// What a `call` calls: a device function, directly or through a pointer, or one that the driver provides.
 #[derive(Debug, Clone, Copy)]
-pub enum Callee {
+pub(crate) enum Callee {
     Routine(usize),
     Pointer(RegisterPair),
     Printf,
     AssertFail,
 }
 
+/// A `bar` or `barrier`, such as `__syncthreads()`.
 #[derive(Debug)]
-pub struct Barrier {
+pub(crate) struct Barrier {
     pub id: Register,
     /// How many threads take part; `None` means the whole block.
     pub threads: Option<Register>,
@@ -227,32 +235,34 @@ pub struct Barrier {
     pub reduction: Option<BarrierReduction>,
 }
 
-/// `__syncthreads_count`, `_and` and `_or`.
+/// The reduction of a predicate in `__syncthreads_count`, `_and` and `_or`.
 #[derive(Debug, Clone, Copy)]
-pub struct BarrierReduction {
+pub(crate) struct BarrierReduction {
     pub kind: BarrierReductionKind,
     pub vote: Register,
     pub target: Register,
 }
 
+/// The operator of a `bar.red`.
 #[derive(Debug, Clone, Copy)]
-pub enum BarrierReductionKind {
+pub(crate) enum BarrierReductionKind {
     Count,
     All,
     Any,
 }
 
-/// An instruction at which the lanes of a mask meet.
+/// A warp-wide instruction at which the lanes of a member mask wait for one another.
 #[derive(Debug)]
-pub struct Collective {
+pub(crate) struct Collective {
     pub kind: CollectiveKind,
     pub members: Register,
     pub sources: [Register; 3],
     pub targets: [Register; 2],
 }
 
+/// Which collective: `bar.warp.sync`, `shfl`, `vote`, `match`, `redux` or `elect`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum CollectiveKind {
+pub(crate) enum CollectiveKind {
     /// `__syncwarp`, the only one that orders writes.
     Sync,
     /// Only gathers the lanes, before a matrix instruction.
@@ -268,16 +278,18 @@ pub enum CollectiveKind {
     Elect,
 }
 
+/// The mode of a `shfl`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shuffle {
+pub(crate) enum Shuffle {
     Up,
     Down,
     Butterfly,
     Index,
 }
 
+/// The operator of a `redux`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reduction {
+pub(crate) enum Reduction {
     Add,
     And,
     Or,
@@ -286,19 +298,19 @@ pub enum Reduction {
     Max { signed: bool },
 }
 
-/// A fixed shuffle of 16-bit halves among a whole warp's registers.
+/// A fixed permutation of 16-bit halves among a whole warp's registers, as `ldmatrix`, `stmatrix` and `movmatrix` make.
 #[derive(Debug)]
-pub struct MatrixShuffle {
+pub(crate) struct MatrixShuffle {
     pub sources: Vec<Register>,
     pub targets: Vec<Register>,
     /// For each half of the targets, the half of the sources that it takes. Both are numbered
-    /// `(reg × 32 + lane) × 2 + half`.
+    /// `(register × 32 + lane) × 2 + half`.
     pub picks: Vec<u16>,
 }
 
-/// `D = A × B + C`, with A of `m × k` and B of `k × n`.
+/// A tensor core's multiply-accumulate, `D = A × B + C`, with A of `m × k` and B of `k × n`.
 #[derive(Debug)]
-pub struct Mma {
+pub(crate) struct Mma {
     pub shape: [usize; 3],
     pub a: Fragment,
     pub b: Fragment,
@@ -307,24 +319,25 @@ pub struct Mma {
     pub saturates: bool,
 }
 
-/// A matrix spread over a warp.
+/// A matrix operand, spread over the registers of a warp.
 #[derive(Debug)]
-pub struct Fragment {
+pub(crate) struct Fragment {
     pub regs: Vec<Register>,
     pub element: Element,
     /// For each element that a lane holds, lowest bits first: its row-major index in the matrix.
     pub indices: Vec<LaneValues>,
 }
 
+/// The type of a matrix's elements.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Element {
+pub(crate) enum Element {
     Float(Format),
     Integer { bits: u32, signed: bool },
 }
 
 impl Element {
     /// The bits that it takes in a register.
-    pub fn bits(self) -> u32 {
+    pub(crate) fn bits(self) -> u32 {
         match self {
             Self::Float(format) => format.bits().next_power_of_two(),
             Self::Integer { bits, .. } => bits,

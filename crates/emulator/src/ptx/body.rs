@@ -2,14 +2,12 @@
 
 use super::cursor::{Cursor, MAX_NESTING};
 use super::lexer::Token;
-use super::lines::Lines;
-use super::{Function, Operand, Outline, StateSpace, Variable};
-use crate::error::LoadError;
-use crate::fault::Location;
+use super::source::Lines;
+use super::{Function, LoadError, Location, Operand, Outline, StateSpace, Variable};
 
-/// A body is flat: `{` and `}` are statements, and the outermost pair is among them.
+/// A statement of a function's body. A body is flat: `{` and `}` are statements, and the outermost pair is among them.
 #[derive(Debug)]
-pub enum Statement<'a> {
+pub(crate) enum Statement<'a> {
     Open,
     Close,
     Declare(Variable),
@@ -19,8 +17,9 @@ pub enum Statement<'a> {
     Instruction(Instruction<'a>),
 }
 
+/// An instruction as written: `@p opcode.modifiers operands;`.
 #[derive(Debug)]
-pub struct Instruction<'a> {
+pub(crate) struct Instruction<'a> {
     /// The `p` of `@p`, and whether it is negated.
     pub guard: Option<(&'a str, bool)>,
     pub opcode: &'a str,
@@ -31,12 +30,12 @@ pub struct Instruction<'a> {
 
 impl Instruction<'_> {
     /// The opcode with its modifiers.
-    pub fn spelling(&self) -> String {
+    pub(crate) fn spelling(&self) -> String {
         [&[self.opcode], &self.modifiers[..]].concat().join(".")
     }
 }
 
-pub fn parse<'a>(outline: &'a Outline, function: &Function) -> Result<Vec<Statement<'a>>, LoadError> {
+pub(crate) fn parse<'a>(outline: &'a Outline, function: &Function) -> Result<Vec<Statement<'a>>, LoadError> {
     let Some(start) = function.body else {
         return Ok(Vec::new());
     };

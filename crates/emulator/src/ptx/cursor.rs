@@ -1,14 +1,14 @@
 //! A token stream with one token of lookahead, and constant expressions.
 
+use super::LoadError;
 use super::lexer::{Lexer, Position, Token};
-use crate::error::LoadError;
 
 /// How deeply braces and parentheses may nest.
-pub const MAX_NESTING: usize = 64;
+pub(crate) const MAX_NESTING: usize = 64;
 
 /// A constant as written. A float keeps the width of its spelling.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Constant {
+pub(crate) enum Constant {
     Integer(i64),
     Single(u32),
     Double(f64),
@@ -16,7 +16,7 @@ pub enum Constant {
 
 impl Constant {
     /// The constant's bits as a value of `ty`.
-    pub fn bits(self, ty: super::Type) -> u64 {
+    pub(crate) fn bits(self, ty: super::Type) -> u64 {
         use super::Type::{F32, F64, Pred};
         match (self, ty) {
             (Self::Integer(value), Pred) => u64::from(value != 0),
@@ -49,43 +49,44 @@ impl Constant {
     }
 }
 
-pub struct Cursor<'a> {
+/// The recursive-descent parser's place in the text, with the next token.
+pub(crate) struct Cursor<'a> {
     lexer: Lexer<'a>,
     pub token: Token<'a>,
     pub position: Position,
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(text: &'a str, at: Position) -> Result<Self, LoadError> {
+    pub(crate) fn new(text: &'a str, at: Position) -> Result<Self, LoadError> {
         let mut lexer = Lexer::new(text, at);
         let (token, position) = lexer.next()?;
         Ok(Self { lexer, token, position })
     }
 
-    pub fn line(&self) -> u32 {
+    pub(crate) fn line(&self) -> u32 {
         self.position.line
     }
 
     /// Returns the current token and moves past it.
-    pub fn advance(&mut self) -> Result<Token<'a>, LoadError> {
+    pub(crate) fn advance(&mut self) -> Result<Token<'a>, LoadError> {
         let token = self.token;
         (self.token, self.position) = self.lexer.next()?;
         Ok(token)
     }
 
-    pub fn error(&self, message: impl Into<String>) -> LoadError {
+    pub(crate) fn error(&self, message: impl Into<String>) -> LoadError {
         LoadError::malformed(self.line(), message)
     }
 
-    pub fn expected(&self, what: &str) -> LoadError {
+    pub(crate) fn expected(&self, what: &str) -> LoadError {
         self.error(format!("expected {what}, found {}", self.token))
     }
 
-    pub fn at(&self, punct: u8) -> bool {
+    pub(crate) fn at(&self, punct: u8) -> bool {
         self.token == Token::Punct(punct)
     }
 
-    pub fn eat(&mut self, punct: u8) -> Result<bool, LoadError> {
+    pub(crate) fn eat(&mut self, punct: u8) -> Result<bool, LoadError> {
         let found = self.at(punct);
         if found {
             self.advance()?;
@@ -93,14 +94,14 @@ impl<'a> Cursor<'a> {
         Ok(found)
     }
 
-    pub fn expect(&mut self, punct: u8) -> Result<(), LoadError> {
+    pub(crate) fn expect(&mut self, punct: u8) -> Result<(), LoadError> {
         match self.eat(punct)? {
             true => Ok(()),
             false => Err(self.expected(&Token::Punct(punct).to_string())),
         }
     }
 
-    pub fn name(&mut self) -> Result<&'a str, LoadError> {
+    pub(crate) fn name(&mut self) -> Result<&'a str, LoadError> {
         match self.token {
             Token::Name(name) => self.advance().map(|_| name),
             _ => Err(self.expected("a name")),
@@ -108,7 +109,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes a directive or modifier, if one is next.
-    pub fn dot(&mut self) -> Result<Option<&'a str>, LoadError> {
+    pub(crate) fn dot(&mut self) -> Result<Option<&'a str>, LoadError> {
         match self.token {
             Token::Dot(word) => self.advance().map(|_| Some(word)),
             _ => Ok(None),
@@ -116,7 +117,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Items separated by commas, up to and including `close`.
-    pub fn list<T>(
+    pub(crate) fn list<T>(
         &mut self,
         close: u8,
         mut item: impl FnMut(&mut Self) -> Result<T, LoadError>,
@@ -131,7 +132,7 @@ impl<'a> Cursor<'a> {
         Ok(items)
     }
 
-    pub fn skip_past(&mut self, punct: u8) -> Result<(), LoadError> {
+    pub(crate) fn skip_past(&mut self, punct: u8) -> Result<(), LoadError> {
         while !self.at(punct) && self.token != Token::End {
             self.advance()?;
         }
@@ -139,7 +140,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Skips a `{ … }` and all that is nested in it.
-    pub fn skip_braces(&mut self) -> Result<(), LoadError> {
+    pub(crate) fn skip_braces(&mut self) -> Result<(), LoadError> {
         let opened = self.line();
         self.expect(b'{')?;
         let mut depth = 1_usize;
@@ -155,7 +156,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A plain number that fits in 32 bits: a size, a count or a line.
-    pub fn count(&mut self) -> Result<u32, LoadError> {
+    pub(crate) fn count(&mut self) -> Result<u32, LoadError> {
         if let Token::Number(text) = self.token
             && let Some(Constant::Integer(value)) = Constant::parse(text)
             && let Ok(value) = u32::try_from(value)
@@ -165,7 +166,7 @@ impl<'a> Cursor<'a> {
         Err(self.expected("a number below 2^32"))
     }
 
-    pub fn integer(&mut self) -> Result<i64, LoadError> {
+    pub(crate) fn integer(&mut self) -> Result<i64, LoadError> {
         match self.constant()? {
             Constant::Integer(value) => Ok(value),
             _ => Err(self.error("expected an integer, found a float")),
@@ -173,7 +174,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A constant expression, with C's arithmetic and bitwise operators.
-    pub fn constant(&mut self) -> Result<Constant, LoadError> {
+    pub(crate) fn constant(&mut self) -> Result<Constant, LoadError> {
         self.binary(0, 0)
     }
 

@@ -1,15 +1,15 @@
 //! Declarations of variables, registers and parameters, with their initialisers.
 
-use super::Type;
 use super::cursor::{Constant, Cursor, MAX_NESTING};
 use super::lexer::Token;
-use crate::error::LoadError;
+use super::{LoadError, Type};
 
 /// The largest variable, so that a few bytes of text cannot ask for all of the host's memory.
 const MAX_VARIABLE_BYTES: u32 = 1 << 30;
 
+/// A PTX state space, such as `.shared`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum StateSpace {
+pub(crate) enum StateSpace {
     Register,
     Global,
     Constant,
@@ -19,7 +19,7 @@ pub enum StateSpace {
 }
 
 impl StateSpace {
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         Some(match name {
             "reg" => Self::Register,
             "global" => Self::Global,
@@ -32,8 +32,9 @@ impl StateSpace {
     }
 }
 
+/// A declared variable, register or parameter.
 #[derive(Debug, Clone)]
-pub struct Variable {
+pub(crate) struct Variable {
     pub name: String,
     pub space: StateSpace,
     pub ty: Type,
@@ -48,8 +49,9 @@ pub struct Variable {
     pub line: u32,
 }
 
+/// The initial value of one element of a variable.
 #[derive(Debug, Clone)]
-pub enum Initialiser {
+pub(crate) enum Initialiser {
     Bits(u64),
     /// The address of a variable or function plus `addend`, shifted right by `shift` bits.
     Address {
@@ -70,13 +72,13 @@ struct Head {
 
 impl Cursor<'_> {
     /// The rest of a declaration whose state space has been read, through its `;`.
-    pub fn declaration(&mut self, space: StateSpace) -> Result<Vec<Variable>, LoadError> {
+    pub(crate) fn declaration(&mut self, space: StateSpace) -> Result<Vec<Variable>, LoadError> {
         let head = self.head(space)?;
         self.list(b';', |cursor| cursor.declarator(head))
     }
 
     /// One entry of a function's parameter list.
-    pub fn parameter(&mut self) -> Result<Variable, LoadError> {
+    pub(crate) fn parameter(&mut self) -> Result<Variable, LoadError> {
         let space = match self.token {
             Token::Dot("param") => StateSpace::Parameter,
             Token::Dot("reg") => StateSpace::Register,
@@ -217,7 +219,7 @@ impl Cursor<'_> {
     }
 
     /// The `+8` after a name, or zero.
-    pub fn offset(&mut self) -> Result<i64, LoadError> {
+    pub(crate) fn offset(&mut self) -> Result<i64, LoadError> {
         match self.at(b'+') || self.at(b'-') {
             true => self.integer(),
             false => Ok(0),

@@ -1,9 +1,10 @@
 //! Splits PTX into tokens.
 
-use crate::error::LoadError;
+use super::LoadError;
 
+/// A token, which borrows its text from the module's.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Token<'a> {
+pub(crate) enum Token<'a> {
     /// An identifier, a register or an opcode.
     Name(&'a str),
     /// A directive or modifier, without its dot.
@@ -30,13 +31,14 @@ impl std::fmt::Display for Token<'_> {
 
 /// A point in the text from which lexing can resume.
 #[derive(Debug, Clone, Copy)]
-pub struct Position {
+pub(crate) struct Position {
     pub offset: usize,
     pub line: u32,
 }
 
+/// The tokeniser. It can start anywhere, so a body is lexed again only when it is needed.
 #[derive(Debug, Clone)]
-pub struct Lexer<'a> {
+pub(crate) struct Lexer<'a> {
     text: &'a str,
     at: Position,
 }
@@ -46,12 +48,12 @@ fn is_word(byte: u8) -> bool {
 }
 
 impl<'a> Lexer<'a> {
-    pub fn new(text: &'a str, at: Position) -> Self {
+    pub(crate) fn new(text: &'a str, at: Position) -> Self {
         Self { text, at }
     }
 
     /// The next token, and where it starts.
-    pub fn next(&mut self) -> Result<(Token<'a>, Position), LoadError> {
+    pub(crate) fn next(&mut self) -> Result<(Token<'a>, Position), LoadError> {
         self.skip_blanks()?;
         let start = self.at;
         let Some(first) = self.byte(0) else {

@@ -1,19 +1,20 @@
 //! PTX text to syntax. [`Outline`] reads a module's declarations and skips the functions' bodies;
 //! [`body::parse`] reads one body when a kernel needs it.
 
-pub mod body;
+pub(crate) mod body;
 mod cursor;
 mod declaration;
+mod error;
 mod lexer;
-mod lines;
-mod names;
 mod operand;
 mod outline;
+mod source;
 mod types;
 
-pub use declaration::{Initialiser, StateSpace, Variable};
-pub use lines::is_toolkit_header;
-pub use names::source_name;
-pub use operand::Operand;
-pub use outline::{Function, Outline};
-pub use types::{Modifiers, Type};
+pub(crate) use declaration::{Initialiser, StateSpace, Variable};
+pub use error::LoadError;
+pub(crate) use operand::Operand;
+pub(crate) use outline::{Function, Outline};
+pub use source::{Location, SourceLine};
+pub(crate) use source::{is_toolkit_header, source_name};
+pub(crate) use types::{Modifiers, Type};

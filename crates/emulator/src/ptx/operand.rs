@@ -1,11 +1,12 @@
 //! An instruction's operands.
 
+use super::LoadError;
 use super::cursor::{Constant, Cursor};
 use super::lexer::Token;
-use crate::error::LoadError;
 
+/// An operand as written, with its names unresolved.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Operand<'a> {
+pub(crate) enum Operand<'a> {
     /// A register, variable, function or label; `_` discards a result.
     Name(&'a str),
     /// `%tid.x`
@@ -26,7 +27,7 @@ pub enum Operand<'a> {
 }
 
 impl Operand<'_> {
-    pub fn integer(&self) -> Option<i64> {
+    pub(crate) fn integer(&self) -> Option<i64> {
         match self {
             Self::Constant(Constant::Integer(value)) => Some(*value),
             _ => None,
@@ -34,7 +35,7 @@ impl Operand<'_> {
     }
 
     /// The items of a list, or a lone operand as a list of one.
-    pub fn items(&self) -> &[Self] {
+    pub(crate) fn items(&self) -> &[Self] {
         match self {
             Self::List(items) => items,
             _ => std::slice::from_ref(self),
@@ -44,7 +45,7 @@ impl Operand<'_> {
 
 impl<'a> Cursor<'a> {
     /// Parentheses make a list in a call, and group a constant anywhere else.
-    pub fn operand(&mut self, in_call: bool) -> Result<Operand<'a>, LoadError> {
+    pub(crate) fn operand(&mut self, in_call: bool) -> Result<Operand<'a>, LoadError> {
         let operand = if self.eat(b'[')? {
             self.bracketed()?
         } else if self.eat(b'{')? {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::cursor::Cursor;
 use super::lexer::{Position, Token};
-use super::{StateSpace, Variable};
-use crate::error::LoadError;
+use super::{LoadError, StateSpace, Variable};
 
 /// The longest module.
 const MAX_TEXT_BYTES: usize = 256 << 20;
 
+/// The signature and directives of an `.entry` or a `.func`.
 #[derive(Debug)]
-pub struct Function {
+pub(crate) struct Function {
     pub name: String,
     pub is_kernel: bool,
     pub results: Vec<Variable>,
@@ -29,13 +29,14 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn is_defined(&self) -> bool {
+    pub(crate) fn is_defined(&self) -> bool {
         self.body.is_some()
     }
 }
 
+/// A module's symbol table and text. Bodies are left unparsed, since a module may hold hundreds of kernels.
 #[derive(Debug, Default)]
-pub struct Outline {
+pub(crate) struct Outline {
     pub(super) text: String,
     pub(super) files: HashMap<u32, Arc<str>>,
     pub variables: Vec<Variable>,
@@ -45,7 +46,7 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn parse(text: &str) -> Result<Self, LoadError> {
+    pub(crate) fn parse(text: &str) -> Result<Self, LoadError> {
         if text.len() > MAX_TEXT_BYTES {
             return Err(LoadError::malformed(1, "the module is longer than 256 MiB"));
         }
@@ -63,11 +64,11 @@ impl Outline {
         Ok(outline)
     }
 
-    pub fn variable_index(&self, name: &str) -> Option<usize> {
+    pub(crate) fn variable_index(&self, name: &str) -> Option<usize> {
         self.variable_indices.get(name).copied()
     }
 
-    pub fn function_index(&self, name: &str) -> Option<usize> {
+    pub(crate) fn function_index(&self, name: &str) -> Option<usize> {
         self.function_indices.get(name).copied()
     }
 

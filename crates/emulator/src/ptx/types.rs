@@ -2,7 +2,7 @@
 
 /// A PTX type.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Type {
+pub(crate) enum Type {
     Pred,
     B8,
     B16,
@@ -31,7 +31,7 @@ pub enum Type {
 }
 
 impl Type {
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         Some(match name {
             "pred" => Self::Pred,
             "b8" => Self::B8,
@@ -62,7 +62,7 @@ impl Type {
         })
     }
 
-    pub fn bits(self) -> u32 {
+    pub(crate) fn bits(self) -> u32 {
         use Type::*;
         match self {
             Pred => 1,
@@ -74,21 +74,21 @@ impl Type {
         }
     }
 
-    pub fn bytes(self) -> u32 {
+    pub(crate) fn bytes(self) -> u32 {
         self.bits().div_ceil(8)
     }
 
     /// The low [`bits`](Self::bits) bits.
-    pub fn mask(self) -> u64 {
+    pub(crate) fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits().min(64))
     }
 
-    pub fn is_signed(self) -> bool {
+    pub(crate) fn is_signed(self) -> bool {
         matches!(self, Self::S8 | Self::S16 | Self::S32 | Self::S64)
     }
 
     /// Whether it is a scalar integer or untyped bits, of at most 64 bits.
-    pub fn is_integer(self) -> bool {
+    pub(crate) fn is_integer(self) -> bool {
         use Type::*;
         self.is_signed() || matches!(self, B8 | B16 | B32 | B64 | U8 | U16 | U32 | U64)
     }
@@ -97,34 +97,34 @@ impl Type {
 /// An instruction's modifiers. A decoder takes those that it understands; any left over make the
 /// instruction unsupported, so that none is ever silently ignored.
 #[derive(Debug, Clone)]
-pub struct Modifiers<'a>(Vec<&'a str>);
+pub(crate) struct Modifiers<'a>(Vec<&'a str>);
 
 impl<'a> Modifiers<'a> {
-    pub fn new(words: &[&'a str]) -> Self {
+    pub(crate) fn new(words: &[&'a str]) -> Self {
         Self(words.to_vec())
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// Takes the first modifier that `read` accepts.
-    pub fn take_with<T>(&mut self, read: impl Fn(&'a str) -> Option<T>) -> Option<T> {
+    pub(crate) fn take_with<T>(&mut self, read: impl Fn(&'a str) -> Option<T>) -> Option<T> {
         let mut words = self.0.iter().enumerate();
         let (index, value) = words.find_map(|(index, word)| Some((index, read(word)?)))?;
         self.0.remove(index);
         Some(value)
     }
 
-    pub fn take(&mut self, word: &str) -> bool {
+    pub(crate) fn take(&mut self, word: &str) -> bool {
         self.take_any(&[word]).is_some()
     }
 
-    pub fn take_any(&mut self, words: &[&str]) -> Option<&'a str> {
+    pub(crate) fn take_any(&mut self, words: &[&str]) -> Option<&'a str> {
         self.take_with(|word| words.contains(&word).then_some(word))
     }
 
-    pub fn take_type(&mut self) -> Option<Type> {
+    pub(crate) fn take_type(&mut self) -> Option<Type> {
         self.take_with(Type::named)
     }
 }

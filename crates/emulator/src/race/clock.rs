@@ -7,8 +7,9 @@ use std::rc::Rc;
 
 /// A map from keys to times, in which a missing key reads as zero.
 #[derive(Debug, Clone, Default)]
-pub struct VectorClock(Option<Rc<Node>>);
+pub(crate) struct VectorClock(Option<Rc<Node>>);
 
+/// A node of the trie: a leaf holds one key's time.
 #[derive(Debug)]
 struct Node {
     /// What all the keys below have in common, above `bit`.
@@ -34,11 +35,11 @@ fn above(key: u64, bit: u64) -> u64 {
 }
 
 impl VectorClock {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
-    pub fn get(&self, key: u64) -> u32 {
+    pub(crate) fn get(&self, key: u64) -> u32 {
         let Some(mut node) = self.0.as_deref() else {
             return 0;
         };
@@ -48,14 +49,14 @@ impl VectorClock {
         if node.prefix == key { node.time } else { 0 }
     }
 
-    pub fn raise(&mut self, key: u64, time: u32) {
+    pub(crate) fn raise(&mut self, key: u64, time: u32) {
         if self.get(key) < time {
             self.join(&Self(Some(Rc::new(Node { prefix: key, bit: 0, time, children: None }))));
         }
     }
 
     /// Raises each time to at least `other`'s.
-    pub fn join(&mut self, other: &Self) {
+    pub(crate) fn join(&mut self, other: &Self) {
         if let Some(theirs) = &other.0 {
             self.0 = Some(self.0.as_ref().map_or_else(|| theirs.clone(), |ours| join(theirs, ours)));
         }

@@ -1,11 +1,42 @@
-//! Finds races by happens-before: [`order`] knows which accesses are ordered, and [`Shadow`]
-//! remembers who last touched each cell of memory.
+//! The data race detector: happens-before with epochs in shadow memory, after FastTrack (Flanagan and Freund, PLDI
+//! 2009), with CUDA's hierarchy of threads folded into the clocks.
+//!
+//! Two accesses race if they overlap, one writes, they are not both strong (atomic or `volatile`) within each other's
+//! scope, and neither happens before the other. Happens-before is program order, plus barriers, `__syncwarp`, and a
+//! fence followed by a flag that another thread reads. [`order`] tracks it, and [`shadow`] remembers the earlier
+//! accesses. [`page`] and [`shared`] put off the shadow's work where no race is possible.
+//!
+//! # Invariant
+//!
+//! Every access has an [`AccessRecord`], stamped with its block's logical time. A record is ordered before a lane's
+//! next access exactly when [`WarpOrder::unordered`] leaves none of its lanes. Each cell holds its last plain write,
+//! which every earlier one happens before or equals in value, and up to two records of each other [`AccessClass`].
+//! Records are dropped but never made up, so **a conflict that is reported is a race**. The exception is
+//! [`CurrentAccess::is_strict`], which only ends a parallel attempt. The tests hold this against a naive model with a
+//! vector clock for each thread.
+//!
+//! # What it misses
+//!
+//! - Races on paths that this schedule and these inputs do not take.
+//! - A race with a read or a strong access that a third one of its class has displaced from the cell.
+//! - A fence or an acquire by some lanes counts for their whole warp.
+//! - Any strong read acquires, with no fence after it.
+//! - A plain access that follows a strong read of its cell counts as following every strong write to the cell.
+//! - Strong accesses of one block never race, so neither does `volatile` data that is handed over with no fence.
+//! - By design, writes that store the value that is already there.
 
 mod clock;
-pub mod order;
-mod runs;
+mod order;
+mod page;
+mod record;
 mod shadow;
+mod shared;
+#[cfg(test)]
+mod tests;
 
-pub use clock::VectorClock;
-pub use runs::PageShadow;
-pub use shadow::{AccessClass, AccessRecord, Conflict, CurrentAccess, Shadow};
+pub(crate) use clock::VectorClock;
+pub(crate) use order::{BlockOrder, ReleaseClocks, WarpOrder};
+pub(crate) use page::PageShadow;
+pub(crate) use record::{AccessClass, AccessRecord, Agent, Conflict, CurrentAccess};
+use shadow::Shadow;
+pub(crate) use shared::SharedShadow;

@@ -1,31 +1,34 @@
-//! Which earlier accesses are ordered before a thread's next one.
+//! The happens-before relation: which earlier accesses are ordered before a thread's next one.
 //!
-//! Each block counts its synchronising events, and an access is stamped with the count. Barriers
-//! and `__syncwarp` then need one number each: the time before which everything is ordered. Only
-//! fences with flags, and barriers of part of a block, need vector clocks.
+//! Each block counts its synchronising events, and an access is stamped with the count. Barriers and `__syncwarp` then
+//! need one number each: the time before which everything is ordered. Only fences with flags, and barriers of part of a
+//! block, need vector clocks.
 
 use std::collections::HashMap;
 
-use super::{AccessRecord, VectorClock};
+use super::{AccessRecord, Agent, VectorClock};
 use crate::lanes::{self, LANES, LaneValues, Mask};
 use crate::program::Scope;
 
+/// A vector clock has a component for each block, for each agent in it and for each lane of those. This one stands for
+/// all of a block's threads, so what a barrier orders takes one entry.
 fn block_key(block: u32) -> u64 {
-    u64::from(block) << 12
+    u64::from(block) << (Agent::BITS + 6)
 }
 
-fn warp_key(block: u32, warp: u32) -> u64 {
-    block_key(block) | 1 << 10 | u64::from(warp)
+fn agent_key(block: u32, agent: Agent) -> u64 {
+    block_key(block) | 1 << Agent::BITS | u64::from(agent.number())
 }
 
-fn thread_key(block: u32, warp: u32, lane: usize) -> u64 {
-    block_key(block) | 1 << 11 | u64::from(warp) << 5 | lane as u64
+fn lane_key(block: u32, agent: Agent, lane: usize) -> u64 {
+    block_key(block) | 1 << (Agent::BITS + 5) | u64::from(agent.number()) << 5 | lane as u64
 }
 
-/// What has been released through each flag, by its address.
-pub type ReleaseClocks = HashMap<u64, VectorClock>;
+/// The vector clock that has been released through each flag, by the flag's address.
+pub(crate) type ReleaseClocks = HashMap<u64, VectorClock>;
 
-/// What a warp or a whole block has learnt of others, and what its next flag will tell them.
+/// The vector clocks of a warp or of a whole block: what it has acquired, and what its fences so far will release
+/// through its next flag, at each scope.
 #[derive(Debug, Default)]
 struct SyncClocks {
     acquired: VectorClock,
@@ -33,10 +36,13 @@ struct SyncClocks {
     fenced_for_device: VectorClock,
 }
 
+/// A block's share of the happens-before state: its logical time, and the clocks that its barriers have made common to
+/// all its warps.
 #[derive(Debug, Default)]
-pub struct BlockOrder {
+pub(crate) struct BlockOrder {
     /// The block's place in the launch, counted from 1.
     pub id: u32,
+    /// Its logical time, which counts its synchronising events.
     pub now: u32,
     /// The time of the last barrier of the whole block.
     pub barrier: u32,
@@ -44,17 +50,19 @@ pub struct BlockOrder {
     released: ReleaseClocks,
 }
 
-/// When a warp's lanes last met.
+/// When the lanes of a warp last synchronised with one another.
 #[derive(Debug, Default)]
 struct WarpSyncTimes {
+    /// The last time that all live lanes did.
     all: u32,
-    /// For meetings of only some lanes: for each lane, the time up to which it follows each other.
+    /// For a mask of only some lanes: for each lane, the time up to which it follows each other.
     some: Option<Box<[LaneValues; LANES]>>,
 }
 
-#[derive(Debug, Default)]
-pub struct WarpOrder {
-    pub index: u32,
+/// A warp's share of the happens-before state: what it is ordered after, beyond its block's last barrier.
+#[derive(Debug)]
+pub(crate) struct WarpOrder {
+    pub agent: Agent,
     /// At `__syncwarp`.
     synced: WarpSyncTimes,
     /// At any collective. A shuffle is no fence, but what a lane read before it has been read.
@@ -76,7 +84,7 @@ impl WarpSyncTimes {
         lanes::each(lanes).for_each(|member| some[member] = times);
     }
 
-    /// Those of a record's lanes that have not met `lane` since.
+    /// Those of a record's lanes that have not synchronised with `lane` since.
     #[inline(always)]
     fn unsynced_lanes(&self, record: AccessRecord, lane: usize) -> Mask {
         let others = record.lanes & !(1 << lane);
@@ -89,11 +97,11 @@ impl WarpSyncTimes {
 }
 
 impl BlockOrder {
-    pub fn new(id: u32) -> Self {
+    pub(crate) fn new(id: u32) -> Self {
         Self { id, ..Self::default() }
     }
 
-    pub fn has_released(&self) -> bool {
+    pub(crate) fn has_released(&self) -> bool {
         !self.released.is_empty()
     }
 
@@ -102,7 +110,8 @@ impl BlockOrder {
         self.now
     }
 
-    pub fn synchronise<'a>(&mut self, warps: impl Iterator<Item = &'a mut WarpOrder>) {
+    /// A barrier of the whole block.
+    pub(crate) fn synchronise<'a>(&mut self, warps: impl Iterator<Item = &'a mut WarpOrder>) {
         self.barrier = self.tick();
         for warp in warps {
             let own = std::mem::take(&mut warp.clocks);
@@ -114,11 +123,13 @@ impl BlockOrder {
 }
 
 impl WarpOrder {
-    pub fn new(index: u32) -> Self {
-        Self { index, ..Self::default() }
+    pub(crate) fn new(index: u32) -> Self {
+        let (synced, converged, clocks) = Default::default();
+        Self { agent: Agent::Warp(index), synced, converged, clocks }
     }
 
-    pub fn sync(&mut self, block: &mut BlockOrder, lanes: Mask, alive: Mask, orders_writes: bool) {
+    /// A collective of `lanes`. Only `__syncwarp` `orders_writes`.
+    pub(crate) fn sync(&mut self, block: &mut BlockOrder, lanes: Mask, alive: Mask, orders_writes: bool) {
         let now = block.tick();
         self.converged.sync(lanes, alive, now);
         if orders_writes {
@@ -127,29 +138,31 @@ impl WarpOrder {
     }
 
     /// Everything that is ordered before this point of `lanes`.
-    pub fn past(&self, block: &mut BlockOrder, lanes: Mask, alive: Mask) -> VectorClock {
+    pub(crate) fn past(&self, block: &mut BlockOrder, lanes: Mask, alive: Mask) -> VectorClock {
         let now = block.tick();
         let mut past = self.clocks.acquired.clone();
         past.join(&block.clocks.acquired);
         past.raise(block_key(block.id), block.barrier);
         if alive & !lanes == 0 {
-            past.raise(warp_key(block.id, self.index), now);
+            past.raise(agent_key(block.id, self.agent), now);
             return past;
         }
-        past.raise(warp_key(block.id, self.index), self.converged.all);
+        past.raise(agent_key(block.id, self.agent), self.converged.all);
         for other in 0..LANES {
             let met = |some: &[LaneValues; LANES]| lanes::each(lanes).map(|lane| some[lane][other]).max();
             let time = if lanes::has(lanes, other) { Some(now) } else { self.converged.some.as_deref().and_then(met) };
-            past.raise(thread_key(block.id, self.index, other), time.unwrap_or(0));
+            past.raise(lane_key(block.id, self.agent, other), time.unwrap_or(0));
         }
         past
     }
 
-    pub fn acquire_clock(&mut self, past: &VectorClock) {
+    /// Orders the warp after all that `past` covers.
+    pub(crate) fn acquire_clock(&mut self, past: &VectorClock) {
         self.clocks.acquired.join(past);
     }
 
-    pub fn fence(&mut self, block: &mut BlockOrder, scope: Scope, lanes: Mask, alive: Mask) {
+    /// `__threadfence()` or `__threadfence_block()`: the next flag will release what is ordered before this point.
+    pub(crate) fn fence(&mut self, block: &mut BlockOrder, scope: Scope, lanes: Mask, alive: Mask) {
         let past = self.past(block, lanes, alive);
         self.clocks.fenced_for_block.join(&past);
         if scope == Scope::Device {
@@ -157,13 +170,13 @@ impl WarpOrder {
         }
     }
 
-    pub fn has_fenced(&self, block: &BlockOrder) -> bool {
+    pub(crate) fn has_fenced(&self, block: &BlockOrder) -> bool {
         !self.clocks.fenced_for_block.is_empty() || !block.clocks.fenced_for_block.is_empty()
     }
 
     /// Passes on what earlier fences covered, through a flag that was just written. `device` is
     /// given if other blocks can see the flag.
-    pub fn release(&self, block: &mut BlockOrder, device: Option<&mut ReleaseClocks>, flag: u64) {
+    pub(crate) fn release(&self, block: &mut BlockOrder, device: Option<&mut ReleaseClocks>, flag: u64) {
         let clock = block.released.entry(flag).or_default();
         clock.join(&block.clocks.fenced_for_block);
         clock.join(&self.clocks.fenced_for_block);
@@ -176,7 +189,7 @@ impl WarpOrder {
 
     /// Any atomic or volatile read acquires. The memory model also asks for a fence after it, but
     /// NVIDIA's own samples leave that out.
-    pub fn acquire(&mut self, block: &BlockOrder, device: &ReleaseClocks, flag: u64) {
+    pub(crate) fn acquire(&mut self, block: &BlockOrder, device: &ReleaseClocks, flag: u64) {
         for clock in [&block.released, device].into_iter().filter_map(|released| released.get(&flag)) {
             self.acquire_clock(clock);
         }
@@ -184,12 +197,12 @@ impl WarpOrder {
 
     /// The lanes of an earlier access that are not ordered before `lane`'s next one.
     #[inline(always)]
-    pub fn unordered(&self, block: &BlockOrder, record: AccessRecord, lane: usize, was_read: bool) -> Mask {
+    pub(crate) fn unordered(&self, block: &BlockOrder, record: AccessRecord, lane: usize, was_read: bool) -> Mask {
         let mut lanes = record.lanes;
         if record.block == block.id {
             if record.time < block.barrier {
                 return 0;
-            } else if record.warp() == self.index {
+            } else if record.agent() == self.agent {
                 lanes = if was_read { &self.converged } else { &self.synced }.unsynced_lanes(record, lane);
             }
         }
@@ -200,10 +213,10 @@ impl WarpOrder {
     fn not_acquired(&self, block: &BlockOrder, record: AccessRecord, lanes: Mask) -> Mask {
         let clocks = [&self.clocks.acquired, &block.clocks.acquired];
         let covers = |key| clocks.iter().any(|clock| record.time < clock.get(key));
-        if covers(block_key(record.block)) || covers(warp_key(record.block, record.warp())) {
+        if covers(block_key(record.block)) || covers(agent_key(record.block, record.agent())) {
             return 0;
         }
-        let missed = lanes::each(lanes).filter(|&lane| !covers(thread_key(record.block, record.warp(), lane)));
+        let missed = lanes::each(lanes).filter(|&lane| !covers(lane_key(record.block, record.agent(), lane)));
         missed.fold(0, |mask, lane| mask | 1 << lane)
     }
 }

@@ -1,141 +1,18 @@
-//! Who last touched each cell of a stretch of memory.
+//! Shadow memory: the earlier accesses to each cell of a page or a variable.
 //!
-//! A cell is as wide as the narrowest access so far. Each kind of access has a table of its own,
-//! made on first use, with two records a cell: the latest, and an earlier one that may not be
-//! ordered before it. A third concurrent access displaces one, which can hide a race but never
-//! invents one.
+//! A cell is as wide as the narrowest access so far. Each class of access has a table of its own, made on first use,
+//! with two records a cell: the latest, and an earlier one that may not be ordered before it. A third concurrent access
+//! displaces one, which can hide a race but never invents one.
 
 use std::convert::Infallible;
 
-use super::order::{BlockOrder, WarpOrder};
-use crate::lanes::{self, Mask};
-use crate::program::{Pc, Scope};
-use crate::storage::LaneOffsets;
+use super::{AccessClass, AccessRecord, BlockOrder, Conflict, CurrentAccess};
+use crate::lanes::{self, LaneOffsets, Mask};
 
 /// The widest access is of 32 bytes.
 const WIDEST_CELL_BITS: u32 = 5;
 
-/// An access by some lanes of one warp. With no lanes it is no access.
-#[derive(Debug, Clone, Copy, Default)]
-#[repr(align(16))]
-pub struct AccessRecord {
-    pub block: u32,
-    pub time: u32,
-    pub lanes: Mask,
-    /// The instruction, two flags and the warp.
-    tag: u32,
-}
-
-impl AccessRecord {
-    const BLOCK_SCOPE: u32 = 1 << 5;
-    const OBSERVES: u32 = 1 << 6;
-
-    pub fn warp(self) -> u32 {
-        self.tag & 31
-    }
-
-    pub fn pc(self) -> Pc {
-        self.tag >> 7
-    }
-
-    /// The same access, by these lanes.
-    #[inline(always)]
-    pub fn of(self, lanes: Mask) -> Self {
-        Self { lanes, ..self }
-    }
-
-    /// Whether it is empty, or from before a barrier of the block that is now running.
-    #[inline(always)]
-    fn is_before(self, block: u32, barrier: u32) -> bool {
-        (self.lanes == 0) | (self.block == block) & (self.time < barrier)
-    }
-
-    fn has(self, flag: u32) -> bool {
-        self.tag & flag != 0
-    }
-}
-
-/// The kinds of access. Strong ones are atomic or volatile, and may overlap one another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum AccessClass {
-    Write,
-    Read,
-    StrongWrite,
-    StrongRead,
-}
-
-impl AccessClass {
-    pub const ALL: [Self; 4] = [Self::Write, Self::Read, Self::StrongWrite, Self::StrongRead];
-
-    /// Whether the two can race within a block.
-    #[inline(always)]
-    pub fn clashes_with(self, other: Self) -> bool {
-        (self.writes() || other.writes()) && !(self.is_strong() && other.is_strong())
-    }
-
-    pub fn writes(self) -> bool {
-        matches!(self, Self::Write | Self::StrongWrite)
-    }
-
-    pub fn is_strong(self) -> bool {
-        matches!(self, Self::StrongWrite | Self::StrongRead)
-    }
-}
-
-/// A warp making an access.
-#[derive(Clone, Copy)]
-pub struct CurrentAccess<'a> {
-    pub block: &'a BlockOrder,
-    pub warp: &'a WarpOrder,
-    pub class: AccessClass,
-    pub record: AccessRecord,
-    /// Set while blocks run side by side, when even a harmless overlap between two is a conflict.
-    pub is_strict: bool,
-}
-
-impl<'a> CurrentAccess<'a> {
-    /// It `observes` if it is strong and its thread sees the value that was there.
-    #[inline(always)]
-    pub fn new(
-        block: &'a BlockOrder,
-        warp: &'a WarpOrder,
-        pc: Pc,
-        writes: bool,
-        strong: Option<Scope>,
-        observes: bool,
-    ) -> Self {
-        let class = match (writes, strong) {
-            (true, None) => AccessClass::Write,
-            (false, None) => AccessClass::Read,
-            (true, Some(_)) => AccessClass::StrongWrite,
-            (false, Some(_)) => AccessClass::StrongRead,
-        };
-        let flags = (u32::from(strong == Some(Scope::Block)) * AccessRecord::BLOCK_SCOPE)
-            | (u32::from(observes) * AccessRecord::OBSERVES);
-        let record = AccessRecord { block: block.id, time: block.now, lanes: 0, tag: pc << 7 | flags | warp.index };
-        Self { block, warp, class, record, is_strict: false }
-    }
-
-    #[inline(always)]
-    fn unordered(&self, record: AccessRecord, lane: usize, class: AccessClass) -> Mask {
-        self.warp.unordered(self.block, record, lane, !class.writes())
-    }
-
-    /// Whether `lane` comes after at least one of the lanes of a record.
-    #[inline(always)]
-    fn follows_any(&self, record: AccessRecord, lane: usize) -> bool {
-        self.unordered(record, lane, AccessClass::Write) != record.lanes
-    }
-}
-
-/// An access by `lane` that races with an earlier one, whose record keeps only the racing lanes.
-#[derive(Debug, Clone, Copy)]
-pub struct Conflict {
-    pub lane: usize,
-    pub earlier: AccessRecord,
-    pub earlier_class: AccessClass,
-}
-
+/// The records of one [`AccessClass`], by cell.
 #[derive(Debug, Default)]
 struct ClassRecords {
     latest: Vec<AccessRecord>,
@@ -175,7 +52,7 @@ impl ClassRecords {
         let old = self.latest[cell];
         let is_past = |record: AccessRecord| record.is_before(new.block, barrier);
         let distance =
-            |record: AccessRecord| if record.block == new.block { u8::from(record.warp() != new.warp()) } else { 2 };
+            |record: AccessRecord| if record.block == new.block { u8::from(record.agent() != new.agent()) } else { 2 };
         if (old.block, old.time, old.tag) == (new.block, new.time, new.tag) {
             self.latest[cell].lanes |= new.lanes;
             return;
@@ -210,8 +87,9 @@ fn each_cell<E>(
     Ok(())
 }
 
+/// The shadow memory of one page or one shared variable.
 #[derive(Debug)]
-pub struct Shadow {
+pub(crate) struct Shadow {
     bytes: usize,
     /// A cell is `1 << cell_bits` bytes.
     cell_bits: u32,
@@ -221,7 +99,7 @@ pub struct Shadow {
 }
 
 impl Shadow {
-    pub fn new(bytes: usize, is_shared: bool) -> Self {
+    pub(crate) fn new(bytes: usize, is_shared: bool) -> Self {
         Self { bytes, cell_bits: WIDEST_CELL_BITS, tables: Default::default(), owner: is_shared.then_some(0) }
     }
 
@@ -247,7 +125,12 @@ impl Shadow {
 
     /// Checks an access against earlier ones and records it. `unchanged` are the lanes of a write
     /// that stored what was already there.
-    pub fn access(&mut self, current: &CurrentAccess, offsets: &LaneOffsets, unchanged: Mask) -> Result<(), Conflict> {
+    pub(crate) fn access(
+        &mut self,
+        current: &CurrentAccess,
+        offsets: &LaneOffsets,
+        unchanged: Mask,
+    ) -> Result<(), Conflict> {
         self.prepare(current.record, offsets);
         let mut lanes = offsets.lanes;
         if current.class == AccessClass::Write {
@@ -289,7 +172,7 @@ impl Shadow {
     }
 
     /// Records an access that is known to race with nothing before it.
-    pub fn record(&mut self, class: AccessClass, record: AccessRecord, barrier: u32, offsets: &LaneOffsets) {
+    pub(crate) fn record(&mut self, class: AccessClass, record: AccessRecord, barrier: u32, offsets: &LaneOffsets) {
         self.prepare(record, offsets);
         let cell_bits = self.cell_bits;
         let table = self.open(class, record);

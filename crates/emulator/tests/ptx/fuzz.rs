@@ -1,6 +1,6 @@
 //! Seeded properties. `PROPTEST_CASES=1000000` makes a long fuzzing run of them.
 
-use kernelgate_emulator::{BufferKind, Fault, Launch, LoadError, Memory, Module, Options, Stats, launch};
+use kernelgate_emulator::{BufferRole, Device, Fault, Launch, LoadError, Module, Options, Stats};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
@@ -23,14 +23,14 @@ fn config(cases: u32) -> ProptestConfig {
 
 /// Loads the text's kernel, and runs it briefly.
 fn load_and_run(text: &str) -> Result<Result<Stats, Box<Fault>>, LoadError> {
-    let (kernel, mut memory) = (Module::parse(text)?.kernel("k")?, Memory::new());
+    let (kernel, mut device) = (Module::parse(text)?.kernel("k")?, Device::default());
     let mut shape = Launch::new([2, 1, 1], [64, 1, 1]);
-    for kind in [BufferKind::Input, BufferKind::Result] {
-        let buffer = memory.alloc("buffer", 4, 1024, kind).unwrap();
-        memory.fill(buffer, 0, 1024, 0x3C).unwrap();
-        shape = shape.parameter(memory.address(buffer).to_le_bytes());
+    for role in [BufferRole::Input, BufferRole::Result] {
+        let buffer = device.alloc("buffer", 4, 1024).unwrap();
+        device.fill(buffer, 0, 1024, 0x3C).unwrap();
+        shape = shape.parameter(device.address(buffer).to_le_bytes()).role(buffer, role);
     }
-    Ok(launch(&mut memory, &kernel, &shape, &Options { step_limit: 20_000, ..Options::default() }))
+    Ok(device.launch(&kernel, &shape, &Options { step_limit: 20_000, ..Options::default() }))
 }
 
 fn never_panics(text: &str) {
@@ -111,11 +111,12 @@ proptest! {
     fn nothing_depends_on_the_number_of_host_threads(statements in prop::collection::vec(statement(), 1..6)) {
         let kernel = kernel(&format!("cvt.rn.f32.u32 %r5, %i; {} mad.wide.u32 %b, %i, 4, %b; st.u32 [%b], %r5;", statements.concat()));
         let [alone, together] = [1, 4].map(|threads| {
-            let mut memory = Memory::new();
-            let buffers = ["a", "b"].map(|name| memory.alloc(name, 4, 8192, BufferKind::Result).unwrap());
-            memory.fill(buffers[0], 0, 8192, 0x3C).unwrap();
-            let outcome = run(&mut memory, &kernel, [9, 64], buffers, &Options { threads, ..Options::default() });
-            (outcome, buffers.map(|buffer| memory.read(buffer).to_vec()))
+            let mut device = Device::default();
+            let buffers = ["a", "b"].map(|name| device.alloc(name, 4, 8192).unwrap());
+            device.fill(buffers[0], 0, 8192, 0x3C).unwrap();
+            let results = buffers.map(|buffer| (buffer, BufferRole::Result));
+            let outcome = run(&mut device, &kernel, [9, 64], results, &Options { threads, ..Options::default() });
+            (outcome, buffers.map(|buffer| device.read(buffer).to_vec()))
         });
         prop_assert!(alone == together, "{:?} and {:?}", alone.0, together.0);
     }

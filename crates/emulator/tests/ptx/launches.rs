@@ -1,16 +1,18 @@
 //! Limits on a launch, what it counts, and corners of PTX that the compiler rarely writes.
 
-use kernelgate_emulator::{BufferKind, Fault, FaultKind, Kernel, Launch, Memory, Module, Options, Stats, launch};
+use kernelgate_emulator::{
+    BufferRole, Device, Fault, FaultKind, Kernel, Launch, Machine, Module, Options, Schedule, Stats,
+};
 
 use crate::support::{kernel, module, run};
 
 /// Runs on two zeroed buffers, and returns the first word of `a`.
 fn first_word(kernel: &Kernel, shape: [u32; 2], options: &Options) -> Result<(Stats, u32), Box<Fault>> {
-    let mut memory = Memory::new();
-    let buffers = ["a", "b"].map(|name| memory.alloc(name, 4, 64, BufferKind::Result).unwrap());
-    buffers.iter().for_each(|&buffer| memory.fill(buffer, 0, 64, 0).unwrap());
-    let stats = run(&mut memory, kernel, shape, buffers, options)?;
-    Ok((stats, u32::from_le_bytes(memory.read(buffers[0]).as_chunks().0[0])))
+    let mut device = Device::default();
+    let buffers = ["a", "b"].map(|name| device.alloc(name, 4, 64).unwrap());
+    buffers.iter().for_each(|&buffer| device.fill(buffer, 0, 64, 0).unwrap());
+    let stats = run(&mut device, kernel, shape, buffers.map(|buffer| (buffer, BufferRole::Result)), options)?;
+    Ok((stats, u32::from_le_bytes(device.read(buffers[0]).as_chunks().0[0])))
 }
 
 #[test]
@@ -26,9 +28,49 @@ fn a_launch_that_does_not_fit_is_refused() {
         (Launch::new(one, one).parameter([0; 8]), "takes 2 arguments, and was given 1"),
         (Launch::new(one, one).parameter([0; 8]).parameter([0; 4]), "argument 2 has 4 bytes, and the kernel takes 8"),
     ] {
-        let fault = launch(&mut Memory::new(), &kernel(""), &shape, &Options::default()).unwrap_err();
+        let fault = Device::default().launch(&kernel(""), &shape, &Options::default()).unwrap_err();
         assert!(matches!(&fault.kind, FaultKind::InvalidLaunch(why) if why.contains(cause)), "{fault}");
     }
+}
+
+/// Runs on a model of GPU, and returns the first two words of the zeroed buffer that both pointers are to.
+fn on_machine(name: &str, body: &str, shape: Launch, schedule: Schedule) -> Result<[u32; 2], String> {
+    let mut device = Device::new(Machine::named(name).unwrap());
+    let buffer = device.alloc("a", 4, 8).unwrap();
+    device.fill(buffer, 0, 8, 0).unwrap();
+    let address = device.address(buffer).to_le_bytes();
+    let options = Options { schedule, step_limit: 1_000_000, ..Options::default() };
+    let outcome = device.launch(&kernel(body), &shape.parameter(address).parameter(address), &options);
+    outcome.map_err(|fault| fault.to_string())?;
+    Ok([0, 1].map(|word| u32::from_le_bytes(device.read(buffer).as_chunks().0[word])))
+}
+
+#[test]
+fn limits_and_special_registers_are_those_of_the_machine() {
+    let on = |name, body, shape| on_machine(name, body, shape, Schedule::Forward);
+    let counts = "mov.u32 %r0, %nsmid; mov.u32 %r1, %nwarpid; st.v2.u32 [%a], {%r0, %r1};";
+    let highest = "mov.u32 %r0, %smid; red.max.u32 [%a], %r0;";
+    for (name, multiprocessors, warps, shared, resident) in
+        [("t4", 40, 32, 64 << 10, 640), ("L4", 58, 48, 99 << 10, 1392), ("h100", 132, 64, 227 << 10, 4224)]
+    {
+        let blocks = |count| Launch::new([count, 1, 1], [1; 3]);
+        assert_eq!(on(name, counts, blocks(1)), Ok([multiprocessors, warps]));
+        assert_eq!(on(name, highest, blocks(200)), Ok([multiprocessors - 1, 0]));
+        assert!(on(name, "", Launch { dynamic_shared_bytes: shared, ..blocks(1) }).is_ok());
+        let refusal = on(name, "", Launch { dynamic_shared_bytes: shared + 1, ..blocks(1) }).unwrap_err();
+        assert!(refusal.ends_with(&format!("the limit is {shared}")), "{refusal}");
+        let refusal = on(name, "", Launch { cooperative: true, ..blocks(resident + 1) }).unwrap_err();
+        assert!(refusal.contains(&format!("only {resident} fit")), "{refusal}");
+    }
+}
+
+#[test]
+fn blocks_that_wait_for_earlier_ones_finish_in_reverse_on_a_small_gpu() {
+    // Each block waits for its turn at a counter. A T4 holds only 40 blocks of this size.
+    let chain = "setp.ne.u32 %p0, %r2, 0; @%p0 exit;
+        again: ld.acquire.gpu.u32 %r3, [%a]; setp.ne.u32 %p0, %r3, %r0; @%p0 bra again;
+        red.release.gpu.add.u32 [%a], 1;";
+    assert_eq!(on_machine("t4", chain, Launch::new([100, 1, 1], [1024, 1, 1]), Schedule::Reversed), Ok([100, 0]));
 }
 
 #[test]

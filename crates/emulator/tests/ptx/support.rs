@@ -1,6 +1,6 @@
 //! Wraps a few instructions in a module, and runs them.
 
-use kernelgate_emulator::{BufferId, Fault, Kernel, Launch, Memory, Module, Options, Stats, launch};
+use kernelgate_emulator::{BufferId, BufferRole, Device, Fault, Kernel, Launch, Module, Options, Stats};
 
 pub const HEADER: &str = ".version 8.0\n.target sm_90\n.address_size 64\n";
 
@@ -24,13 +24,16 @@ pub fn kernel(body: &str) -> Kernel {
     Module::parse(&module(body)).and_then(|module| module.kernel("k")).unwrap_or_else(|error| panic!("{error}"))
 }
 
+/// Launches it on two buffers, each with its role.
 pub fn run(
-    memory: &mut Memory,
+    device: &mut Device,
     kernel: &Kernel,
     [blocks, threads]: [u32; 2],
-    buffers: [BufferId; 2],
+    buffers: [(BufferId, BufferRole); 2],
     options: &Options,
 ) -> Result<Stats, Box<Fault>> {
-    let [a, b] = buffers.map(|buffer| memory.address(buffer).to_le_bytes());
-    launch(memory, kernel, &Launch::new([blocks, 1, 1], [threads, 1, 1]).parameter(a).parameter(b), options)
+    let pass =
+        |launch: Launch, (buffer, role)| launch.parameter(device.address(buffer).to_le_bytes()).role(buffer, role);
+    let launch = buffers.into_iter().fold(Launch::new([blocks, 1, 1], [threads, 1, 1]), pass);
+    device.launch(kernel, &launch, options)
 }

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use kernelgate_emulator::{BufferKind, Launch, LoadError, Memory, Module, Options, launch};
+use kernelgate_emulator::{BufferRole, Device, Launch, LoadError, Module, Options};
 
 use super::form::{BLOCK, Form, HEADER, TILE_BYTES};
 
@@ -15,20 +15,20 @@ pub fn emulate(form: &Form, operands: &[u64]) -> Result<Option<Vec<u64>>, Box<dy
     };
     let (blocks, result_bytes) = (form.rows() / BLOCK, 8 * form.rows() * form.results.len());
     let tile_bytes = if form.uses_global_tile() { blocks * TILE_BYTES } else { 0 };
-    let mut memory = Memory::new();
-    let sources = memory.alloc("sources", 8, 8 * operands.len(), BufferKind::Input)?;
-    let results = memory.alloc("results", 8, result_bytes, BufferKind::Result)?;
-    let tiles = memory.alloc("tiles", 1, tile_bytes, BufferKind::Scratch)?;
-    memory.write(sources, 0, &bytes(operands))?;
-    memory.fill(results, 0, result_bytes, 0)?;
+    let mut device = Device::default();
+    let sources = device.alloc("sources", 8, 8 * operands.len())?;
+    let results = device.alloc("results", 8, result_bytes)?;
+    let tiles = device.alloc("tiles", 1, tile_bytes)?;
+    device.write(sources, 0, &bytes(operands))?;
+    device.fill(results, 0, result_bytes, 0)?;
 
     let mut geometry = Launch::new([blocks as u32, 1, 1], [BLOCK as u32, 1, 1]);
-    for buffer in [sources, results, tiles] {
-        geometry = geometry.parameter(memory.address(buffer).to_le_bytes());
+    for (buffer, role) in [(sources, BufferRole::Input), (results, BufferRole::Result), (tiles, BufferRole::Scratch)] {
+        geometry = geometry.parameter(device.address(buffer).to_le_bytes()).role(buffer, role);
     }
     let options = Options { threads: 1, ..Options::default() };
-    launch(&mut memory, &kernel, &geometry, &options).map_err(|fault| fault.to_string())?;
-    Ok(Some(words(memory.read(results))))
+    device.launch(&kernel, &geometry, &options).map_err(|fault| fault.to_string())?;
+    Ok(Some(words(device.read(results))))
 }
 
 pub fn bytes(words: &[u64]) -> Vec<u8> {

@@ -1,0 +1,122 @@
+//! Launching a kernel: the checks that the driver makes, then the run.
+
+use super::Device;
+use crate::exec;
+use crate::fault::{Fault, FaultKind};
+use crate::launch::{Launch, Options, Stats};
+use crate::machine::Machine;
+use crate::memory::{GlobalMemory, MemoryError};
+use crate::module::Kernel;
+use crate::program::SpecialValue;
+
+/// The blocks of a cluster. A launch cannot ask for clusters, so as on a GPU each block is one of its own.
+const CLUSTER_BLOCKS: u32 = 1;
+
+impl Device {
+    /// Runs a kernel to its end, or to its first fault.
+    pub fn launch(&mut self, kernel: &Kernel, launch: &Launch, options: &Options) -> Result<Stats, Box<Fault>> {
+        let context = self.prepare(kernel, launch, options).map_err(|why| Fault {
+            kind: FaultKind::InvalidLaunch(why),
+            kernel: kernel.name().into(),
+            site: None,
+            printed: String::new(),
+        })?;
+        exec::run(&context, kernel.name())
+    }
+
+    /// Checks a launch against the kernel and the machine, and lends it the buffers.
+    fn prepare<'m>(
+        &'m mut self,
+        kernel: &'m Kernel,
+        launch: &'m Launch,
+        options: &'m Options,
+    ) -> Result<exec::LaunchContext<'m>, String> {
+        let (blocks, block_threads) = check_geometry(kernel, launch)?;
+        let shared = kernel.static_shared_bytes() + launch.dynamic_shared_bytes as usize;
+        let limit = self.machine.shared_bytes_per_block;
+        if shared > limit as usize {
+            return Err(format!("a block has {shared} bytes of shared memory; the limit is {limit}"));
+        }
+        let resident_blocks = self.machine.resident_blocks(block_threads, shared as u32);
+        if launch.cooperative && blocks > resident_blocks {
+            return Err(format!(
+                "a cooperative launch has {blocks} blocks, and only {resident_blocks} fit on the device at once"
+            ));
+        }
+        let parameters = lay_out_parameters(kernel, launch)?;
+        let addresses = self.special_addresses(kernel, launch).map_err(|error| error.to_string())?;
+        Ok(exec::LaunchContext {
+            machine: self.machine,
+            program: &kernel.program,
+            launch,
+            options,
+            global: GlobalMemory::new(&mut self.buffers, &launch.roles),
+            parameters,
+            addresses,
+            clusters: blocks / CLUSTER_BLOCKS,
+            cluster_blocks: CLUSTER_BLOCKS,
+            block_threads,
+            resident_clusters: resident_blocks / CLUSTER_BLOCKS,
+        })
+    }
+
+    /// For each of the kernel's special values that is a buffer's address, the high half; the low half is zero.
+    fn special_addresses(&mut self, kernel: &Kernel, launch: &Launch) -> Result<Vec<u32>, MemoryError> {
+        let high_half = |(_, value): &(_, SpecialValue)| {
+            let buffer = match *value {
+                SpecialValue::Variable(index) => self.variable(&kernel.module, index)?,
+                SpecialValue::GridWorkspace if launch.cooperative => self.grid_workspace()?,
+                _ => return Ok(0),
+            };
+            Ok((self.address(buffer) >> 32) as u32)
+        };
+        kernel.program.special_values.iter().map(high_half).collect()
+    }
+}
+
+/// Returns the numbers of blocks, and of threads in each.
+fn check_geometry(kernel: &Kernel, launch: &Launch) -> Result<(u32, u32), String> {
+    for (what, extents, limits) in
+        [("grid", launch.grid, Machine::MAX_GRID), ("block", launch.block, Machine::MAX_BLOCK)]
+    {
+        for ((extent, limit), axis) in extents.into_iter().zip(limits).zip(["x", "y", "z"]) {
+            if !(1..=limit).contains(&extent) {
+                return Err(format!("{what}.{axis} is {extent}; it must be from 1 to {limit}"));
+            }
+        }
+    }
+    let [blocks, threads] =
+        [launch.grid, launch.block].map(|extents| extents.into_iter().map(u64::from).product::<u64>());
+    let header = kernel.header();
+    let most = header.max_threads.unwrap_or(u64::MAX).min(Machine::MAX_BLOCK_THREADS.into());
+    if threads > most {
+        return Err(format!("a block has {threads} threads; the limit for this kernel is {most}"));
+    }
+    if let Some(required) = header.required_block.filter(|&required| required != launch.block) {
+        return Err(format!("the block is {:?}, and the kernel requires {required:?}", launch.block));
+    }
+    if blocks > i32::MAX as u64 {
+        return Err(format!("{blocks} blocks are too many to emulate"));
+    }
+    Ok((blocks as u32, threads as u32))
+}
+
+fn lay_out_parameters(kernel: &Kernel, launch: &Launch) -> Result<Vec<u8>, String> {
+    let spans = &kernel.program.routines[0].parameters;
+    if spans.len() != launch.parameters.len() {
+        return Err(format!("the kernel takes {} arguments, and was given {}", spans.len(), launch.parameters.len()));
+    }
+    let mut bytes = vec![0; spans.last().map_or(0, |span| span.at(0).end)];
+    for (index, (span, given)) in spans.iter().zip(&launch.parameters).enumerate() {
+        if given.len() != span.bytes as usize {
+            return Err(format!(
+                "argument {} has {} bytes, and the kernel takes {}",
+                index + 1,
+                given.len(),
+                span.bytes
+            ));
+        }
+        bytes[span.at(0)].copy_from_slice(given);
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,148 @@
+//! The emulated GPU as the host sees it: allocation, copies and launches.
+
+mod launch;
+mod variables;
+
+use std::collections::HashMap;
+
+use crate::fault::Space;
+use crate::machine::Machine;
+use crate::memory::{Buffer, BufferId, BufferLabel, Lifetime, MemoryError};
+use crate::program::Region;
+use crate::program::address::{FIRST_BUFFER_ZONE, ZONE_BITS};
+
+/// An emulated GPU: a [`Machine`]'s limits, and the global memory that lasts from one launch to the next.
+///
+/// It holds the buffers that the host allocates, and the variables of every module that has run on it.
+#[derive(Debug, Clone)]
+pub struct Device {
+    machine: Machine,
+    /// By [`BufferId`]. A freed buffer keeps its place, so that a stale pointer never reaches a newer one.
+    buffers: Vec<Buffer>,
+    /// By the module's identity and the variable's index in it.
+    variables: HashMap<(u64, usize), BufferId>,
+    grid_workspace: Option<BufferId>,
+}
+
+/// An H100.
+impl Default for Device {
+    fn default() -> Self {
+        Self::new(Machine::H100)
+    }
+}
+
+impl Device {
+    /// The largest buffer.
+    pub const MAX_BUFFER_BYTES: usize = 1 << 31;
+
+    /// A device with nothing allocated.
+    pub fn new(machine: Machine) -> Self {
+        Self { machine, buffers: Vec::new(), variables: HashMap::new(), grid_workspace: None }
+    }
+
+    /// Adds a buffer whose bytes are uninitialised and hold `0xFF`. Faults use its name, and count in its elements.
+    pub fn alloc(&mut self, name: &str, element_size: usize, bytes: usize) -> Result<BufferId, MemoryError> {
+        let element_size = Some(element_size.clamp(1, Self::MAX_BUFFER_BYTES) as u32);
+        let label = BufferLabel { name: name.into(), element_size, space: Space::Global };
+        self.add(label, Lifetime::Allocated, bytes, 0xFF)
+    }
+
+    /// Gives back the storage of a buffer from [`alloc`](Self::alloc). Its addresses are never used again, and a
+    /// kernel's access to one is a fault.
+    pub fn free(&mut self, buffer: BufferId) -> Result<(), MemoryError> {
+        let buffer = &mut self.buffers[buffer.0];
+        match buffer.lifetime {
+            Lifetime::Freed => Err(MemoryError::Freed { name: buffer.label.name.clone() }),
+            Lifetime::Static => Err(MemoryError::NotAllocated { name: buffer.label.name.clone() }),
+            Lifetime::Allocated => {
+                (buffer.data, buffer.undefined, buffer.lifetime) = (Vec::new(), Vec::new(), Lifetime::Freed);
+                Ok(())
+            }
+        }
+    }
+
+    /// The device address of the buffer's first byte.
+    pub fn address(&self, buffer: BufferId) -> u64 {
+        Region::Buffer(buffer.0).start()
+    }
+
+    /// The live buffer that a device address points into, and the offset in it. An empty buffer is found by its start.
+    pub fn buffer_at(&self, address: u64) -> Option<(BufferId, usize)> {
+        let id = BufferId((address >> ZONE_BITS).checked_sub(FIRST_BUFFER_ZONE)? as usize);
+        let buffer = self.buffers.get(id.0).filter(|buffer| buffer.lifetime != Lifetime::Freed)?;
+        let offset = (address - self.address(id)) as usize;
+        (offset < buffer.data.len().max(1)).then_some((id, offset))
+    }
+
+    /// Both the data and the undefined bits start as `fill`.
+    fn add(&mut self, label: BufferLabel, lifetime: Lifetime, bytes: usize, fill: u8) -> Result<BufferId, MemoryError> {
+        let filled = || {
+            let mut storage = Vec::new();
+            if bytes > Self::MAX_BUFFER_BYTES || storage.try_reserve_exact(bytes).is_err() {
+                return Err(MemoryError::TooLarge { name: label.name.clone(), bytes });
+            }
+            storage.resize(bytes, fill);
+            Ok(storage)
+        };
+        let (data, undefined) = (filled()?, filled()?);
+        self.buffers.push(Buffer { label, lifetime, data, undefined, is_all_defined: false });
+        Ok(BufferId(self.buffers.len() - 1))
+    }
+
+    /// Copies from the host, which defines the bytes.
+    pub fn write(&mut self, buffer: BufferId, offset: usize, bytes: &[u8]) -> Result<(), MemoryError> {
+        let buffer = &mut self.buffers[buffer.0];
+        let range = buffer.range(offset, bytes.len())?;
+        buffer.data[range.clone()].copy_from_slice(bytes);
+        buffer.undefined[range].fill(0);
+        Ok(())
+    }
+
+    /// Sets `bytes` bytes to `value`, like `cudaMemset`.
+    pub fn fill(&mut self, buffer: BufferId, offset: usize, bytes: usize, value: u8) -> Result<(), MemoryError> {
+        let buffer = &mut self.buffers[buffer.0];
+        let range = buffer.range(offset, bytes)?;
+        buffer.data[range.clone()].fill(value);
+        buffer.undefined[range].fill(0);
+        Ok(())
+    }
+
+    /// Makes a buffer uninitialised again, as it was when allocated. It keeps its address.
+    pub fn poison(&mut self, buffer: BufferId) {
+        let buffer = &mut self.buffers[buffer.0];
+        buffer.data.fill(0xFF);
+        buffer.undefined.fill(0xFF);
+        buffer.is_all_defined = false;
+    }
+
+    /// Copies between buffers. Bytes that were uninitialised stay so.
+    pub fn copy(
+        &mut self,
+        to: BufferId,
+        to_offset: usize,
+        from: BufferId,
+        from_offset: usize,
+        bytes: usize,
+    ) -> Result<(), MemoryError> {
+        let source = &self.buffers[from.0];
+        let range = source.range(from_offset, bytes)?;
+        let data = source.data[range.clone()].to_vec();
+        let undefined = source.undefined[range].to_vec();
+        let target = &mut self.buffers[to.0];
+        let range = target.range(to_offset, bytes)?;
+        target.data[range.clone()].copy_from_slice(&data);
+        target.undefined[range].copy_from_slice(&undefined);
+        target.is_all_defined = false;
+        Ok(())
+    }
+
+    /// The buffer's bytes. A freed buffer has none.
+    pub fn read(&self, buffer: BufferId) -> &[u8] {
+        &self.buffers[buffer.0].data
+    }
+
+    /// For each byte, whether it holds a defined value.
+    pub fn defined(&self, buffer: BufferId) -> impl ExactSizeIterator<Item = bool> {
+        self.buffers[buffer.0].undefined.iter().map(|&bits| bits == 0)
+    }
+}

@@ -1,0 +1,178 @@
+//! `atom` and `red`. The lanes of a warp apply theirs one after another, in the schedule's order.
+
+use super::AccessPart;
+use crate::exec::state::{ACCESS_STEPS, DeferredAtomics, ExecResult, Origin, WarpExecutor};
+use crate::fault::{AccessKind, FaultKind};
+use crate::lanes::{self, LANES, LaneAddresses, LaneOffsets, LaneValues, Mask};
+use crate::memory::{Bytes, BytesMut, Storage};
+use crate::program::{Atomic, AtomicKind, Region};
+use crate::race::CurrentAccess;
+
+/// The most updates that one host thread puts off at a time, which bounds their memory.
+const MAX_DEFERRED: usize = 1 << 17;
+
+/// One atomic instruction of one warp, as it goes through its parts.
+struct AtomicBatch<'a> {
+    atomic: &'a Atomic,
+    /// The low and high halves of each operand.
+    registers: [[LaneValues; 2]; 2],
+    /// The lanes with an undefined operand.
+    undefined_lanes: Mask,
+    is_reversed: bool,
+    olds: [u64; LANES],
+    /// The lanes that found an undefined value.
+    found_undefined: Mask,
+}
+
+impl AtomicBatch<'_> {
+    fn in_order(&self, lanes: Mask) -> impl Iterator<Item = usize> + use<> {
+        let (lanes, flip) = if self.is_reversed { (lanes.reverse_bits(), LANES - 1) } else { (lanes, 0) };
+        lanes::each(lanes).map(move |lane| lane ^ flip)
+    }
+
+    #[inline(always)]
+    fn operands(&self, lane: usize) -> [u64; 2] {
+        let [[a_low, a_high], [b_low, b_high]] = &self.registers;
+        [lanes::join(a_low[lane], a_high[lane]), lanes::join(b_low[lane], b_high[lane])]
+    }
+
+    /// The lanes that leave an undefined value.
+    fn left_undefined(&self) -> Mask {
+        self.undefined_lanes | if self.atomic.kind == AtomicKind::Exchange { 0 } else { self.found_undefined }
+    }
+
+    fn apply(&mut self, bytes: &mut BytesMut, offsets: &LaneOffsets, is_global: bool) {
+        if offsets.bytes == 4 && self.undefined_lanes == 0 && offsets.is_span_defined(bytes.undefined) {
+            let (words, _) = bytes.data.as_chunks_mut();
+            for lane in self.in_order(offsets.lanes) {
+                let (word, [a, b]) = (&mut words[offsets.each[lane] as usize / 4], self.operands(lane));
+                self.olds[lane] = u32::from_le_bytes(*word).into();
+                *word = (self.atomic.update.apply(self.olds[lane], a, b, is_global) as u32).to_le_bytes();
+            }
+            return;
+        }
+        for lane in self.in_order(offsets.lanes) {
+            let (offset, [a, b]) = (offsets.each[lane], self.operands(lane));
+            let (old, is_undefined) = bytes.scalar(offset, offsets.bytes);
+            self.olds[lane] = old;
+            self.found_undefined |= u32::from(is_undefined) << lane;
+            let new = self.atomic.update.apply(old, a, b, is_global);
+            bytes.set_scalar(offset, offsets.bytes, new, lanes::has(self.left_undefined(), lane));
+        }
+    }
+
+    /// Returns the first lane that would change an input.
+    fn try_on_input(&mut self, input: Bytes, offsets: &LaneOffsets) -> Option<usize> {
+        lanes::each(offsets.lanes).find(|&lane| {
+            let (old, [a, b]) = (input.scalar(offsets.each[lane], offsets.bytes), self.operands(lane));
+            self.olds[lane] = old;
+            (self.atomic.update.apply(old, a, b, true) ^ old) << (64 - 8 * offsets.bytes) != 0
+        })
+    }
+}
+
+impl WarpExecutor<'_, '_> {
+    pub(crate) fn atomic(&mut self, atomic: &Atomic, lanes: Mask) -> ExecResult {
+        self.host.stats.used_atomics = true;
+        self.block.steps += 2 * ACCESS_STEPS;
+        let (addresses, registers) = (self.addresses(&atomic.address, lanes)?, &self.warp.registers);
+        let regs = atomic.operands.map(|pair| [pair.low, pair.high]);
+        let mut batch = AtomicBatch {
+            atomic,
+            registers: [
+                [*registers.get(regs[0][0]), *registers.get(regs[0][1])],
+                [*registers.get(regs[1][0]), *registers.get(regs[1][1])],
+            ],
+            undefined_lanes: regs.as_flattened().iter().fold(0, |all, &reg| all | registers.undefined_lanes(reg))
+                & lanes,
+            is_reversed: self.context.is_reversed(),
+            olds: [0; LANES],
+            found_undefined: 0,
+        };
+        let mut undefined_olds: Vec<(usize, Origin)> = Vec::new();
+        let (mut remaining, mut part) = (lanes, AccessPart::default());
+        while remaining != 0 {
+            lanes::vectorised(
+                #[inline(always)]
+                || self.find_part(&mut part, &addresses, remaining, atomic.bytes, AccessKind::Atomic),
+            )?;
+            remaining &= !part.offsets.lanes;
+            if atomic.old.is_some() {
+                self.acquire(&part, &addresses)?;
+            }
+            self.update_part(&part, &addresses, &mut batch)?;
+            self.release(&part, &addresses, atomic.scope);
+            for lane in batch.in_order((batch.undefined_lanes | batch.found_undefined) & part.offsets.lanes) {
+                let found = self.origin_at(part.region, addresses.of(lane), atomic.bytes, lane);
+                undefined_olds.extend(lanes::has(batch.found_undefined, lane).then_some((lane, found)));
+                if lanes::has(batch.left_undefined(), lane) {
+                    let origin = self.warp.registers.first_origin(regs.into_iter().flatten(), lane).unwrap_or(found);
+                    self.keep_undefined(part.region, addresses.of(lane), atomic.bytes, lane, origin)?;
+                }
+            }
+        }
+        if let Some(old) = atomic.old {
+            self.warp.registers.set_wide(old, &batch.olds, lanes);
+            for (lane, origin) in undefined_olds {
+                self.warp.registers.mark(old.low, lane, !0, origin);
+                self.warp.registers.mark(old.high, lane, !0, origin);
+            }
+            self.note_poll(&addresses, &[old.low], lanes);
+        }
+        Ok(())
+    }
+
+    fn update_part(&mut self, part: &AccessPart, addresses: &LaneAddresses, batch: &mut AtomicBatch) -> ExecResult {
+        let (offsets, atomic) = (&part.offsets, batch.atomic);
+        let mut current = CurrentAccess::new(
+            &self.block.order,
+            &self.warp.order,
+            self.pc,
+            true,
+            Some(atomic.scope),
+            atomic.old.is_some(),
+        );
+        let checked = match part.region {
+            Region::Shared(index) => {
+                let storage = &mut self.block.shared[index];
+                batch.apply(&mut storage.bytes(), offsets, false);
+                storage.shadow.access(&current, offsets, 0)
+            }
+            Region::Buffer(buffer) => match &self.context.global.buffers[buffer].storage {
+                Storage::ReadOnly(input) => {
+                    let overwritten =
+                        |lane| FaultKind::InputOverwritten { place: self.place_of(part, addresses, lane) };
+                    return batch
+                        .try_on_input(*input, offsets)
+                        .map_or(Ok(()), |lane| Err(self.fault(lane, overwritten(lane))));
+                }
+                Storage::Paged(pages) if self.host.is_parallel => {
+                    let mut page = pages[part.page].lock();
+                    let finds_undefined =
+                        lanes::each(offsets.lanes).any(|lane| page.bytes.scalar(offsets.each[lane], offsets.bytes).1);
+                    if finds_undefined || batch.undefined_lanes != 0 || self.host.deferred.len() == MAX_DEFERRED {
+                        return self.require_order();
+                    }
+                    current.is_strict = true;
+                    let checked = page.access(&current, offsets, 0);
+                    drop(page);
+                    let updates =
+                        batch.in_order(offsets.lanes).map(|lane| (offsets.each[lane], batch.operands(lane))).collect();
+                    self.host.deferred.push(DeferredAtomics { pc: self.pc, buffer, page: part.page, updates });
+                    checked
+                }
+                Storage::Paged(pages) => {
+                    let mut page = pages[part.page].lock();
+                    batch.apply(&mut page.bytes, offsets, true);
+                    page.access(&current, offsets, 0)
+                }
+            },
+            Region::Stack | Region::Parameters => {
+                let why = "an atomic on local memory or on a parameter";
+                return Err(self.fault(lanes::first(offsets.lanes), FaultKind::Illegal(why.into())));
+            }
+        };
+        checked
+            .map_err(|conflict| self.race(conflict, self.place_of(part, addresses, conflict.lane), AccessKind::Atomic))
+    }
+}

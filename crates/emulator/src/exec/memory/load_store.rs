@@ -1,0 +1,299 @@
+//! `ld` and `st`, and the loads and stores that other instructions are made of. Undefined bits travel with the data.
+
+use super::AccessPart;
+use crate::exec::state::{ACCESS_STEPS, ExecResult, Origin, RegisterFile, WarpExecutor};
+use crate::fault::{AccessKind, FaultKind, Use};
+use crate::lanes::{self, LANES, LaneAddresses, LaneOffsets, Mask, Register};
+use crate::memory::{BufferRole, Bytes, BytesMut, Storage};
+use crate::program::{LoadStore, Region, Scope};
+use crate::race::CurrentAccess;
+
+/// The registers of a load or store, a word to a register.
+#[derive(Clone, Copy)]
+pub(crate) struct Payload<'a> {
+    pub regs: &'a [Register],
+    pub bytes: u32,
+    pub strong: Option<Scope>,
+}
+
+impl<'a> Payload<'a> {
+    pub(crate) fn plain(regs: &'a [Register], bytes: u32) -> Self {
+        Self { regs: &regs[..bytes.div_ceil(4) as usize], bytes, strong: None }
+    }
+
+    fn of(transfer: &'a LoadStore) -> Self {
+        Self { regs: &transfer.regs, bytes: transfer.bytes, strong: transfer.strong }
+    }
+
+    /// The bits of a register that are moved.
+    fn bits(self) -> u32 {
+        u32::MAX >> (32 - 8 * self.bytes.min(4))
+    }
+}
+
+impl WarpExecutor<'_, '_> {
+    #[inline(always)]
+    pub(crate) fn load(&mut self, load: &LoadStore, lanes: Mask) -> ExecResult {
+        let mut addresses = LaneAddresses::default();
+        self.find_addresses(&mut addresses, &load.address, lanes)?;
+        self.block.steps += ACCESS_STEPS;
+        self.load_from(&addresses, Payload::of(load), lanes)?;
+        if load.strong.is_some() {
+            self.note_poll(&addresses, &load.regs, lanes);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn store(&mut self, store: &LoadStore, lanes: Mask) -> ExecResult {
+        let mut addresses = LaneAddresses::default();
+        self.find_addresses(&mut addresses, &store.address, lanes)?;
+        self.block.steps += ACCESS_STEPS;
+        self.store_to(&addresses, Payload::of(store), lanes)
+    }
+
+    #[inline(never)]
+    pub(crate) fn load_from(&mut self, addresses: &LaneAddresses, payload: Payload, mut lanes: Mask) -> ExecResult {
+        lanes::vectorised(
+            #[inline(always)]
+            || {
+                let mut part = AccessPart::default();
+                while lanes != 0 {
+                    self.find_part(&mut part, addresses, lanes, payload.bytes, AccessKind::Read)?;
+                    lanes &= !part.offsets.lanes;
+                    if payload.strong.is_some() {
+                        self.acquire(&part, addresses)?;
+                    }
+                    if self.load_part(&part, addresses, payload)? {
+                        self.trace_origins(&part, addresses, payload);
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Returns whether anything undefined was loaded.
+    #[inline(always)]
+    fn load_part(&mut self, part: &AccessPart, addresses: &LaneAddresses, payload: Payload) -> ExecResult<bool> {
+        let (warp, offsets, mut page) = (&mut *self.warp, &part.offsets, None);
+        let mut current = CurrentAccess::new(
+            &self.block.order,
+            &warp.order,
+            self.pc,
+            false,
+            payload.strong,
+            payload.strong.is_some(),
+        );
+        let (checked, bytes) = match part.region {
+            Region::Shared(index) => {
+                let storage = &mut self.block.shared[index];
+                (storage.shadow.access(&current, offsets, 0), storage.bytes().into_ref())
+            }
+            Region::Buffer(index) => match &self.context.global.buffers[index].storage {
+                Storage::ReadOnly(bytes) => (Ok(()), *bytes),
+                Storage::Paged(pages) => {
+                    let page = page.insert(pages[part.page].lock());
+                    current.is_strict = self.host.is_parallel;
+                    (page.access(&current, offsets, 0), page.bytes.as_ref())
+                }
+            },
+            Region::Stack => (Ok(()), warp.stack.bytes().into_ref()),
+            Region::Parameters => (Ok(()), Bytes { data: &self.context.parameters, undefined: None }),
+        };
+        let any_undefined = read(bytes, offsets, payload.regs, &mut warp.registers);
+        checked
+            .map_err(|conflict| self.race(conflict, self.place_of(part, addresses, conflict.lane), AccessKind::Read))?;
+        Ok(any_undefined)
+    }
+
+    /// Where the origin of an undefined value stored at `address` is kept, if it is.
+    pub(crate) fn origin_key(&self, region: Region, address: u64, lane: usize) -> Option<(u64, u32)> {
+        match region {
+            Region::Shared(_) => Some((address & !3, 0)),
+            Region::Stack => Some((address & !3, self.warp.index * LANES as u32 + lane as u32)),
+            _ => None,
+        }
+    }
+
+    /// The origin of the undefined bits at an address: an earlier load, or else this one.
+    pub(crate) fn origin_at(&self, region: Region, address: u64, bytes: u32, lane: usize) -> Origin {
+        let stored = self.origin_key(region, address, lane).and_then(|key| self.block.origins.get(&key));
+        stored.copied().unwrap_or(Origin::Memory { pc: self.pc, address, bytes: bytes.min(4) as u8 })
+    }
+
+    #[cold]
+    fn trace_origins(&mut self, part: &AccessPart, addresses: &LaneAddresses, payload: Payload) {
+        for (word, &reg) in payload.regs.iter().enumerate() {
+            for lane in lanes::each(self.warp.registers.undefined_lanes(reg) & part.offsets.lanes) {
+                let origin = self.origin_at(part.region, addresses.of(lane) + 4 * word as u64, payload.bytes, lane);
+                let bits = self.warp.registers.undefined(reg, lane).map_or(0, |(bits, _)| bits);
+                self.warp.registers.mark(reg, lane, bits, origin);
+            }
+        }
+    }
+
+    #[inline(never)]
+    pub(crate) fn store_to(&mut self, addresses: &LaneAddresses, payload: Payload, mut lanes: Mask) -> ExecResult {
+        lanes::vectorised(
+            #[inline(always)]
+            || {
+                let mut part = AccessPart::default();
+                while lanes != 0 {
+                    self.find_part(&mut part, addresses, lanes, payload.bytes, AccessKind::Write)?;
+                    lanes &= !part.offsets.lanes;
+                    if payload.regs.iter().any(|&reg| self.warp.registers.undefined_lanes(reg) != 0) {
+                        self.store_undefined(&part, addresses, payload)?;
+                    }
+                    let unchanged = self.store_part(&part, addresses, payload)?;
+                    if let Some(scope) = payload.strong {
+                        if matches!(part.region, Region::Buffer(_)) {
+                            self.require_order()?;
+                        }
+                        self.host.stats.used_atomics = true;
+                        self.check_lost_update(&part, addresses, unchanged)?;
+                        self.release(&part, addresses, scope);
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Returns the lanes that changed nothing.
+    #[inline(always)]
+    fn store_part(&mut self, part: &AccessPart, addresses: &LaneAddresses, payload: Payload) -> ExecResult<Mask> {
+        let (warp, offsets) = (&mut *self.warp, &part.offsets);
+        let mut current = CurrentAccess::new(&self.block.order, &warp.order, self.pc, true, payload.strong, false);
+        let checked = match part.region {
+            Region::Shared(index) => {
+                let storage = &mut self.block.shared[index];
+                let unchanged = write(&mut storage.bytes(), offsets, payload.regs, &warp.registers);
+                storage.shadow.access(&current, offsets, unchanged).map(|()| unchanged)
+            }
+            Region::Buffer(index) => match &self.context.global.buffers[index].storage {
+                Storage::ReadOnly(bytes) => {
+                    return self.store_to_input(*bytes, part, addresses, payload).map(|()| offsets.lanes);
+                }
+                Storage::Paged(pages) => {
+                    let mut page = pages[part.page].lock();
+                    current.is_strict = self.host.is_parallel;
+                    if current.is_strict {
+                        page.save();
+                    }
+                    let unchanged = write(&mut page.bytes, offsets, payload.regs, &warp.registers);
+                    page.access(&current, offsets, unchanged).map(|()| unchanged)
+                }
+            },
+            Region::Stack => Ok(write(&mut warp.stack.bytes(), offsets, payload.regs, &warp.registers)),
+            Region::Parameters => {
+                return Err(self.fault(
+                    lanes::first(offsets.lanes),
+                    FaultKind::Illegal("a store to the kernel's parameters".into()),
+                ));
+            }
+        };
+        checked
+            .map_err(|conflict| self.race(conflict, self.place_of(part, addresses, conflict.lane), AccessKind::Write))
+    }
+
+    #[cold]
+    fn store_to_input(
+        &self,
+        input: Bytes,
+        part: &AccessPart,
+        addresses: &LaneAddresses,
+        payload: Payload,
+    ) -> ExecResult {
+        for (word, &reg) in payload.regs.iter().enumerate() {
+            let (old, new) = (part.offsets.gather(input.data, word), self.warp.registers.get(reg));
+            let changing = part.offsets.lanes & lanes::those(|lane| old[lane] != new[lane] & payload.bits());
+            if let Some(lane) = lanes::each(changing).next() {
+                let place = self.place(part.region, addresses.of(lane) + 4 * word as u64, payload.bytes, lane);
+                return Err(self.fault(lane, FaultKind::InputOverwritten { place }));
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn store_undefined(&mut self, part: &AccessPart, addresses: &LaneAddresses, payload: Payload) -> ExecResult {
+        for lane in lanes::each(part.offsets.lanes) {
+            for (word, &reg) in payload.regs.iter().enumerate() {
+                let undefined = self.warp.registers.undefined(reg, lane);
+                if let Some((bits, origin)) = undefined.filter(|(bits, _)| bits & payload.bits() != 0) {
+                    let address = addresses.of(lane) + 4 * word as u64 + u64::from(bits.trailing_zeros() / 8);
+                    self.keep_undefined(part.region, address, payload.bytes, lane, origin)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// An undefined value is about to be stored: a fault in a result, and elsewhere its origin is kept.
+    pub(crate) fn keep_undefined(
+        &mut self,
+        region: Region,
+        address: u64,
+        bytes: u32,
+        lane: usize,
+        origin: Origin,
+    ) -> ExecResult {
+        if matches!(region, Region::Buffer(index) if self.context.global.buffers[index].role == BufferRole::Result) {
+            return Err(self.undefined(origin, lane, Use::Result(self.place(region, address, bytes, lane))));
+        }
+        match self.origin_key(region, address, lane) {
+            Some(key) if origin != Origin::UNKNOWN => drop(self.block.origins.insert(key, origin)),
+            Some(key) if !self.block.origins.is_empty() => drop(self.block.origins.remove(&key)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Reads up to eight bytes for one lane, with every check but that for undefined bits.
+    pub(crate) fn read_scalar(&mut self, lane: usize, address: u64, bytes: u32) -> ExecResult<u64> {
+        let regs = self.warp.registers.spare();
+        self.load_from(&LaneAddresses::uniform(address), Payload::plain(&regs, bytes), 1 << lane)?;
+        let [low, high] = [0, 1].map(|word| self.warp.registers.get(regs[word])[lane]);
+        Ok(lanes::join(low, if bytes > 4 { high } else { 0 }))
+    }
+}
+
+/// Returns whether any bit was undefined; the caller then gives those their origins.
+#[inline(always)]
+fn read(bytes: Bytes, offsets: &LaneOffsets, regs: &[Register], registers: &mut RegisterFile) -> bool {
+    for (word, &reg) in regs.iter().enumerate() {
+        match offsets.lanes {
+            lanes::ALL => offsets.gather_into(registers.overwrite(reg), bytes.data, word),
+            some => registers.set(reg, &offsets.gather(bytes.data, word), some),
+        }
+    }
+    let Some(undefined) = bytes.undefined.filter(|undefined| !offsets.is_span_defined(undefined)) else {
+        return false;
+    };
+    let mut any_undefined = false;
+    for (word, &reg) in regs.iter().enumerate() {
+        let bits = offsets.gather(undefined, word);
+        for lane in lanes::each(offsets.lanes & lanes::those(|lane| bits[lane] != 0)) {
+            registers.mark(reg, lane, bits[lane], Origin::UNKNOWN);
+            any_undefined = true;
+        }
+    }
+    any_undefined
+}
+
+/// Returns the lanes that changed nothing.
+#[inline(always)]
+fn write(bytes: &mut BytesMut, offsets: &LaneOffsets, regs: &[Register], registers: &RegisterFile) -> Mask {
+    let mut unchanged = offsets.lanes;
+    for (word, &reg) in regs.iter().enumerate() {
+        unchanged &= offsets.scatter(bytes.data, word, registers.get(reg));
+    }
+    offsets.define(bytes.undefined);
+    for (word, &reg) in regs.iter().enumerate() {
+        if registers.undefined_lanes(reg) & offsets.lanes != 0 {
+            offsets.scatter(bytes.undefined, word, &registers.undefined_bits(reg));
+        }
+    }
+    unchanged
+}

@@ -1,0 +1,112 @@
+//! What a strong access, an atomic or a `volatile` one, does beyond moving bytes.
+//!
+//! - It acquires or releases through its address, which orders threads.
+//! - A read may be a poll. A poll is futile if it sees what it saw last time, and the scheduler then lets others run.
+//! - `*p += v` on a `volatile` is two accesses, so an update can be lost. Two such updates race if they are by
+//!   different warps and nothing orders them. The lanes of one warp run in step, so what they lose shows in the result.
+
+use super::AccessPart;
+use crate::exec::state::{ACCESS_STEPS, ExecResult, WarpExecutor};
+use crate::fault::FaultKind;
+use crate::lanes::{self, LaneAddresses, Mask, Register};
+use crate::program::address::{self, FIRST_BUFFER_ZONE};
+use crate::program::{Region, Scope};
+use crate::race::CurrentAccess;
+
+impl WarpExecutor<'_, '_> {
+    /// Before a strong read: learns what has been released through its addresses.
+    pub(crate) fn acquire(&mut self, part: &AccessPart, addresses: &LaneAddresses) -> ExecResult {
+        if matches!(part.region, Region::Buffer(index) if self.context.global.buffers[index].is_paged()) {
+            self.require_order()?;
+        }
+        if self.block.order.has_released() || !self.host.released.is_empty() {
+            for flag in flags(part, addresses) {
+                self.warp.order.acquire(&self.block.order, &self.host.released, flag);
+            }
+        }
+        Ok(())
+    }
+
+    /// After a strong write: passes on what earlier fences covered.
+    pub(crate) fn release(&mut self, part: &AccessPart, addresses: &LaneAddresses, scope: Scope) {
+        if self.warp.order.has_fenced(&self.block.order) {
+            let reaches_device = scope == Scope::Device && matches!(part.region, Region::Buffer(_));
+            for flag in flags(part, addresses) {
+                self.warp.order.release(&mut self.block.order, reaches_device.then_some(&mut self.host.released), flag);
+            }
+        }
+    }
+
+    /// After a strong read: if it saw just what it saw last time, its lanes may be spinning.
+    pub(crate) fn note_poll(&mut self, addresses: &LaneAddresses, regs: &[Register], lanes: Mask) {
+        self.note_polled_addresses(addresses, lanes);
+        let mix = |hash: u64, value: u64| (hash.rotate_left(23) ^ value).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let mut seen = u64::from(lanes);
+        for lane in lanes::each(lanes) {
+            let values =
+                regs.iter().filter(|&&reg| reg != Register::SINK).map(|&reg| self.warp.registers.get(reg)[lane].into());
+            seen = values.fold(mix(seen, addresses.of(lane)), mix);
+        }
+        let is_futile = match self.warp.last_polls.iter_mut().find(|(pc, _)| *pc == self.pc) {
+            Some((_, last)) => std::mem::replace(last, seen) == seen,
+            None => {
+                self.warp.last_polls.push((self.pc, seen));
+                false
+            }
+        };
+        self.block.steps += ACCESS_STEPS;
+        self.warp.has_polled = true;
+        self.warp.futile_polls += u32::from(is_futile);
+        self.host.futile_polls = if is_futile { self.host.futile_polls + 1 } else { 0 };
+        if address::nearest_zone(addresses.of(lanes::first(lanes))) >= FIRST_BUFFER_ZONE {
+            self.block.has_polled_global = true;
+            self.block.futile_global_polls += u32::from(is_futile);
+        }
+    }
+
+    /// After a strong read.
+    fn note_polled_addresses(&mut self, addresses: &LaneAddresses, lanes: Mask) {
+        let updates = &self.context.program.updates;
+        if !updates.is_empty() && !updates.contains(&self.pc) {
+            self.block.polled.extend(lanes::each(lanes).map(|lane| addresses.of(lane)));
+        }
+    }
+
+    /// After a strong store, of which the lanes in `unchanged` stored what was already there.
+    pub(crate) fn check_lost_update(
+        &mut self,
+        part: &AccessPart,
+        addresses: &LaneAddresses,
+        unchanged: Mask,
+    ) -> ExecResult {
+        if !self.context.program.updates.contains(&self.pc) {
+            return Ok(());
+        }
+        let record = CurrentAccess::new(&self.block.order, &self.warp.order, self.pc, true, None, false).record;
+        for lane in lanes::each(part.offsets.lanes) {
+            let updates = match part.region {
+                Region::Buffer(_) => &mut self.host.updates,
+                Region::Shared(_) => &mut self.block.updates,
+                Region::Stack | Region::Parameters => break,
+            };
+            let address = addresses.of(lane);
+            if let Some(earlier) = updates.insert(address, record.of(1 << lane))
+                && (earlier.block, earlier.agent()) != (record.block, record.agent())
+                && !lanes::has(unchanged, lane)
+                && !self.block.polled.contains(&address)
+                && self.warp.order.unordered(&self.block.order, earlier, lane, false) != 0
+            {
+                let (place, earlier) = (self.place_of(part, addresses, lane), self.site_of(earlier));
+                return Err(self.fault(lane, FaultKind::LostUpdate { place, earlier }));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The words that a part touches, without repeats among neighbouring lanes.
+fn flags(part: &AccessPart, addresses: &LaneAddresses) -> impl Iterator<Item = u64> {
+    let mut last = None;
+    let words = lanes::each(part.offsets.lanes).map(|lane| addresses.of(lane) & !3);
+    words.filter(move |&word| last.replace(word) != Some(word))
+}

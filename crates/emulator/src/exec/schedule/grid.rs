@@ -1,0 +1,167 @@
+//! Schedules clusters.
+//!
+//! What a launch means is what [`run_in_order`] does. [`run_in_parallel`] is an attempt to get the
+//! same result sooner: it holds only if no cluster depends on another and nothing faults. Otherwise
+//! memory is put back, so results and faults never depend on the number of host threads.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Mutex, PoisonError};
+
+use super::{Cluster, Progress};
+use crate::exec::state::{DeferredAtomics, ExecResult, HostThreadState, LaunchContext};
+use crate::fault::{Fault, FaultKind};
+use crate::launch::Stats;
+
+/// A smaller launch is over before another host thread has started.
+const MIN_PARALLEL_THREADS: u64 = 512;
+
+/// A parallel attempt gives up on a long cluster early, so an endless loop is not waited for twice.
+const PARALLEL_STEP_FACTOR: u64 = 8;
+
+/// A launch is projected from no fewer clusters than this, as the first often does extra work,
+const SAMPLED_CLUSTERS: u32 = 4;
+/// and from no less than this fraction of the work limit.
+const SAMPLED_FRACTION: u64 = 100;
+
+/// Runs a launch of the kernel with this name to its end, or to its first fault.
+pub(crate) fn run(context: &LaunchContext, kernel: &str) -> Result<Stats, Box<Fault>> {
+    if let Some(stats) = run_in_parallel(context) {
+        return Ok(stats);
+    }
+    let mut host = HostThreadState::new(context.options.step_limit, false);
+    let (kind, site) = match run_in_order(context, &mut host) {
+        Ok(None) => return Ok(host.stats),
+        Ok(Some(too_large)) => (too_large, None),
+        Err(fault) => (fault.kind, Some(fault.site)),
+    };
+    Err(Box::new(Fault { kind, kernel: kernel.into(), site, printed: host.stats.printed }))
+}
+
+/// The fault of a launch that will pass its work limit, if `clusters` clusters have done `work`.
+fn too_large(context: &LaunchContext, clusters: u32, work: u64) -> Option<FaultKind> {
+    let limit = context.options.work_limit;
+    let projected = (work / u64::from(clusters.max(1))).saturating_mul(context.clusters.into());
+    let is_sampled = clusters >= SAMPLED_CLUSTERS && work >= limit / SAMPLED_FRACTION;
+    (is_sampled && clusters < context.clusters && projected > limit).then_some(FaultKind::TooLarge { projected, limit })
+}
+
+/// Runs each cluster to its end. One that waits on global memory stays resident while others start.
+/// Returns early, with the reason, if the launch turns out too large.
+fn run_in_order(context: &LaunchContext, host: &mut HostThreadState) -> ExecResult<Option<FaultKind>> {
+    let (mut resident, mut spare): (Vec<Cluster>, Vec<Cluster>) = (Vec::new(), Vec::new());
+    let (mut started, mut room) = (0, 1);
+    loop {
+        while resident.len() < room && started < context.clusters {
+            let mut cluster = spare.pop().unwrap_or_else(|| Cluster::new(context));
+            cluster.start(context, context.cluster_at(started));
+            resident.push(cluster);
+            started += 1;
+        }
+        if resident.is_empty() {
+            return Ok(None);
+        }
+        let before = resident.len();
+        // Rounds alternate in direction, so a chain of waits in either one unwinds in a round.
+        for mut cluster in std::mem::take(&mut resident).into_iter().rev() {
+            match cluster.run(context, host)? {
+                Progress::Finished => spare.push(cluster),
+                Progress::Waiting => resident.push(cluster),
+            }
+        }
+        if let Some(fault) = too_large(context, started, host.stats.lane_instructions) {
+            return Ok(Some(fault));
+        }
+        room = match resident.len() {
+            waiting if waiting == before => (2 * waiting).min(context.resident_clusters as usize),
+            waiting => waiting + 1,
+        };
+    }
+}
+
+/// What a chunk of neighbouring clusters leaves to be merged.
+struct ChunkResult {
+    stats: Stats,
+    deferred: Vec<DeferredAtomics>,
+    /// The run's lane-instructions as each cluster ended.
+    totals: Vec<u64>,
+}
+
+/// Merges the chunks' results in the clusters' order, whatever order they come in.
+#[derive(Default)]
+struct ChunkMerger {
+    stats: Stats,
+    clusters: u32,
+    next: u32,
+    early: BTreeMap<u32, ChunkResult>,
+}
+
+impl ChunkMerger {
+    /// Returns whether the launch is still within its work limit.
+    fn add(&mut self, context: &LaunchContext, chunk: u32, result: ChunkResult) -> bool {
+        self.early.insert(chunk, result);
+        while let Some(ChunkResult { stats, deferred, totals }) = self.early.remove(&self.next) {
+            for total in totals {
+                self.clusters += 1;
+                if too_large(context, self.clusters, self.stats.lane_instructions + total).is_some() {
+                    return false;
+                }
+            }
+            self.next += 1;
+            self.stats.lane_instructions += stats.lane_instructions;
+            self.stats.used_atomics |= stats.used_atomics;
+            self.stats.print(&stats.printed);
+            deferred.iter().for_each(|update| update.apply(context));
+        }
+        true
+    }
+}
+
+fn run_in_parallel(context: &LaunchContext) -> Option<Stats> {
+    let workers = context.options.threads.min(context.clusters as usize) as u32;
+    if workers < 2
+        || u64::from(context.clusters) * u64::from(context.cluster_blocks * context.block_threads)
+            < MIN_PARALLEL_THREADS
+    {
+        return None;
+    }
+    // Neighbouring clusters share pages, so each worker takes several.
+    let chunk_clusters = (context.clusters / workers / 32).clamp(1, 256);
+    let (next_chunk, failed, merger) = (AtomicU32::new(0), AtomicBool::new(false), Mutex::new(ChunkMerger::default()));
+    let work = || {
+        let mut cluster = Cluster::new(context);
+        loop {
+            let chunk = next_chunk.fetch_add(1, Relaxed);
+            let positions = chunk * chunk_clusters..((chunk + 1) * chunk_clusters).min(context.clusters);
+            if positions.is_empty() {
+                return;
+            }
+            let mut host = HostThreadState::new(context.options.step_limit / PARALLEL_STEP_FACTOR, true);
+            let mut totals = Vec::new();
+            for position in positions {
+                cluster.start(context, context.cluster_at(position));
+                let finished =
+                    !failed.load(Relaxed) && matches!(cluster.run(context, &mut host), Ok(Progress::Finished));
+                totals.push(host.stats.lane_instructions);
+                if !finished || too_large(context, totals.len() as u32, host.stats.lane_instructions).is_some() {
+                    return failed.store(true, Relaxed);
+                }
+            }
+            let mut merger = merger.lock().unwrap_or_else(PoisonError::into_inner);
+            if !merger.add(context, chunk, ChunkResult { stats: host.stats, deferred: host.deferred, totals }) {
+                return failed.store(true, Relaxed);
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        // If the host refuses a thread, those that it gave do the work.
+        (1..workers).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
+        work();
+    });
+    if failed.into_inner() {
+        context.global.undo();
+        return None;
+    }
+    Some(merger.into_inner().unwrap_or_else(PoisonError::into_inner).stats)
+}

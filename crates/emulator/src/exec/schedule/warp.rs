@@ -1,0 +1,159 @@
+//! Schedules the lanes of a warp, and dispatches their instructions.
+//!
+//! Lanes at one instruction form a group and run together. The group at the lowest rank goes
+//! first, and one that spins makes way for the others, as on every GPU since Volta.
+
+use crate::exec::state::{ExecResult, GroupState, WarpExecutor};
+use crate::fault::{FaultKind, Use};
+use crate::lanes::{self, LANES, Mask};
+use crate::program::{Action, Guard, Op, Pc, SpecialValue};
+
+/// The steps after which a warp's time slice ends at its next backward branch or call.
+const TIME_SLICE: u64 = 1 << 16;
+
+impl WarpExecutor<'_, '_> {
+    /// Runs the warp until all its lanes wait, or its slice is spent.
+    pub(crate) fn run(&mut self) -> ExecResult {
+        self.warp.slice_end = self.block.steps + TIME_SLICE;
+        self.warp.has_polled = false;
+        for group in self.warp.groups.iter_mut().filter(|group| group.state == GroupState::Yielded) {
+            group.state = GroupState::Ready;
+        }
+        // Lanes that never poll wait for nobody, so a long loop need not be overtaken.
+        while self.block.steps <= self.warp.slice_end || self.warp.has_polled {
+            match self.warp.take_next(&self.context.program.ops) {
+                Some((pc, lanes, next_rank)) => self.run_group(pc, lanes, next_rank)?,
+                None if self.complete_collective() => {}
+                None => return Ok(()),
+            }
+        }
+        while self.complete_collective() {}
+        Ok(())
+    }
+
+    fn run_group(&mut self, pc: Pc, lanes: Mask, next_rank: u32) -> ExecResult {
+        lanes::vectorised(
+            #[inline(always)]
+            || {
+                let (ops, width) = (&self.context.program.ops[..], u64::from(lanes.count_ones()));
+                let mut next = Some(pc);
+                while let Some(pc) = next {
+                    let op = &ops[pc as usize];
+                    if op.rank >= next_rank {
+                        self.warp.park(pc, lanes, GroupState::Ready);
+                        break;
+                    }
+                    self.pc = pc;
+                    self.block.steps += 1;
+                    self.host.stats.lane_instructions += width * u64::from(op.counts);
+                    next = self.step(op, lanes)?;
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Runs one operation. Returns where the group goes on, unless it has split or stopped.
+    #[inline(always)]
+    fn step(&mut self, op: &Op, lanes: Mask) -> ExecResult<Option<Pc>> {
+        let active = match op.guard {
+            None => lanes,
+            Some(guard) => self.passing(op, guard, lanes)?,
+        };
+        let next = self.pc + 1;
+        match &op.action {
+            _ if active == 0 => {}
+            Action::Compute(function, operands) => self.warp.registers.compute(function, operands, active),
+            Action::Load(load) => self.load(load, active)?,
+            Action::Store(store) => self.store(store, active)?,
+            Action::Branch(target) => {
+                let state = if *target <= self.pc { self.pause_state() } else { None };
+                if active == lanes && state.is_none() {
+                    return Ok(Some(*target));
+                }
+                self.warp.park(*target, active, state.unwrap_or(GroupState::Ready));
+                self.warp.park(next, lanes & !active, GroupState::Ready);
+                return Ok(None);
+            }
+            action => {
+                let gone = self.step_uncommon(action, active)?;
+                if gone != 0 {
+                    self.warp.park(next, lanes & !gone, GroupState::Ready);
+                    return Ok(None);
+                }
+            }
+        }
+        Ok(Some(next))
+    }
+
+    /// The lanes whose guard holds.
+    #[inline(always)]
+    fn passing(&mut self, op: &Op, guard: Guard, lanes: Mask) -> ExecResult<Mask> {
+        let truth = self.warp.registers.truth(guard.reg);
+        let passing = if guard.negated { !truth } else { truth } & lanes;
+        match self.warp.registers.undefined_for_control(guard.reg, lanes) {
+            0 => Ok(passing),
+            undefined_lanes => self.undefined_guard(op, guard, undefined_lanes).map(|()| passing & !undefined_lanes),
+        }
+    }
+
+    /// A predicated computation is only a selection, so its result becomes undefined in turn.
+    #[cold]
+    fn undefined_guard(&mut self, op: &Op, guard: Guard, undefined_lanes: Mask) -> ExecResult {
+        let Action::Compute(_, operands) = &op.action else {
+            return self.require_defined(guard.reg, undefined_lanes, Use::Branch);
+        };
+        for lane in lanes::each(undefined_lanes) {
+            let origin = self.warp.registers.origin(guard.reg, lane);
+            self.warp.registers.mark(operands.target.low, lane, !0, origin);
+            self.warp.registers.mark(operands.target.high, lane, !0, origin);
+        }
+        Ok(())
+    }
+
+    /// Returns the lanes that do not simply go on to the next operation.
+    fn step_uncommon(&mut self, action: &Action, lanes: Mask) -> ExecResult<Mask> {
+        let warp = &mut *self.warp;
+        match action {
+            Action::Atomic(atomic) => self.atomic(atomic, lanes)?,
+            Action::Fence(scope) => warp.order.fence(&mut self.block.order, *scope, lanes, warp.alive),
+            Action::CopyAsync(copy) => self.start_copy(copy, lanes)?,
+            Action::CommitCopies => warp.copies.commit(lanes),
+            Action::AwaitCopies(pending) => self.await_copies(*pending, lanes)?,
+            Action::Collective(collective) => return self.collective(collective, lanes),
+            Action::MatrixShuffle(matrix_shuffle) => self.matrix_shuffle(matrix_shuffle, lanes)?,
+            Action::Mma(multiply) => self.multiply(multiply, lanes)?,
+            Action::ActiveMask(target) => warp.registers.set(*target, &[lanes; LANES], lanes),
+            Action::ReadClock(target) => warp.registers.set_wide(*target, &[self.block.steps * 16; LANES], lanes),
+            Action::Call(call) => return self.call(call, lanes),
+            Action::Return => return self.leave(lanes).map(|()| lanes),
+            Action::BranchTable(index, targets) => return self.branch_by_table(*index, targets, lanes).map(|()| lanes),
+            Action::Barrier(_) => {
+                warp.park(self.pc, lanes, GroupState::AtBarrier);
+                return Ok(lanes);
+            }
+            Action::Exit => {
+                warp.alive &= !lanes;
+                return Ok(lanes);
+            }
+            Action::Trap => return Err(self.fault(lanes::first(lanes), self.trap())),
+            Action::Nothing | Action::Compute(..) | Action::Load(_) | Action::Store(_) | Action::Branch(_) => {}
+        }
+        Ok(0)
+    }
+
+    fn trap(&self) -> FaultKind {
+        let syncs_grid = self
+            .context
+            .program
+            .special_values
+            .iter()
+            .any(|(_, special_value)| *special_value == SpecialValue::GridWorkspace);
+        match syncs_grid && !self.context.launch.cooperative {
+            true => {
+                FaultKind::Illegal("the kernel trapped; it uses grid.sync(), which needs a cooperative launch".into())
+            }
+            false => FaultKind::Trap,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! State above the block: what a whole launch shares, and what each host thread keeps.
+
+use std::collections::HashMap;
+
+use crate::lanes::{self, LANES, LaneValues};
+use crate::launch::{Launch, Options, Schedule, Stats};
+use crate::machine::Machine;
+use crate::memory::{GlobalMemory, Storage};
+use crate::program::{Action, Pc, Program, SpecialValue};
+use crate::race::{AccessRecord, ReleaseClocks};
+
+/// The most clusters whose order a reversed schedule turns round at a time.
+const MAX_REVERSED_RUN: u32 = 128;
+
+/// What is fixed for a whole launch, and shared by all host threads.
+pub(crate) struct LaunchContext<'m> {
+    pub machine: Machine,
+    pub program: &'m Program,
+    pub launch: &'m Launch,
+    pub options: &'m Options,
+    pub global: GlobalMemory<'m>,
+    /// The kernel's parameters, laid out as in the parameter space.
+    pub parameters: Vec<u8>,
+    /// For each of the program's special values that is an address, the high half.
+    pub addresses: Vec<u32>,
+    pub clusters: u32,
+    pub cluster_blocks: u32,
+    pub block_threads: u32,
+    /// How many clusters the GPU could hold at once.
+    pub resident_clusters: u32,
+}
+
+impl LaunchContext<'_> {
+    pub(crate) fn is_reversed(&self) -> bool {
+        self.options.schedule == Schedule::Reversed
+    }
+
+    /// The linear index of the cluster that starts in this position. A reversed schedule turns round only as many as
+    /// can be resident together, so a kernel that waits on lower-numbered blocks, as a scan does, still finishes.
+    pub(crate) fn cluster_at(&self, position: u32) -> u32 {
+        if !self.is_reversed() {
+            return position;
+        }
+        let run = self.resident_clusters.min(MAX_REVERSED_RUN);
+        let start = position / run * run;
+        start + (self.clusters - start).min(run) - 1 - (position - start)
+    }
+
+    /// The value of the program's special value number `index`.
+    pub(crate) fn special_value(&self, index: usize, block: u32, warp: u32) -> LaneValues {
+        let Launch { grid, block: size, dynamic_shared_bytes, .. } = *self.launch;
+        let uniform = match self.program.special_values[index].1 {
+            SpecialValue::PerLane(ref words) => return **words,
+            SpecialValue::ThreadIndex(axis) => {
+                return lanes::words(|lane| coordinates(warp * LANES as u32 + lane as u32, size)[axis]);
+            }
+            SpecialValue::Constant(value) => value,
+            SpecialValue::Parameter { offset, bytes } => {
+                let bytes = &self.parameters[offset as usize..][..bytes as usize];
+                bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
+            }
+            SpecialValue::Variable(_) | SpecialValue::GridWorkspace => self.addresses[index],
+            SpecialValue::BlockSize(axis) => size[axis],
+            SpecialValue::BlockIndex(axis) => coordinates(block, grid)[axis],
+            SpecialValue::GridSize(axis) => grid[axis],
+            SpecialValue::WarpIndex => warp,
+            SpecialValue::WarpsPerMultiprocessor => self.machine.warps_per_multiprocessor(),
+            SpecialValue::Multiprocessor => block % self.machine.multiprocessors,
+            SpecialValue::MultiprocessorCount => self.machine.multiprocessors,
+            SpecialValue::DynamicSharedBytes => dynamic_shared_bytes,
+        };
+        [uniform; LANES]
+    }
+}
+
+/// The x, y and z of a linear index in a grid or a block.
+pub(crate) fn coordinates(linear: u32, [x, y, _]: [u32; 3]) -> [u32; 3] {
+    [linear % x, linear / x % y, linear / x / y]
+}
+
+/// What one host thread keeps from cluster to cluster. When a launch runs in order, there is one for the whole launch.
+pub(crate) struct HostThreadState {
+    pub stats: Stats,
+    pub step_limit: u64,
+    /// Whether other host threads are running other clusters.
+    pub is_parallel: bool,
+    /// Atomics that a parallel attempt has put off, to apply them in the clusters' order.
+    pub deferred: Vec<DeferredAtomics>,
+    /// What has been released at device scope.
+    pub released: ReleaseClocks,
+    /// The last `volatile` update of each address of global memory.
+    pub updates: HashMap<u64, AccessRecord>,
+    /// Since a cluster last finished.
+    pub steps: u64,
+    /// Polls in a register, by any warp, that saw nothing new.
+    pub futile_polls: u64,
+}
+
+impl HostThreadState {
+    pub(crate) fn new(step_limit: u64, is_parallel: bool) -> Self {
+        Self {
+            stats: Stats::default(),
+            step_limit,
+            is_parallel,
+            deferred: Vec::new(),
+            released: ReleaseClocks::new(),
+            updates: HashMap::new(),
+            steps: 0,
+            futile_polls: 0,
+        }
+    }
+}
+
+/// A warp's atomics on one page of global memory whose old values nothing reads, as in a histogram. Put off and applied
+/// in the clusters' order, they let such clusters run in parallel.
+pub(crate) struct DeferredAtomics {
+    pub pc: Pc,
+    pub buffer: usize,
+    pub page: usize,
+    /// Each lane's offset and operands, in the order in which they apply.
+    pub updates: Vec<(u32, [u64; 2])>,
+}
+
+impl DeferredAtomics {
+    pub(crate) fn apply(&self, context: &LaunchContext) {
+        let action = &context.program.ops[self.pc as usize].action;
+        if let (Action::Atomic(atomic), Storage::Paged(pages)) = (action, &context.global.buffers[self.buffer].storage)
+        {
+            let mut page = pages[self.page].lock();
+            page.save();
+            for &(offset, [a, b]) in &self.updates {
+                let (old, _) = page.bytes.scalar(offset, atomic.bytes);
+                page.bytes.set_scalar(offset, atomic.bytes, atomic.update.apply(old, a, b, true), false);
+            }
+        }
+    }
+}

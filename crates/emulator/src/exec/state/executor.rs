@@ -1,0 +1,177 @@
+//! The [`WarpExecutor`], with what every family of instructions needs of it: finding the region of an address, and
+//! turning a failed check into a fault that says who, where and at which element.
+
+use super::{BlockState, GroupState, HostThreadState, LaneGroup, LaunchContext, Origin, Warp, coordinates};
+use crate::fault::{AccessKind, FaultKind, MaskProblem, Place, Site, Space, Use};
+use crate::lanes::{self, LANES, Mask, Register};
+use crate::program::address::{self, FIRST_BUFFER_ZONE, SHARED_SPACING_BITS};
+use crate::program::{Action, Pc, Region};
+use crate::ptx::{Location, is_toolkit_header};
+use crate::race::{AccessRecord, Agent, Conflict};
+
+/// The steps that an access counts for beyond its own, so that the step limit tracks time.
+pub(crate) const ACCESS_STEPS: u64 = 12;
+
+/// The futile polls after which a group makes way.
+const FUTILE_POLLS: u32 = 2;
+
+/// A fault with the thread and instruction that raised it. In a parallel attempt it only means that the launch must run
+/// in order.
+#[derive(Debug)]
+pub(crate) struct FaultAt {
+    pub kind: FaultKind,
+    pub site: Site,
+}
+
+/// The result of running an instruction. The fault is boxed, to keep the usual case in a register.
+pub(crate) type ExecResult<T = ()> = Result<T, Box<FaultAt>>;
+
+/// The interpreter of one warp for one time slice: the warp, its program counter, and all the state that it can reach.
+pub(crate) struct WarpExecutor<'t, 'm> {
+    pub context: &'t LaunchContext<'m>,
+    pub host: &'t mut HostThreadState,
+    pub block: &'t mut BlockState,
+    pub warp: &'t mut Warp,
+    pub pc: Pc,
+}
+
+impl WarpExecutor<'_, '_> {
+    /// The region to which an address belongs or is closest, so that an overrun is blamed on the right one.
+    #[inline(always)]
+    pub(crate) fn nearest(&self, address: u64) -> Option<Region> {
+        match address::nearest_zone(address) {
+            address::SHARED_ZONE => {
+                let slot = ((address as i32 >> (SHARED_SPACING_BITS - 1)) + 1) >> 1;
+                let last = self.block.shared.len().checked_sub(1)?;
+                Some(Region::Shared((slot.max(1) as usize - 1).min(last)))
+            }
+            address::LOCAL_ZONE => Some(Region::Stack),
+            address::PARAMETER_ZONE => Some(Region::Parameters),
+            zone => {
+                let index = zone.checked_sub(FIRST_BUFFER_ZONE)? as usize;
+                (index < self.context.global.buffers.len()).then_some(Region::Buffer(index))
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn size(&self, region: Region, lane: usize) -> u32 {
+        match region {
+            Region::Buffer(index) => self.context.global.buffers[index].size,
+            Region::Shared(index) => self.block.shared[index].size(),
+            Region::Stack => self.warp.stack.tops[lane],
+            Region::Parameters => self.context.parameters.len() as u32,
+        }
+    }
+
+    /// At a point that a loop must pass: the state in which the lanes pause, if it is time to.
+    #[inline(always)]
+    pub(crate) fn pause_state(&mut self) -> Option<GroupState> {
+        if self.warp.futile_polls < FUTILE_POLLS && self.block.steps <= self.warp.slice_end {
+            return None;
+        }
+        self.warp.futile_polls = 0;
+        Some(if self.warp.has_polled { GroupState::Yielded } else { GroupState::Ready })
+    }
+
+    fn location(&self, pc: Pc) -> &Location {
+        &self.context.program.locations[pc as usize]
+    }
+
+    fn site(&self, location: &Location, block: u32, warp: u32, lane: usize) -> Site {
+        Site {
+            location: location.clone(),
+            block: coordinates(block, self.context.launch.grid),
+            thread: coordinates(warp * LANES as u32 + lane as u32, self.context.launch.block),
+        }
+    }
+
+    pub(crate) fn site_of(&self, access: AccessRecord) -> Site {
+        let Agent::Warp(warp) = access.agent();
+        self.site(self.location(access.pc()), access.block - 1, warp, lanes::first(access.lanes))
+    }
+
+    /// A fault of one lane at the current instruction, or at the user's call that led to it.
+    #[cold]
+    pub(crate) fn fault(&self, lane: usize, kind: FaultKind) -> Box<FaultAt> {
+        let calls = self.warp.frames[lane].iter().rev().map(|frame| frame.call);
+        let is_users =
+            |location: &&Location| location.source.as_ref().is_some_and(|source| !is_toolkit_header(&source.file));
+        let location = std::iter::once(self.pc).chain(calls).map(|pc| self.location(pc)).find(is_users);
+        let site = self.site(location.unwrap_or(self.location(self.pc)), self.block.index, self.warp.index, lane);
+        Box::new(FaultAt { kind, site })
+    }
+
+    pub(crate) fn fault_at(&mut self, group: LaneGroup, kind: FaultKind) -> Box<FaultAt> {
+        self.pc = group.pc;
+        self.fault(lanes::first(group.lanes), kind)
+    }
+
+    /// Ends a parallel attempt at something whose effect depends on the order of blocks.
+    pub(crate) fn require_order(&self) -> ExecResult {
+        match self.host.is_parallel {
+            true => Err(self.fault(0, FaultKind::Illegal("blocks depend on one another".into()))),
+            false => Ok(()),
+        }
+    }
+
+    /// What lies at an address in or near a region, for an access of `bytes`.
+    pub(crate) fn place(&self, region: Region, address: u64, bytes: u32, lane: usize) -> Place {
+        let (space, name, element_size) = match region {
+            Region::Buffer(index) => {
+                let label = self.context.global.buffers[index].label;
+                (label.space, label.name.as_str(), label.element_size)
+            }
+            Region::Shared(index) => (Space::Shared, self.context.program.shared[index].name.as_str(), None),
+            Region::Stack => (Space::Local, "stack", None),
+            Region::Parameters => (Space::Parameter, "parameters", None),
+        };
+        Place {
+            space,
+            name: name.into(),
+            offset: address.wrapping_sub(region.start()) as i64,
+            element_size: element_size.unwrap_or(bytes),
+            size: self.size(region, lane).into(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn require_defined(&self, reg: Register, lanes: Mask, reached: Use) -> ExecResult {
+        match self.warp.registers.undefined_for_control(reg, lanes) {
+            0 => Ok(()),
+            undefined_lanes => {
+                let lane = lanes::first(undefined_lanes);
+                Err(self.undefined(self.warp.registers.origin(reg, lane), lane, reached))
+            }
+        }
+    }
+
+    #[cold]
+    pub(crate) fn undefined(&self, origin: Origin, lane: usize, reached: Use) -> Box<FaultAt> {
+        let kind = match origin {
+            Origin::Memory { pc, address, bytes } => FaultKind::Uninitialised {
+                place: self.place(self.nearest(address).unwrap_or(Region::Stack), address, bytes.into(), lane),
+                loaded_at: self.location(pc).clone(),
+                reached,
+            },
+            Origin::Register { pc } => FaultKind::UnsetVariable { read_at: self.location(pc).clone(), reached },
+            Origin::Shuffle { pc, lane } => {
+                let shuffled_at = self.location(pc).clone();
+                FaultKind::BadShuffleMask(MaskProblem::AbsentSource { lane: lane.into(), shuffled_at, reached })
+            }
+        };
+        self.fault(lane, kind)
+    }
+
+    #[cold]
+    pub(crate) fn race(&self, conflict: Conflict, place: Place, access: AccessKind) -> Box<FaultAt> {
+        let Conflict { lane, earlier, earlier_class } = conflict;
+        let earlier_access = match self.context.program.ops[earlier.pc() as usize].action {
+            Action::Atomic(_) => AccessKind::Atomic,
+            _ if earlier_class.writes() => AccessKind::Write,
+            _ => AccessKind::Read,
+        };
+        let earlier = self.site_of(earlier);
+        self.fault(lane, FaultKind::Race { place, access, earlier, earlier_access })
+    }
+}

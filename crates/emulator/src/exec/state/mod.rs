@@ -1,0 +1,14 @@
+//! The state of a running launch, from the launch down to a register, and the [`WarpExecutor`] through which an
+//! instruction reaches it.
+
+mod block;
+mod context;
+mod executor;
+mod registers;
+mod warp;
+
+pub(crate) use block::{Block, BlockState, PendingBarrier};
+pub(crate) use context::{DeferredAtomics, HostThreadState, LaunchContext, coordinates};
+pub(crate) use executor::{ACCESS_STEPS, ExecResult, FaultAt, WarpExecutor};
+pub(crate) use registers::{Origin, RegisterFile, RegisterValue, Undefined};
+pub(crate) use warp::{Frame, GroupState, LaneGroup, PendingCopy, Warp};

@@ -1,0 +1,4 @@
+//! The instructions at which threads wait for one another: barriers for a block, and collectives for a warp.
+
+mod barrier;
+mod collective;

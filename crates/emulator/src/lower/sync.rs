@@ -1,0 +1,200 @@
+//! Barriers, fences, and the instructions at which a warp's lanes meet.
+
+use super::memory::{Access, take_scope, take_space};
+use super::routine::{Lowering, exactly, needed};
+use super::{LowerError, LowerResult, malformed};
+use crate::arith::{AtomicUpdate, LaneFunction};
+use crate::lanes::{self, Register, RegisterPair};
+use crate::program::{
+    Action, Address, Atomic, AtomicKind, Barrier, BarrierReduction, BarrierReductionKind, Collective, CollectiveKind,
+    Reduction, Scope, Shuffle,
+};
+use crate::ptx::{Modifiers, Operand, Type};
+
+/// An `mbarrier` is a word updated by atomics: its phase, the arrivals that a phase expects, and
+/// those still pending.
+mod word {
+    pub(crate) const PHASE: u32 = 63;
+    pub(crate) const EXPECTED: u32 = 32;
+    pub(crate) const COUNT: u64 = (1 << 20) - 1;
+
+    pub(crate) fn arrive(state: u64, arrivals: u64, leaving: u64) -> u64 {
+        let expected = (state >> EXPECTED).wrapping_sub(leaving) & COUNT;
+        match state.wrapping_sub(arrivals) & COUNT {
+            0 => (!state >> PHASE) << PHASE | expected << EXPECTED | expected,
+            pending => state >> PHASE << PHASE | expected << EXPECTED | pending,
+        }
+    }
+}
+
+impl<'a, 'm: 'a> Lowering<'a, 'm> {
+    pub(crate) fn fence(&mut self, modifiers: &mut Modifiers) -> LowerResult {
+        let order = modifiers.take_any(&["sc", "acq_rel", "acquire", "release"]);
+        let action = if modifiers.take("proxy") {
+            // Every access here goes through the one generic proxy.
+            while modifiers.take_with(Some).is_some() {}
+            Action::Nothing
+        } else {
+            let scope = needed(take_scope(modifiers))?;
+            if order == Some("acquire") { Action::Nothing } else { Action::Fence(scope) }
+        };
+        self.emit(action);
+        Ok(())
+    }
+
+    pub(crate) fn barrier(&mut self, aligned: bool, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
+        if modifiers.take("cluster") {
+            return Err(LowerError::Unsupported);
+        }
+        modifiers.take("cta");
+        let aligned = modifiers.take("aligned") || aligned;
+        let kind = needed(modifiers.take_any(&["sync", "arrive", "red"]))?;
+        if modifiers.take("warp") {
+            let [members] = exactly(operands)?;
+            let members = self.word(members)?;
+            self.emit_collective(CollectiveKind::Sync, members, &[], [Register::SINK; 2]);
+            return Ok(());
+        }
+        let (reduction, operands) = match operands {
+            [target, between @ .., vote] if kind == "red" => {
+                modifiers.take_type();
+                let kind = match needed(modifiers.take_any(&["popc", "and", "or"]))? {
+                    "popc" => BarrierReductionKind::Count,
+                    "and" => BarrierReductionKind::All,
+                    _ => BarrierReductionKind::Any,
+                };
+                let vote = self.source(vote, Type::Pred)?.low;
+                (Some(BarrierReduction { kind, vote, target: self.target(target)?.low }), between)
+            }
+            _ => (None, operands),
+        };
+        let (id, threads) = match operands {
+            [id] => (self.word(id)?, None),
+            [id, threads] => (self.word(id)?, Some(self.word(threads)?)),
+            _ => return malformed("a barrier needs its number, and perhaps a count of threads"),
+        };
+        self.emit(Action::Barrier(Box::new(Barrier { id, threads, aligned, waits: kind != "arrive", reduction })));
+        Ok(())
+    }
+
+    fn emit_collective(
+        &mut self,
+        kind: CollectiveKind,
+        members: Register,
+        sources: &[Register],
+        targets: [Register; 2],
+    ) {
+        let sources = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Register::ZERO));
+        self.emit(Action::Collective(Box::new(Collective { kind, members, sources, targets })));
+    }
+
+    pub(crate) fn sync_whole_warp(&mut self, kind: CollectiveKind) {
+        let all = self.constant(lanes::ALL.into()).low;
+        self.emit_collective(kind, all, &[], [Register::SINK; 2]);
+    }
+
+    pub(crate) fn collective(&mut self, opcode: &str, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
+        let ty = modifiers.take_type();
+        if opcode == "activemask" {
+            let [target] = exactly(operands)?;
+            let target = self.target(target)?.low;
+            self.emit(Action::ActiveMask(target));
+            return Ok(());
+        }
+        needed(modifiers.take_any(&["sync"]))?;
+        let signed = ty == Some(Type::S32);
+        let kind = match (opcode, modifiers.take_with(Some)) {
+            ("shfl", Some("up")) => CollectiveKind::Shuffle(Shuffle::Up),
+            ("shfl", Some("down")) => CollectiveKind::Shuffle(Shuffle::Down),
+            ("shfl", Some("bfly")) => CollectiveKind::Shuffle(Shuffle::Butterfly),
+            ("shfl", Some("idx")) => CollectiveKind::Shuffle(Shuffle::Index),
+            ("vote", Some("all")) => CollectiveKind::All,
+            ("vote", Some("any")) => CollectiveKind::Any,
+            ("vote", Some("uni")) => CollectiveKind::Uniform,
+            ("vote", Some("ballot")) => CollectiveKind::Ballot,
+            ("match", Some("any")) => CollectiveKind::MatchAny,
+            ("match", Some("all")) => CollectiveKind::MatchAll,
+            ("redux", _) if ty == Some(Type::F32) => return Err(LowerError::Unsupported),
+            ("redux", Some("add")) => CollectiveKind::Reduce(Reduction::Add),
+            ("redux", Some("and")) => CollectiveKind::Reduce(Reduction::And),
+            ("redux", Some("or")) => CollectiveKind::Reduce(Reduction::Or),
+            ("redux", Some("xor")) => CollectiveKind::Reduce(Reduction::Xor),
+            ("redux", Some("min")) => CollectiveKind::Reduce(Reduction::Min { signed }),
+            ("redux", Some("max")) => CollectiveKind::Reduce(Reduction::Max { signed }),
+            ("elect", None) => CollectiveKind::Elect,
+            _ => return Err(LowerError::Unsupported),
+        };
+        let count = match opcode {
+            "shfl" => 3,
+            "elect" => 0,
+            _ => 1,
+        };
+        let ([targets, values @ .., members], true) = (operands, operands.len() == count + 2) else {
+            return malformed(format!("`{opcode}` needs {} operands", count + 2));
+        };
+        let ty = if opcode == "match" && ty == Some(Type::B64) { Type::B64 } else { Type::B32 };
+        let (sources, members) = (self.pack(values, ty)?, self.word(members)?);
+        let targets = self.target_pair(targets)?;
+        self.emit_collective(kind, members, &sources, targets);
+        Ok(())
+    }
+
+    pub(crate) fn mbarrier(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
+        let space = Access::take(modifiers).space;
+        modifiers.take("b64");
+        modifiers.take("noComplete");
+        let by_parity = modifiers.take("parity");
+        match (needed(modifiers.take_with(Some))?, operands) {
+            ("init", [at, count]) => {
+                let (at, count) = (self.address(at, space)?, self.word(count)?);
+                self.store_words(at, 8, vec![count, count], None);
+            }
+            ("inval", _) => self.emit(Action::Nothing),
+            (kind @ ("arrive" | "arrive_drop"), [state, at, count @ ..]) => {
+                let count = match count.first() {
+                    Some(count) => self.source(count, Type::U32)?,
+                    None => self.constant(1),
+                };
+                let (at, state) = (self.address(at, space)?, self.target(state)?);
+                self.arrive(at, [count, if kind == "arrive" { RegisterPair::ZERO } else { count }], Some(state));
+            }
+            ("test_wait" | "try_wait", [done, at, waited, ..]) => {
+                let (at, waited) = (self.address(at, space)?, self.source(waited, Type::B64)?);
+                let words = self.load_words(at, 8, Some(Scope::Block));
+                let shift = if by_parity { 0 } else { word::PHASE };
+                let moved_on =
+                    LaneFunction::binary(move |now: u64, waited: u64| now >> word::PHASE != waited >> shift & 1);
+                let done = self.target(done)?;
+                self.compute(moved_on, done, &[RegisterPair { low: words[0], high: words[1] }, waited]);
+            }
+            _ => return Err(LowerError::Unsupported),
+        }
+        Ok(())
+    }
+
+    /// `cp.async.mbarrier.arrive`. The copies finish at once, which is one of the legal orders.
+    pub(crate) fn arrive_after_copies(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> LowerResult {
+        modifiers.take("arrive");
+        modifiers.take("b64");
+        let arrivals = self.constant(modifiers.take("noinc").into());
+        let [at] = exactly(operands)?;
+        let at = self.address(at, take_space(modifiers))?;
+        self.emit(Action::AwaitCopies(None));
+        self.arrive(at, [arrivals, RegisterPair::ZERO], None);
+        Ok(())
+    }
+
+    fn arrive(&mut self, address: Address, operands: [RegisterPair; 2], old: Option<RegisterPair>) {
+        let (update, scope) = (AtomicUpdate::new(word::arrive), Scope::Block);
+        self.emit(Action::Fence(scope));
+        self.emit(Action::Atomic(Box::new(Atomic {
+            address,
+            bytes: 8,
+            update,
+            operands,
+            old,
+            kind: AtomicKind::Other,
+            scope,
+        })));
+    }
+}

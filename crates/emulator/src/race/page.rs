@@ -1,0 +1,105 @@
+//! The shadow of a page of global memory, kept short for as long as it can be.
+//!
+//! Most kernels touch a page in a few dense runs, each element by one thread. Such runs are only
+//! listed, at a few bytes a warp. The first access that might conflict with one, or that is not
+//! dense, turns the list into a full [`Shadow`].
+
+use super::{AccessClass, AccessRecord, Conflict, CurrentAccess, Shadow};
+use crate::lanes::{self, LaneOffsets, Mask};
+
+/// A longer list is slower to search than the cells are to keep.
+const MAX_RUNS: usize = 256;
+
+/// A plain access in which lane `n` touches the `bytes` bytes at `base + n × bytes`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Run {
+    record: AccessRecord,
+    barrier: u32,
+    base: u32,
+    start: u16,
+    end: u16,
+    bytes: u8,
+    class: AccessClass,
+}
+
+/// The shadow memory of a page of global memory, as a list of dense runs or cell by cell.
+#[derive(Debug)]
+pub(crate) enum PageShadow {
+    Listed(Vec<Run>),
+    Full(Box<Shadow>),
+}
+
+impl Default for PageShadow {
+    fn default() -> Self {
+        Self::Listed(Vec::new())
+    }
+}
+
+impl Run {
+    #[inline(always)]
+    fn of(current: &CurrentAccess, offsets: &LaneOffsets) -> Option<Self> {
+        (offsets.is_dense && !current.class.is_strong()).then(|| Self {
+            record: current.record.of(offsets.lanes),
+            barrier: current.block.barrier,
+            base: offsets.low.wrapping_sub(lanes::first(offsets.lanes) as u32 * offsets.bytes),
+            start: offsets.low as u16,
+            end: (offsets.high + offsets.bytes) as u16,
+            bytes: offsets.bytes as u8,
+            class: current.class,
+        })
+    }
+
+    #[inline(always)]
+    fn cannot_race_with(&self, earlier: &Self) -> bool {
+        let are_apart = (earlier.end <= self.start) | (self.end <= earlier.start);
+        let same_threads =
+            || (earlier.record.agent(), earlier.base, earlier.bytes) == (self.record.agent(), self.base, self.bytes);
+        are_apart | (self.class == AccessClass::Read) & (earlier.class == AccessClass::Read)
+            || earlier.record.block == self.record.block && (earlier.record.time < self.barrier || same_threads())
+    }
+
+    fn offsets(&self) -> LaneOffsets {
+        let bytes = u32::from(self.bytes);
+        LaneOffsets::new(lanes::words(|lane| self.base.wrapping_add(lane as u32 * bytes)), self.record.lanes, bytes)
+    }
+}
+
+impl PageShadow {
+    /// As [`Shadow::access`], for a page of `size` bytes.
+    #[inline(always)]
+    pub(crate) fn access(
+        &mut self,
+        size: usize,
+        current: &CurrentAccess,
+        offsets: &LaneOffsets,
+        unchanged: Mask,
+    ) -> Result<(), Conflict> {
+        let runs = match self {
+            Self::Full(shadow) => return shadow.access(current, offsets, unchanged),
+            Self::Listed(runs) => runs,
+        };
+        if let Some(run) = Run::of(current, offsets)
+            && runs.len() < MAX_RUNS
+            && runs.iter().all(|earlier| run.cannot_race_with(earlier))
+        {
+            if runs.is_empty() {
+                runs.reserve((size / 128).max(1));
+            }
+            runs.push(run);
+            return Ok(());
+        }
+        let mut shadow = expand(size, runs);
+        let checked = shadow.access(current, offsets, unchanged);
+        *self = Self::Full(shadow);
+        checked
+    }
+}
+
+#[cold]
+fn expand(size: usize, runs: &[Run]) -> Box<Shadow> {
+    let mut shadow = Box::new(Shadow::new(size, false));
+    for run in runs {
+        shadow.record(run.class, run.record, run.barrier, &run.offsets());
+    }
+    shadow
+}

@@ -1,0 +1,86 @@
+//! The shadow of a shared variable, left alone for as long as it can be.
+//!
+//! Between two barriers, most parts of shared memory are only read, or only updated atomically. Such an access cannot
+//! race with anything before it, so recording it is postponed, and the next barrier drops it. It reaches the [`Shadow`]
+//! only if another class of access to that part comes first.
+
+use super::{AccessClass, AccessRecord, Conflict, CurrentAccess, Shadow};
+use crate::lanes::{LaneOffsets, Mask};
+
+/// The most accesses postponed, which bounds their memory.
+const MAX_POSTPONED: usize = 8192;
+
+/// The shadow memory of one shared variable, with the accesses since the last barrier that it does not hold yet.
+#[derive(Debug)]
+pub(crate) struct SharedShadow {
+    shadow: Shadow,
+    /// The variable has 64 parts of `1 << part_bits` bytes.
+    part_bits: u32,
+    /// The barrier since which the fields below count.
+    since: u32,
+    /// For each class of access.
+    touched_parts: [u64; 4],
+    postponed_parts: u64,
+    postponed: Vec<(AccessClass, AccessRecord)>,
+    postponed_offsets: Vec<LaneOffsets>,
+}
+
+impl SharedShadow {
+    pub(crate) fn new(bytes: u32) -> Self {
+        Self {
+            shadow: Shadow::new(bytes as usize, true),
+            part_bits: bytes.div_ceil(64).next_power_of_two().trailing_zeros(),
+            since: 0,
+            touched_parts: [0; 4],
+            postponed_parts: 0,
+            postponed: Vec::new(),
+            postponed_offsets: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn access(
+        &mut self,
+        current: &CurrentAccess,
+        offsets: &LaneOffsets,
+        unchanged: Mask,
+    ) -> Result<(), Conflict> {
+        if self.since != current.block.barrier {
+            self.start_interval(current.block.barrier);
+        }
+        let (first, last) = (offsets.low >> self.part_bits, (offsets.high + offsets.bytes - 1) >> self.part_bits);
+        let parts = u64::MAX << first & u64::MAX >> (63 - last);
+        self.touched_parts[current.class as usize] |= parts;
+        let mut clashing = 0;
+        for other in AccessClass::ALL {
+            clashing |= if current.class.clashes_with(other) { self.touched_parts[other as usize] } else { 0 };
+        }
+        if clashing & parts == 0 {
+            if self.postponed.len() == MAX_POSTPONED {
+                self.record_postponed();
+            }
+            self.postponed_parts |= parts;
+            self.postponed.push((current.class, current.record));
+            self.postponed_offsets.extend_from_slice(std::slice::from_ref(offsets));
+            return Ok(());
+        }
+        if self.postponed_parts & parts != 0 {
+            self.record_postponed();
+        }
+        self.shadow.access(current, offsets, unchanged)
+    }
+
+    /// Drops what was postponed, at a barrier or at the start of a block.
+    pub(crate) fn start_interval(&mut self, barrier: u32) {
+        (self.since, self.touched_parts, self.postponed_parts) = (barrier, [0; 4], 0);
+        self.postponed.clear();
+        self.postponed_offsets.clear();
+    }
+
+    fn record_postponed(&mut self) {
+        self.postponed_parts = 0;
+        for ((class, record), offsets) in self.postponed.drain(..).zip(self.postponed_offsets.drain(..)) {
+            self.shadow.record(class, record, self.since, &offsets);
+        }
+    }
+}
