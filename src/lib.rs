@@ -67,6 +67,7 @@
 //! | what it may cost | [`Budget`], [`CodeBudget`] |
 
 mod base;
+mod case;
 mod compile;
 mod device;
 mod harness;
@@ -75,9 +76,11 @@ mod measure;
 mod op;
 mod plan;
 mod report;
-mod run;
+mod results;
 mod store;
+mod timing;
 mod verify;
+mod worker;
 
 pub use half::{bf16, f16};
 pub use harness::Suite;
@@ -127,8 +130,17 @@ pub mod internal {
     pub mod report {
         pub use crate::report::*;
     }
-    pub mod run {
-        pub use crate::run::*;
+    pub mod case {
+        pub use crate::case::*;
+    }
+    pub mod results {
+        pub use crate::results::*;
+    }
+    pub mod timing {
+        pub use crate::timing::*;
+    }
+    pub mod worker {
+        pub use crate::worker::*;
     }
     pub mod measure {
         pub use crate::measure::*;

@@ -78,7 +78,7 @@ def back_to_back(run: Run, count: int) -> float:
 
 def arms(times: dict[str, float]) -> dict[str, dict[str, Run]]:
     """Two builds of each op, bare and with the ballast that `calibrate` adds. `times` are with the light ballast."""
-    ballast = kernel("src/jobs/calibrate/ballast.cu", "kernelgate_ballast")
+    ballast = kernel("src/jobs/tools/calibrate/added_work.cu", "kernelgate_ballast")
 
     def loaded(run: Run, steps: int) -> Run:
         def both() -> None:

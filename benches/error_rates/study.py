@@ -37,7 +37,7 @@ TESTS = {
     "saxpy": "saxpy::f32::perf::n=33554432",
 }
 FIVE = list(TESTS.values())
-# Of equal code on a quiet card; half as many run beside the neighbour. The cases that are slow to judge get fewer.
+# Of equal code on a quiet GPU; half as many run beside the neighbour. The cases that are slow to judge get fewer.
 COMPARISONS = {"softmax": 800, "transpose": 400, "reduce": 200, "sgemm": 400, "saxpy": 200}
 FIVE_MS = [TESTS["sgemm"], "--shape", "m=4096 n=4096 k=3328"]
 GRID_VALUES, GRIDS = 1 << 26, [2640, 264000]
@@ -92,7 +92,7 @@ class Study:
         try:
             process.communicate(json.dumps(request | {"answer": str(answer)}) + "\n", timeout=HANG_SECONDS)
         finally:
-            # It must not stay on the card, beside the parts that follow.
+            # It must not stay on the GPU, beside the parts that follow.
             process.kill()
         if not answer.exists():
             raise RuntimeError(f"{job} gave no answer; its error is above")

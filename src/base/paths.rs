@@ -74,7 +74,7 @@ pub fn cache_folder() -> PathBuf {
     })
 }
 
-/// The lock that every process on this machine takes to use a card, whatever its `TMPDIR`.
+/// The lock that every process on this machine takes to use a GPU, whatever its `TMPDIR`.
 pub fn device_lock(uuid: &str) -> PathBuf {
     path_variable("KERNELGATE_LOCKS").unwrap_or_else(|| "/tmp".into()).join(format!("kernelgate-{uuid}.lock"))
 }

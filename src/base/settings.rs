@@ -71,7 +71,7 @@ pub enum Cache {
     Warm,
 }
 
-/// How a plan's steps reach the card when it is timed.
+/// How a plan's steps reach the GPU when it is timed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Replay {

@@ -3,7 +3,7 @@
 use super::compile_error;
 use crate::base::{Error, Target, text};
 
-const MOST_LINES: usize = 60;
+const MAX_LINES: usize = 60;
 const NEEDS_NVCC: &str = "a file that holds host code needs .nvcc() on its launch";
 
 /// The header that a log says is missing, in the words of NVRTC, gcc or clang.
@@ -23,10 +23,10 @@ pub fn rejection(file: &str, instance: Option<&str>, target: &Target, log: &str)
     let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty() && !is_ours(line)).collect();
     // A file's warnings must not crowd out its first error.
     let first = lines.iter().position(|line| line.contains("error")).unwrap_or(0);
-    let lines = &lines[if lines.len() > MOST_LINES { first } else { 0 }..];
-    let mut shown = lines[..lines.len().min(MOST_LINES)].join("\n").replace("__nv_name_map(2)", "the kernel's name");
-    if lines.len() > MOST_LINES {
-        shown += &format!("\n… and {}", text::count(lines.len() - MOST_LINES, "more line"));
+    let lines = &lines[if lines.len() > MAX_LINES { first } else { 0 }..];
+    let mut shown = lines[..lines.len().min(MAX_LINES)].join("\n").replace("__nv_name_map(2)", "the kernel's name");
+    if lines.len() > MAX_LINES {
+        shown += &format!("\n… and {}", text::count(lines.len() - MAX_LINES, "more line"));
     }
     let instance = instance.map(|name| format!(" as {name}")).unwrap_or_default();
     let has_host_code = ["JIT mode", "<<<", "\"cudaMalloc\"", "\"cudaMemcpy\""].iter().any(|sign| log.contains(sign));

@@ -4,7 +4,7 @@ use super::{Variable, compile_error, formats::cubin::Cubin, signature};
 use crate::base::{Error, Result, text};
 use std::collections::BTreeSet;
 
-const MOST_LISTED: usize = 40;
+const MAX_LISTED: usize = 40;
 
 /// The symbol that `name` means. Overloads are an error.
 pub fn symbol<'a>(symbols: &[&'a str], name: &str) -> Result<Option<&'a str>> {
@@ -18,7 +18,7 @@ pub fn symbol<'a>(symbols: &[&'a str], name: &str) -> Result<Option<&'a str>> {
     match found[..] {
         [] => Ok(None),
         [only] => Ok(Some(only)),
-        _ => Err(compile_error(format!("`{name}` is overloaded: {}", text::list(&found, MOST_LISTED)))
+        _ => Err(compile_error(format!("`{name}` is overloaded: {}", text::list(&found, MAX_LISTED)))
             .next("name the one you mean by its symbol")),
     }
 }
@@ -36,7 +36,7 @@ pub fn missing_kernel(file: &str, name: &str, symbols: &[&str], templates: Vec<S
         false if existing.is_empty() => "check the file's name, and the defines that its kernels depend on",
         false => "launch one of those",
     };
-    compile_error(format!("{file} has no kernel `{name}`; its kernels: {}", text::list(existing, MOST_LISTED)))
+    compile_error(format!("{file} has no kernel `{name}`; its kernels: {}", text::list(existing, MAX_LISTED)))
         .next(next)
 }
 
@@ -46,7 +46,7 @@ pub fn variable(image: &[u8], name: &str) -> Result<Variable> {
     let symbols: Vec<&str> = variables.iter().map(|variable| variable.symbol.as_str()).collect();
     let found = symbol(&symbols, name)?.and_then(|symbol| variables.iter().find(|each| each.symbol == symbol));
     found.cloned().ok_or_else(|| {
-        let existing = text::list(symbols.iter().map(|symbol| signature::source_name(symbol)), MOST_LISTED);
+        let existing = text::list(symbols.iter().map(|symbol| signature::source_name(symbol)), MAX_LISTED);
         compile_error(format!("there is no __constant__ or __device__ variable `{name}`; the file has: {existing}"))
             .next("write the name with its namespaces; the compiler drops a static variable that no kernel uses")
     })

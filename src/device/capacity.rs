@@ -1,11 +1,11 @@
-//! What a card has to give.
+//! What a GPU has to give.
 
 use crate::base::units::Bytes;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Capacity {
-    /// With our context on the card, and none of a case's buffers.
+pub struct DeviceCapacity {
+    /// With our context on the GPU, and none of a case's buffers.
     pub free_bytes: Bytes,
     pub total_bytes: Bytes,
     /// The memory bandwidth that its clock and bus allow.

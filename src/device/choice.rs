@@ -8,7 +8,7 @@ pub const VARIABLE: &str = "KERNELGATE_DEVICE";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DeviceChoice {
-    /// The card with this CUDA ordinal. If it is missing, tests fail: they never skip.
+    /// The GPU with this CUDA ordinal. If it is missing, tests fail: they never skip.
     Cuda(usize),
     Emulator,
 }

@@ -1,8 +1,8 @@
 //! The emulator as a [`Device`].
 
 use super::{
-    Code, Conditions, Device, DeviceInfo, DeviceKind, Ending, Fault, FaultKind, Placement, Poison, Program, Slot,
-    Slots, Stage, program::Image,
+    Code, Device, DeviceInfo, DeviceKind, Fault, FaultKind, Placement, Poison, Program, RunOptions, RunResult, Session,
+    Slot, Slots, program::Image,
 };
 use crate::{
     base::{
@@ -17,8 +17,8 @@ use crate::{
 use kernelgate_emulator as ptx;
 use std::{cell::RefCell, fmt::Display, sync::Arc, time::Duration};
 
-const MOST_BYTES: usize = 256 << 20;
-const MOST_THREADS: usize = 1 << 26;
+const MAX_BYTES: usize = 256 << 20;
+const MAX_THREADS: usize = 1 << 26;
 const MAX_PRINTED_LINES: usize = 100;
 /// The steps of one block that a second of the time limit stands for.
 const STEPS_PER_SECOND: f64 = 4e7;
@@ -98,15 +98,15 @@ impl Device for Emulator {
         &self.info
     }
 
-    fn stage<'a>(&'a self, arms: &'a [&'a Program], _: Placement) -> Result<Box<dyn Stage + 'a>> {
+    fn open_session<'a>(&'a self, arms: &'a [&'a Program], _: Placement) -> Result<Box<dyn Session + 'a>> {
         let [program] = arms else { return Err(needs_gpu("the emulator runs one program at a time")) };
         let bytes = program.plan.storage_bytes();
-        if bytes > MOST_BYTES {
-            let [bytes, most] = [bytes, MOST_BYTES].map(|size| Bytes(size as u64));
+        if bytes > MAX_BYTES {
+            let [bytes, most] = [bytes, MAX_BYTES].map(|size| Bytes(size as u64));
             return Err(too_large(format!("its buffers take {bytes}, and the limit is {most}")));
         }
         let machine = machine_of_profile(&self.profile)?;
-        let mut stage = EmulatorStage {
+        let mut session = EmulatorSession {
             program,
             constants: Vec::new(),
             slots: Slots::share(arms),
@@ -117,31 +117,31 @@ impl Device for Emulator {
         };
         for (launch, code) in program.launches() {
             let threads = launch.grid.volume().saturating_mul(launch.block.volume());
-            if threads > MOST_THREADS {
+            if threads > MAX_THREADS {
                 return Err(too_large(format!(
-                    "`{}` has {threads} threads, and the limit is {MOST_THREADS}",
+                    "`{}` has {threads} threads, and the limit is {MAX_THREADS}",
                     launch.kernel
                 )));
             }
             let (module, kernel) = self.load(launch, code)?;
             launch.validate_shared(kernel.static_shared_bytes(), machine.shared_bytes_per_block as usize)?;
             for constant in &launch.constants {
-                let variable = stage.device.symbol(&module, &constant.symbol).map_err(refused)?;
-                constant.validate_size(stage.device.read(variable).len())?;
-                stage.constants.push((variable, &constant.bytes.0));
+                let variable = session.device.symbol(&module, &constant.symbol).map_err(refused)?;
+                constant.validate_size(session.device.read(variable).len())?;
+                session.constants.push((variable, &constant.bytes.0));
             }
-            stage.kernels.push(kernel);
+            session.kernels.push(kernel);
         }
-        for spec in &stage.slots.specs {
-            stage
+        for spec in &session.slots.specs {
+            session
                 .buffers
-                .push(stage.device.alloc(&spec.name, spec.element.size(), spec.storage_bytes()).map_err(too_large)?);
+                .push(session.device.alloc(&spec.name, spec.element.size(), spec.storage_bytes()).map_err(too_large)?);
         }
-        Ok(Box::new(stage))
+        Ok(Box::new(session))
     }
 }
 
-struct EmulatorStage<'a> {
+struct EmulatorSession<'a> {
     program: &'a Program,
     slots: Slots,
     kernels: Vec<ptx::Kernel>,
@@ -154,7 +154,7 @@ struct EmulatorStage<'a> {
     buffers: Vec<ptx::BufferId>,
 }
 
-impl EmulatorStage<'_> {
+impl EmulatorSession<'_> {
     fn buffer(&self, slot: Slot) -> ptx::BufferId {
         self.buffers[slot.0]
     }
@@ -190,7 +190,7 @@ impl EmulatorStage<'_> {
         buffers.chain(self.tables.iter().map(|&table| (table, ptx::BufferRole::Input))).collect()
     }
 
-    fn launch(&mut self, step: &LaunchStep, code: usize, options: &ptx::Options) -> Result<Ending> {
+    fn launch(&mut self, step: &LaunchStep, code: usize, options: &ptx::Options) -> Result<RunResult> {
         let mut launch = ptx::Launch::new(step.grid.0.map(|n| n as u32), step.block.0.map(|n| n as u32));
         launch.dynamic_shared_bytes = step.shared as u32;
         launch.cooperative = step.cooperative;
@@ -201,7 +201,7 @@ impl EmulatorStage<'_> {
                 if options.schedule == ptx::Schedule::Forward {
                     print!("{}", stats.printed);
                 }
-                return Ok(Ending::Finished { settled: !stats.used_atomics });
+                return Ok(RunResult::Finished { settled: !stats.used_atomics });
             }
             Err(fault) => fault,
         };
@@ -217,13 +217,13 @@ impl EmulatorStage<'_> {
                 let (kernel, detail) = (step.kernel.clone(), format!("{fault}{}", last_printed(&fault.printed)));
                 let is_endless = matches!(fault.kind, ptx::FaultKind::EndlessLoop { .. });
                 let kind = if is_endless { FaultKind::EndlessLoop } else { FaultKind::Emulated };
-                Ok(Ending::Faulted(Fault { kind, kernel, detail, place }))
+                Ok(RunResult::Faulted(Fault { kind, kernel, detail, place }))
             }
         }
     }
 }
 
-impl Stage for EmulatorStage<'_> {
+impl Session for EmulatorSession<'_> {
     fn slots(&self) -> &Slots {
         &self.slots
     }
@@ -237,7 +237,7 @@ impl Stage for EmulatorStage<'_> {
         self.device.write(self.buffer(slot), offset, bytes).map_err(refused)
     }
 
-    fn run(&mut self, _: usize, conditions: Conditions) -> Result<Ending> {
+    fn run(&mut self, _: usize, conditions: RunOptions) -> Result<RunResult> {
         let schedule = if conditions.reversed { ptx::Schedule::Reversed } else { ptx::Schedule::Forward };
         let step_limit = (conditions.time_limit.as_secs_f64() * STEPS_PER_SECOND) as u64;
         let options = ptx::Options { schedule, step_limit, ..ptx::Options::default() };
@@ -248,7 +248,7 @@ impl Stage for EmulatorStage<'_> {
         for (step, code) in self.program.steps() {
             match step {
                 Step::Launch(launch) => match self.launch(launch, code, &options)? {
-                    Ending::Finished { settled } => all_settled &= settled,
+                    RunResult::Finished { settled } => all_settled &= settled,
                     faulted => return Ok(faulted),
                 },
                 Step::Copy { from, to, bytes } => {
@@ -264,7 +264,7 @@ impl Stage for EmulatorStage<'_> {
                 }
             }
         }
-        Ok(Ending::Finished { settled: all_settled })
+        Ok(RunResult::Finished { settled: all_settled })
     }
 
     fn changed_variables(&mut self, _: usize) -> Result<Vec<String>> {

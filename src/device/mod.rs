@@ -1,30 +1,30 @@
-//! What runs a plan: a CUDA card or the emulator, behind one trait.
+//! What runs a plan: a CUDA GPU or the emulator, behind one trait.
 
 pub mod capacity;
 pub mod choice;
+pub mod conditions;
 pub mod cuda;
-pub mod delivery;
 pub mod emulator;
 pub mod fault;
 pub mod nvtx;
+pub mod profile_runner;
 pub mod program;
 pub mod slots;
-pub mod stepper;
-pub mod surroundings;
+pub mod submit_mode;
 pub mod trace;
 
-pub use capacity::Capacity;
+pub use capacity::DeviceCapacity;
 pub use choice::DeviceChoice;
-pub use delivery::{Delivery, Feed};
+pub use conditions::GpuConditions;
 pub use fault::{Fault, FaultKind};
 pub use program::{Code, Program};
 pub use slots::{Slot, Slots};
-pub use surroundings::Surroundings;
+pub use submit_mode::{InputSource, SubmitMode};
 
 use crate::{
     base::{Error, Result, Target, lock::Access, units::Micros},
-    measure::{Controls, Timer},
-    plan::{Facts, Pattern, random::Stream},
+    measure::{ControlTimes, Timer},
+    plan::{Facts, Pattern, random::Rng},
 };
 use serde::{Deserialize, Serialize};
 use std::{ops::Range, time::Duration};
@@ -51,25 +51,25 @@ pub enum DeviceKind {
 }
 
 pub trait Device {
-    /// Known without touching the card.
+    /// Known without touching the GPU.
     fn info(&self) -> &DeviceInfo;
 
-    /// `None` for a device that stands in for a card, where a profile answers.
+    /// `None` for a device that stands in for a GPU, where a profile answers.
     fn facts(&self) -> Result<Option<Facts>> {
         Ok(None)
     }
 
-    /// Takes the card as for timing, and says what it has to give.
-    fn capacity(&self) -> Result<Capacity> {
+    /// Takes the GPU as for timing, and says what it has to give.
+    fn capacity(&self) -> Result<DeviceCapacity> {
         Err(emulator::cannot_time())
     }
 
-    /// Loads each program as an *arm*, and allocates their buffers. The first call waits for the card, and holds it
+    /// Loads each program as an *arm*, and allocates their buffers. The first call waits for the GPU, and holds it
     /// until the process ends: alone if `placement` is for timing.
-    fn stage<'a>(&'a self, arms: &'a [&'a Program], placement: Placement) -> Result<Box<dyn Stage + 'a>>;
+    fn open_session<'a>(&'a self, arms: &'a [&'a Program], placement: Placement) -> Result<Box<dyn Session + 'a>>;
 
-    /// What else is going on on a card that is held for timing, where that can be told.
-    fn surroundings(&self) -> Option<Surroundings> {
+    /// What else is going on on a GPU that is held for timing, where that can be told.
+    fn gpu_conditions(&self) -> Option<GpuConditions> {
         None
     }
 
@@ -114,7 +114,7 @@ pub enum Poison {
 
 /// What may vary between runs that should give the same result.
 #[derive(Clone, Copy, Debug)]
-pub struct Conditions {
+pub struct RunOptions {
     pub shared: Poison,
     /// Asks for another order of blocks and threads, where the device has a say in it.
     pub reversed: bool,
@@ -123,7 +123,7 @@ pub struct Conditions {
 
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ending {
+pub enum RunResult {
     /// `settled` says that the device saw every access, so that no other run can end differently.
     Finished {
         settled: bool,
@@ -132,7 +132,7 @@ pub enum Ending {
 }
 
 /// Programs and their buffers, ready to run. Offsets count bytes from the start of an allocation.
-pub trait Stage {
+pub trait Session {
     fn slots(&self) -> &Slots;
 
     /// Marks a whole buffer as never written, and the slack around it with `slack`.
@@ -141,11 +141,11 @@ pub trait Stage {
     fn write(&mut self, slot: Slot, offset: usize, bytes: &[u8]) -> Result<()>;
 
     /// Fills a dense buffer without the host holding it. False if this device or pattern cannot.
-    fn generate(&mut self, _slot: Slot, _pattern: &Pattern, _stream: Stream) -> Result<bool> {
+    fn generate(&mut self, _slot: Slot, _pattern: &Pattern, _stream: Rng) -> Result<bool> {
         Ok(false)
     }
 
-    fn run(&mut self, arm: usize, conditions: Conditions) -> Result<Ending>;
+    fn run(&mut self, arm: usize, conditions: RunOptions) -> Result<RunResult>;
 
     /// Runs the setups of an arm's host code now, and not ahead of its first run.
     fn set_up(&mut self, _arm: usize, _time_limit: Duration) -> Result<()> {
@@ -169,9 +169,9 @@ pub trait Stage {
         Ok(None)
     }
 
-    /// Sets how runs and samples reach the card from now on, for a stage of one arm. The buffers hold what a run starts
+    /// Sets how runs and samples reach the GPU from now on, for a stage of one arm. The buffers hold what a run starts
     /// from. Returns why not, if this arm cannot be run so; the steps are then queued one by one on resident data.
-    fn deliver(&mut self, _delivery: Delivery, _time_limit: Duration) -> Result<Option<String>> {
+    fn deliver(&mut self, _delivery: SubmitMode, _time_limit: Duration) -> Result<Option<String>> {
         Err(Error::unavailable("this device runs no benchmark"))
     }
 
@@ -182,7 +182,7 @@ pub trait Stage {
     /// One sample for each arm named, in order. `None` stands for a missing timestamp.
     fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>>;
 
-    /// Changes to [`Timer::Own`] if another process takes turns on the card, and that timer gives each of these
+    /// Changes to [`Timer::Own`] if another process takes turns on the GPU, and that timer gives each of these
     /// samples a time, the least of them `plausible` in microseconds. Says if it did.
     fn leave_out_neighbours(&mut self, _order: &[usize], _plausible: Range<f64>) -> Result<bool> {
         Ok(false)
@@ -199,12 +199,12 @@ pub trait Stage {
 
     /// Sets host code up, and hands over the one arm to be run stage by stage, as it was [delivered](Self::deliver).
     /// The buffers hold what each step starts from.
-    fn stepper(&mut self, _time_limit: Duration) -> Result<Box<dyn stepper::Stepper + '_>> {
+    fn stepper(&mut self, _time_limit: Duration) -> Result<Box<dyn profile_runner::ProfileRunner + '_>> {
         Err(Error::unavailable("this device cannot be profiled"))
     }
 
     /// Times the control workloads. Timing must not be under way.
-    fn controls(&mut self) -> Result<Controls> {
+    fn controls(&mut self) -> Result<ControlTimes> {
         Err(Error::unavailable("not run: this device has no control workloads"))
     }
 }

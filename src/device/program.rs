@@ -4,7 +4,7 @@ use super::{DeviceInfo, DeviceKind, Placement};
 use crate::{
     base::{Result, Target},
     compile::{Kernel, Toolchain, check_arguments},
-    op::{host_code::HostCode, recorded::Recorded},
+    op::{host_code::HostCode, recorded::RecordedCase},
     plan::{Argument, LaunchStep, Plan, Step},
 };
 use std::sync::Arc;
@@ -60,12 +60,12 @@ impl Program {
     }
 
     /// [`build`](Self::build), with the closures of the case's host steps.
-    pub fn of_case(case: &Recorded, toolchain: &Toolchain, device: &DeviceInfo) -> Result<Self> {
+    pub fn of_case(case: &RecordedCase, toolchain: &Toolchain, device: &DeviceInfo) -> Result<Self> {
         Ok(Self::build(&case.plan, toolchain, device)?.with_hosts(&case.hosts))
     }
 
     /// The case's real launcher, as a program of one step.
-    pub fn of_launcher(case: &Recorded) -> Option<Self> {
+    pub fn of_launcher(case: &RecordedCase) -> Option<Self> {
         let launcher = case.launcher.as_ref()?;
         let steps = vec![Step::Host { name: launcher.name.clone() }];
         let plan = Plan { steps, stages: Default::default(), ..case.plan.clone() };

@@ -1,4 +1,4 @@
-//! All that one run of a case did, on the card and in calls to CUDA. Counts, routes and profiles are read from it.
+//! All that one run of a case did, on the GPU and in calls to CUDA. Counts, routes and profiles are read from it.
 
 use crate::{
     base::{text::count, units::Micros},
@@ -7,17 +7,17 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, fmt};
 
-/// Nanoseconds on one clock for the host and the card. A start of zero is a timestamp that could not be taken.
+/// Nanoseconds on one clock for the host and the GPU. A start of zero is a timestamp that could not be taken.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Span {
     pub start_ns: u64,
     pub end_ns: u64,
 }
 
-/// One thing that the card did.
+/// One thing that the GPU did.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Activity {
-    pub deed: Deed,
+    pub deed: ActivityKind,
     pub span: Span,
     pub stream: u32,
     /// That of the [`Call`] which queued it. It rises with each call.
@@ -26,8 +26,8 @@ pub struct Activity {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Deed {
-    Kernel(Launched),
+pub enum ActivityKind {
+    Kernel(TracedLaunch),
     Copy {
         direction: Direction,
         bytes: u64,
@@ -48,9 +48,9 @@ pub enum Direction {
     OnDevice,
 }
 
-/// A kernel as the card saw it launched.
+/// A kernel as the GPU saw it launched.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Launched {
+pub struct TracedLaunch {
     /// As in the source: `ops::softmax<float>`.
     pub kernel: String,
     pub grid: Dim3,
@@ -91,7 +91,7 @@ pub struct Recording {
 /// One run of a case. Nothing that the harness did around it is here.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trace {
-    /// From the first step's start until the card was idle.
+    /// From the first step's start until the GPU was idle.
     pub span: Span,
     /// Each step's name, and when the host was in it.
     pub steps: Vec<(String, Span)>,
@@ -115,8 +115,8 @@ impl Span {
 }
 
 impl Activity {
-    pub fn launched(&self) -> Option<&Launched> {
-        if let Deed::Kernel(launched) = &self.deed { Some(launched) } else { None }
+    pub fn launched(&self) -> Option<&TracedLaunch> {
+        if let ActivityKind::Kernel(launched) = &self.deed { Some(launched) } else { None }
     }
 }
 
@@ -147,7 +147,7 @@ impl MemoryEvent {
 }
 
 impl Trace {
-    pub fn launches(&self) -> impl Iterator<Item = &Launched> {
+    pub fn launches(&self) -> impl Iterator<Item = &TracedLaunch> {
         self.activities.iter().filter_map(Activity::launched)
     }
 
@@ -155,8 +155,8 @@ impl Trace {
         let mut counts = self.counters.clone();
         for activity in &self.activities {
             match activity.deed {
-                Deed::Kernel(_) => counts.add(Count::Kernels, 1),
-                Deed::Copy { direction, batched, .. } => {
+                ActivityKind::Kernel(_) => counts.add(Count::Kernels, 1),
+                ActivityKind::Copy { direction, batched, .. } => {
                     let count = match direction {
                         Direction::ToDevice => Count::CopiesToDevice,
                         Direction::ToHost => Count::CopiesToHost,
@@ -164,7 +164,7 @@ impl Trace {
                     };
                     counts.add(count, batched.unwrap_or(1));
                 }
-                Deed::Memset { .. } => counts.add(Count::Memsets, 1),
+                ActivityKind::Memset { .. } => counts.add(Count::Memsets, 1),
             }
         }
         let allocations = self.memory.iter().filter(|event| !event.is_release);
@@ -182,7 +182,7 @@ impl Trace {
     }
 }
 
-/// How long the card was doing at least one of these. `None` if a timestamp is missing.
+/// How long the GPU was doing at least one of these. `None` if a timestamp is missing.
 pub fn busy(activities: &[Activity]) -> Option<Micros> {
     let mut spans: Vec<_> = activities.iter().map(|activity| (activity.span.start_ns, activity.span.end_ns)).collect();
     spans.sort_unstable();
@@ -199,14 +199,14 @@ pub fn busy(activities: &[Activity]) -> Option<Micros> {
 
 /// What a case does on every run, whatever its time.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Conduct {
+pub struct LaunchSummary {
     /// The most of each that any traced run made.
     pub counts: Counts,
     /// Those of the first traced run.
-    pub launches: Vec<Launched>,
+    pub launches: Vec<TracedLaunch>,
 }
 
-impl Conduct {
+impl LaunchSummary {
     pub fn of(traces: &[Trace]) -> Self {
         let counts = traces.iter().fold(Counts::default(), |most, trace| most.most(&trace.counts()));
         Self { counts, launches: traces.iter().take(1).flat_map(Trace::launches).cloned().collect() }
@@ -214,11 +214,11 @@ impl Conduct {
 }
 
 /// How the launches of `new` differ from those of `old`, a line each: `scale: block 256 -> 128`.
-pub fn launch_changes(old: &[Launched], new: &[Launched]) -> Vec<String> {
+pub fn launch_changes(old: &[TracedLaunch], new: &[TracedLaunch]) -> Vec<String> {
     let same = old.iter().zip(new).take_while(|(old, new)| old.kernel == new.kernel).count();
     let mut changes = Vec::new();
     for (old, new) in old.iter().zip(new).take(same) {
-        let sizes = |it: &Launched| {
+        let sizes = |it: &TracedLaunch| {
             [it.grid.to_string(), it.block.to_string(), it.cluster.to_string(), count(it.shared_bytes, "byte")]
         };
         let sizes = ["grid", "block", "cluster", "shared memory"].into_iter().zip(sizes(old)).zip(sizes(new));
@@ -234,7 +234,7 @@ pub fn launch_changes(old: &[Launched], new: &[Launched]) -> Vec<String> {
     changes
 }
 
-impl fmt::Display for Launched {
+impl fmt::Display for TracedLaunch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: grid {}, block {}", self.kernel, self.grid, self.block)
     }

@@ -11,12 +11,12 @@ pub use undeclared::UndeclaredSuite;
 
 use crate::{
     base::{Error, Result},
+    case::worker_state::{DeviceOpener, open_device},
     jobs::{self, options::Options},
     op::Op,
-    run::{
+    worker::{
         protocol::{self, Description, TestEntry},
-        workbench::{Opener, open_device},
-        worker,
+        server,
     },
 };
 use libtest_mimic::{Arguments, Trial};
@@ -61,7 +61,7 @@ impl Suite {
 }
 
 /// [`Suite::run`], with another way to open devices.
-pub fn run_on(suite: Suite, opener: Opener) -> ExitCode {
+pub fn run_on(suite: Suite, opener: DeviceOpener) -> ExitCode {
     let ended = match std::env::args_os().nth(1) {
         Some(flag) if flag == protocol::WORKER_FLAG => serve(&suite.ops, opener).map(|()| true),
         Some(flag) if flag == protocol::DESCRIBE_FLAG => describe(&suite.ops).map(|()| true),
@@ -77,9 +77,9 @@ pub fn run_on(suite: Suite, opener: Opener) -> ExitCode {
     }
 }
 
-fn serve(ops: &[Op], opener: Opener) -> Result<()> {
-    worker::serve(opener, |bench, request| match ops.iter().find(|op| op.id == request.op) {
-        Some(op) => jobs::work(bench, op, &request.task),
+fn serve(ops: &[Op], opener: DeviceOpener) -> Result<()> {
+    server::serve(opener, |worker, request| match ops.iter().find(|op| op.id == request.op) {
+        Some(op) => jobs::work(worker, op, &request.task),
         None => Err(Error::usage(format!("the worker's suite has no op {}", request.op))
             .next("build the same suite each time that main runs, whatever its arguments")),
     })

@@ -8,17 +8,18 @@ use crate::{
         reads::{self, FileDigests},
         settings::Settings,
     },
+    case::worker_state::replayed,
     jobs::{self, options::Options},
     op::Op,
     plan::Shapes,
     report::{self, Heading, Report},
-    run::{Worker, protocol::Task, workbench::replayed},
     store::{
         Store,
         outcome::{self, Context, Outcome, TestKind},
         provenance::package_name,
         results::{self, SuiteContext, TestSources},
     },
+    worker::{client::WorkerHandle, protocol::Task},
 };
 use std::time::Instant;
 
@@ -43,7 +44,7 @@ pub fn run(op: &Op, test: &Test, options: &Result<Options>, recording: Option<&R
         recorder.start_test(&unfinished).unwrap_or_else(warn_unrecorded);
     }
     let report = options.clone().and_then(|options| {
-        let mut run_on = |worker: &mut Worker| {
+        let mut run_on = |worker: &mut WorkerHandle| {
             let report = job(op, test, &package, &options, worker);
             device = worker.device().map(|device| device.name.clone());
             read.extend(worker.files_read().clone());
@@ -51,7 +52,7 @@ pub fn run(op: &Op, test: &Test, options: &Result<Options>, recording: Option<&R
         };
         match options.sanitize.filter(|_| test.kind.checks_outputs()) {
             Some(tool) => sanitized::run(tool, &package, &options, run_on),
-            None => run_on(&mut Worker::new(options.device)),
+            None => run_on(&mut WorkerHandle::new(options.device)),
         }
     });
     if test.kind == TestKind::Fuzz {
@@ -141,7 +142,7 @@ impl Attempt<'_> {
     }
 }
 
-fn job(op: &Op, test: &Test, package: &Package, options: &Options, worker: &mut Worker) -> Result<Report> {
+fn job(op: &Op, test: &Test, package: &Package, options: &Options, worker: &mut WorkerHandle) -> Result<Report> {
     let (settings, shape) = (Settings::load(package)?, &test.shape.clone().unwrap_or_default());
     let own = |listed| -> Vec<&Shapes> {
         <[Shapes]>::iter(listed).filter(|shapes| shapes.needs_gpu == test.gpu_only).collect()
@@ -159,15 +160,15 @@ fn job(op: &Op, test: &Test, package: &Package, options: &Options, worker: &mut 
     }
     Ok(match test.kind {
         TestKind::Check => {
-            let survey = jobs::check::run(op, &own(&op.check), options, worker)?;
-            report::check(heading!(), &survey)
+            let results = jobs::test_kinds::check::run(op, &own(&op.check), options, worker)?;
+            report::check(heading!(), &results)
         }
         TestKind::Fuzz => {
-            let fuzzed = jobs::fuzz::run(op, &own(&op.fuzz), options, worker)?;
+            let fuzzed = jobs::test_kinds::fuzz::run(op, &own(&op.fuzz), options, worker)?;
             report::fuzz(heading!(), &fuzzed)
         }
         TestKind::Golden => {
-            let compared = jobs::golden::run(op, shape, options, worker)?;
+            let compared = jobs::test_kinds::golden::run(op, shape, options, worker)?;
             report::golden(heading!(), shape, &compared)
         }
         TestKind::Code => {
@@ -175,7 +176,7 @@ fn job(op: &Op, test: &Test, package: &Package, options: &Options, worker: &mut 
             report::code(heading!(), &compiled)
         }
         TestKind::Perf => {
-            let timed = jobs::perf::run(op, shape, options.force_timing, worker)?;
+            let timed = jobs::test_kinds::perf::run(op, shape, options.force_timing, worker)?;
             report::perf(heading!(), shape, timed, &settings.perf)
         }
     })

@@ -3,54 +3,49 @@
 //! A job has two halves. `run` is the test: it asks a worker, and never calls the op's closure. `work` is the
 //! worker's answer.
 
-pub mod bench;
-pub mod calibrate;
-pub mod check;
-pub mod code;
-pub mod fingerprint;
-pub mod fuzz;
-pub mod golden;
-pub mod launches;
 pub mod options;
-pub mod perf;
-pub mod profile;
-pub mod race;
-pub mod time;
+pub mod test_kinds;
+pub mod tools;
 
 use crate::{
     base::{Error, Result, closure},
+    case::WorkerState,
     op::Op,
-    run::{Workbench, protocol::Task},
+    worker::protocol::Task,
 };
 use serde::Serialize;
 
 /// Does one task in a worker.
-pub fn work(bench: &Workbench, op: &Op, task: &Task) -> Result<serde_json::Value> {
-    closure::set_limit(bench.time_limit(op));
+pub fn work(worker: &WorkerState, op: &Op, task: &Task) -> Result<serde_json::Value> {
+    closure::set_limit(worker.time_limit(op));
     match task {
-        Task::Check { shape, seed, care } => json(check::work(bench, op, shape, *seed, care)),
-        Task::Golden { shape, care } => json(golden::work(bench, op, shape, care)),
+        Task::Check { shape, seed, retry } => json(test_kinds::check::work(worker, op, shape, *seed, retry)),
+        Task::Golden { shape, retry } => json(test_kinds::golden::work(worker, op, shape, retry)),
         Task::Perf { shape, force_timing, set_aside } => {
-            json(perf::work(bench, op, shape, *force_timing, set_aside.as_deref()))
+            json(test_kinds::perf::work(worker, op, shape, *force_timing, set_aside.as_deref()))
         }
-        Task::Fingerprint { kind, shape, targets } => json(fingerprint::work(bench, op, *kind, shape, targets)),
-        Task::Inspect(question) => fingerprint::answer(bench, op, question),
-        Task::Record { shape, target, facts } => json(fingerprint::record(bench, op, shape, target, facts)),
-        Task::Time { shape, precision, timer } => json(time::work(bench, op, shape, *precision, *timer)),
-        Task::Calibrate { shape, series } => json(calibrate::work(bench, op, shape, series)),
-        Task::Outline { shapes } => json(bench::outline::work(bench, op, shapes)),
+        Task::Fingerprint { kind, shape, targets } => json(tools::fingerprint::work(worker, op, *kind, shape, targets)),
+        Task::Inspect(question) => tools::fingerprint::answer(worker, op, question),
+        Task::Record { shape, target, facts } => json(tools::fingerprint::record(worker, op, shape, target, facts)),
+        Task::Time { shape, precision, timer } => {
+            json(crate::timing::alone::work(worker, op, shape, *precision, *timer))
+        }
+        Task::Calibrate { shape, series } => json(tools::calibrate::work(worker, op, shape, series)),
+        Task::Outline { shapes } => json(tools::bench::plan_only::work(worker, op, shapes)),
         Task::Bench { shape, arm, effort, is_rerun } => {
-            let pass = if *is_rerun { bench::Pass::Rerun } else { bench::Pass::First };
-            json(bench::work(bench, op, shape, arm, *effort, pass))
+            let pass = if *is_rerun { tools::bench::Pass::Rerun } else { tools::bench::Pass::First };
+            json(tools::bench::work(worker, op, shape, arm, *effort, pass))
         }
-        Task::DeviceCopy => json(bench::device_copy(bench)),
-        Task::Capacity => json(bench.device().and_then(|device| device.capacity())),
-        Task::Profile { shape, arm, interval } => json(profile::work(bench, op, shape, arm, *interval)),
-        Task::Expose { shape, arm, interval, evict } => json(profile::expose(bench, op, shape, arm, *interval, *evict)),
-        Task::Tune(task) => race::work(bench, op, task),
-        Task::Launches => json(launches::work(bench, op)),
-        Task::Open => json(bench.device().map(|device| device.info())),
-        Task::Code => json(code::work(bench, op)),
+        Task::DeviceCopy => json(tools::bench::device_copy(worker)),
+        Task::Capacity => json(worker.device().and_then(|device| device.capacity())),
+        Task::Profile { shape, arm, interval } => json(tools::profile::work(worker, op, shape, arm, *interval)),
+        Task::Expose { shape, arm, interval, evict } => {
+            json(tools::profile::expose(worker, op, shape, arm, *interval, *evict))
+        }
+        Task::Tune(task) => tools::tune::work(worker, op, task),
+        Task::Launches => json(tools::launches::work(worker, op)),
+        Task::Open => json(worker.device().map(|device| device.info())),
+        Task::Code => json(test_kinds::code::work(worker, op)),
     }
 }
 

@@ -2,14 +2,14 @@
 
 use crate::{
     base::{Error, Result},
+    case::{
+        mutant::{self, Mutant},
+        saved_arrays::ArrayFormat,
+        worker_state::BASELINES_VARIABLE,
+    },
     device::{DeviceChoice, choice},
     plan::{Seed, Shapes},
-    run::{
-        keepsake::ArrayFormat,
-        mutant::{self, Mutant},
-        sanitizer::Tool,
-        workbench::BASELINES_VARIABLE,
-    },
+    worker::sanitizer::Tool,
 };
 use std::{collections::BTreeMap, ffi::OsString, str::FromStr, time::Duration};
 

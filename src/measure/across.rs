@@ -4,30 +4,35 @@
 //! The unit of evidence is therefore the process, and the interval comes from the spread between processes.
 
 use super::{
-    paired::{Finding, Paired, by_interval, by_point},
-    sampler::Rules,
-    single::Single,
+    paired::{PairedTiming, TimingOutcome, by_interval, by_point},
+    sampler::StoppingRule,
+    single::SingleTiming,
     statistics::{Interval, mean, sorted, student},
 };
 use crate::base::units::{Micros, Percent};
 
-pub const LEAST_ROUNDS: usize = 3;
+pub const MIN_ROUNDS: usize = 3;
 /// The chance, at one look, that the truth lies past one given end of the interval.
 const RISK: f64 = 0.005;
 /// With this many processes a side, the slowest may be taken for a disturbed one.
-const LEAST_TO_TRIM: usize = 5;
+const MIN_TO_TRIM: usize = 5;
 /// Agreement within this share is luck, as it is for a timer with coarse ticks.
-const LEAST_SPREAD: f64 = 2e-4;
+const MIN_SPREAD: f64 = 2e-4;
 
 /// Compares equally many processes of each build. `None` while more of them could still settle it.
-pub fn across_processes(base: &[Single], new: &[Single], rules: &Rules, is_last: bool) -> Option<Paired> {
+pub fn across_processes(
+    base: &[SingleTiming],
+    new: &[SingleTiming],
+    rules: &StoppingRule,
+    is_last: bool,
+) -> Option<PairedTiming> {
     let rounds = base.len().min(new.len());
-    if rounds < LEAST_ROUNDS {
+    if rounds < MIN_ROUNDS {
         return None;
     }
     let [old, now] = [base, new].map(|side| Side::of(&side[..rounds]));
     let kept = old.logs.len();
-    let spread = ((old.variance + now.variance) / 2.0).sqrt().max(LEAST_SPREAD);
+    let spread = ((old.variance + now.variance) / 2.0).sqrt().max(MIN_SPREAD);
     let margin = student(RISK, 2 * (kept - 1)) * spread * (2.0 / kept as f64).sqrt();
     let percent = |log: f64| Percent::from_ratio(log.exp());
     let (log, baseline) = (now.centre - old.centre, Micros(old.centre.exp()));
@@ -35,12 +40,12 @@ pub fn across_processes(base: &[Single], new: &[Single], rules: &Rules, is_last:
     let half = |start: usize| mean(base[start..rounds].iter().step_by(2).map(|single| single.time.0.ln()));
     let (control, effective_budget) = (percent(half(1) - half(0)), rules.effective_budget(baseline));
     let finding = match by_interval(interval, effective_budget) {
-        Finding::Inconclusive if is_last => by_point(change, interval, control, effective_budget),
-        Finding::Inconclusive => return None,
+        TimingOutcome::Inconclusive if is_last => by_point(change, interval, control, effective_budget),
+        TimingOutcome::Inconclusive => return None,
         clear => clear,
     };
     let all = || base[..rounds].iter().chain(&new[..rounds]);
-    Some(Paired {
+    Some(PairedTiming {
         finding,
         baseline,
         control_time: Micros(half(1).exp()),
@@ -67,11 +72,11 @@ struct Side {
 }
 
 impl Side {
-    fn of(processes: &[Single]) -> Self {
+    fn of(processes: &[SingleTiming]) -> Self {
         let mut logs = sorted(processes.iter().map(|single| single.time.0.ln()));
         let mut capped = logs.clone();
         if let [.., next, slowest] = &mut capped[..]
-            && processes.len() >= LEAST_TO_TRIM
+            && processes.len() >= MIN_TO_TRIM
         {
             // As in Yuen's test, it leaves the mean, and counts in the spread as the next slowest.
             *slowest = *next;
@@ -86,16 +91,16 @@ impl Side {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{measure::Estimator, plan::random::Stream};
+    use crate::{measure::Estimator, plan::random::Rng};
 
     /// How many of 1,000 comparisons end in `wanted`, where processes differ by `spread` and one in `odd` is 10 % slow.
-    fn endings(slowdown: f64, spread: f64, odd: u64, wanted: fn(Finding) -> bool) -> usize {
-        let rules = Rules { budget: Percent(2.0), floor: Micros(0.1), time_cap: Default::default() };
-        let process = |stream: Stream, factor: f64| {
+    fn endings(slowdown: f64, spread: f64, odd: u64, wanted: fn(TimingOutcome) -> bool) -> usize {
+        let rules = StoppingRule { budget: Percent(2.0), floor: Micros(0.1), time_cap: Default::default() };
+        let process = |stream: Rng, factor: f64| {
             let normal = (0..12).map(|at| stream.below(at, 1 << 20) as f64 / (1 << 20) as f64).sum::<f64>() - 6.0;
             let time =
                 Micros(50.0 * factor * (1.0 + spread * normal) * if stream.below(12, odd) == 0 { 1.1 } else { 1.0 });
-            Single {
+            SingleTiming {
                 time,
                 least: time,
                 interval: Interval { low: time, high: time },
@@ -109,7 +114,7 @@ mod tests {
             }
         };
         let ending = |trial: u64| {
-            let side = |arm: u64, factor| (0..10).map(|at| process(Stream(trial).fork(arm).fork(at), factor)).collect();
+            let side = |arm: u64, factor| (0..10).map(|at| process(Rng(trial).fork(arm).fork(at), factor)).collect();
             let (base, new): (Vec<_>, Vec<_>) = (side(0, 1.0), side(1, 1.0 + slowdown));
             (1..=10).find_map(|n| across_processes(&base[..n], &new[..n], &rules, n == 10)).unwrap().finding
         };
@@ -118,10 +123,10 @@ mod tests {
 
     #[test]
     fn processes_that_differ_raise_no_alarm_and_hide_no_slowdown() {
-        let is_over = |finding| finding == Finding::Over;
-        assert_eq!(endings(0.0, 0.003, u64::MAX, Finding::passes), 1000);
+        let is_over = |finding| finding == TimingOutcome::Over;
+        assert_eq!(endings(0.0, 0.003, u64::MAX, TimingOutcome::passes), 1000);
         assert_eq!(endings(0.03, 0.003, u64::MAX, is_over), 1000);
-        assert!(endings(0.0, 0.003, 20, is_over) <= 2 && endings(0.03, 0.003, 20, Finding::passes) <= 10);
+        assert!(endings(0.0, 0.003, 20, is_over) <= 2 && endings(0.03, 0.003, 20, TimingOutcome::passes) <= 10);
         assert!(endings(0.0, 0.05, u64::MAX, is_over) <= 20, "a noisy machine is inconclusive");
     }
 }

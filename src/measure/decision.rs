@@ -1,32 +1,32 @@
 //! Several measurements of one case, each on fresh allocations, to one finding.
 
-use super::paired::{Finding, Paired};
+use super::paired::{PairedTiming, TimingOutcome};
 
-const MOST_MEASUREMENTS: usize = 3;
+const MAX_MEASUREMENTS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
     MeasureAgain,
     /// `shown` is the index of the measurement to report.
     Final {
-        finding: Finding,
+        finding: TimingOutcome,
         shown: usize,
     },
 }
 
 /// Two findings of `Over` make a regression. A pass needs more passes than such findings. Three measurements with
 /// neither are inconclusive.
-pub fn decide(measurements: &[Paired]) -> Decision {
-    let count = |is: fn(Finding) -> bool| measurements.iter().filter(|paired| is(paired.finding)).count();
-    let (over, passes) = (count(|finding| finding == Finding::Over), count(Finding::passes));
+pub fn decide(measurements: &[PairedTiming]) -> Decision {
+    let count = |is: fn(TimingOutcome) -> bool| measurements.iter().filter(|paired| is(paired.finding)).count();
+    let (over, passes) = (count(|finding| finding == TimingOutcome::Over), count(TimingOutcome::passes));
     match measurements.last() {
         // Whichever measurement tipped the balance is the last.
         Some(last) if over >= 2 || passes > over => {
             Decision::Final { finding: last.finding, shown: measurements.len() - 1 }
         }
-        Some(_) if measurements.len() >= MOST_MEASUREMENTS => {
-            let noisy = measurements.iter().rposition(|paired| paired.finding == Finding::Inconclusive);
-            Decision::Final { finding: Finding::Inconclusive, shown: noisy.unwrap_or(0) }
+        Some(_) if measurements.len() >= MAX_MEASUREMENTS => {
+            let noisy = measurements.iter().rposition(|paired| paired.finding == TimingOutcome::Inconclusive);
+            Decision::Final { finding: TimingOutcome::Inconclusive, shown: noisy.unwrap_or(0) }
         }
         _ => Decision::MeasureAgain,
     }

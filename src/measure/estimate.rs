@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// Interrupted samples are discarded only while they are at most this share.
-const MOST_DISCARDED: f64 = 0.6;
+const MAX_DISCARDED: f64 = 0.6;
 /// One arm is interrupted more often than another when their shares lie this many standard errors apart.
 const LOPSIDED: f64 = 4.0;
 
@@ -23,7 +23,7 @@ pub enum Estimator {
     ClampedMean,
     /// For a candidate that is slow now and then when the baseline is not, which robust estimators would hide.
     Mean,
-    /// For runs that are mostly disturbed, as a long kernel's are when it shares the card in time slices.
+    /// For runs that are mostly disturbed, as a long kernel's are when it shares the GPU in time slices.
     Minimum,
 }
 
@@ -141,7 +141,7 @@ impl Estimate {
         let most = baseline.max(control).max(candidate);
         // An arm that seems to lose far fewer samples may have had no undisturbed ones to be measured from.
         let is_even = (most - least) / (error * 2f64.sqrt()) < LOPSIDED / 2.0 || most <= 0.25;
-        let fences = if excess < LOPSIDED && is_even && most <= MOST_DISCARDED { fences } else { [f64::INFINITY; 3] };
+        let fences = if excess < LOPSIDED && is_even && most <= MAX_DISCARDED { fences } else { [f64::INFINITY; 3] };
         let estimator = if excess >= LOPSIDED { Estimator::Mean } else { central_estimator(arms, &fences, tick) };
 
         let centres: [Centre; 3] = std::array::from_fn(|arm| Centre::new(&arms[arm], estimator, fences[arm], tick));

@@ -1,4 +1,4 @@
-//! The one sampler, and the way from its samples to a finding. Pure, apart from the [`Bench`] that it is given.
+//! The one sampler, and the way from its samples to a finding. Pure, apart from the [`SampleSource`] that it is given.
 //!
 //! `docs/verdicts.md` explains the method.
 
@@ -7,8 +7,8 @@ mod decision;
 mod estimate;
 mod noise;
 mod paired;
-pub mod race;
 mod sampler;
+pub mod selection;
 mod series;
 mod single;
 mod statistics;
@@ -16,14 +16,14 @@ mod stored;
 mod throughput;
 mod timer;
 
-pub use across::{LEAST_ROUNDS, across_processes};
+pub use across::{MIN_ROUNDS, across_processes};
 pub use decision::{Decision, decide};
 pub use estimate::Estimator;
-pub use paired::{Finding, Paired, Round, compare, record};
-pub use sampler::{Arm, Bench, Rules};
+pub use paired::{PairedTiming, Round, TimingOutcome, compare, record};
+pub use sampler::{Arm, SampleSource, StoppingRule};
 pub use series::{Candidate, Series};
-pub use single::{Single, counted, single};
+pub use single::{SingleTiming, counted, single};
 pub use statistics::Interval;
-pub use stored::{Controls, Reading, against_stored};
+pub use stored::{ControlTimes, StoredTime, against_stored};
 pub use throughput::Throughput;
 pub use timer::Timer;

@@ -3,7 +3,7 @@
 use super::{
     estimate::{Estimate, Estimator, resolution},
     noise::{self, Series},
-    sampler::{Arm, Bench, Look, Rules, Sampler},
+    sampler::{Arm, InterimAnalysis, SampleSource, Sampler, StoppingRule},
     statistics::Interval,
 };
 use crate::base::{
@@ -19,7 +19,7 @@ const WIDEST_RATIO: f64 = 1e6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Finding {
+pub enum TimingOutcome {
     WithinBudget,
     /// Clearly faster, by more than the effective budget.
     Faster,
@@ -29,7 +29,7 @@ pub enum Finding {
     Inconclusive,
 }
 
-impl Finding {
+impl TimingOutcome {
     pub fn passes(self) -> bool {
         matches!(self, Self::WithinBudget | Self::Faster)
     }
@@ -39,8 +39,8 @@ impl Finding {
 pub type Round = [Micros; 3];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Paired {
-    pub finding: Finding,
+pub struct PairedTiming {
+    pub finding: TimingOutcome,
     pub baseline: Micros,
     /// The time of the baseline's second copy.
     pub control_time: Micros,
@@ -65,28 +65,29 @@ pub struct Paired {
 }
 
 /// Samples the three arms until the finding is clear or the time is up.
-pub fn compare(bench: &mut dyn Bench, rules: &Rules) -> Result<Paired> {
-    let mut sampler = Sampler::start(bench, [Arm::Baseline, Arm::Control, Arm::Candidate], rules)?;
+pub fn compare(source: &mut dyn SampleSource, rules: &StoppingRule) -> Result<PairedTiming> {
+    let mut sampler = Sampler::start(source, [Arm::Baseline, Arm::Control, Arm::Candidate], rules)?;
     loop {
         let look = sampler.advance()?;
         let (paired, may_stall) = assess(&sampler, rules, look);
-        let may_be_faster = paired.finding == Finding::WithinBudget && paired.change.0 < -paired.effective_budget.0;
+        let may_be_faster =
+            paired.finding == TimingOutcome::WithinBudget && paired.change.0 < -paired.effective_budget.0;
         let is_held = paired.finding.passes() && (may_be_faster || may_stall) && look.number < PATIENCE;
-        if look.is_last || (paired.finding != Finding::Inconclusive && !is_held) {
+        if look.is_last || (paired.finding != TimingOutcome::Inconclusive && !is_held) {
             return Ok(paired);
         }
     }
 }
 
 /// Samples the three arms as [`compare`] does, until there are `rounds` rounds or the time is up, and judges nothing.
-pub fn record(bench: &mut dyn Bench, rules: &Rules, rounds: usize) -> Result<Vec<Round>> {
-    let mut sampler = Sampler::start(bench, [Arm::Baseline, Arm::Control, Arm::Candidate], rules)?;
+pub fn record(source: &mut dyn SampleSource, rules: &StoppingRule, rounds: usize) -> Result<Vec<Round>> {
+    let mut sampler = Sampler::start(source, [Arm::Baseline, Arm::Control, Arm::Candidate], rules)?;
     while !sampler.advance()?.is_last && sampler.rounds.len() < rounds {}
     Ok(sampler.rounds.iter().map(|round| round.map(Micros)).collect())
 }
 
 /// The result so far, and whether the candidate may be stalling.
-fn assess(sampler: &Sampler<3>, rules: &Rules, look: Look) -> (Paired, bool) {
+fn assess(sampler: &Sampler<3>, rules: &StoppingRule, look: InterimAnalysis) -> (PairedTiming, bool) {
     let rounds = &sampler.rounds;
     let arms = std::array::from_fn(|arm| Series::new(rounds.iter().map(|round| round[arm]).collect()));
     let tick = noise::tick(&arms);
@@ -105,10 +106,10 @@ fn assess(sampler: &Sampler<3>, rules: &Rules, look: Look) -> (Paired, bool) {
     let effective_budget = rules.effective_budget(Micros(estimate.old));
     let is_exhausted = look.is_last || estimate.width() < effective_budget.fraction() / 10.0;
     let finding = match by_interval(interval, effective_budget) {
-        Finding::Inconclusive if is_exhausted => by_point(change, interval, control, effective_budget),
+        TimingOutcome::Inconclusive if is_exhausted => by_point(change, interval, control, effective_budget),
         clear => clear,
     };
-    let paired = Paired {
+    let paired = PairedTiming {
         finding,
         baseline: Micros(baseline),
         control_time: Micros(control_time),
@@ -128,12 +129,12 @@ fn assess(sampler: &Sampler<3>, rules: &Rules, look: Look) -> (Paired, bool) {
     (paired, estimate.may_stall)
 }
 
-pub(super) fn by_interval(interval: Interval<Percent>, Percent(budget): Percent) -> Finding {
+pub(super) fn by_interval(interval: Interval<Percent>, Percent(budget): Percent) -> TimingOutcome {
     match (interval.low.0, interval.high.0) {
-        (_, high) if high < -budget => Finding::Faster,
-        (_, high) if high <= budget => Finding::WithinBudget,
-        (low, _) if low > budget => Finding::Over,
-        _ => Finding::Inconclusive,
+        (_, high) if high < -budget => TimingOutcome::Faster,
+        (_, high) if high <= budget => TimingOutcome::WithinBudget,
+        (low, _) if low > budget => TimingOutcome::Over,
+        _ => TimingOutcome::Inconclusive,
     }
 }
 
@@ -144,11 +145,11 @@ pub(super) fn by_point(
     interval: Interval<Percent>,
     control: Percent,
     Percent(budget): Percent,
-) -> Finding {
+) -> TimingOutcome {
     match change.0 > budget {
-        _ if control.0.abs() > budget / 2.0 => Finding::Inconclusive,
-        true if interval.low.0 > 0.0 => Finding::Over,
-        false if interval.high.0 < 2.0 * budget => Finding::WithinBudget,
-        _ => Finding::Inconclusive,
+        _ if control.0.abs() > budget / 2.0 => TimingOutcome::Inconclusive,
+        true if interval.low.0 > 0.0 => TimingOutcome::Over,
+        false if interval.high.0 < 2.0 * budget => TimingOutcome::WithinBudget,
+        _ => TimingOutcome::Inconclusive,
     }
 }

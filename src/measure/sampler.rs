@@ -5,7 +5,7 @@ use crate::{
         Error, ErrorKind, Result,
         units::{Micros, Percent},
     },
-    plan::random::Stream,
+    plan::random::Rng,
 };
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -14,8 +14,8 @@ use std::time::Duration;
 const BLOCK: usize = 6;
 const ORDERS: [[usize; 3]; BLOCK] = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
 /// The most rounds asked of a bench in one call, and in all.
-const MOST_IN_A_BATCH: usize = 32 * BLOCK;
-const MOST_ROUNDS: usize = 1024 * BLOCK;
+const MAX_IN_A_BATCH: usize = 32 * BLOCK;
+const MAX_ROUNDS: usize = 1024 * BLOCK;
 /// What evicting the cache adds to each sample.
 pub const EVICTION: Duration = Duration::from_micros(55);
 /// The chance that the truth lies past one given end of the interval: at any early look, and at the last.
@@ -32,7 +32,7 @@ pub enum Arm {
 }
 
 /// Something that runs arms and times them.
-pub trait Bench {
+pub trait SampleSource {
     /// One sample for each entry, run in that order. `None` or zero is a missing timestamp, which voids its round.
     fn time(&mut self, order: &[Arm]) -> Result<Vec<Option<Micros>>>;
 
@@ -41,7 +41,7 @@ pub trait Bench {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Rules {
+pub struct StoppingRule {
     /// The slowdown allowed.
     pub budget: Percent,
     /// A difference under this is none.
@@ -50,7 +50,7 @@ pub struct Rules {
     pub time_cap: Duration,
 }
 
-impl Rules {
+impl StoppingRule {
     /// The budget, or the floor where that is more of `time`.
     pub fn effective_budget(&self, time: Micros) -> Percent {
         Percent(self.budget.0.max(100.0 * self.floor.0 / time.0))
@@ -59,14 +59,14 @@ impl Rules {
 
 /// One look at the samples so far.
 #[derive(Clone, Copy, Debug)]
-pub struct Look {
+pub struct InterimAnalysis {
     /// From 1.
     pub number: usize,
     /// No more samples will come.
     pub is_last: bool,
 }
 
-impl Look {
+impl InterimAnalysis {
     /// The risk that this look may take at each end of an interval.
     ///
     /// The early looks' risks add up to `EARLY_RISK` however many there are, so stopping at any of them is sound.
@@ -76,7 +76,7 @@ impl Look {
 }
 
 pub struct Sampler<'a, const ARMS: usize> {
-    bench: &'a mut dyn Bench,
+    source: &'a mut dyn SampleSource,
     arms: [Arm; ARMS],
     started: Duration,
     time_cap: Duration,
@@ -91,10 +91,10 @@ pub struct Sampler<'a, const ARMS: usize> {
 }
 
 impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
-    fn cold(bench: &'a mut dyn Bench, arms: [Arm; ARMS], rules: &Rules) -> Self {
+    fn cold(source: &'a mut dyn SampleSource, arms: [Arm; ARMS], rules: &StoppingRule) -> Self {
         Self {
-            started: bench.elapsed(),
-            bench,
+            started: source.elapsed(),
+            source,
             arms,
             time_cap: rules.time_cap,
             pace: Duration::ZERO,
@@ -107,10 +107,15 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
     }
 
     /// Warms up with exactly this many rounds.
-    pub fn start_after(bench: &'a mut dyn Bench, arms: [Arm; ARMS], rules: &Rules, warmup: usize) -> Result<Self> {
-        let mut sampler = Self::cold(bench, arms, rules);
-        (0..warmup).step_by(MOST_IN_A_BATCH).try_for_each(|done| sampler.run_in_order(warmup - done))?;
-        (sampler.rounds, sampler.void_rounds, sampler.started) = (Vec::new(), 0, sampler.bench.elapsed());
+    pub fn start_after(
+        source: &'a mut dyn SampleSource,
+        arms: [Arm; ARMS],
+        rules: &StoppingRule,
+        warmup: usize,
+    ) -> Result<Self> {
+        let mut sampler = Self::cold(source, arms, rules);
+        (0..warmup).step_by(MAX_IN_A_BATCH).try_for_each(|done| sampler.run_in_order(warmup - done))?;
+        (sampler.rounds, sampler.void_rounds, sampler.started) = (Vec::new(), 0, sampler.source.elapsed());
         if warmup == 0 {
             // The pace is not known yet, so the first look comes after one block.
             sampler.pace = rules.time_cap;
@@ -119,22 +124,22 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
     }
 
     /// Samples until there are exactly this many rounds, however long that takes.
-    pub fn take(&mut self, rounds: usize) -> Result<Look> {
+    pub fn take(&mut self, rounds: usize) -> Result<InterimAnalysis> {
         while self.rounds.len() < rounds {
             self.run_in_order(rounds - self.rounds.len())?;
             self.check_timer()?;
         }
-        Ok(Look { number: 1, is_last: true })
+        Ok(InterimAnalysis { number: 1, is_last: true })
     }
 
     /// This many rounds, or a full batch if that is fewer.
     fn run_in_order(&mut self, rounds: usize) -> Result<()> {
-        self.run(&vec![std::array::from_fn(|arm| arm); rounds.min(MOST_IN_A_BATCH)])
+        self.run(&vec![std::array::from_fn(|arm| arm); rounds.min(MAX_IN_A_BATCH)])
     }
 
     /// Warms up: first launches load code lazily and find the clocks low.
-    pub fn start(bench: &'a mut dyn Bench, arms: [Arm; ARMS], rules: &Rules) -> Result<Self> {
-        let mut sampler = Self::cold(bench, arms, rules);
+    pub fn start(source: &'a mut dyn SampleSource, arms: [Arm; ARMS], rules: &StoppingRule) -> Result<Self> {
+        let mut sampler = Self::cold(source, arms, rules);
         sampler.run(&[std::array::from_fn(|arm| arm)])?;
         // That round's wall time holds one-off costs, so the first batch is sized by the kernels' own time.
         if let Some(round) = sampler.rounds.first() {
@@ -143,7 +148,7 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
         }
         // Each measurement shuffles differently, so an order that is unlucky in one is not repeated in the next.
         let times = sampler.rounds.as_flattened().iter().map(|time| time.to_bits());
-        sampler.shuffles = times.fold(Stream(sampler.spent().0.to_bits()), Stream::fork).0 >> 1;
+        sampler.shuffles = times.fold(Rng(sampler.spent().0.to_bits()), Rng::fork).0 >> 1;
         if sampler.pace < Duration::from_millis(2) {
             let pace = sampler.pace;
             sampler.run_blocks(1)?;
@@ -155,11 +160,11 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
     }
 
     pub fn spent(&self) -> Micros {
-        Micros(self.bench.elapsed().saturating_sub(self.started).as_secs_f64() * 1e6)
+        Micros(self.source.elapsed().saturating_sub(self.started).as_secs_f64() * 1e6)
     }
 
     /// Samples until the next look is due. There is then at least a block of rounds.
-    pub fn advance(&mut self) -> Result<Look> {
+    pub fn advance(&mut self) -> Result<InterimAnalysis> {
         let goal = match self.looks {
             0 if self.pace <= Duration::from_millis(4) => 4 * BLOCK,
             0 if self.pace <= Duration::from_millis(40) => 2 * BLOCK,
@@ -167,7 +172,7 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
             _ => self.rounds.len() * 3 / 2,
         };
         while self.rounds.len() < goal {
-            let blocks = (goal - self.rounds.len()).min(MOST_IN_A_BATCH).div_ceil(BLOCK).min(self.blocks_left());
+            let blocks = (goal - self.rounds.len()).min(MAX_IN_A_BATCH).div_ceil(BLOCK).min(self.blocks_left());
             if blocks == 0 && self.rounds.len() >= BLOCK {
                 break;
             }
@@ -175,13 +180,13 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
             self.check_timer()?;
         }
         self.looks += 1;
-        Ok(Look { number: self.looks, is_last: self.blocks_left() == 0 })
+        Ok(InterimAnalysis { number: self.looks, is_last: self.blocks_left() == 0 })
     }
 
     fn blocks_left(&self) -> usize {
         let seconds = self.time_cap.as_secs_f64() - self.spent().0 / 1e6;
         let in_time = (seconds / (self.pace.as_secs_f64() * BLOCK as f64)).round() as usize;
-        in_time.min(MOST_ROUNDS.saturating_sub(self.rounds.len() + self.void_rounds) / BLOCK)
+        in_time.min(MAX_ROUNDS.saturating_sub(self.rounds.len() + self.void_rounds) / BLOCK)
     }
 
     fn check_timer(&self) -> Result<()> {
@@ -208,7 +213,7 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
             let mut block = ORDERS;
             for last in 1..BLOCK {
                 self.shuffles += 1;
-                block.swap(last, Stream(0).below(self.shuffles, last as u64 + 1) as usize);
+                block.swap(last, Rng(0).below(self.shuffles, last as u64 + 1) as usize);
             }
             if block[0][0] != self.previous && block.windows(2).all(|pair| pair[0][2] != pair[1][0]) {
                 self.previous = block[BLOCK - 1][2];
@@ -219,9 +224,9 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
 
     fn run(&mut self, orders: &[[usize; ARMS]]) -> Result<()> {
         let order: Vec<Arm> = orders.as_flattened().iter().map(|&arm| self.arms[arm]).collect();
-        let before = self.bench.elapsed();
-        let samples = self.bench.time(&order)?;
-        self.pace = self.bench.elapsed().saturating_sub(before) / orders.len() as u32;
+        let before = self.source.elapsed();
+        let samples = self.source.time(&order)?;
+        self.pace = self.source.elapsed().saturating_sub(before) / orders.len() as u32;
         if samples.len() != order.len() {
             let cause = format!("the timer gave {} samples for {} runs", samples.len(), order.len());
             return Err(Error::new(ErrorKind::Device, cause));

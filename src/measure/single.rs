@@ -3,7 +3,7 @@
 use super::{
     estimate::{Centre, Estimator, central_estimator, resolution},
     noise::{self, Series},
-    sampler::{Arm, Bench, Look, Rules, Sampler},
+    sampler::{Arm, InterimAnalysis, SampleSource, Sampler, StoppingRule},
     statistics::Interval,
 };
 use crate::base::{Result, units::Micros};
@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 const NEAR_MINIMUM: usize = 6;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Single {
+pub struct SingleTiming {
     pub time: Micros,
     /// The fastest sample.
     pub least: Micros,
-    /// The sampling error of `time` in this process. Another process or card can lie outside it.
+    /// The sampling error of `time` in this process. Another process or GPU can lie outside it.
     pub interval: Interval<Micros>,
     pub rounds: usize,
     pub void_rounds: usize,
@@ -31,15 +31,20 @@ pub struct Single {
 }
 
 /// Samples the candidate until its interval is narrower than the effective budget, or the time is up.
-pub fn single(bench: &mut dyn Bench, rules: &Rules) -> Result<Single> {
-    counted(bench, rules, None, None)
+pub fn single(source: &mut dyn SampleSource, rules: &StoppingRule) -> Result<SingleTiming> {
+    counted(source, rules, None, None)
 }
 
 /// [`single`], with exactly these numbers of runs ahead of the samples, and of samples, where they are given.
-pub fn counted(bench: &mut dyn Bench, rules: &Rules, warmup: Option<usize>, repeats: Option<usize>) -> Result<Single> {
+pub fn counted(
+    source: &mut dyn SampleSource,
+    rules: &StoppingRule,
+    warmup: Option<usize>,
+    repeats: Option<usize>,
+) -> Result<SingleTiming> {
     let mut sampler = match warmup {
-        Some(runs) => Sampler::start_after(bench, [Arm::Candidate], rules, runs)?,
-        None => Sampler::start(bench, [Arm::Candidate], rules)?,
+        Some(runs) => Sampler::start_after(source, [Arm::Candidate], rules, runs)?,
+        None => Sampler::start(source, [Arm::Candidate], rules)?,
     };
     loop {
         let look = match repeats {
@@ -54,7 +59,7 @@ pub fn counted(bench: &mut dyn Bench, rules: &Rules, warmup: Option<usize>, repe
     }
 }
 
-fn assess(sampler: &Sampler<1>, look: Look) -> Single {
+fn assess(sampler: &Sampler<1>, look: InterimAnalysis) -> SingleTiming {
     let arms = [Series::new(sampler.rounds.as_flattened().to_vec())];
     let tick = noise::tick(&arms);
     let [arm] = &arms;
@@ -71,7 +76,7 @@ fn assess(sampler: &Sampler<1>, look: Look) -> Single {
         (estimator, centre.time, centre.discarded, (centre.time / margin).max(least), (centre.time * margin).min(most))
     };
     let unseen = resolution(tick, rounds);
-    Single {
+    SingleTiming {
         time: Micros(time),
         least: Micros(least),
         interval: Interval { low: Micros((low - unseen).max(0.0)), high: Micros(high + unseen) },

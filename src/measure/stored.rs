@@ -4,20 +4,20 @@
 //! says whether a case is bound by arithmetic or by memory, so the interval covers both of those controls.
 
 use super::{
-    paired::{Finding, Paired, by_interval, by_point},
-    sampler::Rules,
-    single::Single,
+    paired::{PairedTiming, TimingOutcome, by_interval, by_point},
+    sampler::StoppingRule,
+    single::SingleTiming,
     statistics::Interval,
 };
 use crate::base::units::{Micros, Percent};
 use serde::{Deserialize, Serialize};
 
 /// Past this drift the machine is not in the state that the figures describe, and scaling them would be a guess.
-const MOST_DRIFT: f64 = 1.25;
+const MAX_DRIFT: f64 = 1.25;
 
 /// The times of the control workloads.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Controls {
+pub struct ControlTimes {
     /// A chain of multiply-adds, which follows the clock.
     pub compute: Micros,
     /// Reading a buffer larger than the cache.
@@ -26,7 +26,7 @@ pub struct Controls {
     pub launch: Micros,
 }
 
-impl Controls {
+impl ControlTimes {
     pub fn all(self) -> [Micros; 3] {
         [self.compute, self.memory, self.launch]
     }
@@ -34,17 +34,22 @@ impl Controls {
 
 /// A time, and the state of the machine that it was taken on.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Reading {
+pub struct StoredTime {
     pub time: Micros,
-    pub controls: Controls,
-    /// The share of `time` in which the card was idle. It is zero for GPU time.
+    pub controls: ControlTimes,
+    /// The share of `time` in which the GPU was idle. It is zero for GPU time.
     pub host_share: f64,
 }
 
 /// `baseline` in the result is the stored time as corrected, and `control` is the correction.
-pub fn against_stored(stored: Reading, now: &Single, controls: Controls, rules: &Rules) -> Paired {
+pub fn against_stored(
+    stored: StoredTime,
+    now: &SingleTiming,
+    controls: ControlTimes,
+    rules: &StoppingRule,
+) -> PairedTiming {
     let [compute, memory, launch] = [0, 1, 2].map(|at| controls.all()[at].0 / stored.controls.all()[at].0);
-    let with_host = |card: f64| card * (1.0 - stored.host_share) + launch * stored.host_share;
+    let with_host = |gpu: f64| gpu * (1.0 - stored.host_share) + launch * stored.host_share;
     let (least, most) = (with_host(compute.min(memory)), with_host(compute.max(memory)));
     let drift = (least * most).sqrt();
     let against = |time: Micros, drift: f64| Percent::from_ratio(time.0 / (stored.time.0 * drift));
@@ -53,11 +58,11 @@ pub fn against_stored(stored: Reading, now: &Single, controls: Controls, rules: 
     let baseline = Micros(stored.time.0 * drift);
     let effective_budget = rules.effective_budget(baseline);
     let finding = match by_interval(interval, effective_budget) {
-        _ if most > MOST_DRIFT || least < 1.0 / MOST_DRIFT => Finding::Inconclusive,
-        Finding::Inconclusive => by_point(change, interval, Percent::from_ratio(most / drift), effective_budget),
+        _ if most > MAX_DRIFT || least < 1.0 / MAX_DRIFT => TimingOutcome::Inconclusive,
+        TimingOutcome::Inconclusive => by_point(change, interval, Percent::from_ratio(most / drift), effective_budget),
         clear => clear,
     };
-    Paired {
+    PairedTiming {
         finding,
         baseline,
         control_time: stored.time,

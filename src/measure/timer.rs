@@ -6,20 +6,20 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Timer {
-    /// The card's own timestamps: the tighter clock, but tracing costs each block about 50 ps.
+    /// The GPU's own timestamps: the tighter clock, but tracing costs each block about 50 ps.
     Cupti,
     /// CUDA events: they cost a few microseconds a sample, whatever the grid.
     Events,
-    /// For a long kernel on a shared card: a clock on the card that stops during other processes' turns.
+    /// For a long kernel on a shared GPU: a clock on the GPU that stops during other processes' turns.
     Own,
-    /// For host code: how long the card was busy on any stream, by CUPTI. The gaps that the host leaves do not count.
+    /// For host code: how long the GPU was busy on any stream, by CUPTI. The gaps that the host leaves do not count.
     Busy,
-    /// For host code: the host's clock, from the first step until the card is idle.
+    /// For host code: the host's clock, from the first step until the GPU is idle.
     Wall,
 }
 
 impl Timer {
-    /// Whether it sees every stream, and lets the steps wait for the card.
+    /// Whether it sees every stream, and lets the steps wait for the GPU.
     pub fn suits_host_code(self) -> bool {
         matches!(self, Self::Busy | Self::Wall)
     }
@@ -42,7 +42,7 @@ impl fmt::Display for Timer {
         f.write_str(match self {
             Self::Cupti => "CUPTI",
             Self::Events => "events",
-            Self::Own => "own time on a shared card",
+            Self::Own => "own time on a shared GPU",
             Self::Busy => "GPU time",
             Self::Wall => "wall time",
         })

@@ -13,7 +13,7 @@ use std::fmt;
 ///
 /// ```
 /// # use kernelgate::Budget;
-/// // At most 2 % slower than the baseline on any card, and at least 2,500 GB/s on an H100.
+/// // At most 2 % slower than the baseline on any GPU, and at least 2,500 GB/s on an H100.
 /// let budget = Budget::percent(2.0).min_gbps("H100", 2500.0);
 /// ```
 ///

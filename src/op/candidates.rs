@@ -7,7 +7,7 @@ use crate::{
 };
 use std::{collections::HashSet, sync::OnceLock};
 
-const MOST_CANDIDATES: usize = 1000;
+const MAX_CANDIDATES: usize = 1000;
 
 /// What an op declares for the tuner.
 #[derive(Default)]
@@ -125,8 +125,8 @@ impl Tuning {
             let (mut all, mut seen) = (Vec::new(), HashSet::new());
             for knobs in &self.listed {
                 all.extend(knobs.expand()?.into_iter().filter(|candidate| seen.insert(candidate.clone())));
-                if all.len() > MOST_CANDIDATES {
-                    return Err(Error::usage(format!("the op has more than {MOST_CANDIDATES} candidates"))
+                if all.len() > MAX_CANDIDATES {
+                    return Err(Error::usage(format!("the op has more than {MAX_CANDIDATES} candidates"))
                         .next("list fewer values in .candidates(…)"));
                 }
             }

@@ -2,12 +2,12 @@
 
 use super::{
     argument::{Buffer, Slice},
+    arms::BenchmarkArms,
     axes::Axes,
     fill::{Contents, Fill},
     host::Host,
-    host_code::{HostCode, Route},
+    host_code::{HostCode, KernelExpectations},
     launch::Launch,
-    rivals::Rivals,
 };
 use crate::{
     base::Error,
@@ -36,30 +36,30 @@ pub struct Case {
     pub(super) seed: Seed,
     pub(super) axes: Axes,
     pub(super) device: Facts,
-    pub(super) draft: RefCell<Draft>,
+    pub(super) draft: RefCell<PartialCase>,
 }
 
 #[derive(Default)]
-pub(super) struct Draft {
+pub(super) struct PartialCase {
     pub plan: Plan,
     pub work: Work,
     pub contents: BTreeMap<BufferId, Contents>,
     pub hosts: Vec<HostCode>,
     pub launcher: Option<HostCode>,
-    pub judges: Judges,
-    pub rivals: Rivals,
+    pub oracles: Oracles,
+    pub benchmark_arms: BenchmarkArms,
     pub mistake: Option<Error>,
 }
 
 /// How results are judged. These stay beside the plan, and are never stored.
 #[derive(Default)]
-pub struct Judges {
+pub struct Oracles {
     pub references: Vec<Reference>,
     pub references_at: BTreeMap<BufferId, ReferenceAt>,
     pub predicates: Vec<Predicate>,
     pub tolerances: BTreeMap<BufferId, Tolerance>,
     pub diagnostic: BTreeSet<BufferId>,
-    pub route: Route,
+    pub route: KernelExpectations,
 }
 
 impl Case {
@@ -158,7 +158,7 @@ impl Case {
 
     /// Computes the right results on the CPU, and hands each to [`Host::expect`].
     pub fn reference(&self, reference: impl Fn(&Host<'_>) + Send + Sync + 'static) {
-        self.draft.borrow_mut().judges.references.push(Box::new(reference));
+        self.draft.borrow_mut().oracles.references.push(Box::new(reference));
     }
 
     /// Computes one value of `output` from its flat index, reading inputs with [`Host::value`].
@@ -171,14 +171,14 @@ impl Case {
         value: impl Fn(&Host<'_>, usize) -> f64 + Send + Sync + 'static,
     ) {
         self.require_result(output.id, "a reference");
-        self.draft.borrow_mut().judges.references_at.insert(output.id, Box::new(value));
+        self.draft.borrow_mut().oracles.references_at.insert(output.id, Box::new(value));
     }
 
     /// Judges results that have many right answers. It reads them with [`Host::result`], and says what is wrong.
     ///
     /// An output that only a predicate judges may be left partly unwritten, if the predicate does not depend on that part.
     pub fn predicate(&self, holds: impl Fn(&Host<'_>) -> Result<(), String> + Send + Sync + 'static) {
-        self.draft.borrow_mut().judges.predicates.push(Box::new(holds));
+        self.draft.borrow_mut().oracles.predicates.push(Box::new(holds));
     }
 
     /// Sets how far `output` may lie from its reference and its golden.
@@ -187,13 +187,13 @@ impl Case {
         if let Some(why) = tolerance.mistake() {
             self.complain(format!("the tolerance \"{tolerance}\" is invalid: {why}"));
         }
-        self.draft.borrow_mut().judges.tolerances.insert(output.id, tolerance);
+        self.draft.borrow_mut().oracles.tolerances.insert(output.id, tolerance);
     }
 
     /// Marks `output` as diagnostic: its golden shows how it moves, and it never fails a test.
     pub fn diagnostic<T: Element>(&self, output: Buffer<T>) {
         self.require_result(output.id, "a diagnostic mark");
-        self.draft.borrow_mut().judges.diagnostic.insert(output.id);
+        self.draft.borrow_mut().oracles.diagnostic.insert(output.id);
     }
 
     /// The bytes that the case must move through device memory, for GB/s.

@@ -1,6 +1,6 @@
 //! What a tuned CPU function sees of a case.
 
-use super::{argument::Buffer, recorded::Recorded};
+use super::{argument::Buffer, recorded::RecordedCase};
 use crate::plan::{Array, BufferId, BufferSpec, Element, Role};
 use std::{
     any::Any,
@@ -16,7 +16,7 @@ pub const POISON: u8 = 0xFF;
 ///
 /// Elements are dense, row-major and in the buffer's own type. They are made ready outside the timed part.
 pub struct Cpu<'case> {
-    case: &'case Recorded,
+    case: &'case RecordedCase,
     /// Filled in the first call, which is not timed: only then are the types known.
     held: Vec<OnceCell<Box<dyn Held>>>,
 }
@@ -46,7 +46,7 @@ impl<T: Element> Held for Typed<T> {
 }
 
 impl<'case> Cpu<'case> {
-    pub(crate) fn new(case: &'case Recorded) -> Self {
+    pub(crate) fn new(case: &'case RecordedCase) -> Self {
         Self { case, held: case.plan.buffers.iter().map(|_| OnceCell::new()).collect() }
     }
 

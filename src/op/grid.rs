@@ -33,7 +33,7 @@ impl Op {
         self
     }
 
-    /// Names the axis that counts independent problems, so that a sweep can raise it until the card is full.
+    /// Names the axis that counts independent problems, so that a sweep can raise it until the GPU is full.
     pub fn batch_axis(mut self, axis: impl Into<String>) -> Self {
         self.grid.batch = Some(axis.into());
         self

@@ -1,9 +1,9 @@
 //! What a reference, a predicate or a computed fill sees of a case.
 
-use super::{argument::Buffer, array_file::ArrayFile, perturbation::Perturbation, recorded::Recorded};
+use super::{argument::Buffer, array_file::ArrayFile, perturbation::Perturbation, recorded::RecordedCase};
 use crate::{
     base::{Error, Result, text::count},
-    plan::{Array, BufferId, BufferSpec, Element, Expected, random::Stream},
+    plan::{Array, BufferId, BufferSpec, Element, Expected, random::Rng},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -16,16 +16,16 @@ use std::{
 /// Values are flat and row-major, and are those that the kernel gets: already rounded to the buffer's type. A complex
 /// buffer has two values an element, the real part first.
 pub struct Host<'case> {
-    case: &'case Recorded,
-    streams: Vec<OnceLock<Stream>>,
+    case: &'case RecordedCase,
+    streams: Vec<OnceLock<Rng>>,
     results: Option<&'case BTreeMap<BufferId, Array>>,
     perturbation: Option<&'case Perturbation>,
-    answers: Mutex<Answers>,
+    answers: Mutex<ReferenceOutputs>,
 }
 
 /// What the user's closure left behind.
 #[derive(Default)]
-pub struct Answers {
+pub struct ReferenceOutputs {
     pub expected: BTreeMap<BufferId, Expected>,
     /// The results that a predicate looked at.
     pub read: BTreeSet<BufferId>,
@@ -33,7 +33,7 @@ pub struct Answers {
 }
 
 impl<'case> Host<'case> {
-    pub(crate) fn new(case: &'case Recorded) -> Self {
+    pub(crate) fn new(case: &'case RecordedCase) -> Self {
         let streams = vec![OnceLock::new(); case.plan.buffers.len()];
         Self { case, streams, results: None, perturbation: None, answers: Mutex::default() }
     }
@@ -165,11 +165,11 @@ impl<'case> Host<'case> {
             .get_or_insert_with(|| Error::usage(format!("`{}` {cause}", self.spec(id).name)).next(next));
     }
 
-    fn answers(&self) -> MutexGuard<'_, Answers> {
+    fn answers(&self) -> MutexGuard<'_, ReferenceOutputs> {
         self.answers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn finish(self) -> Result<Answers> {
+    pub(crate) fn finish(self) -> Result<ReferenceOutputs> {
         let mut answers = std::mem::take(&mut *self.answers());
         answers.mistake.take().map_or(Ok(answers), Err)
     }

@@ -11,8 +11,8 @@ use std::{cell::RefCell, error::Error, ffi::c_void, fmt, sync::Arc};
 pub type HostResult<T = ()> = Result<T, Box<dyn Error>>;
 
 /// A step with its state.
-pub type Running = Box<dyn FnMut(&Gpu) -> HostResult>;
-type Setup = dyn Fn(&Gpu) -> HostResult<Running> + Send + Sync;
+pub type HostStepFn = Box<dyn FnMut(&Gpu) -> HostResult>;
+type Setup = dyn Fn(&Gpu) -> HostResult<HostStepFn> + Send + Sync;
 
 /// The closures of a host step. They stay beside the plan, which holds only the step's name.
 #[derive(Clone)]
@@ -30,7 +30,7 @@ impl HostCode {
         step: impl Fn(&mut S, &Gpu) -> HostResult + Send + Sync + 'static,
     ) -> Self {
         let step = Arc::new(step);
-        let setup = move |gpu: &Gpu| -> HostResult<Running> {
+        let setup = move |gpu: &Gpu| -> HostResult<HostStepFn> {
             let (mut state, step) = (setup(gpu)?, step.clone());
             Ok(Box::new(move |gpu| step(&mut state, gpu)))
         };
@@ -46,7 +46,7 @@ impl fmt::Debug for HostCode {
 
 /// Which kernels a case must run, and which it must not, by parts of their names.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Route {
+pub struct KernelExpectations {
     pub expected: Vec<String>,
     pub forbidden: Vec<String>,
 }
@@ -109,13 +109,13 @@ impl Case {
     /// Fails the case unless it runs a kernel whose name holds `part`.
     pub fn expect_kernel(&self, part: impl Into<String>) {
         let part = self.kernel_part(part.into());
-        self.draft.borrow_mut().judges.route.expected.push(part);
+        self.draft.borrow_mut().oracles.route.expected.push(part);
     }
 
     /// Fails the case if it runs a kernel whose name holds `part`, such as a slow fallback.
     pub fn forbid_kernel(&self, part: impl Into<String>) {
         let part = self.kernel_part(part.into());
-        self.draft.borrow_mut().judges.route.forbidden.push(part);
+        self.draft.borrow_mut().oracles.route.forbidden.push(part);
     }
 
     fn kernel_part(&self, part: String) -> String {
@@ -128,19 +128,19 @@ impl Case {
 
 /// What a [host step](Case::host) gets: raw pointers and a raw stream, for any binding of CUDA.
 ///
-/// The card's primary context is current. That is the one which the CUDA runtime and cudarc's `CudaContext::new` use.
+/// The GPU's primary context is current. That is the one which the CUDA runtime and cudarc's `CudaContext::new` use.
 #[derive(Debug)]
 pub struct Gpu {
     ordinal: usize,
     stream: *mut c_void,
     /// Of each buffer's first element.
     addresses: Vec<u64>,
-    left: RefCell<Left>,
+    left: RefCell<HostOutputs>,
 }
 
 /// What host code left for the harness.
 #[derive(Debug, Default)]
-pub struct Left {
+pub struct HostOutputs {
     pub counts: Counts,
     pub values: Vec<(BufferId, Array)>,
 }
@@ -150,7 +150,7 @@ impl Gpu {
         Self { ordinal, stream, addresses, left: RefCell::default() }
     }
 
-    /// The card's CUDA ordinal.
+    /// The GPU's CUDA ordinal.
     pub fn ordinal(&self) -> usize {
         self.ordinal
     }
@@ -179,7 +179,7 @@ impl Gpu {
         self.left.borrow_mut().counts.add(Count::from(counter), by);
     }
 
-    pub(crate) fn take_left(&self) -> Left {
+    pub(crate) fn take_left(&self) -> HostOutputs {
         self.left.take()
     }
 }

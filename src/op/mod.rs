@@ -1,6 +1,7 @@
 //! What the user writes: an [`Op`], the [`Case`] that its closure records, and the budgets that it is held to.
 
 pub mod argument;
+pub mod arms;
 pub mod array_file;
 pub mod axes;
 pub mod budget;
@@ -14,7 +15,6 @@ pub mod host_code;
 pub mod launch;
 pub mod perturbation;
 pub mod recorded;
-pub mod rivals;
 pub mod sparse;
 mod tables;
 
@@ -158,8 +158,8 @@ impl Op {
         self
     }
 
-    /// Times [host code](Case::host) by the host's clock, from its first step until the card is idle. The default is
-    /// GPU time: how long the card was busy, on any stream.
+    /// Times [host code](Case::host) by the host's clock, from its first step until the GPU is idle. The default is
+    /// GPU time: how long the GPU was busy, on any stream.
     pub fn wall_time(mut self) -> Self {
         self.wall_time = true;
         self

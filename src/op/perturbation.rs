@@ -1,6 +1,6 @@
 //! Changes to the inputs that a reference sees, which show how its results depend on them.
 
-use crate::plan::{BufferId, random::Stream};
+use crate::plan::{BufferId, random::Rng};
 use std::collections::BTreeMap;
 
 /// The most that one rounding in `f32` changes a value, as a share of it.
@@ -10,10 +10,10 @@ const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
 #[derive(Clone, Debug)]
 pub enum Perturbation {
     /// Moves each value up or down at random by `share` of itself. See `run::leeway`.
-    Relative { buffers: Vec<BufferId>, signs: Stream, share: f64 },
+    Relative { buffers: Vec<BufferId>, signs: Rng, share: f64 },
     /// Moves each value at random by what rounding in `f32` could amount to, times `factor`. Each buffer comes with the
     /// typical size of its values. See `run::ties`.
-    Rounding { buffers: BTreeMap<BufferId, f64>, draws: Stream, factor: f64 },
+    Rounding { buffers: BTreeMap<BufferId, f64>, draws: Rng, factor: f64 },
     /// Multiplies one buffer by `factor`. See `run::update`.
     Scaled { buffer: BufferId, factor: f64 },
 }

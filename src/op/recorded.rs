@@ -2,20 +2,20 @@
 
 use super::{
     Op,
+    arms::BenchmarkArms,
     axes::Axes,
-    case::{Case, Draft, Judges},
+    case::{Case, Oracles, PartialCase},
     fill::Contents,
     host::Host,
     host_code::HostCode,
-    rivals::Rivals,
 };
 use crate::{
     base::{Digest, Error, Result, closure, paths::Package, process},
-    plan::{Array, BufferId, CaseId, Facts, Pattern, Plan, Seed, Shape, Tolerance, Work, random::Stream},
+    plan::{Array, BufferId, CaseId, Facts, Pattern, Plan, Seed, Shape, Tolerance, Work, random::Rng},
 };
 use std::{collections::BTreeMap, sync::OnceLock};
 
-pub struct Recorded {
+pub struct RecordedCase {
     pub id: CaseId,
     pub seed: Seed,
     pub package: Package,
@@ -27,8 +27,8 @@ pub struct Recorded {
     pub hosts: Vec<HostCode>,
     /// The real code that the plan describes.
     pub launcher: Option<HostCode>,
-    pub judges: Judges,
-    pub rivals: Rivals,
+    pub oracles: Oracles,
+    pub benchmark_arms: BenchmarkArms,
     pub deterministic: bool,
     /// Axes of the shape that the op's closure never asked for.
     pub unread_axes: Vec<String>,
@@ -50,22 +50,22 @@ pub enum Redraw {
 
 impl Op {
     /// Calls the op's closure, and evaluates its custom fills.
-    pub(crate) fn record(&self, shape: &Shape, seed: Seed, package: &Package, device: &Facts) -> Result<Recorded> {
+    pub(crate) fn record(&self, shape: &Shape, seed: Seed, package: &Package, device: &Facts) -> Result<RecordedCase> {
         let (recorded, contents) = self.draft(shape, seed, package, device)?;
         recorded.with_fills(contents)
     }
 
     /// The same case with other random inputs, which fits the buffers that `case` was loaded in. Where a custom fill
     /// cannot follow them, the inputs are those of `case`.
-    pub(crate) fn redraw(&self, case: &Recorded, redraw: Redraw) -> Result<Recorded> {
+    pub(crate) fn redraw(&self, case: &RecordedCase, redraw: Redraw) -> Result<RecordedCase> {
         let (other, contents) = self.draft(&case.id.shape, case.seed, &case.package, &case.device)?;
-        let keeps_integers = |other: &Recorded| {
+        let keeps_integers = |other: &RecordedCase| {
             let mut pairs = other.plan.buffers.iter().zip(&case.plan.buffers);
             pairs.all(|(new, old)| new.element.float_format().is_some() || new == old)
         };
-        match (Recorded { redraw: Some(redraw), ..other }).with_fills(contents) {
+        match (RecordedCase { redraw: Some(redraw), ..other }).with_fills(contents) {
             Ok(other) if redraw == Redraw::All || keeps_integers(&other) => {
-                Ok(Recorded { plan: case.plan.clone(), ..other })
+                Ok(RecordedCase { plan: case.plan.clone(), ..other })
             }
             _ => self.record(&case.id.shape, case.seed, &case.package, &case.device),
         }
@@ -77,7 +77,7 @@ impl Op {
     }
 
     /// The case with no fill evaluated, so it cannot be run.
-    pub(crate) fn sketch(&self, shape: &Shape, package: &Package, device: &Facts) -> Result<Recorded> {
+    pub(crate) fn sketch(&self, shape: &Shape, package: &Package, device: &Facts) -> Result<RecordedCase> {
         Ok(self.draft(shape, Seed::DEFAULT, package, device)?.0)
     }
 
@@ -87,7 +87,7 @@ impl Op {
         seed: Seed,
         package: &Package,
         device: &Facts,
-    ) -> Result<(Recorded, BTreeMap<BufferId, Contents>)> {
+    ) -> Result<(RecordedCase, BTreeMap<BufferId, Contents>)> {
         let id = CaseId { op: self.id.clone(), shape: shape.clone() };
         let pick = self.pick(shape, package, device)?;
         let case = Case {
@@ -98,11 +98,12 @@ impl Op {
             draft: Default::default(),
         };
         let described = closure::call("the op's closure", || (self.describe)(&case));
-        let Draft { mut plan, work, contents, hosts, launcher, judges, rivals, mistake } = case.draft.into_inner();
+        let PartialCase { mut plan, work, contents, hosts, launcher, oracles, benchmark_arms, mistake } =
+            case.draft.into_inner();
         // A misread axis comes first: the stand-in value that it gave may have caused the rest.
         case.axes.mistake().or(mistake).map_or(described, Err)?;
         plan.facts.0.extend(pick.facts.0);
-        let recorded = Recorded {
+        let recorded = RecordedCase {
             id: case.id,
             seed,
             package: package.clone(),
@@ -112,8 +113,8 @@ impl Op {
             work,
             hosts,
             launcher,
-            judges,
-            rivals,
+            oracles,
+            benchmark_arms,
             deterministic: self.deterministic,
             pick_note: pick.note,
             redraw: None,
@@ -124,7 +125,7 @@ impl Op {
         Ok((recorded, contents))
     }
 
-    fn validate_host_code(&self, case: &Recorded) -> Result<()> {
+    fn validate_host_code(&self, case: &RecordedCase) -> Result<()> {
         match (case.hosts.first(), &case.launcher) {
             (Some(step), _) if !self.needs_gpu => {
                 Err(Error::usage(format!("the step `{}` is host code, which the emulator cannot run", step.name))
@@ -142,7 +143,7 @@ impl Op {
     }
 }
 
-impl Recorded {
+impl RecordedCase {
     /// Whether it runs code that no hash covers, so that only a GPU can say that it has not changed.
     pub fn has_host_code(&self) -> bool {
         self.launcher.is_some() || !self.hosts.is_empty()
@@ -160,7 +161,7 @@ impl Recorded {
 
     /// The bits of one value of an input, without generating the rest where its fill allows.
     #[inline]
-    pub fn input_bits(&self, id: BufferId, stream: Stream, index: usize) -> Option<u64> {
+    pub fn input_bits(&self, id: BufferId, stream: Rng, index: usize) -> Option<u64> {
         if let Some(array) = self.inputs.get(id.0)?.get() {
             return Some(array.bits(index));
         }
@@ -171,15 +172,15 @@ impl Recorded {
         }
     }
 
-    pub fn stream(&self, id: BufferId) -> Stream {
+    pub fn stream(&self, id: BufferId) -> Rng {
         let buffer = self.plan.buffer(id);
         let is_redrawn =
             self.redraw.is_some_and(|redraw| redraw == Redraw::All || buffer.element.float_format().is_some());
-        Stream::new(&self.id, &buffer.name, if is_redrawn { self.seed.for_later_run() } else { self.seed })
+        Rng::new(&self.id, &buffer.name, if is_redrawn { self.seed.for_later_run() } else { self.seed })
     }
 
     pub fn tolerance(&self, id: BufferId) -> Tolerance {
-        self.judges.tolerances.get(&id).copied().unwrap_or_default()
+        self.oracles.tolerances.get(&id).copied().unwrap_or_default()
     }
 
     /// Identifies every input's name, type, shape and data, whatever order they were declared in.

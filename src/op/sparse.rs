@@ -1,7 +1,7 @@
 //! Random sparsity patterns.
 
 use super::{argument::Buffer, case::Case, fill::Fill};
-use crate::plan::random::Stream;
+use crate::plan::random::Rng;
 use std::collections::BTreeSet;
 
 /// Where a sparse matrix has entries, in compressed sparse row form. Made by [`Case::csr`].
@@ -26,7 +26,7 @@ impl Case {
         if !fits {
             self.complain(format!("`{name}` needs a density from 0 to 1, and under 10⁹ rows, columns and entries"));
         }
-        let stream = Stream::new(&self.id, name, self.seed);
+        let stream = Rng::new(&self.id, name, self.seed);
         let (mut offsets, mut columns) = (vec![0], Vec::new());
         for row in 0..if fits { rows as u64 } else { 0 } {
             let draws = stream.fork(row);

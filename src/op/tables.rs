@@ -16,14 +16,14 @@ const LARGEST: Bytes = Bytes(32 << 20);
 #[derive(Default)]
 pub struct Tables {
     all: OnceLock<Result<Vec<(PathBuf, Table)>>>,
-    /// The model of this process's card, if it has one.
-    card: OnceLock<String>,
+    /// The model of this process's GPU, if it has one.
+    gpu: OnceLock<String>,
 }
 
 impl Tables {
-    /// Has the table chosen by the card's name. With no card, it is the first whose hardware matches the facts.
-    pub fn choose_for(&self, card: &str) {
-        self.card.get_or_init(|| card.to_owned());
+    /// Has the table chosen by the GPU's name. With no GPU, it is the first whose hardware matches the facts.
+    pub fn choose_for(&self, gpu: &str) {
+        self.gpu.get_or_init(|| gpu.to_owned());
     }
 
     /// The pick of the nearest tuned shape among those that `suits` accepts, and the file that has it.
@@ -36,8 +36,8 @@ impl Tables {
         suits: impl Fn(&Shape) -> bool,
     ) -> Result<Option<(Shape, &Path)>> {
         let all = self.all.get_or_init(|| read_all(op, package)).as_ref().map_err(Clone::clone)?;
-        let is_for_device = |table: &Table| match self.card.get() {
-            Some(card) => table.device() == card,
+        let is_for_device = |table: &Table| match self.gpu.get() {
+            Some(gpu) => table.device() == gpu,
             None => table.hardware() == device.hardware().to_string(),
         };
         let Some((path, table)) = all.iter().find(|(_, table)| is_for_device(table)) else { return Ok(None) };

@@ -1,6 +1,6 @@
 //! What a buffer holds before a run, as data.
 
-use super::{Array, ElementType, minifloat::power_of_two, random::Stream};
+use super::{Array, ElementType, minifloat::power_of_two, random::Rng};
 use crate::base::{Digest, Real};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -41,7 +41,7 @@ pub enum Pattern {
 
 impl Pattern {
     /// `None` for bytes that the op supplies.
-    pub fn generate(&self, element: ElementType, dims: &[usize], stream: Stream) -> Option<Array> {
+    pub fn generate(&self, element: ElementType, dims: &[usize], stream: Rng) -> Option<Array> {
         let from_values = |values: Vec<f64>| Array::from_fn(element, dims, |index| values[index]);
         Some(match self {
             Self::Given(_) => return None,
@@ -74,7 +74,7 @@ impl Pattern {
 
     /// One value before rounding, for the patterns whose values stand alone. Only those can fill a huge buffer.
     #[inline]
-    pub fn value_at(&self, stream: Stream, index: u64) -> Option<f64> {
+    pub fn value_at(&self, stream: Rng, index: u64) -> Option<f64> {
         Some(match *self {
             Self::Uniform { lo, hi } => lo.0 * (1.0 - stream.unit(index)) + hi.0 * stream.unit(index),
             Self::Normal { mean, sd } => mean.0 + sd.0 * stream.normal(index),

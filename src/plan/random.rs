@@ -20,7 +20,7 @@ impl Seed {
 
     /// Another seed for each `number`, short enough to type.
     pub fn derive(self, number: u64) -> Self {
-        Self(Stream(self.0).fork(number).bits(0) >> 32)
+        Self(Rng(self.0).fork(number).bits(0) >> 32)
     }
 
     /// The seed of the inputs that a case is run on after its own.
@@ -45,9 +45,9 @@ impl std::str::FromStr for Seed {
 
 /// The random values of one buffer, by index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stream(pub u64);
+pub struct Rng(pub u64);
 
-impl Stream {
+impl Rng {
     pub fn new(case: &CaseId, buffer: &str, seed: Seed) -> Self {
         let (op, shape) = (case.op.to_string(), case.shape.sorted().to_string());
         Self(Digest::of_parts([&VERSION.to_string(), &op, &shape, buffer, &seed.to_string()]).to_u64())
@@ -121,7 +121,7 @@ mod tests {
 
     #[test]
     fn normal_values_have_the_right_moments() {
-        let moment = |power| (0..2_000_000).map(|i| Stream(7).normal(i).powi(power)).sum::<f64>() / 2e6;
+        let moment = |power| (0..2_000_000).map(|i| Rng(7).normal(i).powi(power)).sum::<f64>() / 2e6;
         for (power, want) in [(1, 0.0), (2, 1.0), (4, 3.0)] {
             approx::assert_abs_diff_eq!(moment(power), want, epsilon = 0.008 * f64::from(power));
         }

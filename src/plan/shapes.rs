@@ -5,8 +5,8 @@ use crate::base::{Error, Result, text::is_plain_name};
 use std::ops::RangeInclusive;
 
 /// The most shapes that one list may name.
-pub const MOST_SHAPES: usize = 100_000;
-const MOST_AXES: usize = 32;
+pub const MAX_SHAPES: usize = 100_000;
+const MAX_AXES: usize = 32;
 const SYNTAX: &str = "write axes like `rows=1,7 cols=4:512 k=8:128:8 n=1..=64 mode=fast,exact`";
 
 /// The shapes that an op is tested at: every combination of its axes' values.
@@ -116,7 +116,7 @@ impl Shapes {
 
     /// Adds an axis with these sizes.
     pub fn sizes(self, axis: &str, sizes: impl IntoIterator<Item = usize>) -> Self {
-        self.with(axis, Ok(sizes.into_iter().take(MOST_SHAPES + 1).map(Span::size).collect()))
+        self.with(axis, Ok(sizes.into_iter().take(MAX_SHAPES + 1).map(Span::size).collect()))
     }
 
     /// Adds an axis with a range of sizes.
@@ -134,7 +134,7 @@ impl Shapes {
             let checked = spans.and_then(|spans| match () {
                 _ if !is_plain_name(name) => Err("its name must be ASCII letters, digits, _ or -"),
                 _ if axes.iter().any(|axis| axis.name == name) => Err("it is given twice"),
-                _ if axes.len() == MOST_AXES => Err("there may be at most 32 axes"),
+                _ if axes.len() == MAX_AXES => Err("there may be at most 32 axes"),
                 _ if spans.is_empty() => Err("it has no values"),
                 _ => Ok(spans),
             });
@@ -174,8 +174,8 @@ impl Shapes {
     pub(crate) fn expand(&self) -> Result<Vec<Shape>> {
         let axes = self.axes()?;
         let values = |axis: &Axis| axis.spans.iter().fold(0, |sum: usize, span| sum.saturating_add(span.count()));
-        if axes.iter().map(values).fold(1, usize::saturating_mul) > MOST_SHAPES {
-            return Err(Error::usage(format!("these axes make more than {MOST_SHAPES} shapes"))
+        if axes.iter().map(values).fold(1, usize::saturating_mul) > MAX_SHAPES {
+            return Err(Error::usage(format!("these axes make more than {MAX_SHAPES} shapes"))
                 .next("list fewer values, or give the ranges to .fuzz(…), which draws from them"));
         }
         let mut shapes = vec![Shape::default()];

@@ -10,9 +10,9 @@ use std::{fmt, str::FromStr};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum ArmId {
-    /// The op's own steps, on data that is on the card already.
+    /// The op's own steps, on data that is on the GPU already.
     Resident,
-    /// Those, with the inputs copied to the card and the results copied back.
+    /// Those, with the inputs copied to the GPU and the results copied back.
     HostFed,
     /// Those, captured once and replayed as a CUDA graph.
     Graph,
@@ -40,7 +40,7 @@ pub struct Grid {
 
 /// What is known of one cell without running it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Outline {
+pub struct CellPlan {
     pub arms: Vec<ArmId>,
     /// Of the case's buffers.
     pub device_bytes: Bytes,
@@ -53,8 +53,8 @@ pub struct Outline {
 /// What a worker says of one shape.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Outlined {
-    Cell(Outline),
+pub enum PlannedCell {
+    Cell(CellPlan),
     /// One of the op's constraints leaves it out.
     Excluded,
     /// The op cannot describe it, as with an unknown axis.

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 /// The size of a `CUtensorMap`.
 pub const BYTES: usize = 128;
-const MOST_RANK: usize = 5;
-const MOST_TILE: usize = 256;
+const MAX_RANK: usize = 5;
+const MAX_TILE: usize = 256;
 /// Of addresses, of strides and of a tile's rows, in bytes.
 const UNIT: usize = 16;
 
@@ -35,7 +35,7 @@ impl TensorMapSpec {
     pub fn mistake(&self, spec: &BufferSpec) -> Option<String> {
         let (rank, size, strides) = (spec.dims().len(), spec.element.size(), byte_strides(spec));
         let row = self.tile.last().map_or(0, |cols| cols.saturating_mul(size));
-        Some(if !(1..=MOST_RANK).contains(&rank) || self.tile.len() != rank {
+        Some(if !(1..=MAX_RANK).contains(&rank) || self.tile.len() != rank {
             format!(
                 "the buffer has {rank} dimensions and the tile {}; both need the same, from 1 to 5",
                 self.tile.len()
@@ -44,8 +44,8 @@ impl TensorMapSpec {
             format!("its elements have {size} bytes, and may have at most 8")
         } else if spec.dims().iter().any(|dim| !(1..=1 << 32).contains(dim)) {
             format!("the buffer is {:?}, and each dimension must be from 1 to 2³²", spec.dims())
-        } else if self.tile.iter().any(|side| !(1..=MOST_TILE).contains(side)) {
-            format!("the tile is {:?}, and each side must be from 1 to {MOST_TILE}", self.tile)
+        } else if self.tile.iter().any(|side| !(1..=MAX_TILE).contains(side)) {
+            format!("the tile is {:?}, and each side must be from 1 to {MAX_TILE}", self.tile)
         } else if strides[rank - 1] != size {
             "the buffer's last dimension must have a stride of 1".to_owned()
         } else if let Some(stride) = strides[..rank - 1].iter().find(|stride| !stride.is_multiple_of(UNIT)) {

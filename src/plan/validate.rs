@@ -4,9 +4,9 @@ use super::{Argument, BufferSpec, LaunchStep, Plan, Pointer, Role, Step, step::C
 use crate::base::{Error, ErrorKind, Result, text::is_plain_name, units::Bytes};
 use kernelgate_emulator::Machine;
 
-const MOST_THREADS: usize = Machine::MAX_BLOCK_THREADS as usize;
-const MOST_CLUSTER: usize = Machine::MAX_CLUSTER_BLOCKS as usize;
-const MOST_BUFFER_BYTES: usize = 1 << 48;
+const MAX_THREADS: usize = Machine::MAX_BLOCK_THREADS as usize;
+const MAX_CLUSTER: usize = Machine::MAX_CLUSTER_BLOCKS as usize;
+const MAX_BUFFER_BYTES: usize = 1 << 48;
 
 impl Plan {
     pub fn validate(&self) -> Result<()> {
@@ -70,9 +70,9 @@ impl Plan {
                 }
             }
         }
-        if launch.block.volume() > MOST_THREADS {
+        if launch.block.volume() > MAX_THREADS {
             let threads = launch.block.volume();
-            return Err(over(format!("its block has {threads} threads, and may have at most {MOST_THREADS}"))
+            return Err(over(format!("its block has {threads} threads, and may have at most {MAX_THREADS}"))
                 .next("use a smaller block"));
         }
         let mut pointers = launch.arguments.iter().flat_map(|argument| argument.pointers());
@@ -127,8 +127,8 @@ impl LaunchStep {
 
     fn validate_cluster(&self) -> Result<()> {
         let Some(cluster) = self.cluster else { return Ok(()) };
-        if !(1..=MOST_CLUSTER).contains(&cluster.volume()) {
-            let why = format!("its cluster has {} blocks, and may have from 1 to {MOST_CLUSTER}", cluster.volume());
+        if !(1..=MAX_CLUSTER).contains(&cluster.volume()) {
+            let why = format!("its cluster has {} blocks, and may have from 1 to {MAX_CLUSTER}", cluster.volume());
             return Err(self.over_limit(why).next("use a smaller cluster"));
         }
         match self.grid.0.into_iter().zip(cluster.0).all(|(grid, cluster)| grid.is_multiple_of(cluster)) {
@@ -172,8 +172,8 @@ impl BufferSpec {
             "it needs one stride for each dimension".to_owned()
         } else if layout.may_overlap() {
             "its strides make elements overlap; to broadcast, declare the smaller buffer".to_owned()
-        } else if self.storage_bytes() > MOST_BUFFER_BYTES {
-            format!("its dimensions {:?} make it larger than {}", layout.dims, Bytes(MOST_BUFFER_BYTES as u64))
+        } else if self.storage_bytes() > MAX_BUFFER_BYTES {
+            format!("its dimensions {:?} make it larger than {}", layout.dims, Bytes(MAX_BUFFER_BYTES as u64))
         } else if let Some((fill, why)) = self.fill.as_ref().and_then(|fill| Some((fill, fill.mistake()?))) {
             format!("the fill {fill} makes no sense: {why}")
         } else {

@@ -3,11 +3,11 @@
 use super::{Heading, Report, table::table};
 use crate::{
     base::text::list,
-    jobs::code::{Breach, Compiled, Measure},
+    jobs::test_kinds::code::{BudgetViolation, CodeResults, Measure},
     store::outcome::Status,
 };
 
-pub fn code(heading: &Heading, compiled: &Compiled) -> Report {
+pub fn code(heading: &Heading, compiled: &CodeResults) -> Report {
     if let Some(error) = &compiled.refusal {
         return Report::new(Status::Failed, format_args!("{} cannot be launched", heading.op)).with(error);
     }
@@ -32,7 +32,7 @@ pub fn code(heading: &Heading, compiled: &Compiled) -> Report {
     compiled.unexplained.iter().fold(report, |report, path| report.with_unexplained(heading, Some(path)))
 }
 
-fn breach(Breach { subject, measure, used, allowed }: &Breach) -> String {
+fn breach(BudgetViolation { subject, measure, used, allowed }: &BudgetViolation) -> String {
     match measure {
         Measure::Registers => format!("{subject} uses {used} registers; the budget is {allowed}"),
         Measure::SpillBytes => format!("{subject} spills {used} bytes; the budget is {allowed}"),

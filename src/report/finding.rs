@@ -3,13 +3,10 @@
 use super::table::table;
 use crate::{
     base::text::{indent, list},
+    case::hint::CaseHint,
     device::{Fault, FaultKind},
     plan::array::coordinates,
-    run::{
-        Finding,
-        clue::Clue,
-        finding::{Difference, Lenient, Misroute, Stale, Subject, Vacuity},
-    },
+    results::finding::{Difference, Finding, Subject, UninitRegion, VacuousCause, VacuousCheck, WrongKernels},
     verify::Mismatch,
 };
 
@@ -17,9 +14,9 @@ const KEEPS_STATE: &str =
     "if state is meant to carry over, as a random-number counter is, add .keeps_state(\"the reason\") to the op";
 
 /// A paragraph for each finding, and one for the clues.
-pub fn paragraphs(findings: &[Finding], clues: &[Clue]) -> String {
-    let clues = (!clues.is_empty()).then(|| clues.iter().map(clue).collect::<Vec<_>>().join("\n"));
-    findings.iter().map(finding).chain(clues).collect::<Vec<_>>().join("\n\n")
+pub fn paragraphs(findings: &[Finding], case_hints: &[CaseHint]) -> String {
+    let case_hints = (!case_hints.is_empty()).then(|| case_hints.iter().map(case_hint).collect::<Vec<_>>().join("\n"));
+    findings.iter().map(finding).chain(case_hints).collect::<Vec<_>>().join("\n\n")
 }
 
 /// The source line of the first fault that has one.
@@ -66,22 +63,22 @@ fn finding(finding: &Finding) -> String {
         ),
         Finding::DependsOn { stale, difference } => {
             let (memory, cause) = match stale {
-                Stale::Outputs => {
+                UninitRegion::Outputs => {
                     ("the outputs", "an output is read before it was written, as by `beta * c` with beta = 0")
                 }
-                Stale::Scratch => ("scratch", "scratch is read before it was written"),
-                Stale::Shared => ("shared memory", "stale shared memory is read before it was written"),
-                Stale::Slack => ("the memory around the buffers", "an out of bounds read reaches the result"),
+                UninitRegion::Scratch => ("scratch", "scratch is read before it was written"),
+                UninitRegion::Shared => ("shared memory", "stale shared memory is read before it was written"),
+                UninitRegion::Slack => ("the memory around the buffers", "an out of bounds read reaches the result"),
             };
             format!("{}\n   {cause}", differs(difference, &format!("with what {memory} held before the run")))
         }
-        Finding::Misrouted(Misroute::Missing { part, ran }) => {
+        Finding::Misrouted(WrongKernels::Missing { part, ran }) => {
             format!("wrong route: no kernel with `{part}` in its name ran\n   these did: {}", list(ran, 12))
         }
-        Finding::Misrouted(Misroute::Forbidden { part, kernel }) => {
+        Finding::Misrouted(WrongKernels::Forbidden { part, kernel }) => {
             format!("wrong route: `{part}` is forbidden, and {kernel} ran")
         }
-        Finding::Misrouted(Misroute::Unplanned { launcher, differences }) => format!(
+        Finding::Misrouted(WrongKernels::Unplanned { launcher, differences }) => format!(
             "the launcher `{launcher}` differs from the plan (plan -> launcher)\n{}\n   if the launcher is right, make the op's launches say the same",
             indent(&differences.join("\n"), 3)
         ),
@@ -111,18 +108,20 @@ fn finding(finding: &Finding) -> String {
             format!("the plan is right, but not the launcher `{launcher}`:\n{}", indent(&paragraphs(findings, &[]), 3))
         }
         Finding::Rejected(why) => format!("the predicate rejects the result: {why}"),
-        Finding::Vacuous(Vacuity { output, trivial, lenient }) => {
+        Finding::Vacuous(VacuousCheck { output, trivial, lenient }) => {
             let remedy = match lenient {
-                Lenient::Tolerance(tolerance) => {
+                VacuousCause::Tolerance(tolerance) => {
                     format!("tighten the tolerance ({tolerance}), or choose inputs that spread the results further")
                 }
-                Lenient::Predicate => "tighten the predicate".to_owned(),
-                Lenient::Rounding { start } => format!(
+                VacuousCause::Predicate => "tighten the predicate".to_owned(),
+                VacuousCause::Rounding { start } => format!(
                     "at no shape is the change from `{start}` larger than rounding in {}: take a larger step, or fill \
                      `{start}` with values nearer zero",
                     output.element
                 ),
-                Lenient::Data => "that is the right answer at every shape, so choose other fills or shapes".to_owned(),
+                VacuousCause::Data => {
+                    "that is the right answer at every shape, so choose other fills or shapes".to_owned()
+                }
             };
             format!(
                 "{}: the test is vacuous, since {trivial}
@@ -175,14 +174,16 @@ fn index(buffer: &Subject, value: usize) -> String {
     format!("{:?}{part}", coordinates(&buffer.dims, value / parts))
 }
 
-fn clue(clue: &Clue) -> String {
-    match clue {
-        Clue::Huge(name) => format!("hint: {name} has over 2³¹ elements, so look for a 32-bit index overflow"),
-        Clue::SpecialValues(name) => {
+fn case_hint(case_hint: &CaseHint) -> String {
+    match case_hint {
+        CaseHint::Huge(name) => format!("hint: {name} has over 2³¹ elements, so look for a 32-bit index overflow"),
+        CaseHint::SpecialValues(name) => {
             format!("hint: {name} holds special values: infinities, NaN, or ones that overflow exp")
         }
-        Clue::OffsetData(name) => format!("hint: the mean of {name} is far above its spread, so look for cancellation"),
-        Clue::OddBlock(threads) => {
+        CaseHint::OffsetData(name) => {
+            format!("hint: the mean of {name} is far above its spread, so look for cancellation")
+        }
+        CaseHint::OddBlock(threads) => {
             format!("hint: the block size is {threads}, so look for code that assumes a power of two")
         }
     }

@@ -2,31 +2,31 @@
 
 use super::{Heading, Report, at, finding};
 use crate::{
-    jobs::golden::{Compared, Standing},
+    jobs::test_kinds::golden::{GoldenResults, GoldenStatus},
     plan::Shape,
     store::outcome::Status,
 };
 
-pub fn golden(heading: &Heading, shape: &Shape, compared: &Compared) -> Report {
+pub fn golden(heading: &Heading, shape: &Shape, compared: &GoldenResults) -> Report {
     let say = |status, what: &str| {
         Report::new(status, format_args!("{} {what}{} ({})", heading.op, at(shape), heading.device()))
     };
     let review = heading.review(compared.pending.as_deref());
     let report = match &compared.standing {
-        Standing::Wrong => {
+        GoldenStatus::Wrong => {
             let (findings, replay) = (&compared.checked.findings, compared.replay.as_ref());
             let report = say(Status::Failed, "is wrong")
-                .with(finding::paragraphs(findings, &compared.checked.clues))
+                .with(finding::paragraphs(findings, &compared.checked.case_hints))
                 .with(replay.map_or(String::new(), |fault| finding::replay("", fault)))
                 .with("a wrong output is never offered as a golden");
             Report { place: finding::place(findings, replay), ..report }
         }
-        Standing::Missing => say(Status::Failed, "has no golden yet").with_lines(review),
-        Standing::Held(drift) if drift.is_gated() => {
+        GoldenStatus::Missing => say(Status::Failed, "has no golden yet").with_lines(review),
+        GoldenStatus::Held(drift) if drift.is_gated() => {
             say(Status::Failed, "has left its golden").with(drift).with_lines(review)
         }
-        Standing::Held(drift) if drift.is_empty() => say(Status::Passed, "holds its golden"),
-        Standing::Held(drift) => say(Status::Passed, "holds its golden").with(drift),
+        GoldenStatus::Held(drift) if drift.is_empty() => say(Status::Passed, "holds its golden"),
+        GoldenStatus::Held(drift) => say(Status::Passed, "holds its golden").with(drift),
     };
     report.with_unexplained(heading, compared.unexplained.as_deref())
 }

@@ -1,25 +1,26 @@
 //! What a test says. A failure message is the product's main screen.
 
+mod check;
 mod code;
 mod finding;
 mod golden;
 mod perf;
 mod sanitizer;
-mod survey;
 pub mod table;
 
+pub use check::{check, fuzz};
 pub use code::code;
 pub use finding::paragraphs;
 pub use golden::golden;
 pub use perf::perf;
 pub use sanitizer::{beside_refusal, sanitized};
-pub use survey::{check, fuzz};
 
 use crate::{
     base::{Error, paths::Package, text::indent},
     jobs::options::Options,
     plan::{CaseId, OpId, Shape},
-    store::{outcome::Status, verdict::Verdict},
+    results::verdict::Verdict,
+    store::outcome::Status,
 };
 use std::{fmt::Display, path::Path};
 

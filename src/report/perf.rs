@@ -7,52 +7,52 @@ use crate::{
         settings::{Cache, PerfSettings, Replay, Severity},
         text::count,
     },
-    jobs::perf::Timed,
+    case::worker_state::replayed,
+    jobs::test_kinds::perf::PerfResults,
     op::budget::names_model,
     plan::Shape,
-    run::workbench::replayed,
-    store::{
-        outcome::Status,
-        verdict::{Ruling, Verdict},
-    },
+    results::verdict::{PerfOutcome, Verdict},
+    store::outcome::Status,
 };
 
-pub fn perf(heading: &Heading, shape: &Shape, timed: Timed, settings: &PerfSettings) -> Report {
+pub fn perf(heading: &Heading, shape: &Shape, timed: PerfResults, settings: &PerfSettings) -> Report {
     let say = |status, what: &str| {
         Report::new(status, format_args!("{} {what}{} ({})", heading.op, at(shape), heading.device()))
     };
     let mut verdict = match timed {
-        Timed::Judged(verdict) => verdict,
-        Timed::Wrong(findings) => {
+        PerfResults::Judged(verdict) => verdict,
+        PerfResults::Wrong(findings) => {
             return say(Status::Failed, "is wrong")
                 .with(finding::paragraphs(&findings, &[]))
                 .with("a wrong kernel is not timed");
         }
-        Timed::BaselineFaulted(why) => return Report::could_not_run(heading.case(shape), &Error::unavailable(why)),
+        PerfResults::BaselineFaulted(why) => {
+            return Report::could_not_run(heading.case(shape), &Error::unavailable(why));
+        }
     };
     if replayed(heading.package).is_some() {
         // Another revision's baselines are history, and nothing replaces them.
         (verdict.pending, verdict.unexplained) = (None, None);
     }
     let mut report = match &verdict.ruling {
-        Ruling::Regressed => say(Status::Failed, "has regressed"),
-        Ruling::NotComparable(cause) => say(Status::Failed, "is not comparable").with(cause),
+        PerfOutcome::Regressed => say(Status::Failed, "has regressed"),
+        PerfOutcome::NotComparable(cause) => say(Status::Failed, "is not comparable").with(cause),
         _ if verdict.limits.iter().any(|limit| !limit.holds) => say(Status::Failed, "misses an absolute budget"),
-        Ruling::Inconclusive => {
+        PerfOutcome::Inconclusive => {
             let status = if settings.inconclusive == Severity::Warn { Status::Warned } else { Status::CouldNotRun };
             say(status, "is inconclusive").with_lines([
                 "this machine is too noisy to hold the budget, which says nothing against the kernel".to_owned(),
-                "next: free the card, raise perf.time-cap-seconds or the budget, or set perf.inconclusive = \"warn\""
+                "next: free the GPU, raise perf.time-cap-seconds or the budget, or set perf.inconclusive = \"warn\""
                     .to_owned(),
             ])
         }
-        Ruling::Unchanged if verdict.has_unseen_loss => {
+        PerfOutcome::Unchanged if verdict.has_unseen_loss => {
             say(Status::Warned, "seems slower than its last timed baseline")
                 .with("next: measure the loss with `cargo kernelgate test --baseline-rev REV`, and accept its figures")
         }
-        Ruling::Unchanged => say(Status::Passed, "is unchanged"),
-        Ruling::WithinBudget => say(Status::Passed, "is within budget"),
-        Ruling::Faster => say(Status::Passed, "is faster"),
+        PerfOutcome::Unchanged => say(Status::Passed, "is unchanged"),
+        PerfOutcome::WithinBudget => say(Status::Passed, "is within budget"),
+        PerfOutcome::Faster => say(Status::Passed, "is faster"),
     };
     if !report.status.passes() && settings.advisory.iter().any(|model| names_model(model, heading.device())) {
         report = Report { status: Status::Warned, ..report.with("this only warns, as perf.advisory lists the device") };
@@ -121,11 +121,11 @@ fn figures(verdict: &Verdict, settings: &PerfSettings) -> Vec<[String; 2]> {
             (Cache::Warm, Replay::Graph) => row("run", "as a graph, on a warm cache".to_owned()),
         }
     }
-    if let Some(surroundings) = verdict.surroundings.as_ref().filter(|seen| !seen.is_quiet()) {
-        row("card", surroundings.to_string());
+    if let Some(gpu_conditions) = verdict.gpu_conditions.as_ref().filter(|seen| !seen.is_quiet()) {
+        row("card", gpu_conditions.to_string());
     }
     if let Some(throughput) = verdict.throughput.as_ref().filter(|throughput| !throughput.is_empty()) {
-        let of_peak = |(gbps, peak): (f64, f64)| format!("; {:.0} % of the card's {peak:.0} GB/s", 100.0 * gbps / peak);
+        let of_peak = |(gbps, peak): (f64, f64)| format!("; {:.0} % of the GPU's {peak:.0} GB/s", 100.0 * gbps / peak);
         row(
             "throughput",
             format!("{throughput}{}", throughput.gb_per_s.zip(verdict.peak_gbps).map_or(String::new(), of_peak)),

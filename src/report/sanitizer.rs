@@ -4,8 +4,9 @@ use super::{Report, finding};
 use crate::{
     base::{Error, Result},
     device::Fault,
-    run::{Finding, sanitizer::Tool},
+    results::finding::Finding,
     store::outcome::Status,
+    worker::sanitizer::Tool,
 };
 
 /// `unplaced` is a fault that no case showed again when it ran alone.

@@ -16,12 +16,12 @@ const ENDING: &str = ".zlib";
 
 /// The folder under `golden/` that an attachment lies in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Shelf {
+pub(super) enum AttachmentFolder {
     Code,
     Data,
 }
 
-pub(super) type Attachment = (Shelf, Digest);
+pub(super) type Attachment = (AttachmentFolder, Digest);
 
 /// A zlib stream, stored in text as base 64.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,10 +60,10 @@ impl TryFrom<String> for Packed {
 }
 
 impl Store {
-    pub(super) fn attachment_path(&self, shelf: Shelf, digest: &Digest) -> PathBuf {
+    pub(super) fn attachment_path(&self, shelf: AttachmentFolder, digest: &Digest) -> PathBuf {
         let folder = match shelf {
-            Shelf::Code => "code",
-            Shelf::Data => "data",
+            AttachmentFolder::Code => "code",
+            AttachmentFolder::Data => "data",
         };
         self.folder.join(folder).join(format!("{digest}{ENDING}"))
     }
@@ -72,14 +72,16 @@ impl Store {
     pub(super) fn shelved(&self) -> Result<Vec<Attachment>> {
         let identify = |path: &PathBuf| {
             let digest = Digest::try_from(path.file_stem()?.to_str()?.to_owned()).ok()?;
-            let shelf = [Shelf::Code, Shelf::Data].into_iter().find(|s| self.attachment_path(*s, &digest) == *path)?;
+            let shelf = [AttachmentFolder::Code, AttachmentFolder::Data]
+                .into_iter()
+                .find(|s| self.attachment_path(*s, &digest) == *path)?;
             Some((shelf, digest))
         };
         Ok(self.files(ENDING)?.iter().filter_map(identify).collect())
     }
 
     /// An attachment's bytes, from its own file or else from an accepted file that carries it.
-    pub(super) fn attachment(&self, shelf: Shelf, digest: &Digest) -> Result<Vec<u8>> {
+    pub(super) fn attachment(&self, shelf: AttachmentFolder, digest: &Digest) -> Result<Vec<u8>> {
         let path = self.attachment_path(shelf, digest);
         let shelved = files::read(&path, LARGEST)?.map(Packed);
         if let Some(bytes) = shelved.as_ref().and_then(|packed| packed.unpack(digest)) {
@@ -90,8 +92,8 @@ impl Store {
             return Ok(bytes);
         }
         let (what, owner) = match shelf {
-            Shelf::Code => ("machine code", "baseline"),
-            Shelf::Data => ("output", "golden"),
+            AttachmentFolder::Code => ("machine code", "baseline"),
+            AttachmentFolder::Data => ("output", "golden"),
         };
         let state = if shelved.is_some() { "is corrupt" } else { "is missing" };
         Err(Error::new(ErrorKind::Stored, format!("{}, the {what} of a {owner}, {state}", path.display())).next(
@@ -106,7 +108,7 @@ impl Store {
         let Document { record: Record::Golden(golden), attached, .. } = document else { return Ok(()) };
         golden.attach(|digest| match attached.get(digest).and_then(|packed| packed.unpack(digest)) {
             Some(bytes) => Ok(bytes),
-            None => self.attachment(Shelf::Data, digest),
+            None => self.attachment(AttachmentFolder::Data, digest),
         })
     }
 

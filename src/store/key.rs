@@ -15,19 +15,21 @@ use std::{fmt, path::PathBuf};
 pub enum Kind {
     Golden,
     Baseline,
-    Figures,
-    Footprint,
+    #[serde(rename = "figures")]
+    StoredTiming,
+    #[serde(rename = "footprint")]
+    KernelResources,
 }
 
 impl Kind {
-    pub const ALL: [Self; 4] = [Self::Golden, Self::Baseline, Self::Figures, Self::Footprint];
+    pub const ALL: [Self; 4] = [Self::Golden, Self::Baseline, Self::StoredTiming, Self::KernelResources];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Golden => "golden",
             Self::Baseline => "baseline",
-            Self::Figures => "figures",
-            Self::Footprint => "footprint",
+            Self::StoredTiming => "figures",
+            Self::KernelResources => "footprint",
         }
     }
 
@@ -35,8 +37,8 @@ impl Kind {
     pub fn test(self) -> &'static str {
         match self {
             Self::Golden => "golden",
-            Self::Baseline | Self::Figures => "perf",
-            Self::Footprint => "code",
+            Self::Baseline | Self::StoredTiming => "perf",
+            Self::KernelResources => "code",
         }
     }
 
@@ -61,8 +63,8 @@ pub enum Key<'a> {
     /// With the facts that its plan read.
     Baseline(&'a CaseId, &'a Target, &'a Facts),
     /// With the device model.
-    Figures(&'a CaseId, &'a str),
-    Footprint(&'a OpId, &'a Target),
+    StoredTiming(&'a CaseId, &'a str),
+    KernelResources(&'a OpId, &'a Target),
 }
 
 impl<'a> Key<'a> {
@@ -70,22 +72,22 @@ impl<'a> Key<'a> {
         match self {
             Self::Golden(..) => Kind::Golden,
             Self::Baseline(..) => Kind::Baseline,
-            Self::Figures(..) => Kind::Figures,
-            Self::Footprint(..) => Kind::Footprint,
+            Self::StoredTiming(..) => Kind::StoredTiming,
+            Self::KernelResources(..) => Kind::KernelResources,
         }
     }
 
     pub fn op(self) -> &'a OpId {
         match self {
-            Self::Golden(case) | Self::Baseline(case, ..) | Self::Figures(case, _) => &case.op,
-            Self::Footprint(op, _) => op,
+            Self::Golden(case) | Self::Baseline(case, ..) | Self::StoredTiming(case, _) => &case.op,
+            Self::KernelResources(op, _) => op,
         }
     }
 
     pub fn case(self) -> Option<&'a CaseId> {
         match self {
-            Self::Golden(case) | Self::Baseline(case, ..) | Self::Figures(case, _) => Some(case),
-            Self::Footprint(..) => None,
+            Self::Golden(case) | Self::Baseline(case, ..) | Self::StoredTiming(case, _) => Some(case),
+            Self::KernelResources(..) => None,
         }
     }
 
@@ -94,8 +96,8 @@ impl<'a> Key<'a> {
         match self {
             Self::Golden(_) => None,
             Self::Baseline(_, target, facts) if !facts.is_empty() => Some(format!("{target},{facts}")),
-            Self::Baseline(_, target, _) | Self::Footprint(_, target) => Some(target.to_string()),
-            Self::Figures(_, device) => Some(device.to_owned()),
+            Self::Baseline(_, target, _) | Self::KernelResources(_, target) => Some(target.to_string()),
+            Self::StoredTiming(_, device) => Some(device.to_owned()),
         }
     }
 

@@ -6,31 +6,29 @@ mod attachment;
 pub mod baseline;
 pub mod document;
 mod failures;
-pub mod figures;
-pub mod footprint;
 pub mod golden;
 pub mod host_sources;
 mod json;
+pub mod kernel_resources;
 pub mod key;
 pub mod outcome;
 pub mod provenance;
 pub mod prune;
-pub mod reading;
 pub mod record;
 pub mod results;
 pub mod review;
+pub mod stored_timing;
 #[cfg(test)]
 mod tests;
-pub mod verdict;
 
 pub use baseline::{Baseline, StoredKernel};
 pub use document::{Document, Reason};
-pub use figures::Figures;
-pub use footprint::Footprint;
 pub use golden::{Drift, Golden, Observed};
+pub use kernel_resources::KernelResources;
 pub use key::{Key, Kind};
 pub use provenance::{Origin, Provenance};
 pub use record::Record;
+pub use stored_timing::StoredTiming;
 
 use crate::base::{Error, ErrorKind, Result, files, paths::Package, reads};
 use document::Proposal;

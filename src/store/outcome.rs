@@ -1,9 +1,10 @@
 //! The result record: how one test ended. Every report of a run is made from these.
 
-use super::{provenance::Revision, results::TestSources, verdict::Verdict};
+use super::{provenance::Revision, results::TestSources};
 use crate::{
     base::{Digest, Error, ErrorKind, Result, files, paths::Package, units::Bytes},
     plan::OpId,
+    results::verdict::Verdict,
 };
 use serde::{Deserialize, Serialize};
 use std::{

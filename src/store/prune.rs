@@ -2,7 +2,7 @@
 
 use super::{
     Document, Kind, Store,
-    attachment::{Attachment, Shelf},
+    attachment::{Attachment, AttachmentFolder},
     failures,
 };
 use crate::{
@@ -56,7 +56,9 @@ impl Store {
 
     /// Removes the machine code that no baseline names.
     pub fn release_unused_code(&self) -> Result<()> {
-        self.release(&self.shelved()?.into_iter().filter(|(shelf, _)| *shelf == Shelf::Code).collect::<Vec<_>>())
+        self.release(
+            &self.shelved()?.into_iter().filter(|(shelf, _)| *shelf == AttachmentFolder::Code).collect::<Vec<_>>(),
+        )
     }
 
     /// Removes those of the attachments of replaced files that nothing names any more.
@@ -82,8 +84,8 @@ impl Store {
                     }
                 }
                 // A file that cannot be read may name any attachment.
-                (Err(_), Some(Kind::Baseline)) => loose.retain(|(shelf, _)| *shelf != Shelf::Code),
-                (Err(_), Some(Kind::Golden)) => loose.retain(|(shelf, _)| *shelf != Shelf::Data),
+                (Err(_), Some(Kind::Baseline)) => loose.retain(|(shelf, _)| *shelf != AttachmentFolder::Code),
+                (Err(_), Some(Kind::Golden)) => loose.retain(|(shelf, _)| *shelf != AttachmentFolder::Data),
                 _ => {}
             }
         }

@@ -1,8 +1,8 @@
 //! The content of a reviewed file, of whichever kind.
 
 use super::{
-    Baseline, Figures, Footprint, Golden, Key, Kind,
-    attachment::{Attachment, Shelf},
+    Baseline, Golden, KernelResources, Key, Kind, StoredTiming,
+    attachment::{Attachment, AttachmentFolder},
     json,
 };
 
@@ -10,8 +10,8 @@ use super::{
 pub enum Record {
     Golden(Golden),
     Baseline(Baseline),
-    Figures(Figures),
-    Footprint(Footprint),
+    StoredTiming(StoredTiming),
+    KernelResources(KernelResources),
 }
 
 macro_rules! variants {
@@ -40,7 +40,7 @@ macro_rules! variants {
     };
 }
 
-variants!(Golden Baseline Figures Footprint);
+variants!(Golden Baseline StoredTiming KernelResources);
 
 impl Record {
     /// Reads and validates. The error is what is wrong with the text.
@@ -49,8 +49,8 @@ impl Record {
         match &record {
             Self::Golden(golden) => golden.validate()?,
             Self::Baseline(baseline) => baseline.validate()?,
-            Self::Figures(figures) => figures.validate()?,
-            Self::Footprint(_) => {}
+            Self::StoredTiming(figures) => figures.validate()?,
+            Self::KernelResources(_) => {}
         }
         Ok(record)
     }
@@ -59,8 +59,8 @@ impl Record {
         match self {
             Self::Golden(golden) => Key::Golden(&golden.case),
             Self::Baseline(baseline) => baseline.key(),
-            Self::Figures(figures) => Key::Figures(&figures.case, &figures.device),
-            Self::Footprint(footprint) => Key::Footprint(&footprint.op, &footprint.target),
+            Self::StoredTiming(figures) => Key::StoredTiming(&figures.case, &figures.device),
+            Self::KernelResources(footprint) => Key::KernelResources(&footprint.op, &footprint.target),
         }
     }
 
@@ -69,21 +69,23 @@ impl Record {
         match (old, self) {
             (Some(Self::Golden(old)), Self::Golden(new)) => old.changes(new),
             (Some(Self::Baseline(old)), Self::Baseline(new)) => old.changes(new),
-            (Some(Self::Figures(old)), Self::Figures(new)) => old.changes(new),
-            (Some(Self::Footprint(old)), Self::Footprint(new)) => old.changes(new),
+            (Some(Self::StoredTiming(old)), Self::StoredTiming(new)) => old.changes(new),
+            (Some(Self::KernelResources(old)), Self::KernelResources(new)) => old.changes(new),
             (_, Self::Golden(new)) => new.outline(),
             (_, Self::Baseline(new)) => new.outline(),
-            (_, Self::Figures(new)) => new.outline(),
-            (_, Self::Footprint(new)) => new.outline(),
+            (_, Self::StoredTiming(new)) => new.outline(),
+            (_, Self::KernelResources(new)) => new.outline(),
         }
     }
 
     /// The binary data that the record names.
     pub(super) fn attachments(&self) -> Vec<Attachment> {
         match self {
-            Self::Golden(golden) => golden.packed().map(|digest| (Shelf::Data, digest)).collect(),
-            Self::Baseline(baseline) => baseline.kernels.iter().map(|kernel| (Shelf::Code, kernel.image)).collect(),
-            Self::Figures(_) | Self::Footprint(_) => Vec::new(),
+            Self::Golden(golden) => golden.packed().map(|digest| (AttachmentFolder::Data, digest)).collect(),
+            Self::Baseline(baseline) => {
+                baseline.kernels.iter().map(|kernel| (AttachmentFolder::Code, kernel.image)).collect()
+            }
+            Self::StoredTiming(_) | Self::KernelResources(_) => Vec::new(),
         }
     }
 }

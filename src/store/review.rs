@@ -78,7 +78,8 @@ impl Store {
                 items.push(Item { state: State::Unexplained, ..self.item(path, document, None) });
             }
         }
-        let (figures, mut items): (Vec<_>, Vec<_>) = items.into_iter().partition(|item| item.kind == Kind::Figures);
+        let (figures, mut items): (Vec<_>, Vec<_>) =
+            items.into_iter().partition(|item| item.kind == Kind::StoredTiming);
         for mut figures in figures {
             let owns = |item: &&mut Item| {
                 item.kind == Kind::Baseline
@@ -248,8 +249,8 @@ impl Review {
 fn baseline_of(record: &Record) -> Option<(CaseId, Digest)> {
     match record {
         Record::Baseline(baseline) => Some((baseline.case.clone(), baseline.identity())),
-        Record::Figures(figures) => Some((figures.case.clone(), figures.baseline)),
-        Record::Golden(_) | Record::Footprint(_) => None,
+        Record::StoredTiming(figures) => Some((figures.case.clone(), figures.baseline)),
+        Record::Golden(_) | Record::KernelResources(_) => None,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{
     Expected, Leeway, Mismatch,
-    judge::{Judge, Output, Ruling},
+    value_checker::{Output, ValueCheck, ValueChecker},
 };
 use crate::plan::{Array, Tolerance};
 
@@ -21,11 +21,11 @@ pub struct Comparison {
 ///
 /// # Panics
 /// If `got` and `want` differ in length.
-pub fn compare(got: &Array, want: &Expected, tolerance: Tolerance, leeway: &Leeway) -> Comparison {
-    let judge = Judge::new(got.element, Output::Array(got), want, tolerance, leeway);
-    let chunks = judge.by_chunks(|range| {
+pub fn compare(got: &Array, want: &Expected, tolerance: Tolerance, rounding: &Leeway) -> Comparison {
+    let checker = ValueChecker::new(got.element, Output::Array(got), want, tolerance, rounding);
+    let chunks = checker.by_chunks(|range| {
         let (mut wrong, mut used, mut largest) = (0, 0.0, 0.0);
-        judge.each(range, |ruling| {
+        checker.each(range, |ruling| {
             wrong += usize::from(ruling.is_wrong());
             // Neither is ever NaN, and these compile to one instruction where `max` does not.
             used = if ruling.share > used { ruling.share } else { used };
@@ -35,21 +35,21 @@ pub fn compare(got: &Array, want: &Expected, tolerance: Tolerance, leeway: &Leew
     });
     let (wrong, mut used, largest_error) =
         chunks.into_iter().fold((0, 0.0, 0.0), |a, b| (a.0 + b.0, b.1.max(a.1), b.2.max(a.2)));
-    if let Some((measured, limit)) = judge.squared_error.filter(|_| largest_error.is_finite()) {
+    if let Some((measured, limit)) = checker.squared_error.filter(|_| largest_error.is_finite()) {
         used = if measured == 0.0 { 0.0 } else { (measured / limit).min(if wrong > 0 { f64::INFINITY } else { 1.0 }) };
     }
-    let wrong = (wrong > 0).then(|| Mismatch::describe(&judge, got, wrong));
-    Comparison { values: judge.len(), wrong, used, largest_error }
+    let wrong = (wrong > 0).then(|| Mismatch::describe(&checker, got, wrong));
+    Comparison { values: checker.len(), wrong, used, largest_error }
 }
 
 /// Each value's error as a share of what is allowed, so that the wrong ones are over 1.
 ///
 /// # Panics
 /// If `got` and `want` differ in length.
-pub fn wrong_mask(got: &Array, want: &Expected, tolerance: Tolerance, leeway: &Leeway) -> Vec<f32> {
-    let judge = Judge::new(got.element, Output::Array(got), want, tolerance, leeway);
-    let mut mask = Vec::with_capacity(judge.len());
-    judge.each(0..judge.len(), |ruling| {
+pub fn wrong_mask(got: &Array, want: &Expected, tolerance: Tolerance, rounding: &Leeway) -> Vec<f32> {
+    let checker = ValueChecker::new(got.element, Output::Array(got), want, tolerance, rounding);
+    let mut mask = Vec::with_capacity(checker.len());
+    checker.each(0..checker.len(), |ruling| {
         mask.push((ruling.share as f32).max(if ruling.is_wrong() { 1f32.next_up() } else { 0.0 }));
     });
     mask
@@ -59,9 +59,15 @@ pub fn wrong_mask(got: &Array, want: &Expected, tolerance: Tolerance, leeway: &L
 ///
 /// # Panics
 /// If `got` and `want` differ in length.
-pub fn wrong_values(got: &Array, want: &Expected, tolerance: Tolerance, leeway: &Leeway, most: usize) -> Vec<Ruling> {
-    let judge = Judge::new(got.element, Output::Array(got), want, tolerance, leeway);
+pub fn wrong_values(
+    got: &Array,
+    want: &Expected,
+    tolerance: Tolerance,
+    rounding: &Leeway,
+    most: usize,
+) -> Vec<ValueCheck> {
+    let checker = ValueChecker::new(got.element, Output::Array(got), want, tolerance, rounding);
     let mut wrong = Vec::new();
-    judge.each(0..judge.len(), |ruling| wrong.extend((ruling.is_wrong() && wrong.len() < most).then_some(ruling)));
+    checker.each(0..checker.len(), |ruling| wrong.extend((ruling.is_wrong() && wrong.len() < most).then_some(ruling)));
     wrong
 }

@@ -2,8 +2,8 @@
 
 use super::{
     Expected,
-    judge::{EXACT_INTEGERS, Judge, Output, Ruling},
     mismatch::median,
+    value_checker::{EXACT_INTEGERS, Output, ValueCheck, ValueChecker},
 };
 use crate::plan::{ElementType, minifloat::power_of_two};
 
@@ -11,17 +11,17 @@ use crate::plan::{ElementType, minifloat::power_of_two};
 const ENOUGH: usize = 4;
 
 #[derive(Default)]
-pub struct Evidence {
+pub struct HintInputs {
     pub values: usize,
     pub count: usize,
     pub nan: usize,
     pub infinite: usize,
     pub all_zero: bool,
     /// An even sample of the wrong values.
-    pub sample: Vec<Ruling>,
+    pub sample: Vec<ValueCheck>,
 }
 
-pub fn hints(judge: &Judge, evidence: &Evidence) -> Vec<String> {
+pub fn hints(checker: &ValueChecker, evidence: &HintInputs) -> Vec<String> {
     if evidence.all_zero && evidence.values > 1 {
         return vec!["the output is all zeros: check the arguments' order, and that results are stored".to_owned()];
     }
@@ -34,35 +34,35 @@ pub fn hints(judge: &Judge, evidence: &Evidence) -> Vec<String> {
         );
     }
     if evidence.infinite > 0 {
-        hints.push(match judge.element {
+        hints.push(match checker.element {
             ElementType::F16 | ElementType::Bf16 => format!(
                 "infinite where the result fits: a narrow accumulator overflows, if a sum or product is kept in {}",
-                judge.element
+                checker.element
             ),
             _ => "infinite where the result fits: special values (an overflow on the way, a division by zero)".into(),
         });
     }
-    let finite: Vec<Ruling> = evidence.sample.iter().copied().filter(|ruling| ruling.error.is_finite()).collect();
+    let finite: Vec<ValueCheck> = evidence.sample.iter().copied().filter(|ruling| ruling.error.is_finite()).collect();
     let widespread = finite.len() >= ENOUGH && evidence.count * 4 >= evidence.values;
     let pattern = if finite.is_empty() {
         None
-    } else if judge.element.float_format().is_none() {
-        integer_limits(judge, &finite).or_else(|| constant_error(judge, &finite))
+    } else if checker.element.float_format().is_none() {
+        integer_limits(checker, &finite).or_else(|| constant_error(checker, &finite))
     } else {
-        wrong_update(judge, &finite)
-            .or_else(|| stalled(judge, &finite))
-            .or_else(|| constant_error(judge, &finite))
-            .or_else(|| widespread.then(|| lost_precision(judge, &finite)).flatten())
+        wrong_update(checker, &finite)
+            .or_else(|| stalled(checker, &finite))
+            .or_else(|| constant_error(checker, &finite))
+            .or_else(|| widespread.then(|| lost_precision(checker, &finite)).flatten())
     };
     hints.extend(pattern);
     hints
 }
 
 /// Faults of the expectation, not of the kernel.
-fn integer_limits(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
-    let element = judge.element;
-    let rounded_away = |ruling: &Ruling| ruling.got == ruling.want && ruling.want.abs() >= EXACT_INTEGERS;
-    if matches!(judge.want, Expected::Values(_)) && wrong.iter().all(rounded_away) {
+fn integer_limits(checker: &ValueChecker, wrong: &[ValueCheck]) -> Option<String> {
+    let element = checker.element;
+    let rounded_away = |ruling: &ValueCheck| ruling.got == ruling.want && ruling.want.abs() >= EXACT_INTEGERS;
+    if matches!(checker.want, Expected::Values(_)) && wrong.iter().all(rounded_away) {
         Some(format!("an f64 cannot hold these integers exactly: give the expectation as {element} values"))
     } else if wrong.iter().all(|ruling| element.round(ruling.want) != ruling.want.round_ties_even()) {
         Some(format!("the expected values do not fit in {element}: wrap or clamp them as the kernel should"))
@@ -72,8 +72,8 @@ fn integer_limits(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
 }
 
 /// An update that was skipped, reversed, or made without its weight decay.
-fn wrong_update(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
-    let (update, _) = judge.update.filter(|_| wrong.len() >= ENOUGH)?;
+fn wrong_update(checker: &ValueChecker, wrong: &[ValueCheck]) -> Option<String> {
+    let (update, _) = checker.update.filter(|_| wrong.len() >= ENOUGH)?;
     let name = &update.name;
     let is_change_times = |factor: f64| {
         wrong.iter().all(|ruling| {
@@ -81,22 +81,22 @@ fn wrong_update(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
             (ruling.got - start - factor * (ruling.want - start)).abs() <= ruling.allowed.min(ruling.error / 2.0)
         })
     };
-    let Output::Array(got) = judge.got else { return None };
-    if wrong.iter().all(|ruling| ruling.got == judge.element.round(update.start.value(ruling.index))) {
+    let Output::Array(got) = checker.got else { return None };
+    if wrong.iter().all(|ruling| ruling.got == checker.element.round(update.start.value(ruling.index))) {
         Some(format!("the wrong values are those of `{name}` before the run: the update is missing"))
     } else if is_change_times(-1.0) {
         Some(format!("the change from `{name}` has the wrong sign"))
     } else {
-        let factor = update.wrong_decay(got, judge.want)?;
+        let factor = update.wrong_decay(got, checker.want)?;
         Some(format!("the values are off by {factor:+.1e} times `{name}`, as when a weight decay is missing or wrong"))
     }
 }
 
 /// A sum stops growing at the power of two where its terms fall under half a step.
-fn stalled(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
+fn stalled(checker: &ValueChecker, wrong: &[ValueCheck]) -> Option<String> {
     // Small powers of two are common values, so they count only when several 16-bit values agree.
-    let any_size = matches!(judge.element, ElementType::F16 | ElementType::Bf16) && wrong.len() >= ENOUGH;
-    let stuck = |ruling: &&Ruling| {
+    let any_size = matches!(checker.element, ElementType::F16 | ElementType::Bf16) && wrong.len() >= ENOUGH;
+    let stuck = |ruling: &&ValueCheck| {
         let is_power_of_two = ruling.got != 0.0 && ruling.got.to_bits() << 12 == 0;
         is_power_of_two && ruling.want / ruling.got > 1.0 && (any_size || ruling.got.abs() >= 128.0)
     };
@@ -111,14 +111,14 @@ fn stalled(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
     })
 }
 
-fn constant_error(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
+fn constant_error(checker: &ValueChecker, wrong: &[ValueCheck]) -> Option<String> {
     if wrong.len() < ENOUGH {
         return None;
     }
     if wrong.iter().all(|ruling| ruling.got == 0.0) {
         return Some("every wrong value is zero".to_owned());
     }
-    let rounding = judge.element.float_format().map_or(0.0, |format| 2.0 * format.epsilon());
+    let rounding = checker.element.float_format().map_or(0.0, |format| 2.0 * format.epsilon());
     // A model must explain nearly all of each error, or any small noise would fit it.
     let fits = |model: &dyn Fn(f64) -> f64| {
         wrong.iter().all(|ruling| {
@@ -139,8 +139,8 @@ fn constant_error(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
 }
 
 /// Small errors all over the output.
-fn lost_precision(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
-    let share = |ruling: &Ruling| ruling.error / ruling.want.abs().max(judge.scale);
+fn lost_precision(checker: &ValueChecker, wrong: &[ValueCheck]) -> Option<String> {
+    let share = |ruling: &ValueCheck| ruling.error / ruling.want.abs().max(checker.scale);
     let typical = median(wrong.iter().map(share))?;
     let worst = wrong.iter().map(share).fold(0.0, f64::max);
     let within = |least: i32, most: i32| typical >= power_of_two(least) && worst <= power_of_two(most);
@@ -154,7 +154,7 @@ fn lost_precision(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
             "only about {bits:.0} bits are right throughout: silent precision loss, as from {cause}; or cancellation"
         )
     };
-    match judge.element {
+    match checker.element {
         ElementType::F32 => match [ElementType::Bf16, ElementType::F16].into_iter().find(holds) {
             Some(narrow) if within(-16, -2) => Some(format!(
                 "every wrong value fits in {narrow}: a narrow accumulator, or silent precision loss on the way"
@@ -163,12 +163,12 @@ fn lost_precision(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
         },
         ElementType::F64 => within(-32, -16).then(|| loss("an f32 intermediate, constant or function")),
         ElementType::F16 | ElementType::Bf16 => {
-            let steps = typical / judge.element.float_format()?.epsilon();
+            let steps = typical / checker.element.float_format()?.epsilon();
             let rounding_like = (1.0..64.0).contains(&steps) && worst <= 0.25;
             (rounding_like && (grows_with_value(wrong) || errs_both_ways(wrong))).then(|| {
                 format!(
                     "errors of about {steps:.0} ULP throughout: a narrow accumulator, if sums are kept in {}",
-                    judge.element
+                    checker.element
                 )
             })
         }
@@ -176,13 +176,13 @@ fn lost_precision(judge: &Judge, wrong: &[Ruling]) -> Option<String> {
     }
 }
 
-fn grows_with_value(wrong: &[Ruling]) -> bool {
+fn grows_with_value(wrong: &[ValueCheck]) -> bool {
     let middle = median(wrong.iter().map(|ruling| ruling.want.abs())).unwrap_or(0.0);
     let error = |large| median(wrong.iter().filter(|r| (r.want.abs() >= middle) == large).map(|r| r.error));
     error(true).zip(error(false)).is_some_and(|(large, small)| large > 1.25 * small)
 }
 
-fn errs_both_ways(wrong: &[Ruling]) -> bool {
+fn errs_both_ways(wrong: &[ValueCheck]) -> bool {
     let above = wrong.iter().filter(|ruling| ruling.got > ruling.want).count();
     above.min(wrong.len() - above) * 4 >= wrong.len()
 }

@@ -2,13 +2,13 @@
 
 use super::{
     PassingTolerance,
-    hints::{Evidence, hints},
-    judge::{Judge, Ruling},
+    hints::{HintInputs, hints},
     region::Spread,
+    value_checker::{ValueCheck, ValueChecker},
 };
 use crate::{
     base::Real,
-    plan::{Array, random::Stream, tolerance::Rule},
+    plan::{Array, random::Rng, tolerance::Rule},
 };
 use serde::{Deserialize, Serialize};
 
@@ -53,12 +53,12 @@ pub struct Example {
 
 impl Mismatch {
     /// Goes over an output in which `count` values are known to be wrong.
-    pub(super) fn describe(judge: &Judge, got: &Array, count: usize) -> Self {
-        let mut evidence = Evidence { values: judge.len(), count, all_zero: true, ..Evidence::default() };
+    pub(super) fn describe(checker: &ValueChecker, got: &Array, count: usize) -> Self {
+        let mut evidence = HintInputs { values: checker.len(), count, all_zero: true, ..HintInputs::default() };
         let mut spread = Spread::new(&got.dims);
-        let (mut shown, mut worst, mut worst_relative) = (Vec::new(), None::<Ruling>, None);
+        let (mut shown, mut worst, mut worst_relative) = (Vec::new(), None::<ValueCheck>, None);
         let parts = got.element.parts();
-        judge.each(0..judge.len(), |ruling| {
+        checker.each(0..checker.len(), |ruling| {
             evidence.all_zero &= ruling.got == 0.0;
             if !ruling.is_wrong() {
                 return;
@@ -66,7 +66,7 @@ impl Mismatch {
             spread.add(ruling.index / parts);
             evidence.nan += usize::from(ruling.got.is_nan());
             evidence.infinite += usize::from(ruling.got.is_infinite() && ruling.want.is_finite());
-            if Stream(0).below(ruling.index as u64, count as u64) < SAMPLES as u64 {
+            if Rng(0).below(ruling.index as u64, count as u64) < SAMPLES as u64 {
                 evidence.sample.push(ruling);
             }
             if shown.len() < EXAMPLES {
@@ -87,22 +87,22 @@ impl Mismatch {
             count,
             nan: evidence.nan,
             infinite: evidence.infinite,
-            examples: shown.iter().map(|ruling| Example::new(judge, got, ruling)).collect(),
+            examples: shown.iter().map(|ruling| Example::new(checker, got, ruling)).collect(),
             region: spread.describe(),
             worst_relative: worst_relative.map(Real),
             typical_relative: typical.map(Real),
-            tolerance: match (judge.squared_error, judge.update) {
-                (Some((measured, _)), _) => format!("{}; this output's is {measured:.1e}", judge.allowance),
+            tolerance: match (checker.squared_error, checker.update) {
+                (Some((measured, _)), _) => format!("{}; this output's is {measured:.1e}", checker.allowance),
                 (None, Some((update, _))) => update.to_string(),
-                (None, None) => judge.allowance.to_string(),
+                (None, None) => checker.allowance.to_string(),
             },
-            passing: PassingTolerance::of(judge),
-            hints: hints(judge, &evidence),
+            passing: PassingTolerance::of(checker),
+            hints: hints(checker, &evidence),
         }
     }
 }
 
-fn relative(ruling: &Ruling) -> Option<f64> {
+fn relative(ruling: &ValueCheck) -> Option<f64> {
     Some(ruling.error / ruling.want.abs()).filter(|share| share.is_finite())
 }
 
@@ -113,10 +113,10 @@ pub(super) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
 }
 
 impl Example {
-    fn new(judge: &Judge, got: &Array, ruling: &Ruling) -> Self {
-        let element = judge.element;
+    fn new(checker: &ValueChecker, got: &Array, ruling: &ValueCheck) -> Self {
+        let element = checker.element;
         let is_float = element.float_format().is_some();
-        let want = match judge.want_integer(ruling.index) {
+        let want = match checker.want_integer(ruling.index) {
             Some(whole) if !is_float => whole.to_string(),
             _ if !is_float || (ruling.want.is_finite() && element.round(ruling.want).is_infinite()) => {
                 format!("{:?}", ruling.want)
@@ -128,7 +128,7 @@ impl Example {
             _ if size == 0.0 || (!is_float && size < 1e15) => size.floor().to_string(),
             _ => format!("{size:.2e}"),
         };
-        let (error, allowed) = match judge.tolerance.0 {
+        let (error, allowed) = match checker.tolerance.0 {
             Rule::Ulps(steps) if ruling.share.is_finite() => {
                 (format!("{:.0} ULP", ruling.share * steps as f64), format!("{steps} ULP"))
             }

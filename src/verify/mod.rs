@@ -3,7 +3,6 @@
 mod allowance;
 mod compare;
 mod hints;
-mod judge;
 mod leeway;
 mod mismatch;
 mod passing;
@@ -12,11 +11,11 @@ mod region;
 mod scale;
 mod update;
 mod vacuous;
+mod value_checker;
 
 pub use crate::plan::Expected;
 pub use allowance::{Allowance, allowance};
 pub use compare::{Comparison, compare, wrong_mask, wrong_values};
-pub use judge::Ruling;
 pub use leeway::Leeway;
 pub use mismatch::{Example, Mismatch};
 pub use passing::PassingTolerance;
@@ -24,4 +23,5 @@ pub use picture::picture;
 pub use region::region;
 pub use scale::{Mask, Scale, scale, typical_size};
 pub use update::{Arithmetic, Start, Update};
-pub use vacuous::{Trivial, UpdateVisibility, update_visibility, vacuous, vacuous_with};
+pub use vacuous::{TrivialOutput, UpdateVisibility, update_visibility, vacuous, vacuous_with};
+pub use value_checker::ValueCheck;

@@ -2,7 +2,7 @@
 
 use super::{
     allowance::default_shares,
-    judge::{Judge, Output},
+    value_checker::{Output, ValueChecker},
 };
 use crate::plan::{Tolerance, tolerance::Rule};
 use serde::{Deserialize, Serialize};
@@ -19,41 +19,42 @@ pub struct PassingTolerance {
 
 impl PassingTolerance {
     /// `None` where no tolerance helps: a NaN or an infinity is wrong under all.
-    pub(super) fn of(judge: &Judge) -> Option<Self> {
-        let usual = match (judge.tolerance.0, judge.element.float_format()) {
+    pub(super) fn of(checker: &ValueChecker) -> Option<Self> {
+        let usual = match (checker.tolerance.0, checker.element.float_format()) {
             (Rule::Within { relative, .. }, _) => relative.0,
-            (_, Some(format)) => round_up(default_shares(judge.element, format).0),
+            (_, Some(format)) => round_up(default_shares(checker.element, format).0),
             (_, None) => 0.0,
         };
         // The largest error beyond the usual relative one, as a share of its value, and in ULP.
         let (mut absolute, mut relative, mut steps) = (0f64, 0f64, 0f64);
-        judge.each(0..judge.len(), |ruling| {
+        checker.each(0..checker.len(), |ruling| {
             if ruling.error.is_infinite() {
                 absolute = f64::INFINITY;
-            } else if ruling.error > 0.0 && ruling.got != judge.element.round(ruling.want) {
+            } else if ruling.error > 0.0 && ruling.got != checker.element.round(ruling.want) {
                 absolute = absolute.max(ruling.error - usual * ruling.want.abs());
                 relative = relative.max(ruling.error / ruling.want.abs());
-                steps = steps.max(judge.steps_between(ruling.got, ruling.want));
+                steps = steps.max(checker.steps_between(ruling.got, ruling.want));
             } else if ruling.is_wrong() {
                 // An integer beyond its type's range, or one that an `f64` does not hold.
                 (absolute, relative) = (absolute.max(ruling.error), f64::INFINITY);
             }
         });
-        let (absolute, relative, scale) = (round_up(absolute), round_up(relative), judge.scale);
-        let (tolerance, typical_error) = match (judge.tolerance.0, judge.element.float_format(), judge.squared_error) {
-            (.., Some((measured, _))) => (Tolerance::normalised_mse(round_up(measured)), measured.sqrt() * scale),
-            (Rule::Ulps(_) | Rule::Exact, Some(format), _) if steps <= 1024.0 => {
-                (Tolerance::ulps(steps as u64), steps * format.epsilon() * scale)
-            }
-            (_, Some(_), _) if relative * scale < absolute + usual * scale => {
-                (Tolerance::relative(relative), relative * scale)
-            }
-            _ => (Tolerance::absolute_relative(absolute, usual), absolute + usual * scale),
-        };
+        let (absolute, relative, scale) = (round_up(absolute), round_up(relative), checker.scale);
+        let (tolerance, typical_error) =
+            match (checker.tolerance.0, checker.element.float_format(), checker.squared_error) {
+                (.., Some((measured, _))) => (Tolerance::normalised_mse(round_up(measured)), measured.sqrt() * scale),
+                (Rule::Ulps(_) | Rule::Exact, Some(format), _) if steps <= 1024.0 => {
+                    (Tolerance::ulps(steps as u64), steps * format.epsilon() * scale)
+                }
+                (_, Some(_), _) if relative * scale < absolute + usual * scale => {
+                    (Tolerance::relative(relative), relative * scale)
+                }
+                _ => (Tolerance::absolute_relative(absolute, usual), absolute + usual * scale),
+            };
         let is_valid = absolute.is_finite() && tolerance.mistake().is_none();
-        let is_too_wide = match (judge.update, judge.got) {
+        let is_too_wide = match (checker.update, checker.got) {
             (Some((update, _)), Output::Array(got)) => {
-                typical_error >= update.typical_change / 8.0 || update.wrong_decay(got, judge.want).is_some()
+                typical_error >= update.typical_change / 8.0 || update.wrong_decay(got, checker.want).is_some()
             }
             _ => typical_error >= scale / 8.0,
         };

@@ -3,7 +3,7 @@
 //! A mask is a group of large values with a gap under it. They need not be equal, since masks are added to scores as
 //! well as stored in their place. Taking real data for a mask only judges the values under the gap by their own size.
 
-use crate::plan::{Expected, array::CHUNK, random::Stream};
+use crate::plan::{Expected, array::CHUNK, random::Rng};
 use rayon::prelude::*;
 
 /// The values from which the scale of a large output is estimated.
@@ -98,7 +98,7 @@ fn magnitudes(len: usize, value: impl Fn(usize) -> Option<f64> + Sync) -> Magnit
     let magnitude = |index| value(index).map(f64::abs).filter(|size| size.is_finite() && *size > 0.0);
     if len > SAMPLES {
         // Random places, since a fixed stride could fall on one column.
-        let places = (0..SAMPLES as u64).map(|draw| Stream(0).below(draw, len as u64) as usize);
+        let places = (0..SAMPLES as u64).map(|draw| Rng(0).below(draw, len as u64) as usize);
         let values: Vec<f64> = places.filter_map(magnitude).collect();
         if values.len() >= SAMPLES / 64 {
             return Magnitudes { values, looked_at: SAMPLES };

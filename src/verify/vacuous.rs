@@ -2,7 +2,7 @@
 
 use super::{
     Expected, Leeway,
-    judge::{Judge, Output},
+    value_checker::{Output, ValueChecker},
 };
 use crate::{
     base::Real,
@@ -12,12 +12,12 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// A handful of right values can lie close together by chance.
-const LEAST_FOR_A_CONSTANT: usize = 8;
+const MIN_FOR_A_CONSTANT: usize = 8;
 
 /// Why a comparison proves nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Trivial {
+pub enum TrivialOutput {
     Zeros,
     Untouched,
     Constant(Real),
@@ -28,7 +28,7 @@ pub enum Trivial {
     NoUpdate,
 }
 
-impl fmt::Display for Trivial {
+impl fmt::Display for TrivialOutput {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Zeros => f.write_str("an output of all zeros would pass"),
@@ -44,7 +44,12 @@ impl fmt::Display for Trivial {
 /// The trivial output that would pass although it is not the right answer, if there is one.
 ///
 /// `before` is what a buffer that the kernel reads and writes held at the start.
-pub fn vacuous(element: ElementType, want: &Expected, before: Option<&Array>, tolerance: Tolerance) -> Option<Trivial> {
+pub fn vacuous(
+    element: ElementType,
+    want: &Expected,
+    before: Option<&Array>,
+    tolerance: Tolerance,
+) -> Option<TrivialOutput> {
     vacuous_with(element, want, before, tolerance, &Leeway::default())
 }
 
@@ -54,36 +59,36 @@ pub fn vacuous_with(
     want: &Expected,
     before: Option<&Array>,
     tolerance: Tolerance,
-    leeway: &Leeway,
-) -> Option<Trivial> {
+    rounding: &Leeway,
+) -> Option<TrivialOutput> {
     if want.is_empty() {
         return None;
     }
     if (0..want.len()).all(|index| want.value(index).is_nan()) {
-        return Some(Trivial::AllNan);
+        return Some(TrivialOutput::AllNan);
     }
     let slips_through = |output: Output| {
-        passes(&Judge::new(element, output, want, tolerance, leeway))
-            && !passes(&Judge::new(element, output, want, Tolerance::exact(), leeway))
+        passes(&ValueChecker::new(element, output, want, tolerance, rounding))
+            && !passes(&ValueChecker::new(element, output, want, Tolerance::exact(), rounding))
     };
     if slips_through(Output::Constant(0.0)) {
-        return Some(Trivial::Zeros);
+        return Some(TrivialOutput::Zeros);
     }
     if before.is_some_and(|before| slips_through(Output::Array(before))) {
-        return Some(Trivial::Untouched);
+        return Some(TrivialOutput::Untouched);
     }
-    let judge = Judge::new(element, Output::Constant(0.0), want, tolerance, leeway);
-    if let Some(mask) = judge.mask.filter(|mask| mask.is_evident) {
+    let checker = ValueChecker::new(element, Output::Constant(0.0), want, tolerance, rounding);
+    if let Some(mask) = checker.mask.filter(|mask| mask.is_evident) {
         let kept = |index| Some(want.value(index)).filter(|value| value.is_nan() || mask.holds(*value)).unwrap_or(0.0);
         if slips_through(Output::Array(&Array::from_fn(element.scalar(), &[want.len()], kept))) {
-            return Some(Trivial::MaskOnly);
+            return Some(TrivialOutput::MaskOnly);
         }
     }
-    let constant = best_constant(&judge)?;
+    let constant = best_constant(&checker)?;
     // Where one constant is the right answer, its neighbours pass by design.
     let varies = || (1..want.len()).any(|index| element.round(want.value(index)) != element.round(want.value(0)));
-    (want.len() >= LEAST_FOR_A_CONSTANT && varies() && slips_through(Output::Constant(constant)))
-        .then_some(Trivial::Constant(Real(constant)))
+    (want.len() >= MIN_FOR_A_CONSTANT && varies() && slips_through(Output::Constant(constant)))
+        .then_some(TrivialOutput::Constant(Real(constant)))
 }
 
 /// Whether a comparison under the default tolerance can tell an update from its start.
@@ -97,9 +102,9 @@ pub enum UpdateVisibility {
 }
 
 /// `None` if `leeway` holds no update.
-pub fn update_visibility(element: ElementType, want: &Expected, leeway: &Leeway) -> Option<UpdateVisibility> {
-    let skipped = leeway.update.as_ref()?.skipped();
-    let passes = |tolerance| passes(&Judge::new(element, Output::Array(&skipped), want, tolerance, leeway));
+pub fn update_visibility(element: ElementType, want: &Expected, rounding: &Leeway) -> Option<UpdateVisibility> {
+    let skipped = rounding.update.as_ref()?.skipped();
+    let passes = |tolerance| passes(&ValueChecker::new(element, Output::Array(&skipped), want, tolerance, rounding));
     Some(if !passes(Tolerance::default()) {
         UpdateVisibility::Visible
     } else if passes(Tolerance::exact()) {
@@ -109,23 +114,23 @@ pub fn update_visibility(element: ElementType, want: &Expected, leeway: &Leeway)
     })
 }
 
-fn passes(judge: &Judge) -> bool {
-    judge.chunks().all(|range| {
+fn passes(checker: &ValueChecker) -> bool {
+    checker.chunks().all(|range| {
         let mut right = true;
-        judge.each(range, |ruling| right &= !ruling.is_wrong());
+        checker.each(range, |ruling| right &= !ruling.is_wrong());
         right
     })
 }
 
 /// The one value most likely to pass everywhere, unless it is clear that none does.
-fn best_constant(judge: &Judge) -> Option<f64> {
-    if judge.squared_error.is_some() {
-        let mean = (0..judge.len()).map(|index| judge.want.value(index) / judge.len() as f64).sum();
-        return Some(judge.element.round(mean));
+fn best_constant(checker: &ValueChecker) -> Option<f64> {
+    if checker.squared_error.is_some() {
+        let mean = (0..checker.len()).map(|index| checker.want.value(index) / checker.len() as f64).sum();
+        return Some(checker.element.round(mean));
     }
     let (mut low, mut high) = (f64::MIN, f64::MAX);
-    for range in judge.chunks() {
-        judge.each(range, |ruling| {
+    for range in checker.chunks() {
+        checker.each(range, |ruling| {
             low = low.max(ruling.want - ruling.allowed);
             high = high.min(ruling.want + ruling.allowed);
         });
@@ -133,5 +138,5 @@ fn best_constant(judge: &Judge) -> Option<f64> {
             return None;
         }
     }
-    Some(judge.element.round(low.midpoint(high)))
+    Some(checker.element.round(low.midpoint(high)))
 }

@@ -27,7 +27,7 @@ fn steps_in_order() -> Op {
     .check("")
 }
 
-/// The sizes lie on both sides of 48 KiB, and within the 64 KiB that every supported card has.
+/// The sizes lie on both sides of 48 KiB, and within the 64 KiB that every supported GPU has.
 fn large_shared_memory() -> Op {
     Op::new("large_shared_memory", |case| {
         let n = case.size("n");

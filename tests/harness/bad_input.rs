@@ -10,7 +10,7 @@ tests![
     mistakes_in_a_kernel,
     a_damaged_baseline,
     mistakes_in_settings,
-    a_missing_card_never_passes
+    a_missing_gpu_never_passes
 ];
 
 fn mistakes_in_an_op() {
@@ -57,7 +57,7 @@ fn mistakes_in_settings() {
     assert_snapshot!("unknown-device", Project::emulated().with("KERNELGATE_DEVICE", "gpu").expect(PERF, CouldNotRun));
 }
 
-fn a_missing_card_never_passes() {
+fn a_missing_gpu_never_passes() {
     let hidden = Project::scripted("").variant("real-card").with("CUDA_VISIBLE_DEVICES", "");
     for test in [CHECK, PERF] {
         assert!(hidden.expect(test, CouldNotRun).contains("no GPU to run on"));

@@ -1,4 +1,4 @@
-//! What `calibrate` gets from a worker, and what the gate makes of a shared card.
+//! What `calibrate` gets from a worker, and what the gate makes of a shared GPU.
 
 use crate::{
     project::{PERF, Project},
@@ -7,19 +7,19 @@ use crate::{
 use kernelgate::internal::{
     base::{Result, units::Percent},
     device::DeviceChoice,
-    jobs::calibrate::Results,
-    measure::{Candidate, Finding, Series},
+    jobs::tools::calibrate::Results,
+    measure::{Candidate, Series, TimingOutcome},
     plan::OpId,
-    run::{Worker, protocol::Task},
     store::outcome::Status::*,
+    worker::{client::WorkerHandle, protocol::Task},
 };
 use std::time::Duration;
 
 tests![
     equal_code_passes_and_added_work_is_caught,
-    a_noisy_card_ends_a_search_at_once,
+    a_noisy_gpu_ends_a_search_at_once,
     a_wrong_kernel_or_other_buffers_are_refused,
-    a_neighbour_is_advice_unless_the_card_must_be_exclusive,
+    a_neighbour_is_advice_unless_the_gpu_must_be_exclusive,
     an_exclusive_gpu_has_no_process_that_nvml_hides,
 ];
 
@@ -34,28 +34,28 @@ fn calibrate(project: Project, candidates: &[Candidate], until_alarm: bool) -> R
     };
     let task = Task::Calibrate { shape: "n=1001".parse()?, series: candidates.iter().map(series).collect() };
     let op: OpId = serde_json::from_str(r#"{"name": "twice", "dtype": "f32"}"#).unwrap();
-    Worker::launched_by(DeviceChoice::Cuda(0), move || Ok(project.command())).ask(&op, task)
+    WorkerHandle::launched_by(DeviceChoice::Cuda(0), move || Ok(project.command())).ask(&op, task)
 }
 
-fn findings(results: &Results) -> Vec<Finding> {
+fn findings(results: &Results) -> Vec<TimingOutcome> {
     results.runs.iter().map(|run| run.finding).collect()
 }
 
 fn equal_code_passes_and_added_work_is_caught() {
     let candidates = [Candidate::Equal, Candidate::Slower(Percent(1.0)), Candidate::Slower(Percent(5.0))];
     let all = calibrate(Project::scripted("micros=100"), &candidates, false).unwrap();
-    assert_eq!(findings(&all[0]), [Finding::WithinBudget; 3]);
+    assert_eq!(findings(&all[0]), [TimingOutcome::WithinBudget; 3]);
     for (results, slowdown, budget) in [(&all[1], 1.0, 0.5), (&all[2], 5.0, 2.0)] {
-        assert_eq!((findings(results), results.budget), (vec![Finding::Over; 3], Percent(budget)));
+        assert_eq!((findings(results), results.budget), (vec![TimingOutcome::Over; 3], Percent(budget)));
         for size in [results.injected.unwrap(), results.runs[0].change] {
             assert!((size.0 - slowdown).abs() < 0.1, "{size} for {slowdown}");
         }
     }
 }
 
-fn a_noisy_card_ends_a_search_at_once() {
+fn a_noisy_gpu_ends_a_search_at_once() {
     let all = calibrate(Project::scripted("").with(scripted::NOISE, "10"), &[Candidate::Equal], true).unwrap();
-    assert_eq!(findings(&all[0]), [Finding::Inconclusive]);
+    assert_eq!(findings(&all[0]), [TimingOutcome::Inconclusive]);
 }
 
 fn a_wrong_kernel_or_other_buffers_are_refused() {
@@ -66,13 +66,13 @@ fn a_wrong_kernel_or_other_buffers_are_refused() {
     }
 }
 
-fn a_neighbour_is_advice_unless_the_card_must_be_exclusive() {
+fn a_neighbour_is_advice_unless_the_gpu_must_be_exclusive() {
     let project = Project::scripted("").recorded(PERF).with("KERNELGATE_FORCE_TIMING", "1");
     let project = project.with(scripted::PROCESSES, "2");
     assert!(project.expect(PERF, Passed).contains("shared with 1 other program"));
 
     project.write(".config/kernelgate.toml", "[perf]\nexclusive = true");
-    assert!(project.expect(PERF, CouldNotRun).contains("demands the card alone, and it is shared"));
+    assert!(project.expect(PERF, CouldNotRun).contains("demands the GPU alone, and it is shared"));
     let project = project.with(scripted::PROCESSES, "1");
     assert!(!project.expect(PERF, Passed).contains("shared"));
     assert!(project.with(scripted::PROCESSES, "unknown").expect(PERF, CouldNotRun).contains("NVML"));

@@ -9,7 +9,7 @@ tests![
     each_fault_is_named,
     a_lost_worker_costs_one_shape,
     what_a_kernel_may_do_raises_no_alarm,
-    a_failure_on_a_card_is_replayed_for_its_line,
+    a_failure_on_a_gpu_is_replayed_for_its_line,
     a_reference_for_single_values_is_asked_about_every_one,
     a_predicate_passes_no_nan_by_accident,
     a_vacuous_test_fails,
@@ -45,7 +45,7 @@ fn what_a_kernel_may_do_raises_no_alarm() {
     Project::scripted("bug=reads-output").variant("nondeterministic").expect(CHECK, Failed);
 }
 
-fn a_failure_on_a_card_is_replayed_for_its_line() {
+fn a_failure_on_a_gpu_is_replayed_for_its_line() {
     let project = Project::scripted("bug=overrun").with("KERNELGATE_SHAPES", "n=7");
     project.edit("kernels/twice.cu", "i < n", "i <= n");
     assert_snapshot!("replay", project.expect(CHECK, Failed));

@@ -10,7 +10,7 @@ use kernelgate::internal::store::outcome::Status::*;
 
 tests![
     host_code_is_held_to_its_models_figures,
-    a_slow_card_is_no_regression,
+    a_slow_gpu_is_no_regression,
     a_count_that_rises_is_a_regression,
     a_launchers_counts_outlive_its_baseline,
     a_count_budget_replaces_the_reviewed_count,
@@ -26,7 +26,7 @@ fn project(variant: &str) -> Project {
 fn host_code_is_held_to_its_models_figures() {
     let project = project("host").recorded(PERF);
     assert!(project.expect(PERF, Passed).contains("is within budget"));
-    assert!(project.touched_card() && project.pending() == 0);
+    assert!(project.touched_gpu() && project.pending() == 0);
     let project = project.with(SCRIPT, "slower=1.03");
     assert!(project.expect(PERF, Failed).contains("has regressed"));
     project.accept();
@@ -41,7 +41,7 @@ fn host_code_is_held_to_its_models_figures() {
     assert!(project.variant("host-wall").expect(PERF, Failed).contains("it now measures wall time"));
 }
 
-fn a_slow_card_is_no_regression() {
+fn a_slow_gpu_is_no_regression() {
     let project = project("host").recorded(PERF).with(SCRIPT, "drift=1.1");
     assert!(project.expect(PERF, Passed).contains("+10.00 % since"));
     assert!(project.with(SCRIPT, "drift=2").expect(PERF, CouldNotRun).contains("is inconclusive"));

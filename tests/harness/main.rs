@@ -1,4 +1,4 @@
-//! The harness end to end, with no GPU: each test runs this binary as a user's suite, on a scripted card or the
+//! The harness end to end, with no GPU: each test runs this binary as a user's suite, on a scripted GPU or the
 //! emulator, and holds its messages to snapshots.
 
 /// Lists a module's tests by name.

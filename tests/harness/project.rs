@@ -27,7 +27,7 @@ pub struct Project {
 }
 
 impl Project {
-    /// On the scripted card, with a kernel that follows `script`.
+    /// On the scripted GPU, with a kernel that follows `script`.
     pub fn scripted(script: &str) -> Self {
         let variables = [(ops::VARIANT, "plain".to_owned()), ("KERNELGATE_DEVICE", "cuda".to_owned())].into();
         let project = Self { folder: tempfile::tempdir().unwrap(), variables };
@@ -121,7 +121,7 @@ impl Project {
         }
     }
 
-    pub fn touched_card(&self) -> bool {
+    pub fn touched_gpu(&self) -> bool {
         self.path(scripted::TOUCHED).exists()
     }
 

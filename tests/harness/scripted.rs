@@ -6,10 +6,10 @@
 
 use kernelgate::internal::{
     base::{Error, ErrorKind, Result, Target, settings::Settings, units::Micros},
+    case::worker_state::open_device,
     device::{program::Image, *},
     measure::Timer,
-    plan::{BufferId, random::Stream},
-    run::workbench::open_device,
+    plan::{BufferId, random::Rng},
 };
 use std::{
     cell::Cell,
@@ -17,15 +17,15 @@ use std::{
     time::Duration,
 };
 
-/// Names the card, to stand for another model.
+/// Names the GPU, to stand for another model.
 pub const MODEL: &str = "SCRIPTED_MODEL";
 /// Spreads the samples by this many percent.
 pub const NOISE: &str = "SCRIPTED_NOISE";
-/// How many processes are on the card, ours among them.
+/// How many processes are on the GPU, ours among them.
 pub const PROCESSES: &str = "SCRIPTED_PROCESSES";
 /// A process that NVML hides shows in one of this many probes.
 pub const SLICED_EVERY: &str = "SCRIPTED_SLICED_EVERY";
-/// A file that is made when the card is touched.
+/// A file that is made when the GPU is touched.
 pub const TOUCHED: &str = "touched";
 
 pub fn open(choice: DeviceChoice, settings: &Settings) -> Result<Box<dyn Device>> {
@@ -65,7 +65,7 @@ struct Scripted {
 impl Scripted {
     fn draw(&self, arm: usize) -> f64 {
         let drawn = &self.draws[arm];
-        Stream(1).fork(arm as u64).unit(drawn.replace(drawn.get() + 1))
+        Rng(1).fork(arm as u64).unit(drawn.replace(drawn.get() + 1))
     }
 }
 
@@ -92,22 +92,33 @@ impl Device for Scripted {
         &self.info
     }
 
-    fn stage<'a>(&'a self, arms: &'a [&'a Program], placement: Placement) -> Result<Box<dyn Stage + 'a>> {
+    fn open_session<'a>(&'a self, arms: &'a [&'a Program], placement: Placement) -> Result<Box<dyn Session + 'a>> {
         std::fs::write(TOUCHED, "").unwrap();
         let (slots, scripts) = (Slots::share(arms), arms.iter().map(|arm| Script::of(arm)).collect::<Vec<_>>());
         if scripts.iter().any(|script| script.get("loads-on").is_some_and(|model| !self.info.name.ends_with(model))) {
             return Err(Error::new(ErrorKind::Device, "no kernel image is available for execution on the device"));
         }
         let memory = slots.specs.iter().map(|spec| vec![0; spec.storage_bytes()]).collect();
-        Ok(Box::new(Card { device: self, placement, slots, scripts, memory, slack: Poison::Nan, was_timed: false }))
+        Ok(Box::new(ScriptedSession {
+            device: self,
+            placement,
+            slots,
+            scripts,
+            memory,
+            slack: Poison::Nan,
+            was_timed: false,
+        }))
     }
 
-    fn surroundings(&self) -> Option<Surroundings> {
+    fn gpu_conditions(&self) -> Option<GpuConditions> {
         static LOOKS: AtomicUsize = AtomicUsize::new(0);
         let number = |name| std::env::var(name).ok()?.parse::<usize>().ok();
         let is_time_sliced =
             number(SLICED_EVERY).is_some_and(|every| LOOKS.fetch_add(1, Ordering::Relaxed).is_multiple_of(every));
-        Surroundings::combine(number(PROCESSES).map(|processes| Surroundings::from_nvml(processes, 0)), is_time_sliced)
+        GpuConditions::combine(
+            number(PROCESSES).map(|processes| GpuConditions::from_nvml(processes, 0)),
+            is_time_sliced,
+        )
     }
 
     fn is_lost(&self) -> bool {
@@ -115,7 +126,7 @@ impl Device for Scripted {
     }
 }
 
-struct Card<'a> {
+struct ScriptedSession<'a> {
     device: &'a Scripted,
     placement: Placement,
     slots: Slots,
@@ -125,14 +136,14 @@ struct Card<'a> {
     was_timed: bool,
 }
 
-impl Card<'_> {
-    fn fault(&self, kind: FaultKind, detail: &str) -> Result<Ending> {
+impl ScriptedSession<'_> {
+    fn fault(&self, kind: FaultKind, detail: &str) -> Result<RunResult> {
         self.device.lost.set(true);
-        Ok(Ending::Faulted(Fault { kind, kernel: "twice".to_owned(), detail: detail.to_owned(), place: None }))
+        Ok(RunResult::Faulted(Fault { kind, kernel: "twice".to_owned(), detail: detail.to_owned(), place: None }))
     }
 }
 
-impl Stage for Card<'_> {
+impl Session for ScriptedSession<'_> {
     fn slots(&self) -> &Slots {
         &self.slots
     }
@@ -153,7 +164,7 @@ impl Stage for Card<'_> {
         Ok(())
     }
 
-    fn run(&mut self, arm: usize, conditions: Conditions) -> Result<Ending> {
+    fn run(&mut self, arm: usize, conditions: RunOptions) -> Result<RunResult> {
         let [x, y] = [0, 1].map(|buffer| self.slots.slot(arm, BufferId(buffer)).0);
         let (n, bug) = (self.memory[x].len() / 4, self.scripts[arm].get("bug").unwrap_or_default());
         match (bug, self.placement) {
@@ -169,7 +180,7 @@ impl Stage for Card<'_> {
             ("ecc", Placement::GuardEnd { alignment: ..256 }) => {
                 return self.fault(FaultKind::Hardware, "uncorrectable ECC error");
             }
-            ("stops-once-timed", _) if self.was_timed => return Ok(Ending::Finished { settled: false }),
+            ("stops-once-timed", _) if self.was_timed => return Ok(RunResult::Finished { settled: false }),
             ("hang", _) => {
                 return self.fault(FaultKind::Hang, &format!("still running after {:?}", conditions.time_limit));
             }
@@ -193,7 +204,7 @@ impl Stage for Card<'_> {
         if bug == "writes-input" {
             self.memory[x][4 * (n - 1)] ^= 1;
         }
-        Ok(Ending::Finished { settled: false })
+        Ok(RunResult::Finished { settled: false })
     }
 
     fn trampled(&mut self, slot: Slot, _: Poison) -> Result<Option<isize>> {
@@ -209,7 +220,7 @@ impl Stage for Card<'_> {
         let noise = std::env::var(NOISE).map_or(0.1, |percent| percent.parse().unwrap()) / 100.0;
         let sample = |&arm: &usize| {
             let micros: f64 = self.scripts[arm].get("micros").map_or(100.0, |micros| micros.parse().unwrap());
-            // On a noisy card each load of the code also has a speed of its own, so the control stays off.
+            // On a noisy GPU each load of the code also has a speed of its own, so the control stays off.
             let bias = if noise > 0.01 && arm == 1 { noise } else { 0.0 };
             Some(Micros((micros + self.scripts[arm].1) * (1.0 + bias + noise * (self.device.draw(arm) - 0.5))))
         };

@@ -1,4 +1,4 @@
-//! The scripted card with host code on it, and the suite that has some.
+//! The scripted GPU with host code on it, and the suite that has some.
 //!
 //! No host closure is called. A variable such as `syncs=1 slower=1.05` says what it would have done.
 
@@ -8,10 +8,10 @@ use kernelgate::{
         base::{Result, settings::Settings, units::Micros},
         device::{
             program::Image,
-            trace::{Activity, Call, Deed, Launched, Span, Trace},
+            trace::{Activity, ActivityKind, Call, Span, Trace, TracedLaunch},
             *,
         },
-        measure::{Controls, Timer},
+        measure::{ControlTimes, Timer},
     },
     prelude::*,
 };
@@ -66,42 +66,42 @@ impl Device for Traced {
         self.0.info()
     }
 
-    fn stage<'a>(&'a self, arms: &'a [&'a Program], placement: Placement) -> Result<Box<dyn Stage + 'a>> {
+    fn open_session<'a>(&'a self, arms: &'a [&'a Program], placement: Placement) -> Result<Box<dyn Session + 'a>> {
         let Some(host) = arms.iter().find(|arm| arm.plan.has_host_steps()) else {
-            return Ok(Box::new(Tracing { card: self.0.stage(arms, placement)?, is_host: false }));
+            return Ok(Box::new(Tracing { gpu: self.0.open_session(arms, placement)?, is_host: false }));
         };
-        // The scripted card reads its behaviour from a kernel, so host code is given one.
+        // The scripted GPU reads its behaviour from a kernel, so host code is given one.
         let script = if scripted_as("wrong", 0.0) > 0.0 { "@script bug=wrong@" } else { "" };
         let code = vec![Code { image: Image::Cubin(script.as_bytes().into()), symbol: String::new() }];
         let stand_in: &Program = Box::leak(Box::new(Program { code, ..(*host).clone() }));
-        Ok(Box::new(Tracing { card: self.0.stage(vec![stand_in].leak(), placement)?, is_host: true }))
+        Ok(Box::new(Tracing { gpu: self.0.open_session(vec![stand_in].leak(), placement)?, is_host: true }))
     }
 }
 
 struct Tracing<'a> {
-    card: Box<dyn Stage + 'a>,
+    gpu: Box<dyn Session + 'a>,
     is_host: bool,
 }
 
-impl Stage for Tracing<'_> {
+impl Session for Tracing<'_> {
     fn slots(&self) -> &Slots {
-        self.card.slots()
+        self.gpu.slots()
     }
 
     fn poison(&mut self, slot: Slot, inside: Poison, slack: Poison) -> Result<()> {
-        self.card.poison(slot, inside, slack)
+        self.gpu.poison(slot, inside, slack)
     }
 
     fn write(&mut self, slot: Slot, offset: usize, bytes: &[u8]) -> Result<()> {
-        self.card.write(slot, offset, bytes)
+        self.gpu.write(slot, offset, bytes)
     }
 
     fn read(&mut self, slot: Slot, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        self.card.read(slot, offset, bytes)
+        self.gpu.read(slot, offset, bytes)
     }
 
-    fn run(&mut self, arm: usize, conditions: Conditions) -> Result<Ending> {
-        self.card.run(arm, conditions)
+    fn run(&mut self, arm: usize, conditions: RunOptions) -> Result<RunResult> {
+        self.gpu.run(arm, conditions)
     }
 
     fn start_timing(&mut self, wanted: Timer, _: Duration) -> Result<Timer> {
@@ -110,13 +110,14 @@ impl Stage for Tracing<'_> {
 
     fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
         let factor = scripted_as("slower", 1.0) * scripted_as("drift", 1.0);
-        Ok(self.card.time(order)?.into_iter().map(|sample| Some(Micros(sample?.0 * factor))).collect())
+        Ok(self.gpu.time(order)?.into_iter().map(|sample| Some(Micros(sample?.0 * factor))).collect())
     }
 
     fn trace(&mut self, _: usize, runs: usize, _: Duration) -> Result<Vec<Trace>> {
         let own = |key, usual| if self.is_host { scripted_as(key, usual) } else { usual } as usize;
         let kernel = if own("fallback", 0.0) > 0 { "twice_fallback" } else { "twice" }.to_owned();
-        let deed = Deed::Kernel(Launched { kernel, block: own("block", 64.0).into(), ..Launched::default() });
+        let deed =
+            ActivityKind::Kernel(TracedLaunch { kernel, block: own("block", 64.0).into(), ..TracedLaunch::default() });
         let span = Span { start_ns: 1, end_ns: 100_001 };
         let sync = Call { name: "cuStreamSynchronize".to_owned(), span, thread: 0, correlation: 0 };
         let mut trace = Trace { calls: vec![sync; own("syncs", 0.0)], ..Trace::default() };
@@ -125,8 +126,8 @@ impl Stage for Tracing<'_> {
         Ok(vec![trace; runs])
     }
 
-    fn controls(&mut self) -> Result<Controls> {
+    fn controls(&mut self) -> Result<ControlTimes> {
         let time = Micros(200.0 * scripted_as("drift", 1.0));
-        Ok(Controls { compute: time, memory: time, launch: time })
+        Ok(ControlTimes { compute: time, memory: time, launch: time })
     }
 }

@@ -8,7 +8,7 @@ use insta::assert_snapshot;
 use kernelgate::internal::store::outcome::Status::*;
 
 tests![
-    a_comment_is_no_change_and_spares_the_card,
+    a_comment_is_no_change_and_spares_the_gpu,
     small_losses_add_up_until_they_trip_the_budget,
     a_faster_kernel_offers_a_baseline,
     a_difference_under_the_floor_is_none,
@@ -26,15 +26,15 @@ fn baselined(script: &str) -> Project {
     Project::scripted(script).recorded(PERF)
 }
 
-fn a_comment_is_no_change_and_spares_the_card() {
+fn a_comment_is_no_change_and_spares_the_gpu() {
     let project = baselined("micros=100");
     project.edit("kernels/twice.cu", "    int i", "    // One thread an element.\r\n    int i");
     assert_eq!(project.expect(PERF, Passed), "twice::f32 is unchanged at n=1001 (Scripted X1)");
-    assert!(!project.touched_card());
+    assert!(!project.touched_gpu());
 
     let project = project.with(scripted::MODEL, "Scripted X2");
     assert_snapshot!("new-model", project.expect(PERF, Passed));
-    assert!(project.touched_card());
+    assert!(project.touched_gpu());
     assert!(project.with("KERNELGATE_FORCE_TIMING", "1").expect(PERF, Passed).contains("is within budget"));
 }
 

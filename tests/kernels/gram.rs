@@ -4,7 +4,7 @@ use crate::vendor::cublas::Cublas;
 use kernelgate::prelude::*;
 use rayon::prelude::*;
 
-/// Enough blocks to fill a large card several times over.
+/// Enough blocks to fill a large GPU several times over.
 const BLOCKS: usize = 2048;
 
 pub fn gram() -> Op {

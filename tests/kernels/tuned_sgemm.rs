@@ -19,7 +19,7 @@ pub fn tuned_sgemm() -> Op {
                 let [rows, cols, depth, each] = ["rows", "cols", "depth", "each"].map(|knob| case.size(knob));
                 multiply(Tile { rows, cols, depth, each }.launch(case, [m, n], 1), c);
             }
-            // Cuts k into parts, to fill the card when the result is small.
+            // Cuts k into parts, to fill the GPU when the result is small.
             "split" => {
                 let (tile, parts) = (Tile { rows: 64, cols: 64, depth: 16, each: 4 }, case.size("parts"));
                 let layers = case.scratch::<f32>("layers", [parts, m, n]);
@@ -44,7 +44,7 @@ pub fn tuned_sgemm() -> Op {
     .check("m=129 n=33 k=35")
     .check("m=33 n=129 k=130")
     .fuzz("m=1..=130 n=1..=130 k=1..=70")
-    // The gate runs the pick of this card's table.
+    // The gate runs the pick of this GPU's table.
     .perf("m=1024 n=1024 k=1024", Budget::percent(2.0))
 }
 

@@ -6,7 +6,7 @@ use kernelgate::internal::{
         Array,
         ElementType::*,
         arrays::{read, write},
-        random::Stream,
+        random::Rng,
     },
 };
 
@@ -39,7 +39,7 @@ fn ramp() -> Array {
 fn every_type_keeps_its_values_in_every_format() {
     for element in [F64, F32, F16, Bf16, F8e4m3, F8e5m2, I8, I16, I32, I64, U8, U16, U32, U64, Cf32, Cf64] {
         for dims in [&[][..], &[0, 3], &[5], &[2, 3, 4]] {
-            let array = Array::from_fn(element, dims, |index| 9.0 * Stream(1).normal(index as u64));
+            let array = Array::from_fn(element, dims, |index| 9.0 * Rng(1).normal(index as u64));
             for name in ["a.npy", "a.NPZ", "a.safetensors"] {
                 let back = read_bytes(&written(name, &[("é/y", &array)]).unwrap(), None).unwrap();
                 let lacking: &[_] = if name == "a.safetensors" { &[Cf64] } else { &[Bf16, F8e4m3, F8e5m2] };

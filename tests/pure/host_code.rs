@@ -4,8 +4,12 @@ use kernelgate::{
     Count,
     internal::{
         base::units::{Micros, Percent},
-        device::trace::{self, Activity, Call, Conduct, Deed, Direction, Launched, MemoryEvent, Span, Trace},
-        measure::{Controls, Estimator, Finding, Interval, Reading, Rules, Single, against_stored},
+        device::trace::{
+            self, Activity, ActivityKind, Call, Direction, LaunchSummary, MemoryEvent, Span, Trace, TracedLaunch,
+        },
+        measure::{
+            ControlTimes, Estimator, Interval, SingleTiming, StoppingRule, StoredTime, TimingOutcome, against_stored,
+        },
         plan::Counts,
     },
 };
@@ -13,11 +17,11 @@ use std::time::Duration;
 
 const OWN_STREAM: u32 = 7;
 
-fn kernel(name: &str, block: usize) -> Launched {
-    Launched { kernel: name.to_owned(), block: block.into(), ..Launched::default() }
+fn kernel(name: &str, block: usize) -> TracedLaunch {
+    TracedLaunch { kernel: name.to_owned(), block: block.into(), ..TracedLaunch::default() }
 }
 
-fn activity(deed: Deed, stream: u32, start_ns: u64, end_ns: u64) -> Activity {
+fn activity(deed: ActivityKind, stream: u32, start_ns: u64, end_ns: u64) -> Activity {
     Activity { deed, span: Span { start_ns, end_ns }, stream, correlation: 0 }
 }
 
@@ -59,13 +63,13 @@ fn waits_are_told_apart_by_either_apis_names() {
 #[test]
 fn work_on_every_stream_is_counted_and_overlap_is_timed_once() {
     let activities = vec![
-        activity(Deed::Kernel(kernel("a", 32)), OWN_STREAM, 1000, 5000),
-        activity(Deed::Kernel(kernel("b", 32)), 9, 2000, 3000),
-        activity(Deed::Copy { direction: Direction::ToHost, bytes: 4, batched: None }, 9, 4000, 6000),
-        activity(Deed::Memset { bytes: 4 }, OWN_STREAM, 9000, 10_000),
+        activity(ActivityKind::Kernel(kernel("a", 32)), OWN_STREAM, 1000, 5000),
+        activity(ActivityKind::Kernel(kernel("b", 32)), 9, 2000, 3000),
+        activity(ActivityKind::Copy { direction: Direction::ToHost, bytes: 4, batched: None }, 9, 4000, 6000),
+        activity(ActivityKind::Memset { bytes: 4 }, OWN_STREAM, 9000, 10_000),
     ];
     assert_eq!(trace::busy(&activities), Some(Micros(6.0)));
-    assert_eq!(trace::busy(&[activity(Deed::Memset { bytes: 4 }, 9, 0, 0)]), None);
+    assert_eq!(trace::busy(&[activity(ActivityKind::Memset { bytes: 4 }, 9, 0, 0)]), None);
     let want = [(Count::Kernels, 2), (Count::CopiesToHost, 1), (Count::Memsets, 1), (Count::SideStreams, 1)];
     assert_eq!(Trace { activities, ..calling(&[]) }.counts(), counts(&want));
 }
@@ -81,7 +85,7 @@ fn the_peak_is_the_most_held_at_once() {
 
 #[test]
 fn a_wait_in_only_some_runs_shows() {
-    let conduct = Conduct::of(&[calling(&[]), calling(&["cuCtxSynchronize"]), calling(&[])]);
+    let conduct = LaunchSummary::of(&[calling(&[]), calling(&["cuCtxSynchronize"]), calling(&[])]);
     assert_eq!(conduct.counts.get(&Count::DeviceSyncs), 1);
 }
 
@@ -103,12 +107,12 @@ fn a_count_may_not_rise_unless_a_budget_holds_it() {
 #[test]
 fn a_launcher_differs_from_its_plan_in_sizes_kernels_or_number() {
     let plan = [kernel("a", 256), kernel("b", 256)];
-    let changes = |ran: &[Launched]| trace::launch_changes(&plan, ran);
+    let changes = |ran: &[TracedLaunch]| trace::launch_changes(&plan, ran);
     assert!(changes(&plan).is_empty());
     assert_eq!(changes(&[kernel("a", 256), kernel("b", 64)]), ["b: block 256 -> 64"]);
     assert_eq!(changes(&[kernel("b", 256), kernel("a", 256)]), ["launch 1: a -> b"]);
     assert_eq!(changes(&plan[..1]), ["launch 2: b -> none"]);
-    let roomier = Launched { shared_bytes: 8, grid: [2, 3].into(), ..kernel("a", 256) };
+    let roomier = TracedLaunch { shared_bytes: 8, grid: [2, 3].into(), ..kernel("a", 256) };
     assert_eq!(
         changes(&[roomier, kernel("b", 256), kernel("c", 1)]),
         ["a: grid 1 -> [2, 3]", "a: shared memory 0 bytes -> 8 bytes", "launch 3: none -> c"]
@@ -116,12 +120,12 @@ fn a_launcher_differs_from_its_plan_in_sizes_kernels_or_number() {
 }
 
 /// Against a stored 100 µs and a budget of 2 %. `drifts` are those of compute, memory and launches.
-fn finding(time: f64, drifts: [f64; 3], host_share: f64) -> Finding {
+fn finding(time: f64, drifts: [f64; 3], host_share: f64) -> TimingOutcome {
     let controls = |by: [f64; 3]| {
         let [compute, memory, launch] = by.map(|by| Micros(200.0 * by));
-        Controls { compute, memory, launch }
+        ControlTimes { compute, memory, launch }
     };
-    let now = Single {
+    let now = SingleTiming {
         time: Micros(time),
         least: Micros(time),
         interval: Interval { low: Micros(time - 0.2), high: Micros(time + 0.2) },
@@ -133,30 +137,30 @@ fn finding(time: f64, drifts: [f64; 3], host_share: f64) -> Finding {
         measuring_time: Micros(1e4),
         samples: Vec::new(),
     };
-    let stored = Reading { time: Micros(100.0), controls: controls([1.0; 3]), host_share };
-    let rules = Rules { budget: Percent(2.0), floor: Micros(0.1), time_cap: Duration::from_secs(1) };
+    let stored = StoredTime { time: Micros(100.0), controls: controls([1.0; 3]), host_share };
+    let rules = StoppingRule { budget: Percent(2.0), floor: Micros(0.1), time_cap: Duration::from_secs(1) };
     against_stored(stored, &now, controls(drifts), &rules).finding
 }
 
 #[test]
-fn the_controls_tell_a_slow_card_from_slow_code() {
-    assert_eq!(finding(100.5, [1.0; 3], 0.0), Finding::WithinBudget);
-    assert_eq!(finding(103.0, [1.0; 3], 0.0), Finding::Over);
-    assert_eq!(finding(95.0, [1.0; 3], 0.0), Finding::Faster);
-    assert_eq!(finding(110.0, [1.1, 1.1, 1.0], 0.0), Finding::WithinBudget);
-    assert_eq!(finding(100.0, [0.9, 0.9, 1.0], 0.0), Finding::Over);
+fn the_controls_tell_a_slow_gpu_from_slow_code() {
+    assert_eq!(finding(100.5, [1.0; 3], 0.0), TimingOutcome::WithinBudget);
+    assert_eq!(finding(103.0, [1.0; 3], 0.0), TimingOutcome::Over);
+    assert_eq!(finding(95.0, [1.0; 3], 0.0), TimingOutcome::Faster);
+    assert_eq!(finding(110.0, [1.1, 1.1, 1.0], 0.0), TimingOutcome::WithinBudget);
+    assert_eq!(finding(100.0, [0.9, 0.9, 1.0], 0.0), TimingOutcome::Over);
 }
 
 #[test]
 fn controls_that_disagree_or_drift_far_blame_the_machine() {
-    assert_eq!(finding(108.0, [1.1, 1.0, 1.0], 0.0), Finding::Inconclusive);
-    assert_eq!(finding(100.0, [1.1, 1.0, 1.0], 0.0), Finding::WithinBudget);
-    assert_eq!(finding(115.0, [1.1, 1.0, 1.0], 0.0), Finding::Over);
-    assert_eq!(finding(200.0, [2.0, 2.0, 1.0], 0.0), Finding::Inconclusive);
+    assert_eq!(finding(108.0, [1.1, 1.0, 1.0], 0.0), TimingOutcome::Inconclusive);
+    assert_eq!(finding(100.0, [1.1, 1.0, 1.0], 0.0), TimingOutcome::WithinBudget);
+    assert_eq!(finding(115.0, [1.1, 1.0, 1.0], 0.0), TimingOutcome::Over);
+    assert_eq!(finding(200.0, [2.0, 2.0, 1.0], 0.0), TimingOutcome::Inconclusive);
 }
 
 #[test]
 fn a_slow_host_excuses_only_the_hosts_share_of_a_wall_time() {
-    assert_eq!(finding(110.0, [1.0, 1.0, 1.2], 0.5), Finding::WithinBudget);
-    assert_eq!(finding(110.0, [1.0, 1.0, 1.2], 0.1), Finding::Over);
+    assert_eq!(finding(110.0, [1.0, 1.0, 1.2], 0.5), TimingOutcome::WithinBudget);
+    assert_eq!(finding(110.0, [1.0, 1.0, 1.2], 0.1), TimingOutcome::Over);
 }

@@ -6,7 +6,7 @@ use kernelgate::{
     internal::{
         plan::{
             ElementType::{self, *},
-            random::Stream,
+            random::Rng,
         },
         verify::{Mismatch, region},
     },
@@ -18,7 +18,7 @@ fn hints(element: ElementType, (got, want): (Vec<f64>, Vec<f64>)) -> String {
 
 /// Normal values, and what `fault` makes of each and its index.
 fn faulty(fault: impl Fn(u64, f64) -> f64) -> (Vec<f64>, Vec<f64>) {
-    (0..500).map(|at| Stream(4).normal(at)).zip(0..).map(|(want, at)| (fault(at, want), want)).unzip()
+    (0..500).map(|at| Rng(4).normal(at)).zip(0..).map(|(want, at)| (fault(at, want), want)).unzip()
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn faults_with_a_signature_are_named() {
 #[test]
 fn faults_without_one_get_no_hint() {
     for element in [F64, F32, F16, Bf16] {
-        assert_eq!(hints(element, faulty(|at, _| Stream(5).normal(at))), "");
+        assert_eq!(hints(element, faulty(|at, _| Rng(5).normal(at))), "");
         assert_eq!(hints(element, faulty(|at, want| want + if at == 7 { 0.3 } else { 0.0 })), "");
         assert_eq!(hints(element, (vec![1.0], vec![1.5])), "");
     }
@@ -77,8 +77,8 @@ fn regions_are_named() {
         (&[3, 4, 5], |at| at >= 40, "all in the last slice along axis 0"),
         (&[8, 8], |at| at % 9 == 0, "all on the diagonal"),
         (&[8, 8], |at| at % 8 > at / 8, "all above the diagonal"),
-        (&[1000], |at| at >= 900 && Stream(6).unit(at as u64) < 0.9 || at == 999, "all in the last 100 elements"),
-        (&[64, 64], |at| Stream(6).unit(at as u64) < 0.01, ""),
+        (&[1000], |at| at >= 900 && Rng(6).unit(at as u64) < 0.9 || at == 999, "all in the last 100 elements"),
+        (&[64, 64], |at| Rng(6).unit(at as u64) < 0.01, ""),
         (&[4, 4], |_| true, ""),
     ];
     for (dims, is_in, want) in cases {
@@ -90,7 +90,7 @@ fn regions_are_named() {
 fn scattered_elements_rarely_get_a_region() {
     let named = |&seed: &u64| {
         let count = 1 + seed % 12;
-        let scattered: std::collections::BTreeSet<_> = (0..count).map(|at| Stream(seed).below(at, 64 * 100)).collect();
+        let scattered: std::collections::BTreeSet<_> = (0..count).map(|at| Rng(seed).below(at, 64 * 100)).collect();
         region(&[64, 100], scattered.into_iter().map(|at| at as usize)).is_some()
     };
     assert!((0..2000).filter(named).count() <= 20);

@@ -1,4 +1,4 @@
-//! The tuner's race against an exhaustive search, on modelled times with the noise of the recorded cards.
+//! The tuner's race against an exhaustive search, on modelled times with the noise of the recorded GPUs.
 
 use kernelgate::internal::{
     base::{
@@ -6,15 +6,15 @@ use kernelgate::internal::{
         units::{Micros, Percent},
     },
     measure::{
-        Rules,
-        race::{Exit, Placing, Search, Track, race},
+        StoppingRule,
+        selection::{CandidateSampler, EliminationReason, Rank, Search, race},
     },
-    plan::random::Stream,
+    plan::random::Rng,
 };
 use std::time::Duration;
 
 /// The deep tier's.
-const RULES: Rules = Rules { budget: Percent(0.5), floor: Micros(0.1), time_cap: Duration::from_secs(3) };
+const RULES: StoppingRule = StoppingRule { budget: Percent(0.5), floor: Micros(0.1), time_cap: Duration::from_secs(3) };
 const CANDIDATES: u64 = 36;
 /// In microseconds: restoring and evicting before a sample, and one call's own cost.
 const BETWEEN: f64 = 70.0;
@@ -41,7 +41,7 @@ struct Card {
     times: Vec<f64>,
     wrong: Vec<usize>,
     noise: Noise,
-    random: Stream,
+    random: Rng,
     draws: u64,
     clock: f64,
     vetted: Vec<usize>,
@@ -50,7 +50,7 @@ struct Card {
 impl Card {
     /// Five candidates lie within 4 % of the fastest, and the rest take up to six times as long.
     fn new(fastest: f64, noise: Noise, seed: u64) -> Self {
-        let random = Stream(0x7ace).fork(seed);
+        let random = Rng(0x7ace).fork(seed);
         let slowness = |at: u64| match (at + seed) % CANDIDATES {
             0 => 1.0,
             1..=5 => 1.0 + 0.04 * random.fork(0).unit(at),
@@ -60,7 +60,7 @@ impl Card {
         Self { times, wrong: Vec::new(), noise, random, draws: 0, clock: 0.0, vetted: Vec::new() }
     }
 
-    fn search(&mut self, search: Search) -> Result<Vec<(usize, Placing)>> {
+    fn search(&mut self, search: Search) -> Result<Vec<(usize, Rank)>> {
         let (entries, seed) = (self.times.len(), self.random.0);
         race(self, entries, search, &RULES, seed)
     }
@@ -76,7 +76,7 @@ impl Card {
     }
 }
 
-impl Track for Card {
+impl CandidateSampler for Card {
     fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
         self.clock += CALL;
         Ok(order.iter().map(|candidate| self.sample(*candidate)).collect())
@@ -117,42 +117,42 @@ fn the_pick_is_within_a_percent_of_an_exhaustive_search_in_under_a_third_of_its_
 #[test]
 fn a_fast_wrong_candidate_neither_wins_nor_puts_out_the_best() {
     for seed in 0..20 {
-        let mut card = Card::new(100.0, USUAL, seed);
-        card.times.extend([10.0, 95.0, 99.9]);
-        card.wrong = vec![36, 37, 38];
-        let placings = card.search(Search::Race).unwrap();
-        assert!(card.times[placings[0].0] < 101.0 && placings[0].1.exit == Exit::Finished);
-        assert!(placings[..2].iter().all(|(at, _)| card.vetted.contains(at) && !card.wrong.contains(at)));
-        assert!(card.vetted.len() < 12, "only leaders are checked");
+        let mut gpu = Card::new(100.0, USUAL, seed);
+        gpu.times.extend([10.0, 95.0, 99.9]);
+        gpu.wrong = vec![36, 37, 38];
+        let placings = gpu.search(Search::Race).unwrap();
+        assert!(gpu.times[placings[0].0] < 101.0 && placings[0].1.exit == EliminationReason::Finished);
+        assert!(placings[..2].iter().all(|(at, _)| gpu.vetted.contains(at) && !gpu.wrong.contains(at)));
+        assert!(gpu.vetted.len() < 12, "only leaders are checked");
     }
 }
 
 #[test]
 fn the_slowest_leave_after_three_samples() {
-    let mut card = Card::new(1000.0, USUAL, 0);
-    let (_, slowest) = *card.search(Search::Race).unwrap().last().unwrap();
-    assert_eq!((slowest.exit, slowest.samples), (Exit::Dropped, 3));
+    let mut gpu = Card::new(1000.0, USUAL, 0);
+    let (_, slowest) = *gpu.search(Search::Race).unwrap().last().unwrap();
+    assert_eq!((slowest.exit, slowest.samples), (EliminationReason::Dropped, 3));
 }
 
 #[test]
 fn a_race_ends_with_one_candidate_or_none_or_no_timer() {
-    let card = |times: &[f64], wrong: &[usize], noise| Card {
+    let gpu = |times: &[f64], wrong: &[usize], noise| Card {
         times: times.into(),
         wrong: wrong.into(),
         ..Card::new(1.0, noise, 0)
     };
     for search in [Search::Race, Search::Exhaustive] {
-        assert_eq!(card(&[], &[], USUAL).search(search).unwrap(), []);
-        assert_eq!(card(&[5.0, 9.0], &[0, 1], USUAL).search(search).unwrap(), []);
-        assert!(matches!(card(&[5.0, 9.0], &[0], USUAL).search(search).unwrap()[..], [(1, _)]));
-        let error = card(&[5.0, 9.0], &[], Noise { losses: 1.0, ..USUAL }).search(search).unwrap_err();
+        assert_eq!(gpu(&[], &[], USUAL).search(search).unwrap(), []);
+        assert_eq!(gpu(&[5.0, 9.0], &[0, 1], USUAL).search(search).unwrap(), []);
+        assert!(matches!(gpu(&[5.0, 9.0], &[0], USUAL).search(search).unwrap()[..], [(1, _)]));
+        let error = gpu(&[5.0, 9.0], &[], Noise { losses: 1.0, ..USUAL }).search(search).unwrap_err();
         assert!(error.cause.contains("timer missed"), "{error}");
     }
 }
 
 #[test]
-fn equals_on_a_wild_card_stop_at_the_time_cap() {
-    let mut card = Card { times: vec![5000.0; 8], ..Card::new(1.0, Noise { jitter: 0.1, ..QUIET }, 0) };
-    assert_eq!(card.search(Search::Race).unwrap().len(), 8);
-    assert!((3.0..3.3).contains(&card.elapsed().as_secs_f64()), "{:?}", card.elapsed());
+fn equals_on_a_wild_gpu_stop_at_the_time_cap() {
+    let mut gpu = Card { times: vec![5000.0; 8], ..Card::new(1.0, Noise { jitter: 0.1, ..QUIET }, 0) };
+    assert_eq!(gpu.search(Search::Race).unwrap().len(), 8);
+    assert!((3.0..3.3).contains(&gpu.elapsed().as_secs_f64()), "{:?}", gpu.elapsed());
 }

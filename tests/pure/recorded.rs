@@ -1,10 +1,10 @@
-//! The verdict's error rates on the noise of real cards, quiet and busy: samples that the gate took of equal code.
+//! The verdict's error rates on the noise of real GPUs, quiet and busy: samples that the gate took of equal code.
 
 use crate::verdicts::{RULES, decided};
 use kernelgate::internal::{
     base::{Result, units::Micros},
-    measure::{self, Arm, Bench, Finding},
-    plan::random::Stream,
+    measure::{self, Arm, SampleSource, TimingOutcome},
+    plan::random::Rng,
 };
 use std::time::Duration;
 
@@ -18,12 +18,12 @@ struct Resampled<'a> {
     rounds: &'a [[f64; 3]],
     /// Goes to each of the candidate's samples.
     added: f64,
-    stream: Stream,
+    stream: Rng,
     draws: u64,
     elapsed: Duration,
 }
 
-impl Bench for Resampled<'_> {
+impl SampleSource for Resampled<'_> {
     fn time(&mut self, order: &[Arm]) -> Result<Vec<Option<Micros>>> {
         let mut samples = Vec::new();
         for arms in order.chunks(3) {
@@ -43,7 +43,7 @@ impl Bench for Resampled<'_> {
 }
 
 /// The findings for each recorded case, with the candidate so many percent slower.
-fn findings(percent: f64) -> Vec<Finding> {
+fn findings(percent: f64) -> Vec<TimingOutcome> {
     assert!(RECORDINGS.iter().all(|recording| recording.starts_with("# format 1:")));
     let lines = RECORDINGS.iter().flat_map(|recording| recording.lines().skip(1));
     let of_case = |line: &str| {
@@ -53,7 +53,7 @@ fn findings(percent: f64) -> Vec<Finding> {
         sorted.sort_by(f64::total_cmp);
         let (rounds, added) = (times.as_chunks().0, percent / 100.0 * sorted[sorted.len() / 2]);
         let measure = |seed| {
-            let stream = Stream(times[0].to_bits()).fork(seed);
+            let stream = Rng(times[0].to_bits()).fork(seed);
             let mut bench = Resampled { rounds, added, stream, draws: 0, elapsed: Duration::ZERO };
             measure::compare(&mut bench, &RULES).unwrap()
         };
@@ -65,9 +65,9 @@ fn findings(percent: f64) -> Vec<Finding> {
 #[test]
 fn recorded_noise_meets_the_targets() {
     let (equal, slower) = (findings(0.0), findings(2.0));
-    let count = |all: &[Finding], finding| all.iter().filter(|it| **it == finding).count();
-    let (alarms, inconclusive) = (count(&equal, Finding::Over), count(&equal, Finding::Inconclusive));
-    let (runs, caught) = (equal.len(), count(&slower, Finding::Over));
+    let count = |all: &[TimingOutcome], finding| all.iter().filter(|it| **it == finding).count();
+    let (alarms, inconclusive) = (count(&equal, TimingOutcome::Over), count(&equal, TimingOutcome::Inconclusive));
+    let (runs, caught) = (equal.len(), count(&slower, TimingOutcome::Over));
     let rates = format!("{runs} runs: {alarms} false alarms, {inconclusive} inconclusive, {caught} slowdowns caught");
     println!("{rates}");
     assert!(runs >= 1000 && alarms == 0 && 100 * inconclusive < runs && 100 * caught >= 99 * runs, "{rates}");

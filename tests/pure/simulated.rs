@@ -2,8 +2,8 @@
 
 use kernelgate::internal::{
     base::{Result, units::Micros},
-    measure::{Arm, Bench},
-    plan::random::Stream,
+    measure::{Arm, SampleSource},
+    plan::random::Rng,
 };
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ pub enum Disturbance {
     None,
     /// This share of samples takes up to three times as long.
     Spikes(f64),
-    /// A neighbour gets the card for about 2 ms after each 2 ms of ours, on this share of the occasions.
+    /// A neighbour gets the GPU for about 2 ms after each 2 ms of ours, on this share of the occasions.
     Slices(f64),
     /// The clock swings by this much, five times a second.
     Drift(f64),
@@ -52,7 +52,7 @@ impl Machine {
 
     /// Fresh allocations and loads, with a candidate that is slower by `percent`.
     pub fn bench(self, percent: f64, seed: u64) -> Simulated {
-        let random = Stream(0xbe7c).fork(seed);
+        let random = Rng(0xbe7c).fork(seed);
         let load = |arm| self.time * (1.0 + self.load_bias * random.fork(0).normal(arm));
         let times = [load(0), load(1), load(2) * (1.0 + percent / 100.0)];
         Simulated { machine: self, times, random, draws: 0, clock: 0.0, slice_left: 0.0, orders: Vec::new() }
@@ -62,7 +62,7 @@ impl Machine {
 pub struct Simulated {
     machine: Machine,
     times: [f64; 3],
-    random: Stream,
+    random: Rng,
     draws: u64,
     clock: f64,
     slice_left: f64,
@@ -113,7 +113,7 @@ impl Simulated {
     }
 }
 
-impl Bench for Simulated {
+impl SampleSource for Simulated {
     fn time(&mut self, order: &[Arm]) -> Result<Vec<Option<Micros>>> {
         self.clock += CALL;
         self.orders.extend(order);

@@ -2,12 +2,10 @@
 
 use kernelgate::internal::{
     base::{Digest, Real, settings::Settings},
-    plan::{CaseId, ElementType, OpId, Pattern, Seed, random::Stream},
-    run::{
-        examine::Checked,
-        protocol::{Description, Reply, Request},
-    },
+    case::check::CaseReport,
+    plan::{CaseId, ElementType, OpId, Pattern, Seed, random::Rng},
     store::outcome::Outcome,
+    worker::protocol::{Description, Reply, Request},
 };
 use std::path::PathBuf;
 
@@ -23,8 +21,7 @@ fn text(name: &str) -> String {
 #[test]
 fn the_generator_gives_the_bits_of_version_1() {
     let op = OpId { name: "op".to_owned(), dtype: Some(ElementType::F32) };
-    let stream =
-        |shape: &str| Stream::new(&CaseId { op: op.clone(), shape: shape.parse().unwrap() }, "x", Seed::DEFAULT);
+    let stream = |shape: &str| Rng::new(&CaseId { op: op.clone(), shape: shape.parse().unwrap() }, "x", Seed::DEFAULT);
     assert_eq!(stream("rows=4 cols=33"), stream("cols=33 rows=4"));
     let uniform = Pattern::Uniform { lo: Real(-8.0), hi: Real(8.0) };
     let patterns = [
@@ -69,6 +66,6 @@ fn messages_of_protocol_1_are_understood() {
     for request in requests {
         assert_eq!(serde_json::from_str::<Request>(request).unwrap().op.name, "twice");
     }
-    let [answer, error] = [answer, error].map(|line| serde_json::from_str::<Reply<Checked>>(line).unwrap().answer);
+    let [answer, error] = [answer, error].map(|line| serde_json::from_str::<Reply<CaseReport>>(line).unwrap().answer);
     assert_eq!((answer.unwrap().findings.len(), &*error.unwrap_err().cause), (1, "no GPU to run on"));
 }

@@ -3,9 +3,9 @@
 use kernelgate::{
     internal::{
         base::Result,
-        device::{DeviceChoice, Feed, stepper::Part},
+        case::{WorkerState, worker_state::open_device},
+        device::{DeviceChoice, InputSource, profile_runner::Part},
         plan::{Plan, Shape},
-        run::{Workbench, workbench::open_device},
     },
     prelude::*,
 };
@@ -25,7 +25,7 @@ fn plan(names: [Option<&'static str>; 5]) -> Result<Plan> {
         case.host("reduce", |_| Ok(()));
         stage(4);
     });
-    Workbench::new(DeviceChoice::Emulator, open_device)?.outline(&op.needs_gpu(), &Shape::default())
+    WorkerState::new(DeviceChoice::Emulator, open_device)?.outline(&op.needs_gpu(), &Shape::default())
 }
 
 #[test]
@@ -40,10 +40,13 @@ fn names_change_neither_a_plans_hash_nor_what_a_baseline_stores() {
 fn unnamed_steps_are_stages_of_their_own_and_idle_stages_are_none() {
     let plain = plan([None; 5]).unwrap();
     let steps = |name, first, end| (name, Part::Steps(first..end));
-    assert_eq!(Part::all(&plain, Feed::Resident), [steps("memset", 0, 1), steps("scale", 1, 2), steps("reduce", 2, 3)]);
+    assert_eq!(
+        Part::all(&plain, InputSource::Resident),
+        [steps("memset", 0, 1), steps("scale", 1, 2), steps("reduce", 2, 3)]
+    );
     let named = plan([None, Some("solve"), None, None, Some("nothing")]).unwrap();
     let fed = [("upload", Part::Upload), steps("memset", 0, 1), steps("solve", 1, 3), ("download", Part::Download)];
-    assert_eq!(Part::all(&named, Feed::Host), fed);
+    assert_eq!(Part::all(&named, InputSource::Host), fed);
 }
 
 #[test]

@@ -6,9 +6,9 @@ use kernelgate::{
         plan::{
             Array,
             ElementType::{self, *},
-            random::Stream,
+            random::Rng,
         },
-        verify::{self, Comparison, Expected, Leeway, Trivial},
+        verify::{self, Comparison, Expected, Leeway, TrivialOutput},
     },
 };
 
@@ -32,7 +32,7 @@ fn passes(element: ElementType, got: &[f64], want: &[f64], tolerance: Tolerance)
 /// `outputs` sums of `terms` terms between `low` and 1: as `add` makes them, and exactly.
 pub fn sums(outputs: u64, terms: u64, low: f64, add: impl Fn(f64, f64) -> f64) -> (Vec<f64>, Vec<f64>) {
     let sum = |output| {
-        let terms = (0..terms).map(|at| F32.round(low + (1.0 - low) * Stream(1).fork(output).unit(at)));
+        let terms = (0..terms).map(|at| F32.round(low + (1.0 - low) * Rng(1).fork(output).unit(at)));
         terms.fold((0.0, 0.0), |(got, want), term| (add(got, term), want + term))
     };
     (0..outputs).map(sum).unzip()
@@ -94,7 +94,7 @@ fn the_scale_of_a_large_sparse_output_is_found() {
 
 #[test]
 fn the_rounded_expectation_always_passes() {
-    let want: Vec<f64> = (0..600).map(|at| Stream(2).normal(at) * 1.3f64.powi(at as i32 - 300)).collect();
+    let want: Vec<f64> = (0..600).map(|at| Rng(2).normal(at) * 1.3f64.powi(at as i32 - 300)).collect();
     for element in [F64, F32, F16, Bf16, F8e4m3, F8e5m2, Cf32] {
         let tight = [Tolerance::absolute(0.0), Tolerance::ulps(0), Tolerance::normalised_mse(0.0)];
         for tolerance in every_tolerance().into_iter().chain(tight) {
@@ -193,7 +193,7 @@ fn leeway_widens_only_tolerances_that_follow_the_data() {
 
 #[test]
 fn one_wrong_value_is_found_in_any_chunk() {
-    let want: Vec<f64> = (0..200_001).map(|at| Stream(3).normal(at)).collect();
+    let want: Vec<f64> = (0..200_001).map(|at| Rng(3).normal(at)).collect();
     for index in [0, 65_535, 65_536, 200_000] {
         let mut got = want.clone();
         got[index] += 0.1;
@@ -221,11 +221,11 @@ fn a_check_that_a_trivial_output_would_pass_is_vacuous() {
     };
     let ramp: Vec<f64> = (0..10).map(|at| 100.0 + f64::from(at)).collect();
     let nudged: Vec<f64> = ramp.iter().map(|value| value + 1e-3).collect();
-    assert_eq!(vacuous(&[1e-6, 2e-6], None, Tolerance::absolute(1e-5)), Some(Trivial::Zeros));
-    assert_eq!(vacuous(&nudged, Some(&ramp), Tolerance::default()), Some(Trivial::Untouched));
-    assert_eq!(vacuous(&[NAN, NAN], None, Tolerance::default()), Some(Trivial::AllNan));
+    assert_eq!(vacuous(&[1e-6, 2e-6], None, Tolerance::absolute(1e-5)), Some(TrivialOutput::Zeros));
+    assert_eq!(vacuous(&nudged, Some(&ramp), Tolerance::default()), Some(TrivialOutput::Untouched));
+    assert_eq!(vacuous(&[NAN, NAN], None, Tolerance::default()), Some(TrivialOutput::AllNan));
     for tolerance in [Tolerance::relative(0.05), Tolerance::normalised_mse(1e-3)] {
-        assert!(matches!(vacuous(&ramp, None, tolerance), Some(Trivial::Constant(_))), "{tolerance}");
+        assert!(matches!(vacuous(&ramp, None, tolerance), Some(TrivialOutput::Constant(_))), "{tolerance}");
     }
     // A trivial output that is the right answer is no fault of the check.
     for right in [&ramp[..], &[0.0; 10], &[0.1; 10], &[5.0], &[]] {

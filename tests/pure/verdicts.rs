@@ -3,26 +3,27 @@
 use crate::simulated::{Disturbance::*, Machine};
 use kernelgate::internal::{
     base::units::{Micros, Percent},
-    measure::{self, Arm, Decision, Estimator, Finding, Paired, Rules},
+    measure::{self, Arm, Decision, Estimator, PairedTiming, StoppingRule, TimingOutcome},
 };
 use std::{collections::HashMap, time::Duration};
 
-pub const RULES: Rules = Rules { budget: Percent(1.0), floor: Micros(0.1), time_cap: Duration::from_secs(3) };
+pub const RULES: StoppingRule =
+    StoppingRule { budget: Percent(1.0), floor: Micros(0.1), time_cap: Duration::from_secs(3) };
 const SHORT: Machine = Machine::quiet(10.0, 0.012, 0.001);
 const MIDDLE: Machine = Machine::quiet(250.0, 0.002, 0.0003);
 const LONG: Machine = Machine::quiet(5000.0, 0.001, 0.0003);
 
-fn once(machine: Machine, percent: f64, seed: u64) -> Paired {
+fn once(machine: Machine, percent: f64, seed: u64) -> PairedTiming {
     measure::compare(&mut machine.bench(percent, seed), &RULES).unwrap()
 }
 
-fn gate(machine: Machine, percent: f64, seed: u64) -> (Finding, f64) {
+fn gate(machine: Machine, percent: f64, seed: u64) -> (TimingOutcome, f64) {
     decided(seed, |seed| once(machine, percent, seed))
 }
 
 /// The final finding of measurements that each get a seed of their own, and the time spent on it.
-pub fn decided(seed: u64, measure: impl Fn(u64) -> Paired) -> (Finding, f64) {
-    let mut all: Vec<Paired> = Vec::new();
+pub fn decided(seed: u64, measure: impl Fn(u64) -> PairedTiming) -> (TimingOutcome, f64) {
+    let mut all: Vec<PairedTiming> = Vec::new();
     loop {
         match measure::decide(&all) {
             Decision::MeasureAgain => all.push(measure(4 * seed + all.len() as u64)),
@@ -33,14 +34,16 @@ pub fn decided(seed: u64, measure: impl Fn(u64) -> Paired) -> (Finding, f64) {
 
 /// Holds a machine to the targets, and prints its row of the table in `docs/verdicts.md`.
 fn holds(name: &str, machine: Machine, runs: u64, most_inconclusive: Percent, least_caught: Percent) {
-    let share = |gates: &[(Finding, f64)], is: fn(Finding) -> bool| {
+    let share = |gates: &[(TimingOutcome, f64)], is: fn(TimingOutcome) -> bool| {
         Percent(100.0 * gates.iter().filter(|gate| is(gate.0)).count() as f64 / runs as f64)
     };
     let mut equal: Vec<_> = (0..runs).map(|seed| gate(machine, 0.0, seed)).collect();
     let slower: Vec<_> = (runs..2 * runs).map(|seed| gate(machine, 2.0, seed)).collect();
     equal.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let (alarms, caught) = (share(&equal, |is| is == Finding::Over), share(&slower, |is| is == Finding::Over));
-    let (inconclusive, passed) = (share(&equal, |is| is == Finding::Inconclusive), share(&slower, Finding::passes));
+    let (alarms, caught) =
+        (share(&equal, |is| is == TimingOutcome::Over), share(&slower, |is| is == TimingOutcome::Over));
+    let (inconclusive, passed) =
+        (share(&equal, |is| is == TimingOutcome::Inconclusive), share(&slower, TimingOutcome::passes));
     let median = Micros(equal[equal.len() / 2].1);
     println!("| {name} | {runs} | {alarms} | {inconclusive} | {caught} | {passed} | {median} |");
     assert_eq!(alarms, Percent(0.0), "{name}");
@@ -48,7 +51,7 @@ fn holds(name: &str, machine: Machine, runs: u64, most_inconclusive: Percent, le
 }
 
 #[test]
-fn error_rates_on_a_quiet_card() {
+fn error_rates_on_a_quiet_gpu() {
     for (name, machine, runs) in [
         ("10 µs, quiet", SHORT, 1000),
         ("250 µs, quiet", MIDDLE, 1000),
@@ -62,7 +65,7 @@ fn error_rates_on_a_quiet_card() {
 }
 
 #[test]
-fn error_rates_on_a_busy_card() {
+fn error_rates_on_a_busy_gpu() {
     for (name, machine, runs) in [
         ("10 µs, 20 % spikes", SHORT.with(Spikes(0.2)), 1000),
         ("50 µs, 3 % jitter", Machine::quiet(50.0, 0.03, 0.0005), 300),
@@ -83,7 +86,7 @@ fn error_rates_on_a_busy_card() {
 #[test]
 fn a_kernel_that_is_always_sliced_raises_no_alarm_and_shows_larger_slowdowns() {
     let machine = LONG.with(Slices(1.0));
-    let over = |percent| (0..100).filter(|&seed| gate(machine, percent, seed).0 == Finding::Over).count();
+    let over = |percent| (0..100).filter(|&seed| gate(machine, percent, seed).0 == TimingOutcome::Over).count();
     println!("5 ms, always sliced: of 100, over at 0, 2 and 5 %: {:?}", [0.0, 2.0, 5.0].map(over));
     assert_eq!([0.0, 5.0].map(over), [0, 100]);
 }
@@ -116,12 +119,15 @@ fn the_floor_widens_the_budget_of_a_tiny_kernel() {
     let tiny = Machine::quiet(2.0, 0.02, 0.003);
     let paired = once(tiny, 3.0, 1);
     assert!((paired.effective_budget.0 - 5.0).abs() < 0.1, "{paired:?}");
-    assert_eq!((paired.finding, gate(tiny, 8.0, 1).0), (Finding::WithinBudget, Finding::Over));
+    assert_eq!((paired.finding, gate(tiny, 8.0, 1).0), (TimingOutcome::WithinBudget, TimingOutcome::Over));
 }
 
 #[test]
 fn faster_means_by_more_than_the_budget() {
-    assert_eq!([-0.5, -3.0].map(|percent| once(SHORT, percent, 1).finding), [Finding::WithinBudget, Finding::Faster]);
+    assert_eq!(
+        [-0.5, -3.0].map(|percent| once(SHORT, percent, 1).finding),
+        [TimingOutcome::WithinBudget, TimingOutcome::Faster]
+    );
 }
 
 #[test]
@@ -133,7 +139,8 @@ fn identical_samples_leave_an_interval() {
 
 #[test]
 fn a_candidate_that_stalls_now_and_then_is_not_taken_for_noise() {
-    let over = (0..100).filter(|&seed| gate(MIDDLE.with(CandidateStalls(0.2)), 0.0, seed).0 == Finding::Over).count();
+    let over =
+        (0..100).filter(|&seed| gate(MIDDLE.with(CandidateStalls(0.2)), 0.0, seed).0 == TimingOutcome::Over).count();
     assert!(over >= 90, "{over}");
 }
 
@@ -141,7 +148,7 @@ fn a_candidate_that_stalls_now_and_then_is_not_taken_for_noise() {
 fn a_noisy_control_is_inconclusive_at_the_cap() {
     let paired = once(MIDDLE.with(SlowControl(0.05)), 0.0, 1);
     assert!((4.5..5.5).contains(&paired.control.0));
-    assert_eq!(paired.finding, Finding::Inconclusive);
+    assert_eq!(paired.finding, TimingOutcome::Inconclusive);
     assert!((2.9e6..3.1e6).contains(&paired.measuring_time.0));
 }
 
@@ -161,7 +168,7 @@ fn the_estimator_and_the_two_modes_flag_follow_the_samples() {
 #[test]
 fn a_lost_timestamp_voids_its_round_and_a_dead_timer_is_an_error() {
     let paired = once(MIDDLE.with(Losses(0.2)), 0.0, 1);
-    assert!(paired.void_rounds > 0 && paired.rounds >= 24 && paired.finding == Finding::WithinBudget);
+    assert!(paired.void_rounds > 0 && paired.rounds >= 24 && paired.finding == TimingOutcome::WithinBudget);
     assert!(paired.samples.as_flattened().iter().all(|time| time.0 > 240.0));
     let error = measure::compare(&mut MIDDLE.with(Losses(1.0)).bench(0.0, 1), &RULES).unwrap_err();
     assert!(error.cause.contains("missed a timestamp"), "{error}");
@@ -169,20 +176,20 @@ fn a_lost_timestamp_voids_its_round_and_a_dead_timer_is_an_error() {
 
 #[test]
 fn with_no_time_at_all_one_block_is_run_and_the_result_can_be_stored() {
-    let rules = Rules { time_cap: Duration::ZERO, ..RULES };
+    let rules = StoppingRule { time_cap: Duration::ZERO, ..RULES };
     for seed in 0..200 {
         let paired = measure::compare(&mut LONG.with(Slices(0.5)).bench(0.0, seed), &rules).unwrap();
         assert_eq!(paired.rounds, 6);
-        assert_eq!(serde_json::from_str::<Paired>(&serde_json::to_string(&paired).unwrap()).unwrap(), paired);
+        assert_eq!(serde_json::from_str::<PairedTiming>(&serde_json::to_string(&paired).unwrap()).unwrap(), paired);
     }
 }
 
 #[test]
 fn a_regression_takes_two_findings_and_a_pass_a_majority() {
-    use Finding::{Inconclusive as Noisy, Over, WithinBudget as Pass};
+    use TimingOutcome::{Inconclusive as Noisy, Over, WithinBudget as Pass};
     let model = once(MIDDLE, 0.0, 1);
-    let decide = |findings: &[Finding]| {
-        let all: Vec<_> = findings.iter().map(|&finding| Paired { finding, ..model.clone() }).collect();
+    let decide = |findings: &[TimingOutcome]| {
+        let all: Vec<_> = findings.iter().map(|&finding| PairedTiming { finding, ..model.clone() }).collect();
         match measure::decide(&all) {
             Decision::Final { finding, .. } => Some(finding),
             Decision::MeasureAgain => Option::None,

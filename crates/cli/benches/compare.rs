@@ -11,9 +11,9 @@ use std::{
 const ROWS: [usize; 3] = [100_000, 300_000, 1_000_000];
 const ROUNDS: usize = 3;
 /// For the smallest logs.
-const MOST_SECONDS: f64 = 2.0;
+const MAX_SECONDS: f64 = 2.0;
 /// The cost of a row in the largest logs, over that in the smallest.
-const MOST_GROWTH: f64 = 1.5;
+const MAX_GROWTH: f64 = 1.5;
 
 fn main() -> ExitCode {
     let costs = ROWS.map(|rows| {
@@ -27,7 +27,7 @@ fn main() -> ExitCode {
         [seconds, mib]
     });
     let growth = [0, 1].map(|cost| costs[2][cost] / costs[0][cost] * ROWS[0] as f64 / ROWS[2] as f64);
-    let is_met = costs[0][0] < MOST_SECONDS && growth.iter().all(|growth| *growth < MOST_GROWTH);
+    let is_met = costs[0][0] < MAX_SECONDS && growth.iter().all(|growth| *growth < MAX_GROWTH);
     println!("a row of the largest takes {:.2} times the time and {:.2} times the memory", growth[0], growth[1]);
     println!("the targets are {}", if is_met { "met" } else { "missed" });
     ExitCode::from(u8::from(!is_met))

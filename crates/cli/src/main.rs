@@ -1,35 +1,15 @@
 //! `cargo kernelgate`: the command line of kernelgate.
 
-mod ab;
-mod calibration;
-mod campaign;
-mod clock;
+mod bench;
 mod commands;
-mod comparison;
 mod dashboard;
-mod figures;
-mod git;
-mod history;
-mod init;
-mod journal;
-mod machine;
+mod gate;
+mod install;
 #[cfg(test)]
 mod manual;
-mod mutation;
 mod output;
-mod profile;
-mod prose;
-mod pull_request;
-mod review;
-mod revision;
-mod setup;
-mod sheet;
-mod statistics;
-mod suites;
-mod summary;
-mod testing;
-mod tuning;
-mod workspace;
+mod plots;
+mod project;
 
 use clap::Parser;
 use std::{env, process::ExitCode};

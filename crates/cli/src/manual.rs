@@ -65,9 +65,10 @@ fn every_link_leads_to_a_file() {
 
 #[test]
 fn the_oldest_nextest_is_the_same_everywhere() {
-    let oldest = crate::testing::OLDEST_NEXTEST;
+    let oldest = crate::gate::testing::OLDEST_NEXTEST;
     assert!(include_str!("../../../README.md").contains(&format!("nextest {oldest} or later")));
-    for settings in [include_str!("../../../.config/nextest.toml"), include_str!("init/templates/nextest.toml")] {
+    for settings in [include_str!("../../../.config/nextest.toml"), include_str!("install/init/templates/nextest.toml")]
+    {
         assert!(settings.contains(&format!("required = \"{oldest}\"")));
     }
 }

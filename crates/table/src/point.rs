@@ -3,7 +3,7 @@
 use crate::Error;
 use std::{fmt, str::FromStr};
 
-const MOST_AXES: usize = 32;
+const MAX_AXES: usize = 32;
 
 /// A shape such as `m=64 n=128`, or a pick such as `family=tiled tile=32`. `==` ignores the order of the axes.
 #[derive(Clone, Debug, Default)]
@@ -103,7 +103,7 @@ impl FromStr for Point {
             let (axis, value) = word.split_once('=').filter(|(axis, _)| is_name(axis)).unwrap_or_default();
             match value.parse() {
                 _ if point.get(axis).is_some() => Err(invalid("an axis is given twice")),
-                _ if point.0.len() == MOST_AXES => Err(invalid("it has more than 32 axes")),
+                _ if point.0.len() == MAX_AXES => Err(invalid("it has more than 32 axes")),
                 Ok(size) => Ok(point.with_size(axis, size)),
                 _ if is_name(value) && value.starts_with(|c: char| c.is_ascii_alphabetic()) => {
                     Ok(point.with_choice(axis, value))

@@ -4,7 +4,7 @@ use kernelgate_table::{Point, Table};
 
 const TEXT: &str = r#"format = 1
 op = "gemm::f32"
-device = "Card"
+device = "GPU"
 cells = [
     { shape = "m=64 n=64 mode=fast", pick = "tile=16" },
     { shape = "m=256 n=64 mode=fast", pick = "tile=32" },

@@ -6,7 +6,7 @@ use cudarc::{
 };
 use std::{error::Error, sync::Arc};
 
-const MOST_BLOCKS: u32 = 1024;
+const MAX_BLOCKS: u32 = 1024;
 
 /// Scales vectors to unit length.
 pub struct Normaliser {
@@ -36,7 +36,7 @@ impl Normaliser {
     ) -> Result<(), DriverError> {
         assert_eq!(x.len(), y.len());
         let n = i32::try_from(x.len()).expect("a vector has under 2³¹ elements");
-        let blocks = n.unsigned_abs().div_ceil(self.block).min(MOST_BLOCKS);
+        let blocks = n.unsigned_abs().div_ceil(self.block).min(MAX_BLOCKS);
         if self.partials.len() != blocks as usize {
             self.partials = stream.alloc_zeros(blocks as usize)?;
             self.workspace_requests += 1;

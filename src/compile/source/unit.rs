@@ -15,7 +15,7 @@ use std::{
 };
 
 const FILE_LIMIT: Bytes = Bytes(256 << 20);
-const MOST_HEADERS: usize = 20_000;
+const MAX_HEADERS: usize = 20_000;
 
 /// The text that the compiler gets for the file at a path, whatever is on disk.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,8 +114,8 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn add(&mut self, path: &Path, bytes: Vec<u8>) -> Result<usize> {
-        if self.files.len() > MOST_HEADERS {
-            return Err(compile_error(format!("{} includes over {MOST_HEADERS} headers", self.files[0].label)));
+        if self.files.len() > MAX_HEADERS {
+            return Err(compile_error(format!("{} includes over {MAX_HEADERS} headers", self.files[0].label)));
         }
         let text = text_of(&bytes, path)?;
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());

@@ -1,12 +1,12 @@
 //! Timing the control workloads.
 
 use super::{
-    card::Context,
+    context::Context,
     driver::{Allocation, Event, Launch},
 };
 use crate::{
     base::{Result, units::Micros},
-    measure::Controls,
+    measure::ControlTimes,
 };
 use std::time::Instant;
 
@@ -15,12 +15,12 @@ const SAMPLES: usize = 24;
 const MEMORY_PASSES: usize = 4;
 const LAUNCHES: usize = 32;
 
-pub fn measure(context: &Context) -> Result<Controls> {
+pub fn measure(context: &Context) -> Result<ControlTimes> {
     let Context { stream, utility, .. } = context;
     let zeros = Allocation::new(utility.eviction_bytes)?;
     stream.memset(zeros.0, 0, utility.eviction_bytes)?;
     let [start, end] = [Event::new()?, Event::new()?];
-    let on_card = |launch: &Launch, passes: usize| {
+    let on_gpu = |launch: &Launch, passes: usize| {
         let hold = utility.hold(*stream)?;
         stream.record(&start)?;
         (0..passes).try_for_each(|_| stream.launch(launch))?;
@@ -30,9 +30,9 @@ pub fn measure(context: &Context) -> Result<Controls> {
         Ok(f64::from(end.milliseconds_since(&start)?) * 1e3)
     };
     let (spin, read, empty) = (utility.spin(zeros.0), utility.evict(zeros.0), utility.end());
-    Ok(Controls {
-        compute: typical(|| on_card(&spin, 1))?,
-        memory: typical(|| on_card(&read, MEMORY_PASSES))?,
+    Ok(ControlTimes {
+        compute: typical(|| on_gpu(&spin, 1))?,
+        memory: typical(|| on_gpu(&read, MEMORY_PASSES))?,
         launch: typical(|| {
             let start = Instant::now();
             (0..LAUNCHES).try_for_each(|_| stream.launch(&empty))?;

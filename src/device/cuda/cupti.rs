@@ -1,10 +1,10 @@
-//! CUPTI's activity records: the card's own timestamps, and the calls that were made to CUDA.
+//! CUPTI's activity records: the GPU's own timestamps, and the calls that were made to CUDA.
 
 use super::records::{self, Record};
 use crate::{
     base::{Error, ErrorKind, Result, text::count},
     device::{
-        stepper::UNDER_PROFILER,
+        profile_runner::UNDER_PROFILER,
         trace::{Call, Recording},
     },
 };
@@ -77,7 +77,7 @@ pub struct Cupti {
 /// How much is recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
-    /// What the card does.
+    /// What the GPU does.
     Card,
     /// Calls and allocations too, which slows the host.
     Everything,
@@ -158,7 +158,7 @@ impl Recorder {
         checked(unsafe { (self.cupti.timestamp)(&mut now) }).map(|()| now)
     }
 
-    /// What was recorded since the last call. The card must be idle.
+    /// What was recorded since the last call. The GPU must be idle.
     pub fn drain(&self) -> Result<Recording> {
         // SAFETY: the call takes a value only.
         checked(unsafe { (self.cupti.flush)(FLUSH_FORCED) })?;

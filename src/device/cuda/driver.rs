@@ -1,6 +1,6 @@
 //! The driver calls that we use, checked and safe.
 //!
-//! Device addresses are plain numbers here: a wrong one faults the card, and cannot corrupt the host.
+//! Device addresses are plain numbers here: a wrong one faults the GPU, and cannot corrupt the host.
 
 mod hopper;
 mod loading;
@@ -53,7 +53,7 @@ impl From<Status> for Error {
     fn from(status: Status) -> Self {
         match status.code() {
             Status::OUT_OF_MEMORY => Error::new(ErrorKind::OutOfMemory, "the GPU is out of memory")
-                .next("free the card of other programs, or run fewer tests at once"),
+                .next("free the GPU of other programs, or run fewer tests at once"),
             _ => Error::new(ErrorKind::Device, format!("{} failed: {status}", status.call)),
         }
     }
@@ -92,12 +92,12 @@ unsafe fn function<F: Copy>(name: &'static str) -> Result<F> {
     found.map(|symbol| *symbol).ok_or(Status { call: name, code: sys::CUresult::CUDA_ERROR_NOT_SUPPORTED })
 }
 
-/// A card, before any context exists on it.
+/// A GPU, before any context exists on it.
 #[derive(Clone, Copy, Debug)]
-pub struct Gpu(sys::CUdevice);
+pub struct CuDevice(sys::CUdevice);
 
-impl Gpu {
-    /// Starts the driver, and counts its cards. [`library`] must have found it.
+impl CuDevice {
+    /// Starts the driver, and counts its GPUs. [`library`] must have found it.
     pub fn count() -> Result<usize> {
         let mut count = 0;
         // SAFETY: the pointer is to a live integer.
@@ -137,14 +137,14 @@ impl Gpu {
         unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, self.0)) }.map(|()| value as usize)
     }
 
-    /// Makes the card's primary context this thread's, for good. The user's own host code shares it.
-    pub fn enter(self) -> Result<Current> {
+    /// Makes the GPU's primary context this thread's, for good. The user's own host code shares it.
+    pub fn enter(self) -> Result<PrimaryContext> {
         let mut context = ptr::null_mut();
         // SAFETY: the first call makes the handle that the second takes.
         unsafe {
             call!(cuDevicePrimaryCtxRetain(&mut context, self.0)).and_then(|()| call!(cuCtxSetCurrent(context)))
         }?;
-        Ok(Current(context))
+        Ok(PrimaryContext(context))
     }
 
     fn memory_properties(self) -> MemoryProperties {
@@ -163,9 +163,9 @@ impl Gpu {
 
 /// The context that we work in.
 #[derive(Clone, Copy, Debug)]
-pub struct Current(sys::CUcontext);
+pub struct PrimaryContext(sys::CUcontext);
 
-impl Current {
+impl PrimaryContext {
     /// Makes it this thread's again, after code that may have chosen another.
     pub fn restore(self) -> Result<()> {
         // SAFETY: the context was retained for good.
@@ -241,8 +241,8 @@ impl Mapping {
     /// Addresses cost nothing, and a wide guard also catches an access that is whole rows out.
     const GUARD: usize = 256 << 20;
 
-    /// `bytes` is a multiple of [`Gpu::page_bytes`].
-    pub fn new(gpu: Gpu, bytes: usize) -> Result<Self> {
+    /// `bytes` is a multiple of [`CuDevice::page_bytes`].
+    pub fn new(gpu: CuDevice, bytes: usize) -> Result<Self> {
         let (mut base, mut pages, properties) = (0, 0, gpu.memory_properties());
         let read_and_write = [1, gpu.0, 3];
         // SAFETY: the structs have the layouts that the driver expects, as asserted above.

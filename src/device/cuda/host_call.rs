@@ -1,15 +1,15 @@
 //! Calling the user's own code, which may fail, panic or never return.
 
-use super::{card::Context, driver};
+use super::{context::Context, driver};
 use crate::{
     base::{Error, ErrorKind, Result, panic, watchdog::Watch},
-    op::host_code::{Gpu, HostCode, HostResult, Left, Running},
+    op::host_code::{Gpu, HostCode, HostOutputs, HostResult, HostStepFn},
     plan::{BufferId, Plan, Pointer},
 };
 use std::{cell::RefCell, time::Duration};
 
 /// A setup may load a large library from a cold disk, or compile.
-const LEAST_SETUP_LIMIT: Duration = Duration::from_secs(60);
+const MIN_SETUP_LIMIT: Duration = Duration::from_secs(60);
 
 /// A host step on the buffers of one stage.
 pub struct HostCall<'a> {
@@ -19,7 +19,7 @@ pub struct HostCall<'a> {
     /// The step, as messages name it.
     title: String,
     gpu: Gpu,
-    running: RefCell<Option<Running>>,
+    running: RefCell<Option<HostStepFn>>,
 }
 
 impl<'a> HostCall<'a> {
@@ -33,7 +33,7 @@ impl<'a> HostCall<'a> {
     pub fn prepare(&self, limit: Duration) -> Result<()> {
         if self.running.borrow().is_none() {
             let title = format!("the setup of `{}`", self.code.name);
-            let _watch = watch(&title, limit.max(LEAST_SETUP_LIMIT));
+            let _watch = watch(&title, limit.max(MIN_SETUP_LIMIT));
             self.context.settle()?;
             self.running.replace(Some(self.caught(&title, || (self.code.setup)(&self.gpu)).inspect_err(give_up)?));
             self.context.settle()?;
@@ -49,7 +49,7 @@ impl<'a> HostCall<'a> {
             return std::mem::forget(running);
         }
         let title = format!("dropping the state of `{}`", self.code.name);
-        let _watch = watch(&title, LEAST_SETUP_LIMIT);
+        let _watch = watch(&title, MIN_SETUP_LIMIT);
         if let Err(error) = panic::catch(&title, || drop(running)) {
             eprintln!("warning: {}", error.cause);
         }
@@ -73,7 +73,7 @@ impl<'a> HostCall<'a> {
     }
 
     /// What the step has left since this was last asked.
-    pub fn take_left(&self) -> Left {
+    pub fn take_left(&self) -> HostOutputs {
         self.gpu.take_left()
     }
 

@@ -1,7 +1,7 @@
-//! A program with its code on the card and its pointers resolved.
+//! A program with its code on the GPU and its pointers resolved.
 
 use super::{
-    card::Context,
+    context::Context,
     driver::{self, Address, Allocation, FunctionAttribute::*, Launch, Module, Stream},
     host_call::{self, HostCall},
     variables::Variables,
@@ -13,7 +13,7 @@ use crate::{
 };
 use std::{cell::RefCell, rc::Rc, sync::Arc, time::Duration};
 
-/// The most blocks that a cluster has on every card that has clusters.
+/// The most blocks that a cluster has on every GPU that has clusters.
 const PORTABLE_CLUSTER: usize = 8;
 
 /// Modules by the image that they were loaded from.
@@ -63,7 +63,7 @@ impl Action<'_> {
     }
 }
 
-pub struct Loaded<'a> {
+pub struct LoadedProgram<'a> {
     pub plan: &'a Plan,
     /// Each step that does anything.
     pub actions: Vec<(&'a Step, Action<'a>)>,
@@ -72,7 +72,7 @@ pub struct Loaded<'a> {
     _tables: Vec<Allocation>,
 }
 
-impl<'a> Loaded<'a> {
+impl<'a> LoadedProgram<'a> {
     pub fn new(
         context: &'a Context,
         program: &'a Program,
@@ -123,7 +123,7 @@ impl<'a> Loaded<'a> {
         self.hosts().try_for_each(|host| host.prepare(time_limit))
     }
 
-    /// The time limit of one run that may wait for the card.
+    /// The time limit of one run that may wait for the GPU.
     pub fn watch(&self, time_limit: Duration) -> Watch {
         match self.hosts().next() {
             Some(_) => host_call::watch(&list(self.hosts().map(HostCall::title), 3), time_limit),

@@ -1,6 +1,6 @@
 //! Placing a buffer: against a guard page, or as a program would.
 
-use super::driver::{self, Address, Allocation, DeviceAttribute, Gpu, Mapping, Status};
+use super::driver::{self, Address, Allocation, CuDevice, DeviceAttribute, Mapping, Status};
 use crate::{
     base::{Error, ErrorKind, Result, units::Bytes},
     device::Placement,
@@ -10,14 +10,14 @@ use std::{cell::RefCell, ops::Range};
 
 /// One-page mappings are kept for the next shape, since making one costs more than checking a small shape.
 pub struct Pool {
-    gpu: Gpu,
-    /// `None` on a card that cannot map pages, which then has poisoned slack but no guards.
+    gpu: CuDevice,
+    /// `None` on a GPU that cannot map pages, which then has poisoned slack but no guards.
     page_bytes: Option<usize>,
     spare: RefCell<Vec<Mapping>>,
 }
 
-/// A buffer on the card.
-pub struct Placed<'pool> {
+/// A buffer on the GPU.
+pub struct PlacedBuffer<'pool> {
     pub buffer: Range<Address>,
     /// The buffer and its slack: all that can be touched without a fault.
     pub extent: Range<Address>,
@@ -31,13 +31,13 @@ enum Backing {
 }
 
 impl Pool {
-    pub fn new(gpu: Gpu) -> Self {
+    pub fn new(gpu: CuDevice) -> Self {
         let can_map = gpu.attribute(DeviceAttribute::CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED);
         let page_bytes = can_map.is_ok_and(|yes| yes == 1).then(|| gpu.page_bytes().ok()).flatten();
         Self { gpu, page_bytes, spare: RefCell::default() }
     }
 
-    pub fn place(&self, spec: &BufferSpec, placement: Placement) -> Result<Placed<'_>> {
+    pub fn place(&self, spec: &BufferSpec, placement: Placement) -> Result<PlacedBuffer<'_>> {
         let bytes = spec.storage_bytes();
         let (backing, extent, start) = match (placement, self.page_bytes) {
             (Placement::Timed | Placement::Exact { .. }, _) | (_, None) => {
@@ -63,11 +63,11 @@ impl Pool {
             }
         };
         let start = extent.start + start as u64;
-        Ok(Placed { buffer: start..start + bytes as u64, extent, backing: Some(backing), pool: self })
+        Ok(PlacedBuffer { buffer: start..start + bytes as u64, extent, backing: Some(backing), pool: self })
     }
 }
 
-impl Drop for Placed<'_> {
+impl Drop for PlacedBuffer<'_> {
     fn drop(&mut self) {
         if let Some(Backing::Mapped(mapping)) = self.backing.take()
             && Some(mapping.bytes) == self.pool.page_bytes
@@ -83,7 +83,7 @@ fn refused(spec: &BufferSpec, status: Status) -> Error {
             let [needed, free, total] = [spec.storage_bytes(), free, total].map(|bytes| Bytes(bytes as u64));
             let cause =
                 format!("the GPU is out of memory: `{}` needs {needed}, and {free} of {total} is free", spec.name);
-            Error::new(ErrorKind::OutOfMemory, cause).next("use a smaller shape, or free the card of other programs")
+            Error::new(ErrorKind::OutOfMemory, cause).next("use a smaller shape, or free the GPU of other programs")
         }
         _ => status.into(),
     }

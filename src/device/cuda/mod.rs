@@ -1,25 +1,25 @@
-//! An NVIDIA card, through the driver API. The driver is loaded at run time.
+//! An NVIDIA GPU, through the driver API. The driver is loaded at run time.
 //!
 //! `driver`, `cupti`, `nvml` and `records` are the foreign boundary: they hold every `unsafe` block.
 
-mod card;
+mod context;
 mod controls;
-mod courier;
 mod cupti;
 mod driver;
+mod helper_kernels;
 mod host_call;
 mod loaded;
 mod memory;
 mod nvml;
-mod own_clock;
+mod preemption;
+mod profile_runner;
 mod records;
 mod restore;
-mod stage;
-mod stepper;
+mod session;
 mod timing;
 mod tracing;
-mod utility;
+mod transfers;
 mod variables;
 
-pub use card::{Card, seems_present};
+pub use context::{CudaDevice, seems_present};
 pub use driver::hide_stubs;

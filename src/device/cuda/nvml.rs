@@ -1,6 +1,6 @@
-//! Asking NVML about the card. It comes with the driver, and is loaded at run time.
+//! Asking NVML about the GPU. It comes with the driver, and is loaded at run time.
 
-use crate::device::Surroundings;
+use crate::device::GpuConditions;
 use libloading::Library;
 use std::{
     cell::LazyCell,
@@ -9,7 +9,7 @@ use std::{
 
 const SUCCESS: c_int = 0;
 const INSUFFICIENT_SIZE: c_int = 7;
-const MOST_PROCESSES: usize = 256;
+const MAX_PROCESSES: usize = 256;
 
 /// `nvmlDevice_t`, an opaque pointer that any thread may use.
 type Handle = usize;
@@ -20,22 +20,22 @@ type ProcessInfo = [u64; 4];
 pub struct Monitor(LazyCell<Option<Nvml>, Box<dyn FnOnce() -> Option<Nvml>>>);
 
 impl Monitor {
-    /// `uuid` is the card's 32 hexadecimal digits.
+    /// `uuid` is the GPU's 32 hexadecimal digits.
     pub fn start(uuid: String) -> Self {
         let thread = std::thread::Builder::new().spawn(move || Nvml::open(&uuid));
         Self(LazyCell::new(Box::new(|| thread.ok()?.join().ok()?)))
     }
 
     /// `None` where NVML is missing or will not tell.
-    pub fn look(&self) -> Option<Surroundings> {
+    pub fn look(&self) -> Option<GpuConditions> {
         let nvml = self.0.as_ref()?;
-        Some(Surroundings::from_nvml(nvml.processes()?, nvml.clock_reasons().unwrap_or(0)))
+        Some(GpuConditions::from_nvml(nvml.processes()?, nvml.clock_reasons().unwrap_or(0)))
     }
 }
 
 struct Nvml {
     library: Library,
-    card: Handle,
+    gpu: Handle,
 }
 
 impl Nvml {
@@ -48,21 +48,21 @@ impl Nvml {
             let starts = |library: &Library| library.get::<Init>(b"nvmlInit_v2").is_ok_and(|init| init() == SUCCESS);
             let library = super::driver::load_working("libnvidia-ml.so.1", starts).ok()?;
             let by_uuid = *library.get::<ByUuid>(b"nvmlDeviceGetHandleByUUID").ok()?;
-            let card = ["GPU", "MIG"].into_iter().find_map(|kind| {
-                let (name, mut card) = (CString::new(format!("{kind}-{groups}")).ok()?, 0);
-                (by_uuid(name.as_ptr(), &mut card) == SUCCESS).then_some(card)
+            let gpu = ["GPU", "MIG"].into_iter().find_map(|kind| {
+                let (name, mut gpu) = (CString::new(format!("{kind}-{groups}")).ok()?, 0);
+                (by_uuid(name.as_ptr(), &mut gpu) == SUCCESS).then_some(gpu)
             });
-            Some(Self { library, card: card? })
+            Some(Self { library, gpu: gpu? })
         }
     }
 
     fn processes(&self) -> Option<usize> {
         type List = unsafe extern "C" fn(Handle, *mut c_uint, *mut ProcessInfo) -> c_int;
-        let (mut count, mut infos) = (MOST_PROCESSES as c_uint, [ProcessInfo::default(); MOST_PROCESSES]);
+        let (mut count, mut infos) = (MAX_PROCESSES as c_uint, [ProcessInfo::default(); MAX_PROCESSES]);
         // SAFETY: that is the function's type, and it writes at most `count` entries.
         let status = unsafe {
             let list = self.library.get::<List>(b"nvmlDeviceGetComputeRunningProcesses_v3").ok()?;
-            list(self.card, &mut count, infos.as_mut_ptr())
+            list(self.gpu, &mut count, infos.as_mut_ptr())
         };
         matches!(status, SUCCESS | INSUFFICIENT_SIZE).then_some(count as usize)
     }
@@ -74,7 +74,7 @@ impl Nvml {
         let mut mask = 0;
         // SAFETY: the function has that type under its new name and its old, and the pointer is to a live integer.
         let status =
-            unsafe { names.into_iter().find_map(|name| self.library.get::<Reasons>(name).ok())?(self.card, &mut mask) };
+            unsafe { names.into_iter().find_map(|name| self.library.get::<Reasons>(name).ok())?(self.gpu, &mut mask) };
         (status == SUCCESS).then_some(mask)
     }
 }

@@ -5,7 +5,7 @@
 
 use crate::{
     compile::source_name,
-    device::trace::{Activity, Call, Deed, Direction, Launched, MemoryEvent, Span},
+    device::trace::{Activity, ActivityKind, Call, Direction, MemoryEvent, Span, TracedLaunch},
     plan::Dim3,
 };
 use std::{
@@ -54,23 +54,23 @@ pub unsafe fn parse(record: *const u8, version: u32) -> Option<Record> {
             CONCURRENT_KERNEL => {
                 let symbol = word(104) as *const c_char;
                 let symbol = if symbol.is_null() { c"" } else { CStr::from_ptr(symbol) };
-                let launched = Launched {
+                let launched = TracedLaunch {
                     kernel: source_name(&symbol.to_string_lossy()),
                     grid: sizes(52),
                     block: sizes(64),
                     cluster: sizes(176),
                     shared_bytes: half(76) as usize + half(80) as usize,
                 };
-                activity(Deed::Kernel(launched), 48, 92)
+                activity(ActivityKind::Kernel(launched), 48, 92)
             }
             MEMCPY => {
                 let batched = (version >= BATCHES_FROM).then(|| word(88)).filter(|copies| *copies > 1);
-                activity(Deed::Copy { direction: direction(*record.add(4)), bytes: word(8), batched }, 40, 44)
+                activity(ActivityKind::Copy { direction: direction(*record.add(4)), bytes: word(8), batched }, 40, 44)
             }
             PEER_MEMCPY => {
-                activity(Deed::Copy { direction: Direction::OnDevice, bytes: word(8), batched: None }, 40, 60)
+                activity(ActivityKind::Copy { direction: Direction::OnDevice, bytes: word(8), batched: None }, 40, 60)
             }
-            MEMSET => activity(Deed::Memset { bytes: word(8) }, 40, 44),
+            MEMSET => activity(ActivityKind::Memset { bytes: word(8) }, 40, 44),
             kind @ (DRIVER | RUNTIME) => Record::Call {
                 function: (if kind == DRIVER { 1 } else { 2 }, half(4)),
                 call: Call { name: String::new(), span: span(8), thread: half(28), correlation: half(32) },
@@ -114,7 +114,7 @@ mod tests {
         (record[0], record[1], record[11]) = (u64::from(MEMCPY) | 1 << 32, 4096, 7);
         // SAFETY: the array is as large as a `Memcpy6`.
         let batched = |version| match unsafe { parse(record.as_ptr().cast(), version) } {
-            Some(Record::Activity(Activity { deed: Deed::Copy { batched, .. }, .. })) => batched,
+            Some(Record::Activity(Activity { deed: ActivityKind::Copy { batched, .. }, .. })) => batched,
             other => panic!("{other:?}"),
         };
         assert_eq!([batched(24), batched(130_001)], [None, Some(7)]);

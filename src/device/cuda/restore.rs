@@ -2,8 +2,8 @@
 
 use super::{
     driver::{self, Allocation, Stream},
-    loaded::{Command, Loaded},
-    memory::Placed,
+    loaded::{Command, LoadedProgram},
+    memory::PlacedBuffer,
 };
 use crate::{
     device::{Poison, Slot, Slots},
@@ -17,8 +17,13 @@ pub struct Restorer {
 
 impl Restorer {
     /// Takes the inouts as they are now for the state to go back to.
-    pub fn new(stream: Stream, slots: &Slots, buffers: &[Placed], arms: &[Loaded]) -> driver::Result<Self> {
-        let keep = |(spec, placed): (&BufferSpec, &Placed)| {
+    pub fn new(
+        stream: Stream,
+        slots: &Slots,
+        buffers: &[PlacedBuffer],
+        arms: &[LoadedProgram],
+    ) -> driver::Result<Self> {
+        let keep = |(spec, placed): (&BufferSpec, &PlacedBuffer)| {
             let copy = (spec.role == Role::InOut).then(|| Allocation::new(spec.storage_bytes())).transpose()?;
             copy.iter().try_for_each(|copy| stream.copy(copy.0, placed.buffer.start, spec.storage_bytes()))?;
             Ok(copy)
@@ -35,7 +40,7 @@ impl Restorer {
                 }
             }
         };
-        let commands = |(arm, loaded): (usize, &Loaded)| {
+        let commands = |(arm, loaded): (usize, &LoadedProgram)| {
             slots.of_arm(arm).iter().filter_map(restore).chain(loaded.variables.resets()).collect()
         };
         let by_arm = arms.iter().enumerate().map(commands).collect();

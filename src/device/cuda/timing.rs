@@ -1,14 +1,14 @@
-//! Taking samples: each on restored buffers and, unless asked otherwise, a cold cache, with the host ahead of the card.
+//! Taking samples: each on restored buffers and, unless asked otherwise, a cold cache, with the host ahead of the GPU.
 
 use super::{
-    card::Context,
-    courier::Courier,
+    context::Context,
     cupti::{Detail, Recorder},
     driver::{Allocation, Event, Graph, Launch},
-    loaded::Loaded,
-    own_clock::OwnClock,
+    helper_kernels::{END, EVICT},
+    loaded::LoadedProgram,
+    preemption::PreemptionAwareTimer,
     restore::Restorer,
-    utility::{END, EVICT},
+    transfers::Transfers,
 };
 use crate::{
     base::{
@@ -17,7 +17,7 @@ use crate::{
         units::Micros,
     },
     device::{
-        Feed,
+        InputSource,
         trace::{self, Activity},
     },
     measure::Timer,
@@ -29,7 +29,7 @@ use std::{
 };
 
 /// Commands queued behind one hold. The driver's queue blocks the host at about a thousand.
-const MOST_QUEUED: usize = 256;
+const MAX_QUEUED: usize = 256;
 
 pub struct Stopwatch<'a> {
     context: &'a Context,
@@ -40,11 +40,11 @@ pub struct Stopwatch<'a> {
     /// One for each arm, where the settings ask for graphs.
     graphs: Vec<Graph>,
     /// For a benchmark, whose arms say themselves how they are run.
-    courier: Option<Rc<Courier>>,
+    transfers: Option<Rc<Transfers>>,
 }
 
 enum Clock<'a> {
-    Own(OwnClock<'a>),
+    Own(PreemptionAwareTimer<'a>),
     Cupti(Recorder),
     Busy(Recorder),
     Wall,
@@ -59,21 +59,21 @@ impl<'a> Stopwatch<'a> {
     pub fn new(
         context: &'a Context,
         restorer: Restorer,
-        courier: Option<Rc<Courier>>,
+        transfers: Option<Rc<Transfers>>,
         wanted: Timer,
         time_limit: Duration,
     ) -> Result<Self> {
-        let time_limit = time_limit.saturating_mul(courier.as_ref().map_or(1, |courier| courier.steps as u32));
+        let time_limit = time_limit.saturating_mul(transfers.as_ref().map_or(1, |transfers| transfers.steps as u32));
         let eviction = Allocation::new(context.utility.eviction_bytes)?;
         context.stream.memset(eviction.0, 0, context.utility.eviction_bytes)?;
         let clock = match wanted {
             Timer::Wall => Clock::Wall,
-            Timer::Own => Clock::Own(OwnClock::new(context, MOST_QUEUED)?),
+            Timer::Own => Clock::Own(PreemptionAwareTimer::new(context, MAX_QUEUED)?),
             Timer::Busy => Clock::Busy(context.cupti()?.record(Detail::Card)?),
             Timer::Cupti if context.cupti().is_ok() => Clock::Cupti(context.cupti()?.record(Detail::Card)?),
             Timer::Cupti | Timer::Events => Clock::Events { pairs: Vec::new(), overhead: Micros(0.0) },
         };
-        let mut stopwatch = Self { context, clock, time_limit, restorer, eviction, graphs: Vec::new(), courier };
+        let mut stopwatch = Self { context, clock, time_limit, restorer, eviction, graphs: Vec::new(), transfers };
         stopwatch.measure_overhead()?;
         Ok(stopwatch)
     }
@@ -98,8 +98,13 @@ impl<'a> Stopwatch<'a> {
         Ok(())
     }
 
-    pub fn leave_out_neighbours(&mut self, arms: &[Loaded], order: &[usize], plausible: Range<f64>) -> Result<bool> {
-        let own = OwnClock::new(self.context, MOST_QUEUED)?;
+    pub fn leave_out_neighbours(
+        &mut self,
+        arms: &[LoadedProgram],
+        order: &[usize],
+        plausible: Range<f64>,
+    ) -> Result<bool> {
+        let own = PreemptionAwareTimer::new(self.context, MAX_QUEUED)?;
         if !own.finds_neighbour()? {
             return Ok(false);
         }
@@ -116,30 +121,31 @@ impl<'a> Stopwatch<'a> {
         Ok(works)
     }
 
-    pub fn time(&mut self, arms: &[Loaded], order: &[usize]) -> Result<Vec<Option<Micros>>> {
+    pub fn time(&mut self, arms: &[LoadedProgram], order: &[usize]) -> Result<Vec<Option<Micros>>> {
         if self.timer().suits_host_code() {
             let walls = order.iter().map(|&arm| self.in_step(arm, &arms[arm]).map(Some)).collect::<Result<Vec<_>>>()?;
             let Clock::Busy(recorder) = &self.clock else { return Ok(walls) };
             self.context.settle()?;
             return Ok(each_sample(&recorder.drain()?.activities, order.len(), |_, own| trace::busy(own)));
         }
-        if self.context.settings.perf.replay == Replay::Graph && self.graphs.is_empty() && self.courier.is_none() {
+        if self.context.settings.perf.replay == Replay::Graph && self.graphs.is_empty() && self.transfers.is_none() {
             let stream = self.context.stream;
-            let queue = |arm: &Loaded| arm.actions.iter().try_for_each(|(step, action)| action.queue(step, stream));
+            let queue =
+                |arm: &LoadedProgram| arm.actions.iter().try_for_each(|(step, action)| action.queue(step, stream));
             self.graphs = arms.iter().map(|arm| Graph::capture(stream, || queue(arm))).collect::<Result<_>>()?;
         }
         let longest = arms.iter().enumerate().map(|(at, arm)| self.commands(arm) + self.restorer.commands(at)).max();
-        let per_batch = (MOST_QUEUED / (longest.unwrap_or(0) + 3)).max(1);
+        let per_batch = (MAX_QUEUED / (longest.unwrap_or(0) + 3)).max(1);
         let samples: Vec<_> = order.iter().map(|&arm| Some((arm, &arms[arm]))).collect();
         Ok(samples.chunks(per_batch).map(|batch| self.batch(batch)).collect::<Result<Vec<_>>>()?.concat())
     }
 
-    /// One sample of steps that may wait for the card, so the host cannot run ahead of it. Returns the wall time.
-    fn in_step(&self, arm: usize, loaded: &Loaded) -> Result<Micros> {
+    /// One sample of steps that may wait for the GPU, so the host cannot run ahead of it. Returns the wall time.
+    fn in_step(&self, arm: usize, loaded: &LoadedProgram) -> Result<Micros> {
         let (Context { stream, utility, .. }, _watch) = (self.context, loaded.watch(self.time_limit));
         self.restorer.queue(arm, *stream)?;
         // A benchmark sets host code beside launches, so both must find the cache alike.
-        stream.launch(&self.eviction(if self.courier.is_some() {
+        stream.launch(&self.eviction(if self.transfers.is_some() {
             self.context.settings.perf.cache
         } else {
             Cache::Cold
@@ -155,7 +161,7 @@ impl<'a> Stopwatch<'a> {
     }
 
     /// A sample of `None` times nothing.
-    fn batch(&mut self, samples: &[Option<(usize, &Loaded)>]) -> Result<Vec<Option<Micros>>> {
+    fn batch(&mut self, samples: &[Option<(usize, &LoadedProgram)>]) -> Result<Vec<Option<Micros>>> {
         let Context { stream, utility, .. } = self.context;
         if let Clock::Events { pairs, .. } = &mut self.clock {
             while pairs.len() < samples.len() {
@@ -164,12 +170,12 @@ impl<'a> Stopwatch<'a> {
         }
         let own = if let Clock::Own(own) = &self.clock { Some(own) } else { None };
         own.map(|own| own.start(samples.len())).transpose()?;
-        // The card waits until all is queued. Otherwise the host's pace would show in the gaps between steps.
+        // The GPU waits until all is queued. Otherwise the host's pace would show in the gaps between steps.
         // One traced graph has no such gaps, and a tracer may wait for a graph's last launch before it makes the next.
-        let is_one_graph = self.courier.as_ref().is_some_and(|it| it.feed() == Feed::Graph && it.steps == 1);
+        let is_one_graph = self.transfers.as_ref().is_some_and(|it| it.feed() == InputSource::Graph && it.steps == 1);
         let hold = (!is_one_graph || self.timer() != Timer::Cupti).then(|| utility.hold(*stream)).transpose()?;
         let queued = samples.iter().enumerate().try_for_each(|(position, sample)| self.queue(position, *sample));
-        let queued = queued.and(own.map_or(Ok(()), OwnClock::stop));
+        let queued = queued.and(own.map_or(Ok(()), PreemptionAwareTimer::stop));
         drop(hold);
         self.context.wait(Instant::now(), self.time_limit * samples.len() as u32).map_err(|(_, detail)| {
             Error::new(ErrorKind::Device, format!("a kernel failed while it was timed: {detail}"))
@@ -193,7 +199,7 @@ impl<'a> Stopwatch<'a> {
         }
     }
 
-    fn queue(&self, position: usize, sample: Option<(usize, &Loaded)>) -> Result<()> {
+    fn queue(&self, position: usize, sample: Option<(usize, &LoadedProgram)>) -> Result<()> {
         let stream = self.context.stream;
         sample.iter().try_for_each(|(arm, _)| self.restorer.queue(*arm, stream))?;
         stream.launch(&self.eviction(self.context.settings.perf.cache))?;
@@ -210,18 +216,18 @@ impl<'a> Stopwatch<'a> {
     }
 
     /// Queues all that one sample times.
-    fn queue_steps(&self, arm: usize, loaded: &Loaded) -> Result<()> {
+    fn queue_steps(&self, arm: usize, loaded: &LoadedProgram) -> Result<()> {
         let stream = self.context.stream;
-        match (&self.courier, self.graphs.get(arm)) {
-            (Some(courier), _) => courier.queue(loaded, stream),
+        match (&self.transfers, self.graphs.get(arm)) {
+            (Some(transfers), _) => transfers.queue(loaded, stream),
             (None, Some(graph)) => Ok(graph.launch(stream)?),
             (None, None) => loaded.actions.iter().try_for_each(|(step, action)| action.queue(step, stream)),
         }
     }
 
     /// How many steps that is.
-    fn commands(&self, loaded: &Loaded) -> usize {
-        loaded.actions.len() * self.courier.as_ref().map_or(1, |courier| courier.steps)
+    fn commands(&self, loaded: &LoadedProgram) -> usize {
+        loaded.actions.len() * self.transfers.as_ref().map_or(1, |transfers| transfers.steps)
     }
 
     /// Queues what the clock needs at one end of a sample. In a trace, the eviction marks the start.
@@ -264,13 +270,13 @@ fn each_sample(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use trace::{Deed, Launched, Span};
+    use trace::{ActivityKind, Span, TracedLaunch};
 
     fn activities(listed: &[(&str, u64, u64)]) -> Vec<Activity> {
         let activity = |&(name, start_ns, end_ns): &(&str, _, _)| Activity {
             deed: match name {
-                "" => Deed::Memset { bytes: 1 },
-                _ => Deed::Kernel(Launched { kernel: name.to_owned(), ..Launched::default() }),
+                "" => ActivityKind::Memset { bytes: 1 },
+                _ => ActivityKind::Kernel(TracedLaunch { kernel: name.to_owned(), ..TracedLaunch::default() }),
             },
             span: Span { start_ns, end_ns },
             stream: 0,

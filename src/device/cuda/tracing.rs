@@ -1,11 +1,11 @@
 //! Running an arm with everything recorded. It is apart from timing, since recording calls slows the host.
 
 use super::{
-    card::Context,
+    context::Context,
     cupti::{Detail, Recorder},
-    loaded::Loaded,
+    helper_kernels::END,
+    loaded::LoadedProgram,
     restore::Restorer,
-    utility::END,
 };
 use crate::{
     base::{Error, Result},
@@ -17,7 +17,7 @@ pub struct Tracer<'a> {
     pub context: &'a Context,
     pub restorer: Restorer,
     pub arm: usize,
-    pub loaded: &'a Loaded<'a>,
+    pub loaded: &'a LoadedProgram<'a>,
     pub buffer_bytes: u64,
     pub time_limit: Duration,
 }
@@ -29,13 +29,13 @@ impl Tracer<'_> {
         self.loaded.hosts().for_each(|host| host.forget());
         let recorder = cupti.record(Detail::Everything)?;
         self.loaded.prepare(self.time_limit)?;
-        let mut ledger = Ledger::default();
+        let mut ledger = AllocationLog::default();
         // The first run loads code and fills caches of its own, so it is not reported.
         let all = (0..=runs).map(|_| self.run(&recorder, &mut ledger));
         Ok(all.collect::<Result<Vec<_>>>()?.split_off(1))
     }
 
-    fn run(&self, recorder: &Recorder, ledger: &mut Ledger) -> Result<Trace> {
+    fn run(&self, recorder: &Recorder, ledger: &mut AllocationLog) -> Result<Trace> {
         let (context, _watch) = (self.context, self.loaded.watch(self.time_limit));
         self.restorer.queue(self.arm, context.stream)?;
         context.stream.launch(&context.utility.end())?;
@@ -69,9 +69,9 @@ impl Tracer<'_> {
 
 /// The allocations made since the setup began that are still held, by address.
 #[derive(Default)]
-struct Ledger(HashMap<u64, MemoryEvent>);
+struct AllocationLog(HashMap<u64, MemoryEvent>);
 
-impl Ledger {
+impl AllocationLog {
     /// Returns the events, less the releases of memory that was never seen to be allocated.
     fn enter(&mut self, mut events: Vec<MemoryEvent>) -> Vec<MemoryEvent> {
         events.retain_mut(|event| match event.is_release {

@@ -14,9 +14,9 @@ use std::{
 };
 
 /// The largest array that is read.
-const MOST_BYTES: Bytes = Bytes(64 << 30);
+const MAX_BYTES: Bytes = Bytes(64 << 30);
 /// NumPy's own limit.
-const MOST_AXES: usize = 64;
+const MAX_AXES: usize = 64;
 
 /// Reads one array, in row-major order and little-endian whatever the file's. Booleans become `u8`.
 ///
@@ -102,14 +102,14 @@ fn choose(names: &[&str], key: Option<&str>) -> Result<usize> {
 
 /// The bytes that an array of this shape takes, if that is within the limits.
 fn size_of_array(element: ElementType, dims: &[usize]) -> Result<u64> {
-    if dims.len() > MOST_AXES {
-        return Err(damaged(format!("it claims {} axes, and the limit is {MOST_AXES}", dims.len())));
+    if dims.len() > MAX_AXES {
+        return Err(damaged(format!("it claims {} axes, and the limit is {MAX_AXES}", dims.len())));
     }
     // An empty axis must not excuse others whose product overflows.
     let size = dims.iter().fold(element.size() as u64, |size, &dim| size.saturating_mul(dim.max(1) as u64));
-    if size > MOST_BYTES.0 {
+    if size > MAX_BYTES.0 {
         let size = if size == u64::MAX { "over 16 EiB".to_owned() } else { Bytes(size).to_string() };
-        return Err(damaged(format!("it claims a shape of {dims:?}, which takes {size}; the limit is {MOST_BYTES}")));
+        return Err(damaged(format!("it claims a shape of {dims:?}, which takes {size}; the limit is {MAX_BYTES}")));
     }
     Ok(if dims.contains(&0) { 0 } else { size })
 }

@@ -12,7 +12,7 @@ use std::{
 use zip::{CompressionMethod, ZipArchive, ZipWriter, result::ZipError, write::SimpleFileOptions};
 
 /// What one compressed array may grow to. A few megabytes of archive can claim this much.
-const MOST_INFLATED: Bytes = Bytes(4 << 30);
+const MAX_INFLATED: Bytes = Bytes(4 << 30);
 /// Deflate shrinks nothing by more than this.
 const BEST_RATIO: u64 = 1032;
 
@@ -36,8 +36,8 @@ fn read_member(archive: &mut ZipArchive<BufReader<File>>, archive_size: u64, nam
     if size > packed.saturating_mul(if is_stored { 1 } else { BEST_RATIO }) {
         return Err(damaged(format!("it claims {}, which its {} cannot hold", Bytes(size), Bytes(packed))));
     }
-    if !is_stored && size > MOST_INFLATED.0 {
-        return Err(Error::usage(format!("it inflates to {}, and the limit is {MOST_INFLATED}", Bytes(size)))
+    if !is_stored && size > MAX_INFLATED.0 {
+        return Err(Error::usage(format!("it inflates to {}, and the limit is {MAX_INFLATED}", Bytes(size)))
             .next("save it without compression"));
     }
     let array = npy::read(&mut member, size)?;

@@ -6,7 +6,7 @@ use crate::{
     plan::{LaunchStep, Plan, Pointer, Source, Step, step::Argument},
     store::{
         change,
-        footprint::{resource_changes, resource_outline},
+        kernel_resources::{resource_changes, resource_outline},
     },
 };
 use std::collections::BTreeSet;

@@ -4,7 +4,7 @@ mod changes;
 
 use super::{
     Accepted, Document, Key, Provenance, Record, Store,
-    attachment::{Packed, Shelf},
+    attachment::{AttachmentFolder, Packed},
 };
 use crate::{
     base::{Digest, Error, Result, Target, files, text::count},
@@ -87,7 +87,7 @@ impl Baseline {
     }
 
     /// Whether both are for one target, and their plans read the same facts.
-    pub fn is_for_card_of(&self, other: &Self) -> bool {
+    pub fn is_for_gpu_of(&self, other: &Self) -> bool {
         (&self.target, &self.plan.facts) == (&other.target, &other.plan.facts)
     }
 
@@ -143,7 +143,7 @@ impl Store {
 
     /// The machine code that an accepted baseline names, checked against its digest.
     pub fn image(&self, digest: &Digest) -> Result<Arc<[u8]>> {
-        self.attachment(Shelf::Code, digest).map(Arc::from)
+        self.attachment(AttachmentFolder::Code, digest).map(Arc::from)
     }
 
     /// Leaves a pending file that carries its machine code, and returns its path. `summary` is the verdict in words.
@@ -175,7 +175,7 @@ impl Store {
         let pending = self.pending_path(key);
         if let Some(gone) = identity(&pending).filter(|gone| identity(&self.accepted_path(key)) != Some(*gone)) {
             for path in super::files_under(pending.parent().unwrap_or(&self.folder), ".figures.snap.new")? {
-                if let Ok(Some(Document { record: Record::Figures(figures), .. })) = self.read(&path)
+                if let Ok(Some(Document { record: Record::StoredTiming(figures), .. })) = self.read(&path)
                     && (&figures.case, figures.baseline) == (case, gone)
                 {
                     files::remove(&path)?;

@@ -7,16 +7,16 @@
 use super::number::{Side, digits, lost_in_storage, to_digits};
 use crate::{
     base::Real,
-    plan::{ElementType, random::Stream},
+    plan::{ElementType, random::Rng},
 };
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
-const MOST_BLOCKS: usize = 32;
-const LEAST_VALUES: usize = 64;
+const MAX_BLOCKS: usize = 32;
+const MIN_VALUES: usize = 64;
 /// Errors under random signs sum to more than this many times their norm with a chance under 5e-11 (Hoeffding).
 const DEVIATIONS: f64 = 7.0;
-const SIGNS: Stream = Stream(0x51c5);
+const SIGNS: Rng = Rng(0x51c5);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Block {
@@ -37,7 +37,7 @@ pub struct Block {
 }
 
 pub fn ranges(len: usize) -> impl Iterator<Item = Range<usize>> {
-    let size = len.div_ceil(MOST_BLOCKS).max(LEAST_VALUES);
+    let size = len.div_ceil(MAX_BLOCKS).max(MIN_VALUES);
     (0..len).step_by(size).map(move |first| first..len.min(first + size))
 }
 
@@ -123,7 +123,7 @@ impl Block {
 }
 
 fn mix(hash: u64, word: u64) -> u64 {
-    Stream(hash.wrapping_add(1)).bits(word)
+    Rng(hash.wrapping_add(1)).bits(word)
 }
 
 /// Neumaier's sum, whose error does not grow with the number of terms.

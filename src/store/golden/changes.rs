@@ -1,6 +1,6 @@
 //! A golden in words, for its reviewer.
 
-use super::{Author, Golden, Output, Values, drift::OutputDrift, movement::Movement};
+use super::{Author, Golden, Output, Values, diff::GoldenDiff, drift::OutputDrift};
 use crate::base::text::{count, indent};
 
 impl Golden {
@@ -21,7 +21,7 @@ impl Golden {
                 changes
                     .push(format!("{name}: it is now {}", if *diagnostic { "diagnostic, not gated" } else { "gated" }));
             }
-            match (Movement::between(old, output), &old.values, &output.values) {
+            match (GoldenDiff::between(old, output), &old.values, &output.values) {
                 (Some(movement), ..) => {
                     changes.push(format!("{name}: {}", indent(&movement.to_string(), 2).trim_start()))
                 }

@@ -2,7 +2,7 @@
 
 use super::{
     Author, Golden, Observed, Output,
-    movement::{Limit, Movement},
+    diff::{GoldenDiff, Limit},
     number::Side,
 };
 use crate::{
@@ -42,12 +42,12 @@ pub(super) enum Change {
     Reshaped { old: String, new: String },
     GainedReference,
     LostReference,
-    Moved { who: Mover, movement: Box<Movement>, tolerance: String },
+    Moved { who: ChangedSide, movement: Box<GoldenDiff>, tolerance: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Mover {
+pub(super) enum ChangedSide {
     Kernel,
     Reference,
     /// The movement is the kernel's.
@@ -72,7 +72,7 @@ impl Golden {
     /// If an output and its expectation differ in length.
     pub fn drift(&self, inputs: Digest, outputs: &[Observed]) -> Drift {
         let inputs = self.inputs_against(random::VERSION, inputs);
-        let judge = |observed: &Observed| {
+        let checker = |observed: &Observed| {
             let shape = format!("{}{:?}", observed.got.element, observed.got.dims);
             let from = if observed.want.is_some() { Author::Reference } else { Author::Kernel };
             let change = match self.counterpart(observed.name, shape, from) {
@@ -84,7 +84,7 @@ impl Golden {
             Some(OutputDrift { name: observed.name.to_owned(), diagnostic: observed.diagnostic, change })
         };
         let removed = self.removed(|name| outputs.iter().any(|observed| observed.name == name));
-        Drift { inputs, outputs: outputs.iter().filter_map(judge).chain(removed).collect() }
+        Drift { inputs, outputs: outputs.iter().filter_map(checker).chain(removed).collect() }
     }
 
     pub(super) fn inputs_against(&self, generator: u32, inputs: Digest) -> Option<Inputs> {
@@ -120,15 +120,15 @@ fn movement(stored: &Output, observed: &Observed) -> Option<Change> {
     // The reference has no rounding to allow for. While it stays, the check against it judges the kernel's update.
     let arithmetic = if observed.want.is_some() { Arithmetic::Short } else { Arithmetic::Unknown };
     let mut limit = Limit::new(stored, observed).on_update(stored, observed.starts, arithmetic);
-    let reference = Side::reference(observed).and_then(|side| Movement::beyond(&limit, stored, &side));
+    let reference = Side::reference(observed).and_then(|side| GoldenDiff::beyond(&limit, stored, &side));
     if observed.want.is_some() && reference.is_none() {
         limit = Limit::new(stored, observed);
     }
-    let (who, movement) = match (Movement::beyond(&limit, stored, &Side::kernel(observed)), reference) {
+    let (who, movement) = match (GoldenDiff::beyond(&limit, stored, &Side::kernel(observed)), reference) {
         (None, None) => return None,
-        (Some(kernel), None) => (Mover::Kernel, kernel),
-        (Some(kernel), Some(_)) => (Mover::Both, kernel),
-        (None, Some(reference)) => (Mover::Reference, reference),
+        (Some(kernel), None) => (ChangedSide::Kernel, kernel),
+        (Some(kernel), Some(_)) => (ChangedSide::Both, kernel),
+        (None, Some(reference)) => (ChangedSide::Reference, reference),
     };
     Some(Change::Moved { who, movement: Box::new(movement), tolerance: limit.to_string() })
 }
@@ -161,9 +161,9 @@ impl fmt::Display for OutputDrift {
             Change::LostReference => f.write_str("it no longer has a reference"),
             Change::Moved { who, movement, tolerance } => {
                 let who = match who {
-                    Mover::Kernel => "the kernel left the golden",
-                    Mover::Reference => "the reference left the golden, and the kernel did not",
-                    Mover::Both => "the kernel and the reference both left the golden",
+                    ChangedSide::Kernel => "the kernel left the golden",
+                    ChangedSide::Reference => "the reference left the golden, and the kernel did not",
+                    ChangedSide::Both => "the kernel and the reference both left the golden",
                 };
                 write!(f, "{who}\n{}\n  tolerance: {tolerance}", indent(&movement.to_string(), 2))
             }

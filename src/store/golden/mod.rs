@@ -2,8 +2,8 @@
 
 mod block;
 mod changes;
+mod diff;
 mod drift;
-mod movement;
 mod number;
 #[cfg(test)]
 mod tests;
@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
 /// Outputs of up to this many values are written out.
-const MOST_WRITTEN_OUT: usize = 256;
+const MAX_WRITTEN_OUT: usize = 256;
 const SAMPLES: usize = 32;
 /// The limit on an output with no reference, which is stored whole.
 pub const LARGEST_UNREFERENCED: Bytes = Bytes(16 << 20);
@@ -142,9 +142,9 @@ impl Output {
         let scale = want.map_or_else(|| verify::scale(&Expected::Exact(got.clone())), verify::scale);
         let stored = |index| side.at(index).shortened(got.element);
         let values = match want {
-            _ if got.len() <= MOST_WRITTEN_OUT => Values::Whole((0..got.len()).map(stored).collect()),
+            _ if got.len() <= MAX_WRITTEN_OUT => Values::Whole((0..got.len()).map(stored).collect()),
             Some(_) => {
-                let exact = movement::is_exact(got.element, observed.tolerance);
+                let exact = diff::is_exact(got.element, observed.tolerance);
                 let blocks = |under| {
                     let block = |range| Block::of(&side, range, under, exact).shortened(got.element);
                     block::ranges(got.len()).map(block).collect()
@@ -228,7 +228,7 @@ impl Output {
 /// The first and last two, and one at a random place in each stretch between: a fixed stride could keep to one column.
 fn sample_places(len: usize) -> impl Iterator<Item = usize> {
     let stretch = (len - 4) / (SAMPLES - 4);
-    let spread = move |n: usize| 2 + n * stretch + random::Stream(0).below(n as u64, stretch as u64) as usize;
+    let spread = move |n: usize| 2 + n * stretch + random::Rng(0).below(n as u64, stretch as u64) as usize;
     (0..2).chain((0..SAMPLES - 4).map(spread)).chain(len - 2..len)
 }
 

@@ -6,7 +6,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 const INPUTS: &[u8] = b"inputs";
 
 fn normal(len: usize) -> Vec<f64> {
-    (0..len).map(|index| random::Stream(7).normal(index as u64)).collect()
+    (0..len).map(|index| random::Rng(7).normal(index as u64)).collect()
 }
 
 fn array(element: ElementType, values: &[f64]) -> Array {

@@ -24,7 +24,7 @@ use std::{
 };
 
 /// Finding the snapshots that are no longer needed means reading every result, so it waits until there are this many.
-const MOST_SNAPSHOTS: usize = 32;
+const MAX_SNAPSHOTS: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Recorder {
@@ -99,7 +99,7 @@ impl Recorder {
 
     fn remove_unused_snapshots(&self) -> Result<()> {
         let all = files_ending_in(&self.folder, SourceSnapshot::ENDING);
-        let Some(Ok(outcomes)) = (all.len() > MOST_SNAPSHOTS).then(|| Outcome::read_all(&self.folder)) else {
+        let Some(Ok(outcomes)) = (all.len() > MAX_SNAPSHOTS).then(|| Outcome::read_all(&self.folder)) else {
             return Ok(());
         };
         let of_results = outcomes.iter().flat_map(|outcome| &outcome.context).map(|context| context.sources.snapshot);

@@ -1,8 +1,8 @@
 use super::*;
 
-fn footprint() -> Footprint {
+fn footprint() -> KernelResources {
     let resources = Resources { registers: 255, spill_store_bytes: 16, spill_load_bytes: 24, ..Resources::default() };
-    Footprint { op: case("n=1").op, target: SM_90, kernels: [("scale<float>".to_owned(), resources)].into() }
+    KernelResources { op: case("n=1").op, target: SM_90, kernels: [("scale<float>".to_owned(), resources)].into() }
 }
 
 /// The samples are never rewritten: a new format gets a folder of its own.

@@ -124,9 +124,9 @@ fn baseline(code: &str) -> Baseline {
     baseline_of(&plan(), code)
 }
 
-fn figures(of: &Baseline) -> Figures {
+fn figures(of: &Baseline) -> StoredTiming {
     let (case, baseline) = (of.case.clone(), of.identity());
-    Figures {
+    StoredTiming {
         case,
         device: CARD.into(),
         driver: "580.65".into(),

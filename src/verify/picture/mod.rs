@@ -5,7 +5,7 @@ mod canvas;
 use canvas::{Canvas, LETTER_HEIGHT, LETTER_WIDTH};
 
 /// The most cells along a side. Larger outputs are pooled, each cell showing its worst value.
-const MOST_CELLS: usize = 256;
+const MAX_CELLS: usize = 256;
 /// The pixels that a side aims for, and the most that one cell gets.
 const SIDE: usize = 768;
 const LARGEST_CELL: usize = 32;
@@ -114,7 +114,7 @@ impl Grid {
             _ => (elements.isqrt().next_power_of_two().max(32).min(elements), true),
         };
         let rows = elements.div_ceil(columns);
-        let pool = [columns, rows].map(|side| side.div_ceil(MOST_CELLS).next_power_of_two());
+        let pool = [columns, rows].map(|side| side.div_ceil(MAX_CELLS).next_power_of_two());
         let (across, down) = (columns.div_ceil(pool[0]), rows.div_ceil(pool[1]));
         let (mut cells, mut wrong) = (vec![0; across * down], 0);
         // A complex element has two values.

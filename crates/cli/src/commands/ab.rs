@@ -2,25 +2,24 @@
 
 use super::{Status, test::Device};
 use crate::{
-    ab::{
-        Contest,
-        build::Build,
-        sweep::{self, Swept},
-        verdicts::{self, Verdicts},
+    bench::{
+        ab::{
+            AbRun,
+            build::Build,
+            sweep::{self, SweepResult},
+            verdicts::{self, Verdicts},
+        },
+        campaign::{
+            Name,
+            grid::GridArgs,
+            manifest::{BuildOptions, USUAL_PROFILE},
+            run,
+        },
+        comparison::{self, Comparison},
     },
-    campaign::{
-        Name,
-        grid::GridArgs,
-        manifest::{Recipe, USUAL_PROFILE},
-        run,
-    },
-    comparison::{self, Comparison},
-    output,
-    revision::Place,
-    sheet::Format,
-    suites::Binaries,
-    testing,
-    workspace::Packages,
+    gate::testing,
+    output::{stdout, table::Format},
+    project::{revision::Place, suites::Binaries, workspace::Packages},
 };
 use kernelgate::internal::{
     base::{
@@ -29,14 +28,14 @@ use kernelgate::internal::{
         units::Percent,
     },
     device::DeviceChoice,
-    measure::LEAST_ROUNDS,
+    measure::MIN_ROUNDS,
     store::outcome,
 };
 use serde::Serialize;
 
 const FORMAT: u32 = 1;
 
-/// Time two builds against each other on one card, host code included, with the gate's verdicts
+/// Time two builds against each other on one GPU, host code included, with the gate's verdicts
 ///
 /// Each side is a git revision, another checkout, a target folder, a pack or a nextest archive. The working tree is
 /// left alone. Given a grid, it judges that grid's cells, sweeps all their arms into two campaigns, and compares those.
@@ -53,7 +52,7 @@ pub struct Args {
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     budget: Option<Percent>,
     /// Give up on a clear verdict after this many rounds
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(LEAST_ROUNDS as i64..))]
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(MIN_ROUNDS as i64..))]
     most_rounds: u16,
     /// Sweep the grid into the campaigns NAME-base and NAME-new [default, given a grid: the time]
     #[arg(long, value_name = "NAME")]
@@ -101,12 +100,12 @@ pub fn run(args: Args) -> Result<Status> {
     new.suites.iter_mut().for_each(|suite| suite.variables.extend(args.device.variable()));
     testing::ensure_compilers(base.suites.iter().chain(&new.suites))?;
 
-    let contest = Contest { device, budget: args.budget, most_rounds: args.most_rounds.into() };
+    let contest = AbRun { device, budget: args.budget, most_rounds: args.most_rounds.into() };
     let Some(request) = request else {
         let verdicts = verdicts::judge(&contest, &base, verdicts::timed_tests(&new, &args.filters)?)?;
         return finish(&verdicts, None, args.json);
     };
-    let cargo = Recipe { profile, features: binaries.features, all_features: binaries.all_features };
+    let cargo = BuildOptions { profile, features: binaries.features, all_features: binaries.all_features };
     let options = run::Options { devices: vec![device], cargo, ..run::Options::default() };
     let mut reading = comparison::Options::default();
     reading.threshold = args.budget.unwrap_or(reading.threshold);
@@ -116,27 +115,27 @@ pub fn run(args: Args) -> Result<Status> {
     finish(&verdicts, Some(&swept), args.json)
 }
 
-fn finish(verdicts: &Verdicts, swept: Option<&Swept>, as_json: bool) -> Result<Status> {
+fn finish(verdicts: &Verdicts, swept: Option<&SweepResult>, as_json: bool) -> Result<Status> {
     let with = |status| verdicts.cases.iter().filter(|case| case.status == status).count();
     let (failed, not_run) = (with(outcome::Status::Failed), with(outcome::Status::CouldNotRun));
     let faulty = swept.map_or(0, |swept| swept.faulty);
     if as_json {
-        output::json(&Document { format: FORMAT, verdicts, comparison: swept.map(|swept| &swept.comparison) });
+        stdout::json(&Document { format: FORMAT, verdicts, comparison: swept.map(|swept| &swept.comparison) });
     } else {
-        swept.inspect(|swept| output::line(swept.comparison.render(Format::Terminal, false) + "\n"));
+        swept.inspect(|swept| stdout::line(swept.comparison.render(Format::Terminal, false) + "\n"));
         // A grid's table already has the cases that passed.
         let told = verdicts.cases.iter().filter(|case| swept.is_none() || case.status != outcome::Status::Passed);
-        told.for_each(|case| output::line(format_args!("{}\n", case.message)));
+        told.for_each(|case| stdout::line(format_args!("{}\n", case.message)));
         if !verdicts.only_new.is_empty() {
-            output::line(format_args!("not run, as the base lacks them: {}", list(&verdicts.only_new, 10)));
+            stdout::line(format_args!("not run, as the base lacks them: {}", list(&verdicts.only_new, 10)));
         }
         if faulty > 0 {
-            output::line(format_args!(
+            stdout::line(format_args!(
                 "wrong, misrouted, crashed or invalid in the new build: {}",
                 count(faulty, "row")
             ));
         }
-        output::line(match verdicts.cases.len() {
+        stdout::line(match verdicts.cases.len() {
             0 => "no verdict, as only the resident arm is judged".to_owned(),
             total => format!("{} of {} passed", total - failed - not_run, count(total, "case")),
         });

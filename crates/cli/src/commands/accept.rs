@@ -2,12 +2,16 @@
 
 use super::Status;
 use crate::{
-    output,
-    pull_request::merge::{Settled, merge},
-    review::{Collected, Decisions, Selection},
-    suites::Binaries,
-    testing,
-    workspace::{Packages, Workspace},
+    gate::{
+        pull_request::merge::{MergeResolution, merge},
+        review::{Collected, Decisions, Selection},
+        testing,
+    },
+    output::stdout,
+    project::{
+        suites::Binaries,
+        workspace::{Packages, Workspace},
+    },
 };
 use kernelgate::internal::{
     base::{Result, text::indent},
@@ -43,16 +47,16 @@ fn settle(packages: &Packages, reason: Option<&Reason>) -> Result<Status> {
     testing::ensure_compilers(&suites)?;
     let (mut settled, mut left) = (0, 0);
     for suites in suites.chunk_by(|a, b| a.member.name == b.member.name) {
-        for Settled { path, outcome } in merge(suites, reason)? {
+        for MergeResolution { path, outcome } in merge(suites, reason)? {
             let path = path.strip_prefix(&workspace.root).unwrap_or(&path).display();
             *(if outcome.is_ok() { &mut settled } else { &mut left }) += 1;
-            output::line(match outcome {
+            stdout::line(match outcome {
                 Ok(how) => format!("settled {path}: {how}"),
                 Err(error) => format!("left {path}\n{}", indent(&error.to_string(), 2)),
             });
         }
     }
-    output::line(match settled + left {
+    stdout::line(match settled + left {
         0 => "no file under golden/ is in conflict".to_owned(),
         _ => format!("{settled} settled and staged, {left} left"),
     });

@@ -2,17 +2,21 @@
 
 use super::{Status, test::Device};
 use crate::{
-    campaign::{
-        Campaign, Intent, Name, Request, Shelf,
+    bench::campaign::{
+        Campaign, CampaignFolders, Intent, Name, Request,
         grid::{self, GridArgs, Preview, Shard},
-        manifest::{Recipe, USUAL_PROFILE},
-        run::{Options, Run, Tally},
+        manifest::{BuildOptions, USUAL_PROFILE},
+        run::{Options, Run, RunTotals},
         staleness,
     },
-    output,
-    sheet::{FormatArgs, one_line},
-    suites::{Binaries, BuildErrors, Suite},
-    workspace::Packages,
+    output::{
+        stdout,
+        table::{FormatArgs, one_line},
+    },
+    project::{
+        suites::{Binaries, BuildErrors, Suite},
+        workspace::Packages,
+    },
 };
 use kernelgate::internal::{
     base::{
@@ -47,7 +51,7 @@ pub struct Args {
     stop: bool,
     #[command(flatten)]
     format: FormatArgs,
-    /// The bandwidth that "% peak" is a share of [default: the card's theoretical one]
+    /// The bandwidth that "% peak" is a share of [default: the GPU's theoretical one]
     #[arg(long, value_name = "GB/S", value_parser = super::logs::rate)]
     peak_gbps: Option<f64>,
     #[command(flatten)]
@@ -61,7 +65,7 @@ pub struct Args {
     device: Device,
     #[command(flatten)]
     grid: GridArgs,
-    /// Split the cells over these cards, as in 0,1
+    /// Split the cells over these GPUs, as in 0,1
     #[arg(
         long = "gpu",
         value_name = "CARDS",
@@ -94,23 +98,23 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let shelf = Shelf::current();
-    let campaign = args.campaign.as_ref().map_or_else(|| shelf.unnamed(), |name| shelf.named(name));
+    let folders = CampaignFolders::current();
+    let campaign = args.campaign.as_ref().map_or_else(|| folders.unnamed(), |name| folders.named(name));
     if args.stop {
         return stop(&campaign);
     }
     let (requests, is_resumed) = args.requests(&campaign)?;
     let gpus = args.gpus(&campaign, is_resumed)?;
     let options = args.options(&campaign, &gpus)?;
-    let Recipe { profile, features, all_features } = options.cargo.clone();
+    let BuildOptions { profile, features, all_features } = options.cargo.clone();
     // The campaign keeps the error of its last run, for the dashboard.
     let binaries = Binaries { features, all_features, profile, errors: BuildErrors::Quoted, ..args.binaries.clone() };
     let packages = BTreeSet::from_iter(requests.iter().flat_map(|request| request.packages.clone()));
     let packages = Packages { packages: Vec::from_iter(packages) };
     if args.plan {
         let plan = grid::expand(&requests, &binaries.suites(&packages)?)?;
-        plan.notes.iter().for_each(|note| output::aside(format_args!("note: {}", one_line(note))));
-        output::line(Preview::new(&plan, &campaign.rows()?, options.devices.len()).render(args.format.get()));
+        plan.notes.iter().for_each(|note| stdout::note(format_args!("note: {}", one_line(note))));
+        stdout::line(Preview::new(&plan, &campaign.rows()?, options.devices.len()).render(args.format.get()));
         return Ok(Status::Good);
     }
     let measure = || {
@@ -127,7 +131,7 @@ pub fn run(args: Args) -> Result<Status> {
             campaign.remove_if_empty();
         }
     })?;
-    output::line(campaign.table(args.format.get(), None)?);
+    stdout::line(campaign.table(args.format.get(), None)?);
     conclude(&campaign, tally[0])
 }
 
@@ -153,7 +157,7 @@ impl Args {
         Ok((requests, is_resumed))
     }
 
-    /// Empty for the usual device. A run resumes on its own cards, since the others may be somebody else's.
+    /// Empty for the usual device. A run resumes on its own GPUs, since the others may be somebody else's.
     fn gpus(&self, campaign: &Campaign, is_resumed: bool) -> Result<Vec<usize>> {
         if !self.gpus.is_empty() {
             return Ok(Vec::from_iter(BTreeSet::from_iter(self.gpus.clone())));
@@ -161,12 +165,12 @@ impl Args {
         // The last run of a campaign with shards may have been another machine's.
         let last = campaign.gpus();
         if is_resumed && !last.is_empty() && !self.device.is_given() && self.shard.is_none() {
-            let cards = list(&last, 16);
-            output::aside(format_args!("note: resuming on GPU {cards}, as in its last run; --gpu names others"));
+            let devices = list(&last, 16);
+            stdout::note(format_args!("note: resuming on GPU {devices}, as in its last run; --gpu names others"));
             return Ok(last);
         }
         Ok(match self.device.choice()? {
-            DeviceChoice::Cuda(card @ 1..) => vec![card],
+            DeviceChoice::Cuda(device @ 1..) => vec![device],
             _ => Vec::new(),
         })
     }
@@ -191,18 +195,18 @@ impl Args {
 fn warn_if_stale(suites: &[Suite]) {
     let stale = |suite: &Suite| staleness::newer_source(suite.member.package.root(), suite.archive.as_ref()?);
     if let Some(source) = suites.iter().find_map(stale) {
-        output::aside(format_args!("warning: the archive is older than {}", one_line(&source.to_string_lossy())));
+        stdout::note(format_args!("warning: the archive is older than {}", one_line(&source.to_string_lossy())));
     }
 }
 
-fn conclude(campaign: &Campaign, Tally { timed, faulty, not_run, new, missing }: Tally) -> Result<Status> {
+fn conclude(campaign: &Campaign, RunTotals { timed, faulty, not_run, new, missing }: RunTotals) -> Result<Status> {
     let rows = count(timed + faulty + not_run, "row");
-    output::aside(format_args!("\n{rows}: {timed} timed, {faulty} failed, {not_run} not run; this run added {new}"));
-    output::aside(format_args!("kept in {}", campaign.log.display()));
+    stdout::note(format_args!("\n{rows}: {timed} timed, {faulty} failed, {not_run} not run; this run added {new}"));
+    stdout::note(format_args!("kept in {}", campaign.log.display()));
     if missing > 0 {
         let (rows, name) = (count(missing, "row"), &campaign.name);
-        output::aside(format_args!("note: the campaign still lacks {rows} of an earlier request"));
-        output::aside(format_args!("next: resume it with `cargo kernelgate bench --campaign {name}`"));
+        stdout::note(format_args!("note: the campaign still lacks {rows} of an earlier request"));
+        stdout::note(format_args!("next: resume it with `cargo kernelgate bench --campaign {name}`"));
     }
     match (timed, faulty, not_run) {
         (_, 1.., _) => Ok(Status::GateFailed),
@@ -214,8 +218,8 @@ fn conclude(campaign: &Campaign, Tally { timed, faulty, not_run, new, missing }:
 fn stop(campaign: &Campaign) -> Result<Status> {
     let (name, asked) = (&campaign.name, Instant::now());
     if !campaign.stop()? {
-        Shelf::current().open(name)?;
-        output::line(format_args!("{name} is not running in this worktree"));
+        CampaignFolders::current().open(name)?;
+        stdout::line(format_args!("{name} is not running in this worktree"));
         return Ok(Status::Good);
     }
     while campaign.is_running() {
@@ -225,6 +229,6 @@ fn stop(campaign: &Campaign) -> Result<Status> {
         }
         std::thread::sleep(Duration::from_millis(5));
     }
-    output::line(format_args!("{name}: {}", campaign.progress().unwrap_or_default()));
+    stdout::line(format_args!("{name}: {}", campaign.progress().unwrap_or_default()));
     Ok(Status::Good)
 }

@@ -2,18 +2,22 @@
 
 use super::{Status, ab::percent, test::Device};
 use crate::{
-    calibration::{Calibrator, report::Calibrated},
-    output,
-    suites::{Binaries, Suite},
-    testing::{self, Chosen},
-    workspace::Packages,
+    gate::{
+        calibration::{Calibrator, report::Calibrated},
+        testing::{self, Chosen},
+    },
+    output::stdout,
+    project::{
+        suites::{Binaries, Suite},
+        workspace::Packages,
+    },
 };
 use kernelgate::internal::{
     base::{Error, Result, settings::Settings, text::count, units::Percent},
     device::{DeviceChoice, DeviceInfo},
     measure::{Candidate, Series},
     plan::{CaseId, Shape},
-    run::protocol::TestKind,
+    worker::protocol::TestKind,
 };
 use serde::Serialize;
 use std::time::Duration;
@@ -99,7 +103,7 @@ pub fn run(args: Args) -> Result<Status> {
                 not_run(&suite, case, Some(error.to_string()))
             });
             if !args.json {
-                output::line(&calibrated);
+                stdout::line(&calibrated);
             } else if calibrated.not_run.is_some() {
                 eprint!("{calibrated}");
             }
@@ -110,9 +114,9 @@ pub fn run(args: Args) -> Result<Status> {
     let measured = all.cases.iter().filter(|case| case.not_run.is_none()).count();
     let failing = all.cases.iter().filter(|case| !case.holds_its_budget()).count();
     match &all.device {
-        _ if args.json => output::json(&all),
+        _ if args.json => stdout::json(&all),
         Some(DeviceInfo { name, .. }) => {
-            output::line(format_args!(
+            stdout::line(format_args!(
                 "the budget holds in {} of {} ({name})",
                 measured - failing,
                 count(measured, "case")

@@ -2,24 +2,28 @@
 
 use super::Status;
 use crate::{
-    git::Repository,
-    output,
-    pull_request::{
-        audit::{Audit, Side},
-        causes,
-        record::Recorder,
-        report::{self, Report},
-        survey::{self, Surveyed, survey},
+    gate::{
+        pull_request::{
+            audit::{Audit, Side},
+            causes,
+            fingerprints::{self, TestFingerprints, survey},
+            record::Recorder,
+            report::{self, Report},
+        },
+        testing,
     },
-    revision::{Checkout, Place},
-    suites::{Binaries, Suite},
-    testing,
-    workspace::{Member, Packages, Workspace},
+    output::stdout,
+    project::{
+        git::Repository,
+        revision::{Checkout, Place},
+        suites::{Binaries, Suite},
+        workspace::{Member, Packages, Workspace},
+    },
 };
 use kernelgate::internal::{
     base::{Error, Result, Target, files},
-    run::protocol::TestKind,
     store::Store,
+    worker::protocol::TestKind,
 };
 use std::path::PathBuf;
 
@@ -86,15 +90,15 @@ pub fn run(args: Args) -> Result<Status> {
     }
     let report = Report { filter: report.filterset(), audit: audit.map(|audit| audit.entries), ..report };
     if let Some(folder) = &args.save_in {
-        files::write_atomic(&folder.join(report::FILE_NAME), output::json_text(&report).as_bytes())?;
+        files::write_atomic(&folder.join(report::FILE_NAME), stdout::json_text(&report).as_bytes())?;
     }
     if args.json {
-        output::json(&report);
+        stdout::json(&report);
     } else if args.filter {
         eprintln!("{report}");
-        output::line(&report.filter);
+        stdout::line(&report.filter);
     } else {
-        output::line(&report);
+        stdout::line(&report);
     }
     Ok(if report.objections().next().is_none() { Status::Good } else { Status::GateFailed })
 }
@@ -110,13 +114,13 @@ struct Comparison<'a> {
 impl Comparison<'_> {
     fn package(&mut self, member: &Member, suites: &[Suite]) -> Result<()> {
         let given = &self.args.architectures;
-        let targets = if given.is_empty() { survey::targets(member)? } else { given.clone() };
+        let targets = if given.is_empty() { fingerprints::targets(member)? } else { given.clone() };
         let tests = survey(suites, &targets, |_| true)?;
         let before = self.base.map(|base| self.survey_base(base, &member.name, &targets));
         let accepted = Store::new(&member.package).baselines()?;
         let reviewed: Vec<_> = accepted.iter().filter(|it| it.reason.is_some()).map(|it| it.value.clone()).collect();
         for test in tests.iter().filter(|test| test.test.kind != TestKind::Code) {
-            let is_same = |old: &&Surveyed| old.test.name == test.test.name;
+            let is_same = |old: &&TestFingerprints| old.test.name == test.test.name;
             let causes = match &before {
                 None => causes::against_baselines(test, &reviewed),
                 Some(Ok(before)) => {
@@ -152,7 +156,7 @@ impl Comparison<'_> {
     }
 
     /// The error says why the base's tests are not known.
-    fn survey_base(&self, base: &Checkout, package: &str, targets: &[Target]) -> Result<Vec<Surveyed>, String> {
+    fn survey_base(&self, base: &Checkout, package: &str, targets: &[Target]) -> Result<Vec<TestFingerprints>, String> {
         let surveyed = base.suites(package, &self.args.binaries).and_then(|suites| {
             testing::ensure_compilers(&suites)?;
             survey(&suites, targets, |_| true)
@@ -160,7 +164,7 @@ impl Comparison<'_> {
         surveyed.map_err(|error| format!("in the base, {}", causes::first_line(&error.cause)))
     }
 
-    fn audit(&mut self, package: &str, before: Result<Vec<Surveyed>, String>, new: Side) -> Result<()> {
+    fn audit(&mut self, package: &str, before: Result<Vec<TestFingerprints>, String>, new: Side) -> Result<()> {
         let (Some(audit), Some(base)) = (&mut self.audit, self.base) else { return Ok(()) };
         let member = base.member(package)?;
         let old = Side { member: member.as_ref(), tests: before.as_deref().unwrap_or_default() };

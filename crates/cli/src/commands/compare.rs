@@ -2,10 +2,14 @@
 
 use super::{Status, ab::percent};
 use crate::{
-    campaign::Shelf,
-    comparison::{Arms, Options, Side, compare},
-    output,
-    sheet::{Format, FormatArgs},
+    bench::{
+        campaign::CampaignFolders,
+        comparison::{Arms, Options, Side, compare},
+    },
+    output::{
+        stdout,
+        table::{Format, FormatArgs},
+    },
 };
 use kernelgate::internal::base::{Error, Result, text::list, units::Percent};
 
@@ -39,8 +43,8 @@ pub fn run(args: Args) -> Result<Status> {
         return Err(Error::usage("there is only one side to compare")
             .next("name a second campaign, or two arms of this one, as with --arm vendor,resident"));
     }
-    let shelf = Shelf::current();
-    let (first, second) = (shelf.open(&args.a)?, args.b.as_deref().map(|b| shelf.open(b)).transpose()?);
+    let folders = CampaignFolders::current();
+    let (first, second) = (folders.open(&args.a)?, args.b.as_deref().map(|b| folders.open(b)).transpose()?);
     let second = second.zip(args.b.as_deref()).filter(|(second, _)| *second != first);
     // Side by side, so that the parsing of one fills the gaps in the other's.
     let (a, b) = std::thread::scope(|scope| {
@@ -51,9 +55,12 @@ pub fn run(args: Args) -> Result<Status> {
     let sides = [&a, b.as_ref().unwrap_or(&a)];
     let options = Options { arms: args.arms, exact: args.exact, threshold: args.threshold };
     let comparison = compare(sides[0], sides[1], &options);
-    output::line(comparison.render(args.format.get(), args.all));
+    stdout::line(comparison.render(args.format.get(), args.all));
     if args.format.get() == Format::Csv {
-        comparison.warnings.iter().for_each(|warning| eprintln!("warning: {}", crate::sheet::one_line(&warning.text)));
+        comparison
+            .warnings
+            .iter()
+            .for_each(|warning| eprintln!("warning: {}", crate::output::table::one_line(&warning.text)));
     }
     let result = if comparison.pairs.is_empty() { Err(nothing_matches(sides, &options)) } else { Ok(Status::Good) };
     // Freeing millions of cells one by one takes longer than comparing them.

@@ -3,8 +3,8 @@
 use super::Status;
 use crate::{
     dashboard::{Form, Scope, Site, export},
-    output,
-    suites::Binaries,
+    output::stdout,
+    project::suites::Binaries,
 };
 use kernelgate::internal::base::{Error, Result, files, text::count, units::Bytes};
 use std::path::PathBuf;
@@ -31,10 +31,10 @@ pub fn run(args: Args) -> Result<Status> {
     let copy = export(&site, if args.fragment { Form::Fragment } else { Form::Document });
     let markup = copy.html.markup();
     if path.as_os_str() == "-" {
-        output::line(markup.trim_end());
+        stdout::line(markup.trim_end());
     } else {
         files::write_atomic(&path, markup.as_bytes())?;
-        output::line(format!(
+        stdout::line(format!(
             "wrote {}: {}, {}",
             path.display(),
             count(copy.pages, "page"),

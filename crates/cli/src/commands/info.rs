@@ -2,12 +2,13 @@
 
 use super::Status;
 use crate::{
-    campaign::{manifest::USUAL_PROFILE, prospect::Prospect},
-    output,
-    sheet::one_line,
-    suites::{Binaries, required_features},
-    testing::{self, OLDEST_NEXTEST},
-    workspace::Workspace,
+    bench::campaign::{expected_build::ExpectedBuild, manifest::USUAL_PROFILE},
+    gate::testing::{self, OLDEST_NEXTEST},
+    output::{stdout, table::one_line},
+    project::{
+        suites::{Binaries, required_features},
+        workspace::Workspace,
+    },
 };
 use kernelgate::internal::{
     base::{Result, paths, settings::Settings, text},
@@ -43,7 +44,7 @@ struct Info {
     kernelgate: &'static str,
     packages: Vec<PackageInfo>,
     /// What `bench` would measure.
-    build: Option<Prospect>,
+    build: Option<ExpectedBuild>,
     settings_file: Option<PathBuf>,
     settings: Settings,
     cache: PathBuf,
@@ -73,18 +74,18 @@ pub fn run(args: Args) -> Result<Status> {
         for member in Workspace::current()?.members {
             let features = required_features(&member)?.join(",");
             for suite in &member.suites {
-                output::line(format!("{} {suite} {features}", member.name).trim_end());
+                stdout::line(format!("{} {suite} {features}", member.name).trim_end());
             }
         }
         return Ok(Status::Good);
     }
-    let package = crate::workspace::settings_package(args.package.as_deref())?;
+    let package = crate::project::workspace::settings_package(args.package.as_deref())?;
     let settings = Settings::load(&package)?;
     let members = Workspace::current().map(|workspace| workspace.members).unwrap_or_default();
     let users: Vec<_> = members.into_iter().filter(|member| !member.suites.is_empty()).collect();
     let measured = users.iter().filter(|member| args.package.as_ref().is_none_or(|name| *name == member.name));
     let archive = Binaries { archive: args.archive, ..Binaries::default() }.archive();
-    let build = Prospect::of(&Vec::from_iter(measured), archive, &args.cargo_profile);
+    let build = ExpectedBuild::of(&Vec::from_iter(measured), archive, &args.cargo_profile);
     let found = |path: Result<PathBuf>| path.map_or_else(|error| Found::Missing(error.to_string()), Found::Path);
     let cupti = find_library(&settings, "cupti").into_iter().find(|path| path.is_absolute());
     let info = Info {
@@ -105,7 +106,7 @@ pub fn run(args: Args) -> Result<Status> {
         settings,
     };
     if args.json {
-        output::json(&info)
+        stdout::json(&info)
     } else {
         print(&info)
     }
@@ -113,11 +114,11 @@ pub fn run(args: Args) -> Result<Status> {
 }
 
 fn print(info: &Info) {
-    let row = |label: &str, value: &str| output::line(format!("{label:12}{}", text::indent(value, 12).trim_start()));
+    let row = |label: &str, value: &str| stdout::line(format!("{label:12}{}", text::indent(value, 12).trim_start()));
     let path = |path: &Path| path.display().to_string();
     row("kernelgate", info.kernelgate);
     row("packages", &text::list(info.packages.iter().map(|package| &package.name), 50));
-    for (label, text) in info.build.iter().flat_map(Prospect::lines) {
+    for (label, text) in info.build.iter().flat_map(ExpectedBuild::lines) {
         row(label, &one_line(&text));
     }
     row("cache", &path(&info.cache));
@@ -133,7 +134,7 @@ fn print(info: &Info) {
     let settings = serde_json::to_value(&info.settings).unwrap_or_default();
     for (section, table) in settings.as_object().into_iter().flatten() {
         for (key, value) in table.as_object().into_iter().flatten() {
-            output::line(format!("  {section}.{key} = {value}"));
+            stdout::line(format!("  {section}.{key} = {value}"));
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use super::Status;
 use crate::{
-    init::{self, Origin},
-    output,
-    workspace::{Workspace, choose_from},
+    install::init::{self, Origin},
+    output::stdout,
+    project::workspace::{Workspace, choose_from},
 };
 use kernelgate::internal::base::{Error, Result};
 use std::path::PathBuf;
@@ -42,12 +42,12 @@ pub fn run(args: Args) -> Result<Status> {
     for file in &changes.files {
         let verb = if file.path.exists() { "updated" } else { "created" };
         file.write()?;
-        output::line(format!("{verb} {}", file.path.strip_prefix(&workspace.root).unwrap_or(&file.path).display()));
+        stdout::line(format!("{verb} {}", file.path.strip_prefix(&workspace.root).unwrap_or(&file.path).display()));
     }
     if changes.files.is_empty() {
-        output::line(format!("{} has all that it needs: nothing was changed", member.name));
+        stdout::line(format!("{} has all that it needs: nothing was changed", member.name));
     }
-    changes.notes.iter().for_each(|note| output::line(format!("note: {note}")));
-    output::line(format!("next: cargo kernelgate test -p {}", member.name));
+    changes.notes.iter().for_each(|note| stdout::line(format!("note: {note}")));
+    stdout::line(format!("next: cargo kernelgate test -p {}", member.name));
     Ok(Status::Good)
 }

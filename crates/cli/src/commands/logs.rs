@@ -2,9 +2,11 @@
 
 use super::Status;
 use crate::{
-    campaign::{Campaign, Name, RowCounts, Shelf, live::Progress, manifest::Revision, merge},
-    output,
-    sheet::{Align, Format, FormatArgs, Sheet, one_line},
+    bench::campaign::{Campaign, CampaignFolders, Name, RowCounts, live::Progress, manifest::Revision, merge},
+    output::{
+        stdout,
+        table::{Align, Format, FormatArgs, TextTable, one_line},
+    },
 };
 use kernelgate::internal::base::{Error, Result, text::count};
 use serde::Serialize;
@@ -55,23 +57,23 @@ struct Listed {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let (shelf, format) = (Shelf::current(), args.format.get());
-    let given = args.campaigns.iter().map(|text| shelf.open(text)).collect::<Result<Vec<_>>>()?;
+    let (folders, format) = (CampaignFolders::current(), args.format.get());
+    let given = args.campaigns.iter().map(|text| folders.open(text)).collect::<Result<Vec<_>>>()?;
     match (args.merge_into, &given[..]) {
         (Some(name), _) => {
-            let into = shelf.named(&name);
+            let into = folders.named(&name);
             let added = merge::merge(&into, &given, args.mix).inspect_err(|_| into.remove_if_empty())?;
             match format {
-                Format::Json => output::json(&serde_json::json!({"format": FORMAT, "log": into.log, "added": added})),
-                _ => output::line(format_args!("added {} to {name}", count(added, "row"))),
+                Format::Json => stdout::json(&serde_json::json!({"format": FORMAT, "log": into.log, "added": added})),
+                _ => stdout::line(format_args!("added {} to {name}", count(added, "row"))),
             }
         }
-        (None, []) => list(&shelf, format),
+        (None, []) => list(&folders, format),
         (None, [campaign]) => {
-            output::line(campaign.table(format, args.peak_gbps)?);
+            stdout::line(campaign.table(format, args.peak_gbps)?);
             let unfinished = campaign.progress().filter(|progress| progress.done < progress.total);
-            unfinished.iter().for_each(|progress| output::aside(format_args!("note: {progress}")));
-            campaign.aging()?.iter().for_each(|warning| output::aside(format_args!("warning: {}", one_line(warning))));
+            unfinished.iter().for_each(|progress| stdout::note(format_args!("note: {progress}")));
+            campaign.aging()?.iter().for_each(|warning| stdout::note(format_args!("warning: {}", one_line(warning))));
         }
         (None, _) => {
             return Err(Error::usage("a table is of one campaign")
@@ -81,20 +83,23 @@ pub fn run(args: Args) -> Result<Status> {
     Ok(Status::Good)
 }
 
-fn list(shelf: &Shelf, format: Format) {
+fn list(folders: &CampaignFolders, format: Format) {
     let mut listed = Vec::new();
-    for (shelf, is_other) in [(shelf.clone(), false)].into_iter().chain(shelf.others().into_iter().map(|it| (it, true)))
+    for (folders, is_other) in
+        [(folders.clone(), false)].into_iter().chain(folders.others().into_iter().map(|it| (it, true)))
     {
-        listed.extend(shelf.campaigns().into_iter().map(|it| Listed::new(it, is_other.then(|| shelf.root.clone()))));
+        listed
+            .extend(folders.campaigns().into_iter().map(|it| Listed::new(it, is_other.then(|| folders.root.clone()))));
     }
     let titles = ["campaign", "changed (UTC)", "rows", "state", "GPU", "build", "worktree"];
-    let mut sheet = Sheet::new(titles.map(|title| (title, if title == "rows" { Align::Right } else { Align::Left })));
+    let mut sheet =
+        TextTable::new(titles.map(|title| (title, if title == "rows" { Align::Right } else { Align::Left })));
     listed.iter().for_each(|campaign| sheet.push(campaign.cells()));
     match format {
-        Format::Json => output::json(&serde_json::json!({"format": FORMAT, "campaigns": listed})),
-        Format::Csv => output::line(sheet.csv()),
-        _ if sheet.is_empty() => output::line("there is no campaign yet\nnext: cargo kernelgate bench --campaign NAME"),
-        _ => output::line(sheet.without_empty_columns().render(format)),
+        Format::Json => stdout::json(&serde_json::json!({"format": FORMAT, "campaigns": listed})),
+        Format::Csv => stdout::line(sheet.csv()),
+        _ if sheet.is_empty() => stdout::line("there is no campaign yet\nnext: cargo kernelgate bench --campaign NAME"),
+        _ => stdout::line(sheet.without_empty_columns().render(format)),
     }
 }
 

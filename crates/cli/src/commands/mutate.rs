@@ -2,16 +2,17 @@
 
 use super::{Status, test::Device};
 use crate::{
-    mutation::{self, Bench, Place, Report, Subject},
-    output,
-    suites::Binaries,
-    testing,
-    workspace::Packages,
+    gate::{
+        mutation::{self, MutantRunner, Place, Report, Subject},
+        testing,
+    },
+    output::stdout,
+    project::{suites::Binaries, workspace::Packages},
 };
 use indicatif::ProgressBar;
 use kernelgate::internal::{
     base::{Error, Result, text::count},
-    run::protocol::TestKind,
+    worker::protocol::TestKind,
 };
 use std::{num::NonZeroUsize, thread};
 
@@ -60,7 +61,7 @@ pub fn run(args: Args) -> Result<Status> {
     subjects.retain(|subject| mutants.iter().any(|mutant| subject.files.contains_key(&mutant.original.path)));
 
     let jobs = args.jobs.or(thread::available_parallelism().ok()).map_or(1, usize::from);
-    let bench = Bench::new(&subjects, device, jobs)?;
+    let bench = MutantRunner::new(&subjects, device, jobs)?;
     eprintln!("Trying {} on the tests of {}", count(mutants.len(), "change"), count(subjects.len(), "op"));
     let progress = ProgressBar::new(mutants.len() as u64);
     let fates = mutation::in_parallel(&mutants, jobs, |mutant| bench.fate(mutant).inspect(|_| progress.inc(1)));
@@ -72,9 +73,9 @@ pub fn run(args: Args) -> Result<Status> {
             .next("choose ops that are compiled from CUDA or HIP source, and lines that they use"));
     }
     if args.json {
-        output::json(&report)
+        stdout::json(&report)
     } else {
-        output::line(&report)
+        stdout::line(&report)
     }
     Ok(match args.min_score {
         Some(least) if report.score < least => {

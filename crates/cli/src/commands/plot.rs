@@ -2,11 +2,12 @@
 
 use super::Status;
 use crate::{
-    campaign::{Campaign, Shelf},
-    figures::{Backdrop, Catalogue, Entry, Format, Kind, Rate},
-    history::ledger,
-    output,
-    sheet::one_line,
+    bench::{
+        campaign::{Campaign, CampaignFolders},
+        history::ledger,
+    },
+    output::{stdout, table::one_line},
+    plots::{Catalogue, Entry, Format, Kind, PlotContext, Rate},
 };
 use kernelgate::internal::{
     base::{Error, Result, files, paths::Package, text},
@@ -20,7 +21,7 @@ use std::{
 };
 
 /// More than this is taken for a mistake, since it would fill gigabytes.
-const MOST_FIGURES: usize = 5000;
+const MAX_FIGURES: usize = 5000;
 
 /// Draw the figures of a campaign, of the ledgers or of the last run's verdicts, as SVG, PNG and PDF
 #[derive(clap::Args)]
@@ -51,10 +52,10 @@ pub struct Args {
     /// The unit of throughput, where an op has that work model [default: the one that suits each op]
     #[arg(long, ignore_case = true)]
     rate: Option<Rate>,
-    /// The roofline's memory bandwidth [default: the card's]
+    /// The roofline's memory bandwidth [default: the GPU's]
     #[arg(long, value_name = "GB/S", value_parser = limit)]
     peak_gbps: Option<f64>,
-    /// The roofline's arithmetic rate [default: the card's in f32, without tensor cores]
+    /// The roofline's arithmetic rate [default: the GPU's in f32, without tensor cores]
     #[arg(long, value_name = "GFLOP/S", value_parser = limit)]
     peak_gflops: Option<f64>,
     /// Name the figures, and write nothing
@@ -73,17 +74,17 @@ struct Written<'a> {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let shelf = Shelf::current();
-    let campaign = args.campaign(&shelf)?;
+    let folders = CampaignFolders::current();
+    let campaign = args.campaign(&folders)?;
     let rows = campaign.as_ref().map(Campaign::rows).transpose()?;
     let manifest = campaign.as_ref().map(Campaign::manifest).transpose()?.flatten().unwrap_or_default();
-    let mut backdrop = Backdrop { rate: args.rate, ..Backdrop::of(&manifest) };
-    (backdrop.given_roofs.peak_gbps, backdrop.given_roofs.peak_gflops) = (args.peak_gbps, args.peak_gflops);
+    let mut context = PlotContext { rate: args.rate, ..PlotContext::of(&manifest) };
+    (context.given_roofs.peak_gbps, context.given_roofs.peak_gflops) = (args.peak_gbps, args.peak_gflops);
     let histories =
-        if args.kinds.contains(&Kind::History) { ledger::all(&shelf.root).warn_of_damage()? } else { Vec::new() };
+        if args.kinds.contains(&Kind::History) { ledger::all(&folders.root).warn_of_damage()? } else { Vec::new() };
     let outcomes = if args.kinds.contains(&Kind::Verdict) { outcomes()? } else { Vec::new() };
 
-    let mut catalogue = Catalogue::new(rows.as_deref().unwrap_or_default(), &backdrop);
+    let mut catalogue = Catalogue::new(rows.as_deref().unwrap_or_default(), &context);
     catalogue.add_histories(&histories);
     catalogue.add_verdicts(&outcomes);
     let entries = args.choose(&catalogue, campaign.as_ref())?;
@@ -95,31 +96,31 @@ pub fn run(args: Args) -> Result<Status> {
     let write = |entry| Ok(Written { entry, files: args.write(&catalogue, entry, &folder)? });
     let written: Vec<_> = entries.into_par_iter().map(write).collect::<Result<_>>()?;
 
-    backdrop.caveats.iter().for_each(|caveat| eprintln!("warning: {}", one_line(caveat)));
+    context.caveats.iter().for_each(|caveat| eprintln!("warning: {}", one_line(caveat)));
     if args.json {
-        output::json(&written);
+        stdout::json(&written);
         return Ok(Status::Good);
     }
     let width = written.iter().map(|it| it.entry.id.len()).max().unwrap_or(0).min(60);
-    written.iter().for_each(|it| output::line(format!("{:width$}  {}", it.entry.id, one_line(&it.entry.title))));
+    written.iter().for_each(|it| stdout::line(format!("{:width$}  {}", it.entry.id, one_line(&it.entry.title))));
     if !args.list {
         let formats = text::list(args.formats().map(|format| format.extension().to_uppercase()), 3);
-        output::line(format!("wrote {} as {formats} to {}", text::count(written.len(), "figure"), folder.display()));
+        stdout::line(format!("wrote {} as {formats} to {}", text::count(written.len(), "figure"), folder.display()));
     }
     Ok(Status::Good)
 }
 
 impl Args {
     /// `None` if no kind that was asked for is of a campaign.
-    fn campaign(&self, shelf: &Shelf) -> Result<Option<Campaign>> {
+    fn campaign(&self, folders: &CampaignFolders) -> Result<Option<Campaign>> {
         let is_needed =
             self.kinds.is_empty() || self.kinds.iter().any(|kind| !matches!(kind, Kind::History | Kind::Verdict));
         match (&self.campaign, is_needed) {
             (None, false) => Ok(None),
             (Some(_), false) => Err(Error::usage("histories and verdicts are not drawn from a campaign")
                 .next("leave the campaign out, and choose cases with `--filter TEXT`")),
-            (Some(name), true) => shelf.open(name).map(Some),
-            (None, true) => shelf.campaigns().into_iter().find(|it| it.log.is_file()).map(Some).ok_or_else(|| {
+            (Some(name), true) => folders.open(name).map(Some),
+            (None, true) => folders.campaigns().into_iter().find(|it| it.log.is_file()).map(Some).ok_or_else(|| {
                 Error::usage("there is no campaign here")
                     .next("run `cargo kernelgate bench`, name a folder or a log, or give `--kind history,verdict`")
             }),
@@ -143,8 +144,8 @@ impl Args {
                 .next("see their names with `--list` in place of `--filter`"));
         }
         entries.retain(|entry| self.filters.is_empty() || self.filters.iter().any(|text| holds(entry, text)));
-        if entries.len() > MOST_FIGURES && !self.list {
-            return Err(Error::usage(format!("{} figures are over the limit of {MOST_FIGURES}", entries.len()))
+        if entries.len() > MAX_FIGURES && !self.list {
+            return Err(Error::usage(format!("{} figures are over the limit of {MAX_FIGURES}", entries.len()))
                 .next("choose some with `--kind` or `--filter`"));
         }
         Ok(entries)

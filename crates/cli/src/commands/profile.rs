@@ -2,28 +2,30 @@
 
 use super::{Status, test::Device};
 use crate::{
-    campaign::{
-        Campaign, Name, Request, Shelf,
-        grid::{self, CellArgs},
-        manifest::USUAL_PROFILE,
+    bench::{
+        campaign::{
+            Campaign, CampaignFolders, Name, Request,
+            grid::{self, CellArgs},
+            manifest::USUAL_PROFILE,
+        },
+        profile::{
+            cell::Target,
+            folder,
+            record::{FORMAT, Output, Profile},
+            terminal,
+            tools::{Tools, import},
+        },
     },
-    output,
-    profile::{
-        cell::Target,
-        record::{FORMAT, Output, Profile},
-        shelf, terminal,
-        tools::{Tools, import},
-    },
-    suites::Binaries,
-    testing,
-    workspace::Packages,
+    gate::testing,
+    output::stdout,
+    project::{suites::Binaries, workspace::Packages},
 };
 use clap::builder::RangedU64ValueParser;
 use kernelgate::internal::{
     base::{Error, Result, text::count},
     device::{DeviceChoice, DeviceInfo},
     plan::CaseId,
-    run::protocol::{Interval, Task},
+    worker::protocol::{Interval, Task},
 };
 use serde::Serialize;
 use std::path::{Path, PathBuf};
@@ -82,7 +84,7 @@ struct Printed<'a> {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let campaign = Shelf::current().named(&args.campaign);
+    let campaign = CampaignFolders::current().named(&args.campaign);
     let profiles = match &args.import {
         Some(path) => {
             let profile = import::profile(path, args.range.as_deref(), &args.tools)?;
@@ -92,10 +94,10 @@ pub fn run(args: Args) -> Result<Status> {
         }
         None => args.profile_cells(&campaign)?,
     };
-    let folder = shelf::folder(campaign.make()?);
+    let folder = folder::folder(campaign.make()?);
     match args.json {
-        true => output::json(&Printed { format: FORMAT, folder: &folder, profiles: &profiles }),
-        false => output::line(terminal::closing(&profiles, &folder)),
+        true => stdout::json(&Printed { format: FORMAT, folder: &folder, profiles: &profiles }),
+        false => stdout::line(terminal::closing(&profiles, &folder)),
     }
     let outputs: Vec<_> = profiles.iter().filter_map(|it| Some(&it.breakdown.as_ref()?.output)).collect();
     if outputs.iter().any(|output| matches!(output, Output::Wrong(_))) {
@@ -129,14 +131,14 @@ impl Args {
         let plan = grid::expand(&[request], &suites)?;
         plan.notes.iter().for_each(|note| eprintln!("note: {note}"));
         let first = plan.cells.first().ok_or_else(|| Error::usage("no cell is left to profile"))?;
-        let card: DeviceInfo =
+        let gpu: DeviceInfo =
             suites[first.suite].worker(device).ask(&first.op, Task::Open).map_err(|error| error.within("not run"))?;
         let (mut profiles, interval) = (Vec::new(), Interval { warmup: self.warmup, steps: self.steps });
         for cell in &plan.cells {
             let case = CaseId { op: cell.op.clone(), shape: cell.shape.clone() };
             for arm in &cell.arms {
                 let target = Target { suite: &suites[cell.suite], device, case: &case, arm, interval };
-                let profile = target.profile(&card.name, &self.tools, campaign.make()?)?;
+                let profile = target.profile(&gpu.name, &self.tools, campaign.make()?)?;
                 self.show(&profile);
                 profiles.push(profile);
             }
@@ -146,7 +148,7 @@ impl Args {
 
     fn show(&self, profile: &Profile) {
         if !self.json {
-            output::line(terminal::page(profile));
+            stdout::line(terminal::page(profile));
         }
     }
 }

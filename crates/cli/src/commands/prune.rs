@@ -2,9 +2,11 @@
 
 use super::Status;
 use crate::{
-    output,
-    suites::{Binaries, BuildErrors, Finder},
-    workspace::{Member, Packages, Workspace, read_toml},
+    output::stdout,
+    project::{
+        suites::{Binaries, BuildErrors, Finder},
+        workspace::{Member, Packages, Workspace, read_toml},
+    },
 };
 use kernelgate::internal::{
     base::{
@@ -12,8 +14,8 @@ use kernelgate::internal::{
         text::{count, indent, list},
     },
     plan::CaseId,
-    run::protocol::{TestEntry, TestKind},
     store::{Store, prune::Usage},
+    worker::protocol::{TestEntry, TestKind},
 };
 
 /// Remove the goldens, baselines and machine code that no test uses
@@ -46,12 +48,12 @@ pub fn run(args: Args) -> Result<Status> {
             store.prune(paths)?;
         }
         for path in paths {
-            output::line(format!("{verb} {}", path.strip_prefix(&workspace.root).unwrap_or(path).display()));
+            stdout::line(format!("{verb} {}", path.strip_prefix(&workspace.root).unwrap_or(path).display()));
         }
     }
     match unused.iter().map(|(paths, _)| paths.len()).sum() {
-        0 => output::line("nothing to remove"),
-        total => output::line(format!("{verb} {} in all", count(total, "file"))),
+        0 => stdout::line("nothing to remove"),
+        total => stdout::line(format!("{verb} {} in all", count(total, "file"))),
     }
     Ok(Status::Good)
 }

@@ -2,8 +2,8 @@
 
 use super::Status;
 use crate::{
-    output,
-    review::{Decisions, Selection},
+    gate::review::{Decisions, Selection},
+    output::stdout,
 };
 use kernelgate::internal::{base::Result, store::review::Item};
 
@@ -17,7 +17,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Status> {
     let waiting = args.selection.gather(None, Item::is_pending)?;
     if waiting.is_empty() {
-        output::line("nothing is pending");
+        stdout::line("nothing is pending");
         return Ok(Status::Good);
     }
     let mut decisions = Decisions::default();

@@ -2,8 +2,8 @@
 
 use super::Status;
 use crate::{
-    output,
-    review::{Collected, Decisions, Listing, Selection, Waiting, screen},
+    gate::review::{Collected, Decisions, Listing, Selection, Waiting, screen},
+    output::stdout,
 };
 use kernelgate::internal::{base::Result, store::Reason};
 use std::io::{BufRead, IsTerminal, Write, stdin, stdout};
@@ -32,12 +32,12 @@ enum Choice {
 pub fn run(args: Args) -> Result<Status> {
     let waiting = args.selection.gather(args.collected.from.as_deref(), |_| true)?;
     if args.json {
-        output::json(&Listing::new(&waiting));
+        stdout::json(&Listing::new(&waiting));
         return Ok(Status::Good);
     }
     let (mut decisions, mut last_reason) = (Decisions::default(), None);
     for (position, one) in waiting.iter().enumerate() {
-        output::line(format!("[{}/{}] {}\n", position + 1, waiting.len(), screen(one)));
+        stdout::line(format!("[{}/{}] {}\n", position + 1, waiting.len(), screen(one)));
         if args.list {
             continue;
         }
@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<Status> {
             Some(Choice::Skip) => {}
             None => break,
         }
-        output::line("");
+        stdout::line("");
     }
     decisions.finish(waiting.len())
 }
@@ -66,7 +66,7 @@ fn choose(Waiting { item, .. }: &Waiting, last_reason: Option<&Reason>) -> Optio
             _ if stdin().is_terminal() => {}
             // A script that has lost its place would give its next answers to the wrong questions.
             other => {
-                output::line(format!("`{}` is not on offer, so the review stops here", other.escape_debug()));
+                stdout::line(format!("`{}` is not on offer, so the review stops here", other.escape_debug()));
                 return None;
             }
         }
@@ -79,7 +79,7 @@ fn ask_reason(last: Option<&Reason>) -> Option<Reason> {
         match (Reason::new(&answer), last) {
             (_, Some(last)) if answer.is_empty() => return Some(last.clone()),
             (Ok(reason), _) => return Some(reason),
-            (Err(error), _) => output::line(error),
+            (Err(error), _) => stdout::line(error),
         }
         if !stdin().is_terminal() {
             return None;
@@ -94,7 +94,7 @@ fn ask(question: &str) -> Option<String> {
     let answer = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().to_owned();
     // A terminal has echoed the answer itself.
     if ended || !stdin().is_terminal() {
-        output::line(&answer);
+        stdout::line(&answer);
     }
     (!ended).then_some(answer)
 }

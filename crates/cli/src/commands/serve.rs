@@ -3,8 +3,8 @@
 use super::Status;
 use crate::{
     dashboard::{Scope, Server, Site},
-    output,
-    suites::Binaries,
+    output::stdout,
+    project::suites::Binaries,
 };
 use kernelgate::internal::base::Result;
 use std::path::PathBuf;
@@ -30,7 +30,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Status> {
     let site = Site::new(args.scope, Binaries { profile: args.cargo_profile, ..args.binaries }, &args.checkouts)?;
     let server = Server::bind(args.port)?;
-    output::line(server.link());
+    stdout::line(server.link());
     eprintln!(
         "Whoever has this link can start runs and accept files as you. Ctrl-C ends the server, and no run.\n\
          From another machine, first: ssh -N -L {0}:127.0.0.1:{0} THIS-HOST",

@@ -2,9 +2,9 @@
 
 use super::Status;
 use crate::{
-    output,
-    setup::{self, Wanted},
-    workspace,
+    install::setup::{self, Components},
+    output::stdout,
+    project::workspace,
 };
 use kernelgate::internal::base::{Result, settings::Settings};
 
@@ -26,11 +26,11 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Status> {
     let settings = Settings::load(&workspace::settings_package(args.package.as_deref())?)?;
-    let wanted = Wanted { nvcc: args.nvcc };
+    let wanted = Components { nvcc: args.nvcc };
     let toolkit = if args.force { setup::replace(&settings, wanted)? } else { setup::ensure(&settings, wanted)? };
-    output::line(format!("NVRTC {} is ready: {}", toolkit.version, toolkit.nvrtc.display()));
+    stdout::line(format!("NVRTC {} is ready: {}", toolkit.version, toolkit.nvrtc.display()));
     if let Some(nvcc) = toolkit.nvcc {
-        output::line(format!("nvcc is ready: {}", nvcc.display()));
+        stdout::line(format!("nvcc is ready: {}", nvcc.display()));
     }
     Ok(Status::Good)
 }

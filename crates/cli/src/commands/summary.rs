@@ -2,9 +2,9 @@
 
 use super::Status;
 use crate::{
-    output,
-    summary::{Summary, annotations, benchmarks, junit, markdown},
-    workspace::Workspace,
+    gate::summary::{Summary, annotations, benchmarks, junit, markdown},
+    output::stdout,
+    project::workspace::Workspace,
 };
 use kernelgate::internal::{
     base::{Error, Result, files, paths::Package},
@@ -56,18 +56,18 @@ pub fn run(mut args: Args) -> Result<Status> {
     let outputs = [
         (&args.markdown, page.clone()),
         (&args.junit, junit::render(&summary)),
-        (&args.bencher, output::json_text(&benchmarks::bencher(&summary))),
-        (&args.benchmark_action, output::json_text(&benchmarks::benchmark_action(&summary))),
+        (&args.bencher, stdout::json_text(&benchmarks::bencher(&summary))),
+        (&args.benchmark_action, stdout::json_text(&benchmarks::benchmark_action(&summary))),
     ];
     for (path, text) in outputs {
         path.iter().try_for_each(|path| files::write_atomic(path, text.as_bytes()))?;
     }
     if args.json {
-        output::json(&summary);
+        stdout::json(&summary);
     } else if args.annotations {
-        annotations::render(&summary, Workspace::current().ok().as_ref()).iter().for_each(output::line);
+        annotations::render(&summary, Workspace::current().ok().as_ref()).iter().for_each(stdout::line);
     } else if args.markdown.is_none() {
-        output::line(page.trim_end());
+        stdout::line(page.trim_end());
     }
     Ok(if summary.passed { Status::Good } else { Status::GateFailed })
 }

@@ -1,7 +1,7 @@
 //! `cargo kernelgate synthesize`, which is hidden: this repository's tests and benchmarks use it.
 
 use super::Status;
-use crate::campaign::{Name, Shelf, synthetic::Synthetic};
+use crate::bench::campaign::{CampaignFolders, Name, synthetic::Synthetic};
 use kernelgate::internal::base::Result;
 
 /// Write a campaign of made-up rows
@@ -20,6 +20,6 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Status> {
     let first = args.from as usize;
-    args.synthetic.write(&Shelf::current().named(&args.name), first..first + args.rows as usize)?;
+    args.synthetic.write(&CampaignFolders::current().named(&args.name), first..first + args.rows as usize)?;
     Ok(Status::Good)
 }

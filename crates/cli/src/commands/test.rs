@@ -2,11 +2,15 @@
 
 use super::Status;
 use crate::{
-    output,
-    suites::{Binaries, BuildErrors},
-    summary::{Summary, Verdict, shard::Partition},
-    testing::{self, Chosen, Recording, RunOptions, Runner, TestId},
-    workspace::Packages,
+    gate::{
+        summary::{Summary, Verdict, shard::Partition},
+        testing::{self, Chosen, Recording, RunOptions, Runner, TestId},
+    },
+    output::stdout,
+    project::{
+        suites::{Binaries, BuildErrors},
+        workspace::Packages,
+    },
 };
 use kernelgate::internal::{
     base::{
@@ -16,13 +20,13 @@ use kernelgate::internal::{
     device::{DeviceChoice, choice},
     jobs::options,
     plan::Seed,
-    run::{
-        protocol::TestKind,
-        sanitizer::{self, Tool},
-    },
     store::{
         outcome::{self, Outcome},
         results::End,
+    },
+    worker::{
+        protocol::TestKind,
+        sanitizer::{self, Tool},
     },
 };
 use std::{collections::HashSet, ffi::OsString, time::Duration};
@@ -141,9 +145,9 @@ pub fn run(args: Args) -> Result<Status> {
     }
     if args.json {
         eprintln!("\n{summary}");
-        output::json(&outcomes);
+        stdout::json(&outcomes);
     } else {
-        output::line(format!("\n{summary}"));
+        stdout::line(format!("\n{summary}"));
     }
     status
 }

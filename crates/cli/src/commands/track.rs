@@ -2,16 +2,20 @@
 
 use super::Status;
 use crate::{
-    campaign::Shelf,
-    history::{
-        gather::{Gathered, gather},
-        ledger::{self, Added},
-        render::render,
-        run::Run,
+    bench::{
+        campaign::CampaignFolders,
+        history::{
+            gather::{Gathered, gather},
+            ledger::{self, Added},
+            render::render,
+            run::Run,
+        },
     },
-    output,
-    sheet::{FormatArgs, one_line},
-    workspace::Workspace,
+    output::{
+        stdout,
+        table::{FormatArgs, one_line},
+    },
+    project::workspace::Workspace,
 };
 use kernelgate::internal::base::{
     Error, Result,
@@ -59,7 +63,7 @@ pub fn run(args: Args) -> Result<Status> {
     if cases.is_empty() {
         return Err(Error::usage("no case in the history matches").next(format!("it has the ops {}", list(ops, 30))));
     }
-    output::line(render(&cases, args.format.get(), args.all));
+    stdout::line(render(&cases, args.format.get(), args.all));
     Ok(Status::Good)
 }
 
@@ -69,7 +73,7 @@ fn record(root: &Path, campaign: &str, args: &Args) -> Result<Vec<String>> {
     if note.is_some_and(|note| note.chars().count() > LONGEST_NOTE) {
         return Err(Error::usage(format!("the note is longer than {LONGEST_NOTE} characters")).next("shorten it"));
     }
-    let Gathered { runs, left_out } = gather(&Shelf::of(root).open(campaign)?)?;
+    let Gathered { runs, left_out } = gather(&CampaignFolders::of(root).open(campaign)?)?;
     let devices = runs.iter().map(|run| run.device.clone()).collect();
     for run in runs {
         let path = ledger::path(Path::new(""), &run.device);

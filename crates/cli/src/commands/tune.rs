@@ -2,26 +2,28 @@
 
 use super::{Status, test::Device};
 use crate::{
-    output,
-    suites::Binaries,
-    tuning::{
+    bench::tuning::{
         Tier,
         check::{self, Checked},
         exhaustive::Verified,
-        ledger::Ledger,
+        ledger::TuningLog,
         plan::{Job, Request},
         print, record,
-        session::{self, Card, Done},
+        run::{self, Done, TuningDevice},
         table, tree,
         tunable::{self, Tunable},
         views::{OpStatus, TableChanges},
     },
-    workspace::{Packages, Workspace},
+    output::stdout,
+    project::{
+        suites::Binaries,
+        workspace::{Packages, Workspace},
+    },
 };
 use kernelgate::internal::{
     base::{Error, Result, settings::Settings, text::count, units::Micros},
     device::DeviceChoice,
-    measure::race::Search,
+    measure::selection::Search,
 };
 use serde_json::{Value, json};
 use std::{collections::BTreeSet, path::PathBuf};
@@ -45,7 +47,7 @@ pub struct Args {
     /// Show the cells that are due and an estimate of the time, and race nothing. It needs no GPU
     #[arg(long)]
     plan: bool,
-    /// Share the cells among these cards, as in 0,1
+    /// Share the cells among these GPUs, as in 0,1
     #[arg(long = "gpu", value_name = "CARDS", value_delimiter = ',', conflicts_with = "device")]
     gpus: Vec<usize>,
     /// Also race the cells that the ledger holds
@@ -105,13 +107,15 @@ impl Args {
         }
         let request = self.request()?;
         let tunables = self.tunables()?;
-        let cards: Vec<Card> = gpus.iter().map(|gpu| Ok((*gpu, tunables[0].card(*gpu)?))).collect::<Result<_>>()?;
-        let jobs = Job::plan_all(&tunables, &request, |_| Ok(cards.iter().map(|(_, model)| model.clone()).collect()))?;
+        let devices: Vec<TuningDevice> =
+            gpus.iter().map(|gpu| Ok((*gpu, tunables[0].card(*gpu)?))).collect::<Result<_>>()?;
+        let jobs =
+            Job::plan_all(&tunables, &request, |_| Ok(devices.iter().map(|(_, model)| model.clone()).collect()))?;
         // Building can take minutes, and an edit made meanwhile would be raced under the commit's name.
         if request.commit.is_some() && !self.exhaustive && self.request()?.commit != request.commit {
             return Err(Error::usage("the tree changed while its kernels were built").next("run the command again"));
         }
-        let done = session::run(&jobs, &cards, &request)?;
+        let done = run::run(&jobs, &devices, &request)?;
         let conclude =
             |(job, done)| if self.exhaustive { searched(job, done, &request) } else { self.raced(job, done) };
         let (sections, failed): (Vec<Section>, Vec<bool>) =
@@ -129,7 +133,7 @@ impl Args {
 
     /// Writes the job's table. It has failed if a cell has no winner, or one that its audit contradicts.
     fn raced(&self, job: &Job, done: &Done) -> Result<(Section, bool)> {
-        let ledger = Ledger::open(&job.tunable.suite.member, &job.tunable.op, &job.model.name)?;
+        let ledger = TuningLog::open(&job.tunable.suite.member, &job.tunable.op, &job.model.name)?;
         let is_written = !self.no_write && ledger.cells().any(|cell| cell.clean().is_some());
         let changes = if is_written { table::write(&ledger) } else { table::pending(&ledger) }?;
         let text = print::done(job, done) + &print::table(&ledger, &changes, is_written);
@@ -142,14 +146,14 @@ impl Args {
 
     fn plan(&self) -> Result<Status> {
         let (request, gpus, tunables) = (self.request()?, self.gpus()?, self.tunables()?);
-        // Cards that are asked for and absent still share the estimate.
-        let cards: Vec<_> = gpus.iter().filter_map(|gpu| tunables[0].card(*gpu).ok()).collect();
-        let jobs = Job::plan_all(&tunables, &request, |tunable| match cards.is_empty() {
+        // GPUs that are asked for and absent still share the estimate.
+        let devices: Vec<_> = gpus.iter().filter_map(|gpu| tunables[0].card(*gpu).ok()).collect();
+        let jobs = Job::plan_all(&tunables, &request, |tunable| match devices.is_empty() {
             true => tunable.absent_models(),
-            false => Ok(cards.clone()),
+            false => Ok(devices.clone()),
         })?;
         let section = |job: &Job| {
-            let others = cards.iter().filter(|model| model.name != job.model.name).count();
+            let others = devices.iter().filter(|model| model.name != job.model.name).count();
             let sharing = (gpus.len() - others).clamp(1, job.due.len().max(1));
             let seconds = job.due.iter().fold(0.0, |sum, due| sum + due.estimated_seconds) / sharing as f64;
             let json = json!({
@@ -179,7 +183,7 @@ impl Args {
     /// With a filter, a table that has no ledger is passed over, since nothing says whose it is.
     fn check(&self) -> Result<Status> {
         let members = self.packages.select()?;
-        let mut orphans = check::orphans(&members, &Ledger::all(&members)?);
+        let mut orphans = check::orphans(&members, &TuningLog::all(&members)?);
         orphans.retain(|_| self.filters.is_empty());
         let ledgers = self.ledgers().or_else(|error| if orphans.is_empty() { Err(error) } else { Ok(Vec::new()) })?;
         let (request, tunables) = (self.request()?, if ledgers.is_empty() { Vec::new() } else { self.tunables()? });
@@ -192,7 +196,7 @@ impl Args {
         Ok(if orphans.is_empty() && all.iter().all(Checked::passes) { Status::Good } else { Status::GateFailed })
     }
 
-    fn changes(&self, of: impl Fn(&Ledger) -> Result<TableChanges>) -> Result<Status> {
+    fn changes(&self, of: impl Fn(&TuningLog) -> Result<TableChanges>) -> Result<Status> {
         let all = self.ledgers()?.iter().map(of).collect::<Result<Vec<_>>>()?;
         Ok(self.say(all.iter().map(|changes| (print::changes(changes), json!(changes)))))
     }
@@ -201,8 +205,8 @@ impl Args {
         let (texts, mut ops): (Vec<_>, Vec<_>) = sections.into_iter().unzip();
         ops.retain(|op| !op.is_null());
         match self.json {
-            true => output::json(&json!({ "format": record::FORMAT, "ops": ops })),
-            false => output::line(print::safely(&texts.join("\n\n"))),
+            true => stdout::json(&json!({ "format": record::FORMAT, "ops": ops })),
+            false => stdout::line(print::safely(&texts.join("\n\n"))),
         }
         Status::Good
     }
@@ -238,8 +242,8 @@ impl Args {
         Tunable::find(&self.binaries.suites(&self.packages)?, &self.filters)
     }
 
-    fn ledgers(&self) -> Result<Vec<Ledger>> {
-        let all = Ledger::all(&self.packages.select()?)?;
+    fn ledgers(&self) -> Result<Vec<TuningLog>> {
+        let all = TuningLog::all(&self.packages.select()?)?;
         if all.is_empty() {
             return Err(Error::usage("there is no ledger under tuning/").next("run `cargo kernelgate tune` on a GPU"));
         }

@@ -10,15 +10,17 @@ use super::{
     view::Addressed,
 };
 use crate::{
-    campaign::{
-        Name, Request, grid,
-        launch::{self, Launched},
-        manifest::USUAL_PROFILE,
+    bench::{
+        campaign::{
+            Name, Request, grid,
+            launch::{self, Launched},
+            manifest::USUAL_PROFILE,
+        },
+        jsonl_log::Entry,
     },
-    clock,
-    journal::Entry,
-    review::{Waiting, headline},
-    suites::{Binaries, BuildErrors},
+    gate::review::{Waiting, headline},
+    output::clock,
+    project::suites::{Binaries, BuildErrors},
 };
 use kernelgate::internal::{
     base::{Error, Result, text::count},
@@ -94,7 +96,7 @@ impl Action {
                 if site.campaign(&name)?.place != Place::Here {
                     return Err(Error::usage("it is not of this checkout").next("resume it where it was started"));
                 }
-                let launched = launch::start(&site.shelf, &name.parse()?, None, &[], &site.binaries)?;
+                let launched = launch::start(&site.folders, &name.parse()?, None, &[], &site.binaries)?;
                 Ok(Reply::of_launch(launched, "Resumed", &name))
             }
         }
@@ -147,9 +149,9 @@ fn preview(site: &Site, request: &Request) -> Result<Reply> {
 
 fn start(site: &Site, Order { name, request, gpus }: Order) -> Result<Reply> {
     let name = name.unwrap_or_else(Name::of_now);
-    Listed::new(site.shelf.named(&name), Place::Here).check()?;
+    Listed::new(site.folders.named(&name), Place::Here).check()?;
     let request = Request { packages: site.packages.packages.clone(), ..request };
-    let launched = launch::start(&site.shelf, &name, Some(&request), &gpus, &site.binaries)?;
+    let launched = launch::start(&site.folders, &name, Some(&request), &gpus, &site.binaries)?;
     let name = name.to_string();
     Ok(Reply { then: Some(CampaignPage::of(&name).address()), ..Reply::of_launch(launched, "Started", &name) })
 }

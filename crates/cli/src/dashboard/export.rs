@@ -3,13 +3,13 @@
 use super::{
     assets,
     html::{Html, each, html},
+    layout,
     pages::{self, MENU, run::Run},
-    shell,
     site::Site,
-    view::{Addressed, Medium, View},
+    view::{Addressed, RenderTarget, View},
     widgets,
 };
-use crate::clock;
+use crate::output::clock;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use ring::digest::{SHA256, digest};
 use std::collections::{BTreeSet, HashSet};
@@ -29,7 +29,7 @@ pub struct Export {
 }
 
 pub fn export(site: &Site, form: Form) -> Export {
-    let view = View { site, medium: Medium::Exported };
+    let view = View { site, medium: RenderTarget::Exported };
     let is_included = |name: &str| name != Run::NAME;
     let mut addresses: Vec<String> =
         MENU.iter().map(|entry| entry.pages[0]).filter(|name| is_included(name)).map(String::from).collect();
@@ -42,7 +42,8 @@ pub fn export(site: &Site, form: Form) -> Export {
         addresses.extend(links(&page).filter(|link| known.insert(link.clone())));
         pages.push(html!("<div class='page' id='{}' data-page='{}'>{}</div>\n", address, name, page));
     }
-    let bar = shell::bar(site, is_included, html!("<p class='copy'>Read-only copy of {}</p>", view.time(clock::now())));
+    let bar =
+        layout::bar(site, is_included, html!("<p class='copy'>Read-only copy of {}</p>", view.time(clock::now())));
     let (count, style) = (pages.len(), assets::style() + &current_entry_style());
     let body = html!("{}<div class='pages'>{}</div>", bar, each(pages, |page| page));
     let policy = format!(
@@ -51,7 +52,7 @@ pub fn export(site: &Site, form: Form) -> Export {
     );
     let style = html!("<style>{}</style>", Html::trusted(style));
     let html = match form {
-        Form::Document => shell::document(
+        Form::Document => layout::document(
             site,
             html!("<meta http-equiv='Content-Security-Policy' content='{}'>{}", policy, style),
             body,

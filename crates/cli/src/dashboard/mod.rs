@@ -4,14 +4,14 @@
 mod actions;
 mod assets;
 mod export;
-mod fence;
 mod forms;
 mod html;
+mod layout;
 mod pages;
 mod paging;
+mod path_guard;
 mod rejections;
 mod server;
-mod shell;
 mod site;
 mod view;
 mod widgets;

@@ -1,7 +1,7 @@
 //! Why pending files were rejected. An accepted file holds its own reason, and a rejected one is gone.
 
-use super::{fence, site::Site};
-use crate::journal::{self, Entry};
+use super::{path_guard, site::Site};
+use crate::bench::jsonl_log::{self, Entry};
 use kernelgate::internal::base::{Digest, Result};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -28,19 +28,19 @@ impl Entry for Rejection {
 
 impl Rejection {
     pub fn record(&self, site: &Site) -> Result<()> {
-        journal::append(&path(site)?, std::slice::from_ref(self))
+        jsonl_log::append(&path(site)?, std::slice::from_ref(self))
     }
 }
 
 /// Oldest first.
 pub fn all(site: &Site) -> Result<Vec<Rejection>> {
-    journal::read(&path(site)?)
+    jsonl_log::read(&path(site)?)
 }
 
 fn path(site: &Site) -> Result<PathBuf> {
     let folder = site.package.output_folder();
     let path = folder.join("rejections.jsonl");
-    fence::check(&folder, &path).map(|()| path)
+    path_guard::check(&folder, &path).map(|()| path)
 }
 
 #[cfg(test)]
@@ -50,7 +50,7 @@ mod tests {
     #[test]
     fn the_first_format_is_read() {
         let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/formats/rejections-1.jsonl");
-        let read: Vec<Rejection> = journal::read(sample.as_ref()).unwrap();
+        let read: Vec<Rejection> = jsonl_log::read(sample.as_ref()).unwrap();
         assert_eq!(read[0].reason, "the reference is wrong here");
     }
 }

@@ -5,7 +5,7 @@ use super::{
     site::{Listed, Place, Site},
     widgets,
 };
-use crate::clock;
+use crate::output::clock;
 use axum::{extract::Query, http::Uri};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use kernelgate::internal::base::{Error, Result};
@@ -54,11 +54,11 @@ pub trait Picture: Addressed {
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub site: &'a Site,
-    pub medium: Medium,
+    pub medium: RenderTarget,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Medium {
+pub enum RenderTarget {
     Served,
     /// With no forms and no scripts. It holds every page that is linked to, so links must be few.
     Exported,
@@ -66,18 +66,18 @@ pub enum Medium {
 
 impl View<'_> {
     pub fn is_served(self) -> bool {
-        self.medium == Medium::Served
+        self.medium == RenderTarget::Served
     }
 
     /// The newest first. An export has those that were named, or else the last few of this workspace.
     pub fn campaigns(self) -> Vec<Listed> {
         let (all, given) = (self.site.campaigns().into_iter(), &self.site.given);
         match self.medium {
-            Medium::Served => all.collect(),
-            Medium::Exported if given.is_empty() => {
+            RenderTarget::Served => all.collect(),
+            RenderTarget::Exported if given.is_empty() => {
                 all.filter(|it| it.place == Place::Here).take(EXPORTED_CAMPAIGNS).collect()
             }
-            Medium::Exported => {
+            RenderTarget::Exported => {
                 let all: Vec<_> = all.collect();
                 given.iter().rev().filter_map(|it| all.iter().find(|listed| listed.campaign == *it).cloned()).collect()
             }
@@ -98,13 +98,13 @@ impl View<'_> {
         draw: impl FnOnce() -> Result<String>,
     ) -> Html {
         let image = match self.medium {
-            Medium::Served => html!(
+            RenderTarget::Served => html!(
                 "<button class='zoom' title='Open it by itself'><img alt='{}' data-figure='{}' data-version='{}'></button>",
                 title,
                 picture.address(),
                 version
             ),
-            Medium::Exported => match draw() {
+            RenderTarget::Exported => match draw() {
                 Ok(svg) => html!("<img alt='{}' src='data:image/svg+xml;base64,{}'>", title, STANDARD.encode(svg)),
                 Err(error) => return widgets::error(&error),
             },

@@ -1,4 +1,4 @@
-//! What a worker says of each kind of arm, on the modelled card.
+//! What a worker says of each kind of arm, on the modelled GPU.
 
 use crate::{
     modelled,
@@ -7,20 +7,20 @@ use crate::{
 use kernelgate::internal::{
     base::units::Bytes,
     device::DeviceChoice,
-    jobs::bench,
+    jobs::tools::bench,
     measure::Timer,
-    plan::{OpId, sweep::Outlined},
-    run::{
-        Worker,
+    plan::{OpId, sweep::PlannedCell},
+    results::arm_result::{ArmResult, Capture, Clock, Effort, Measurement},
+    worker::{
+        client::WorkerHandle,
         protocol::{DESCRIBE_FLAG, Description, Task},
     },
-    store::reading::{Capture, Clock, Effort, Measurement, Reading},
 };
 use std::process::Command;
 
 struct Rig {
     folder: Folder,
-    worker: Worker,
+    worker: WorkerHandle,
     ops: Vec<OpId>,
     effort: Effort,
 }
@@ -38,7 +38,12 @@ impl Rig {
         let description: Description = serde_json::from_str(&expect(command().arg(DESCRIBE_FLAG), 0, &[])).unwrap();
         assert_eq!(description.invalid, [""; 0]);
         let ops = description.grids.into_iter().map(|grid| grid.op).collect();
-        Self { folder, worker: Worker::launched_by(device, move || Ok(command())), ops, effort: Effort::default() }
+        Self {
+            folder,
+            worker: WorkerHandle::launched_by(device, move || Ok(command())),
+            ops,
+            effort: Effort::default(),
+        }
     }
 
     fn new() -> Self {
@@ -49,7 +54,7 @@ impl Rig {
         self.ops.iter().find(|op| op.to_string() == name).unwrap().clone()
     }
 
-    fn read(&mut self, op: &str, shape: &str, arm: &str) -> Reading {
+    fn read(&mut self, op: &str, shape: &str, arm: &str) -> ArmResult {
         let op = self.op(op);
         bench::run(&mut self.worker, &op, &shape.parse().unwrap(), &arm.parse().unwrap(), self.effort)
     }
@@ -60,9 +65,9 @@ impl Rig {
         reading.timed().unwrap_or_else(|| panic!("{op} {arm}: {reading:?}")).clone()
     }
 
-    fn outline(&mut self, op: &str, shape: &str) -> Outlined {
+    fn outline(&mut self, op: &str, shape: &str) -> PlannedCell {
         let (op, shapes) = (self.op(op), vec![shape.parse().unwrap()]);
-        self.worker.ask::<Vec<Outlined>>(&op, Task::Outline { shapes }).unwrap().remove(0)
+        self.worker.ask::<Vec<PlannedCell>>(&op, Task::Outline { shapes }).unwrap().remove(0)
     }
 }
 
@@ -71,7 +76,7 @@ const CELL: &str = "batch=1 n=4096";
 #[test]
 fn every_arm_of_a_cell_is_verified_and_timed_by_its_own_clock() {
     let mut rig = Rig::new();
-    let Outlined::Cell(outline) = rig.outline("twice::f32", CELL) else { panic!() };
+    let PlannedCell::Cell(outline) = rig.outline("twice::f32", CELL) else { panic!() };
     let arms: Vec<_> = outline.arms.iter().map(ToString::to_string).collect();
     assert_eq!(arms, ["resident", "host-fed", "graph", "variant:narrow", "vendor:library", "cpu"]);
     let all: Vec<_> = arms.iter().map(|arm| rig.timed("twice::f32", CELL, arm)).collect();
@@ -91,14 +96,14 @@ fn effort_sets_the_samples_and_a_time_stays_that_of_one_run() {
     let usual = rig.timed("twice::f32", CELL, "resident");
     for (warmup, repeats) in [(None, 1), (Some(0), 5), (Some(300), 400)] {
         rig.effort = Effort { warmup, repeats: Some(repeats), steps: Some(3), ..Effort::default() };
-        let [card, cpu] = ["resident", "cpu"].map(|arm| rig.timed("twice::f32", CELL, arm));
-        assert_eq!((card.samples.len(), cpu.samples.len()), (repeats, repeats));
-        assert!((card.time.0 / usual.time.0 - 1.0).abs() < 0.005);
+        let [gpu, cpu] = ["resident", "cpu"].map(|arm| rig.timed("twice::f32", CELL, arm));
+        assert_eq!((gpu.samples.len(), cpu.samples.len()), (repeats, repeats));
+        assert!((gpu.time.0 / usual.time.0 - 1.0).abs() < 0.005);
     }
     rig.effort = Effort { warmup: Some(0), ..Effort::default() };
     assert!(rig.timed("twice::f32", CELL, "resident").samples.len() >= 6);
     rig.effort.steps = Some(0);
-    assert_eq!(rig.read("twice::f32", CELL, "cpu"), Reading::Invalid("--steps cannot be 0".into()));
+    assert_eq!(rig.read("twice::f32", CELL, "cpu"), ArmResult::Invalid("--steps cannot be 0".into()));
 }
 
 #[test]
@@ -106,15 +111,15 @@ fn arms_are_marked_for_what_they_are() {
     let mut rig = Rig::new();
     assert!(!rig.timed("unverified", "n=1024", "resident").verified);
     assert_eq!(rig.timed("plane", "rows=16 cols=16", "cpu").clock, Clock::CpuReference);
-    // A reference needs none of the scratch that the card refuses.
+    // A reference needs none of the scratch that the GPU refuses.
     assert_eq!(rig.timed("refused", "n=2048", "cpu").clock, Clock::CpuReference);
     let solver = rig.timed("solver", "n=1024", "graph");
     assert_eq!((&*solver.vendor_kernels[0], &*solver.float_flags[0]), ("cusolver_potrf", "--use_fast_math"));
-    assert_eq!(solver.capture, Some(Capture::Demoted { reason: "its host code waits for the card".into() }));
+    assert_eq!(solver.capture, Some(Capture::Demoted { reason: "its host code waits for the GPU".into() }));
     let escaped = rig.timed("escapes_graph", "n=2048", "graph").capture;
     assert!(matches!(escaped, Some(Capture::Demoted { reason }) if reason.contains("does not do all")));
     let [first, second] = [(); 2].map(|()| rig.timed("hot_once", "n=2048", "resident").contaminated);
-    assert!(first.unwrap() == "the card was slowed by heat" && second.is_none());
+    assert!(first.unwrap() == "the GPU was slowed by heat" && second.is_none());
 
     let blind =
         Rig::on(DeviceChoice::Cuda(1), &[("MODELLED_NO_CUPTI", "1")]).timed("twice::f32", CELL, "vendor:library");
@@ -165,7 +170,7 @@ fn with_no_gpu_only_the_cpu_is_timed() {
 }
 
 #[test]
-fn the_card_tells_its_memory_and_the_speed_of_a_copy() {
+fn the_gpu_tells_its_memory_and_the_speed_of_a_copy() {
     let mut rig = Rig::on(DeviceChoice::Cuda(0), &[("MODELLED_MIB", "8")]);
     let op = rig.op("plane");
     assert_eq!(bench::capacity(&mut rig.worker, &op).unwrap().free_bytes, Bytes(8 << 20));
@@ -175,8 +180,8 @@ fn the_card_tells_its_memory_and_the_speed_of_a_copy() {
 #[test]
 fn an_outline_follows_constraints_and_the_kernel_files() {
     let mut rig = Rig::new();
-    assert_eq!(rig.outline("plane", "rows=16 cols=32"), Outlined::Excluded);
-    assert!(matches!(rig.outline("unverified", "n=4 m=2"), Outlined::Invalid(error) if error.cause.contains("`m`")));
+    assert_eq!(rig.outline("plane", "rows=16 cols=32"), PlannedCell::Excluded);
+    assert!(matches!(rig.outline("unverified", "n=4 m=2"), PlannedCell::Invalid(error) if error.cause.contains("`m`")));
     let before = rig.outline("twice::f32", CELL);
     assert_eq!(rig.outline("twice::f32", CELL), before);
     rig.folder.write("twice.cu", rig.folder.read("twice.cu").replace("1.00", "1.10"));

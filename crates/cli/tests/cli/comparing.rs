@@ -1,4 +1,4 @@
-//! `compare`, `ab` on a grid and `track`, on the modelled card.
+//! `compare`, `ab` on a grid and `track`, on the modelled GPU.
 
 use crate::{
     modelled::{command, package, rebuild},
@@ -85,16 +85,16 @@ fn an_edited_kernel_under_one_binary_is_not_the_same_build() {
 }
 
 #[test]
-fn a_change_of_card_is_named() {
+fn a_change_of_gpu_is_named() {
     let folder = package();
     bench(&folder, "old", "", "");
     bench(&folder, "new", "MODELLED_SLOWER=1.5", "");
-    assert!(!run(&folder, "compare old new", 0, &[]).contains("cards differ"));
+    assert!(!run(&folder, "compare old new", 0, &[]).contains("GPUs differ"));
     let log = ".kernelgate/campaigns/new/results.jsonl";
     folder.write(log, folder.read(log).replace("\"card\":\"", "\"card\":\"other-"));
-    run(&folder, "compare old new", 0, &["the cards differ"]);
+    run(&folder, "compare old new", 0, &["the GPUs differ"]);
     run(&folder, "track old", 0, &[]);
-    run(&folder, "track new", 0, &["on another card"]);
+    run(&folder, "track new", 0, &["on another GPU"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A scratch package whose suite runs on a modelled card. `tests/modelled/` has its ops, and the variables that steer it.
+//! A scratch package whose suite runs on a modelled GPU. `tests/modelled/` has its ops, and the variables that steer it.
 
 use crate::support::{Folder, MANIFEST, expect};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
@@ -48,7 +48,7 @@ pub fn rebuild(folder: &Folder, variables: &str) {
     folder.write("tests.tar.zst", compress_to_vec(&archive.into_inner().unwrap()[..], CompressionLevel::Uncompressed));
 }
 
-/// The command, on the modelled cards and with this machine's compiler. `KERNELGATE_DEVICE=emulator` takes them away.
+/// The command, on the modelled GPUs and with this machine's compiler. `KERNELGATE_DEVICE=emulator` takes them away.
 pub fn command(folder: &Folder, arguments: &str) -> Command {
     let is_of_this_run = |name: &str| {
         ["NEXTEST", "KERNELGATE_", "CARGO_TARGET_DIR"].iter().any(|it| name.starts_with(it))

@@ -9,12 +9,10 @@ use kernelgate::internal::{
         Result,
         units::{Micros, Percent},
     },
-    measure::{self, Arm, Bench, Rules},
+    measure::{self, Arm, SampleSource, StoppingRule},
     plan::{CaseId, OpId},
-    store::{
-        outcome::{self, Outcome, Status, TestKind},
-        verdict::Verdict,
-    },
+    results::verdict::Verdict,
+    store::outcome::{self, Outcome, Status, TestKind},
 };
 use serde_json::Value;
 use std::{fs, time::Duration};
@@ -91,7 +89,7 @@ fn a_ledger_is_drawn() {
 /// Gives each arm its recorded samples, in their order.
 struct Replay([std::vec::IntoIter<f64>; 3]);
 
-impl Bench for Replay {
+impl SampleSource for Replay {
     fn time(&mut self, order: &[Arm]) -> Result<Vec<Option<Micros>>> {
         Ok(order.iter().map(|arm| self.0[*arm as usize].next().map(|ns| Micros(ns / 1e3))).collect())
     }
@@ -106,7 +104,7 @@ fn the_verdicts_of_the_last_run_are_drawn() {
     let folder = Folder::with(&[("Cargo.toml", MANIFEST)]);
     expect(&mut folder.command("plot --kind verdict"), 2, &["no samples", "cargo kernelgate test"]);
     let times = |time: f64| Vec::from_iter((0..9000).map(|round| time + f64::from(round % 7))).into_iter();
-    let rules = Rules { budget: Percent(2.0), floor: Micros(0.1), time_cap: Duration::from_secs(1) };
+    let rules = StoppingRule { budget: Percent(2.0), floor: Micros(0.1), time_cap: Duration::from_secs(1) };
     let paired = measure::compare(&mut Replay([8e4, 8e4, 9e4].map(times)), &rules).unwrap();
     let case = CaseId { op: OpId { name: "scan".into(), dtype: None }, shape: "n=8".parse().unwrap() };
     let verdict = Verdict {

@@ -216,7 +216,7 @@ fn a_folder_of_wheels_serves_offline_unless_one_is_not_what_it_claims() {
     expect(&mut offline("setup --force"), 2, &["leaves its folder"]);
 
     folder.write(".config/kernelgate.toml", "");
-    let known = include_str!("../../src/setup/checksums.txt").lines().filter_map(|line| line.split_once("  "));
+    let known = include_str!("../../src/install/setup/checksums.txt").lines().filter_map(|line| line.split_once("  "));
     known.for_each(|(_, name)| folder.write(&format!("wheels/{name}"), "not the wheel"));
     expect(&mut offline("setup --force"), 2, &["fails its sha256 checksum"]);
     assert_eq!(index.count(""), 0);

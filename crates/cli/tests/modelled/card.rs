@@ -1,4 +1,4 @@
-//! A card that runs no code. Copies and memsets do what they say, and any other step doubles the case's first buffer
+//! A GPU that runs no code. Copies and memsets do what they say, and any other step doubles the case's first buffer
 //! into its second.
 
 use crate::{
@@ -11,10 +11,10 @@ use kernelgate::internal::{
         settings::Settings,
         units::{Bytes, Micros},
     },
-    device::{surroundings::Throttle, trace::Trace, *},
-    measure::{Controls, Timer},
-    plan::{Array, BufferId, Step, random::Stream},
-    run::workbench::open_device,
+    case::worker_state::open_device,
+    device::{conditions::Throttle, trace::Trace, *},
+    measure::{ControlTimes, Timer},
+    plan::{Array, BufferId, Step, random::Rng},
 };
 use std::{cell::Cell, fs::File, sync::OnceLock, time::Duration};
 
@@ -22,9 +22,9 @@ use std::{cell::Cell, fs::File, sync::OnceLock, time::Duration};
 const NOISE: f64 = 0.004;
 
 pub fn open(choice: DeviceChoice, settings: &Settings) -> Result<Box<dyn Device>> {
-    let (DeviceChoice::Cuda(ordinal), cards) = (choice, knob("CARDS", 2)) else { return open_device(choice, settings) };
-    if ordinal >= cards {
-        let cause = format!("no GPU to run on: cuda:{ordinal} was asked for, and this machine has {cards}");
+    let (DeviceChoice::Cuda(ordinal), gpus) = (choice, knob("CARDS", 2)) else { return open_device(choice, settings) };
+    if ordinal >= gpus {
+        let cause = format!("no GPU to run on: cuda:{ordinal} was asked for, and this machine has {gpus}");
         return Err(Error::unavailable(cause));
     }
     let info = DeviceInfo {
@@ -35,7 +35,7 @@ pub fn open(choice: DeviceChoice, settings: &Settings) -> Result<Box<dyn Device>
         peak_gbps: Some(PEAK_GBPS),
     };
     let memory = Bytes(knob("MIB", 64) << 20);
-    Ok(Box::new(Card { info, memory, is_lost: Cell::new(false), is_hot: Cell::new(false) }))
+    Ok(Box::new(ModelledGpu { info, memory, is_lost: Cell::new(false), is_hot: Cell::new(false) }))
 }
 
 /// How many processes have timed in this folder before this one.
@@ -51,24 +51,24 @@ fn process_factor() -> f64 {
     if factors.is_empty() { 1.0 } else { factors[earlier_processes() % factors.len()] }
 }
 
-struct Card {
+struct ModelledGpu {
     info: DeviceInfo,
     memory: Bytes,
     is_lost: Cell<bool>,
     is_hot: Cell<bool>,
 }
 
-impl Device for Card {
+impl Device for ModelledGpu {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }
 
-    fn capacity(&self) -> Result<Capacity> {
+    fn capacity(&self) -> Result<DeviceCapacity> {
         let (free_bytes, total_bytes) = (self.memory, self.memory);
-        Ok(Capacity { free_bytes, total_bytes, peak_gbps: self.info.peak_gbps, peak_gflops: Some(20_000.0) })
+        Ok(DeviceCapacity { free_bytes, total_bytes, peak_gbps: self.info.peak_gbps, peak_gflops: Some(20_000.0) })
     }
 
-    fn stage<'a>(&'a self, arms: &'a [&'a Program], _: Placement) -> Result<Box<dyn Stage + 'a>> {
+    fn open_session<'a>(&'a self, arms: &'a [&'a Program], _: Placement) -> Result<Box<dyn Session + 'a>> {
         let (slots, models) = (Slots::share(arms), arms.iter().map(|arm| Model::of(arm)).collect());
         let (needed, free) = (Bytes(slots.specs.iter().map(|spec| spec.storage_bytes() as u64).sum()), self.memory);
         if needed > free {
@@ -80,12 +80,12 @@ impl Device for Card {
         }
         self.is_hot.set(false);
         let memory = slots.specs.iter().map(|spec| vec![0; spec.storage_bytes()]).collect();
-        let (delivery, draws) = (Delivery::default(), vec![0; arms.len()]);
-        Ok(Box::new(Staged { card: self, arms, slots, models, memory, delivery, draws }))
+        let (delivery, draws) = (SubmitMode::default(), vec![0; arms.len()]);
+        Ok(Box::new(Staged { gpu: self, arms, slots, models, memory, delivery, draws }))
     }
 
-    fn surroundings(&self) -> Option<Surroundings> {
-        Some(Surroundings {
+    fn gpu_conditions(&self) -> Option<GpuConditions> {
+        Some(GpuConditions {
             is_time_sliced: false,
             other_processes: 0,
             throttles: Vec::from_iter(self.is_hot.get().then_some(Throttle::Heat)),
@@ -98,12 +98,12 @@ impl Device for Card {
 }
 
 struct Staged<'a> {
-    card: &'a Card,
+    gpu: &'a ModelledGpu,
     arms: &'a [&'a Program],
     slots: Slots,
     models: Vec<Model>,
     memory: Vec<Vec<u8>>,
-    delivery: Delivery,
+    delivery: SubmitMode,
     /// Counted for each arm, so that its samples do not depend on the order of a round.
     draws: Vec<u64>,
 }
@@ -118,7 +118,7 @@ impl Staged<'_> {
     }
 }
 
-impl Stage for Staged<'_> {
+impl Session for Staged<'_> {
     fn slots(&self) -> &Slots {
         &self.slots
     }
@@ -138,29 +138,29 @@ impl Stage for Staged<'_> {
         Ok(())
     }
 
-    fn run(&mut self, arm: usize, _: Conditions) -> Result<Ending> {
+    fn run(&mut self, arm: usize, _: RunOptions) -> Result<RunResult> {
         let model = &self.models[arm];
         if model.has_bug("abort") {
             std::process::abort();
         }
         if model.has_bug("fault") {
-            self.card.is_lost.set(true);
+            self.gpu.is_lost.set(true);
             let (kernel, detail) = ("twice".to_owned(), "out of bounds read or write".to_owned());
-            return Ok(Ending::Faulted(Fault { kind: FaultKind::OutOfBounds, kernel, detail, place: None }));
+            return Ok(RunResult::Faulted(Fault { kind: FaultKind::OutOfBounds, kernel, detail, place: None }));
         }
         if model.has_bug("hang") {
-            self.card.is_lost.set(true);
+            self.gpu.is_lost.set(true);
             let (kernel, detail) = ("twice".to_owned(), "still running after the time limit".to_owned());
-            return Ok(Ending::Faulted(Fault { kind: FaultKind::Hang, kernel, detail, place: None }));
+            return Ok(RunResult::Faulted(Fault { kind: FaultKind::Hang, kernel, detail, place: None }));
         }
         if model.has_bug("panics") {
             let (kernel, detail) = ("library".to_owned(), "the step panicked at ops.rs:1: no handle".to_owned());
-            return Ok(Ending::Faulted(Fault { kind: FaultKind::Host, kernel, detail, place: None }));
+            return Ok(RunResult::Faulted(Fault { kind: FaultKind::Host, kernel, detail, place: None }));
         }
         if model.has_bug("spoils") {
             self.memory[self.slots.slot(arm, BufferId(0)).0].fill(0);
         }
-        let is_skipped = (model.has_bug("escapes-graph") && self.delivery.feed == Feed::Graph)
+        let is_skipped = (model.has_bug("escapes-graph") && self.delivery.feed == InputSource::Graph)
             || (model.has_bug("tires") && self.draws[arm] > 0);
         for step in self.arms[arm].plan.steps.iter().filter(|_| !is_skipped) {
             match *step {
@@ -176,10 +176,10 @@ impl Stage for Staged<'_> {
                 Step::Launch(_) | Step::Host { .. } => self.double(arm),
             }
         }
-        Ok(Ending::Finished { settled: false })
+        Ok(RunResult::Finished { settled: false })
     }
 
-    fn deliver(&mut self, delivery: Delivery, _: Duration) -> Result<Option<String>> {
+    fn deliver(&mut self, delivery: SubmitMode, _: Duration) -> Result<Option<String>> {
         self.delivery = delivery;
         Ok(None)
     }
@@ -187,13 +187,13 @@ impl Stage for Staged<'_> {
     fn start_timing(&mut self, wanted: Timer, _: Duration) -> Result<Timer> {
         std::thread::sleep(Duration::from_millis(knob("DELAY_MS", 0)));
         let is_first = |model: &Model| model.has_bug("hot-once") && File::create_new("was-hot").is_ok();
-        self.card.is_hot.set(self.models.iter().any(|model| model.has_bug("hot") || is_first(model)));
+        self.gpu.is_hot.set(self.models.iter().any(|model| model.has_bug("hot") || is_first(model)));
         Ok(if wanted == Timer::Cupti && knob("NO_CUPTI", 0) > 0 { Timer::Events } else { wanted })
     }
 
     fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
         if order.iter().any(|arm| self.models[*arm].has_bug("faults-timed")) || process_factor() == 0.0 {
-            self.card.is_lost.set(true);
+            self.gpu.is_lost.set(true);
             return Err(Error::new(ErrorKind::Device, "a kernel failed while it was timed: misaligned access"));
         }
         // Beside a baseline and its control, as in an audit.
@@ -201,10 +201,10 @@ impl Stage for Staged<'_> {
         let factor = if is_off { 1.5 } else { 1.0 }
             * process_factor()
             * self.delivery.steps as f64
-            * if self.card.is_hot.get() { 1.5 } else { 1.0 };
+            * if self.gpu.is_hot.get() { 1.5 } else { 1.0 };
         let sample = |&arm: &usize| {
             self.draws[arm] += 1;
-            let noise = NOISE * (Stream(1).fork(arm as u64).unit(self.draws[arm]) - 0.5);
+            let noise = NOISE * (Rng(1).fork(arm as u64).unit(self.draws[arm]) - 0.5);
             Some(Micros(self.models[arm].micros(self.delivery.feed) * factor * (1.0 + noise)))
         };
         Ok(order.iter().map(sample).collect())
@@ -217,12 +217,12 @@ impl Stage for Staged<'_> {
         Ok((0..runs).map(|run| self.models[arm].trace(run)).collect())
     }
 
-    fn stepper(&mut self, _: Duration) -> Result<Box<dyn stepper::Stepper + '_>> {
+    fn stepper(&mut self, _: Duration) -> Result<Box<dyn profile_runner::ProfileRunner + '_>> {
         Ok(Box::new(crate::stepper::Stepped::new(&self.models[0], &self.arms[0].plan, self.delivery.feed)))
     }
 
-    fn controls(&mut self) -> Result<Controls> {
+    fn controls(&mut self) -> Result<ControlTimes> {
         let time = Micros(200.0 * knob("DRIFT", 1.0));
-        Ok(Controls { compute: time, memory: time, launch: time })
+        Ok(ControlTimes { compute: time, memory: time, launch: time })
     }
 }

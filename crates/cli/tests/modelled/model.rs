@@ -1,4 +1,4 @@
-//! What each step would do on the modelled card, and how long it would take.
+//! What each step would do on the modelled GPU, and how long it would take.
 //!
 //! A step has traits. A launch takes them from its defines, as in `.define("EFFICIENCY", 50)`, and from a line such as
 //! `@model slower=1.1@` in its machine code. Host code is never called, and takes them from its name, as in
@@ -7,9 +7,9 @@
 use crate::knob;
 use kernelgate::internal::{
     device::{
-        Feed, Program,
+        InputSource, Program,
         program::Image,
-        trace::{Activity, Call, Deed, Direction, Launched, Span, Trace},
+        trace::{Activity, ActivityKind, Call, Direction, Span, Trace, TracedLaunch},
     },
     plan::{Role, Step},
 };
@@ -20,7 +20,7 @@ const BUS_GBPS: f64 = 25.0;
 
 pub struct Modelled {
     name: String,
-    pub deed: Deed,
+    pub deed: ActivityKind,
     pub micros: f64,
     pub traits: BTreeMap<String, String>,
 }
@@ -44,34 +44,35 @@ impl Model {
         self.steps.iter().any(|step| step.traits.get("bug").is_some_and(|own| own == bug))
     }
 
-    pub fn micros(&self, feed: Feed) -> f64 {
+    pub fn micros(&self, feed: InputSource) -> f64 {
         let (gap, transfers) = match feed {
-            Feed::Resident => (1.0, 0.0),
-            Feed::Graph => (0.25, 0.0),
-            Feed::Host => (1.0, 12.0 + self.bytes as f64 / BUS_GBPS / 1e3),
+            InputSource::Resident => (1.0, 0.0),
+            InputSource::Graph => (0.25, 0.0),
+            InputSource::Host => (1.0, 12.0 + self.bytes as f64 / BUS_GBPS / 1e3),
         };
         self.steps.iter().map(|step| step.micros + gap).sum::<f64>() - gap + transfers
     }
 
-    /// The run with this number: the host takes 3 µs to queue each step, and the card follows it.
+    /// The run with this number: the host takes 3 µs to queue each step, and the GPU follows it.
     pub fn trace(&self, run: usize) -> Trace {
-        let first = 1000 + run as u64 * (self.micros(Feed::Resident) as u64 + 10 * self.steps.len() as u64) * 1000;
-        let (mut host, mut card) = (first, first);
+        let first =
+            1000 + run as u64 * (self.micros(InputSource::Resident) as u64 + 10 * self.steps.len() as u64) * 1000;
+        let (mut host, mut gpu) = (first, first);
         let mut trace = Trace { held_bytes: self.held_bytes as u64, ..Trace::default() };
         for (step, correlation) in self.steps.iter().zip(1..) {
-            let (call, start_ns) = (Span { start_ns: host, end_ns: host + 3000 }, (host + 3000).max(card + 1000));
-            (host, card) = (call.end_ns, start_ns + (1e3 * step.micros) as u64);
-            let name = if matches!(step.deed, Deed::Kernel(_)) { "cuLaunchKernel" } else { "cuMemcpyAsync" };
+            let (call, start_ns) = (Span { start_ns: host, end_ns: host + 3000 }, (host + 3000).max(gpu + 1000));
+            (host, gpu) = (call.end_ns, start_ns + (1e3 * step.micros) as u64);
+            let name = if matches!(step.deed, ActivityKind::Kernel(_)) { "cuLaunchKernel" } else { "cuMemcpyAsync" };
             trace.calls.push(Call { name: name.to_owned(), span: call, thread: 0, correlation });
-            let span = Span { start_ns, end_ns: card };
+            let span = Span { start_ns, end_ns: gpu };
             trace.activities.push(Activity { deed: step.deed.clone(), span, stream: 0, correlation });
             if step.traits.contains_key("syncs") {
-                let span = Span { start_ns: std::mem::replace(&mut host, card), end_ns: card };
+                let span = Span { start_ns: std::mem::replace(&mut host, gpu), end_ns: gpu };
                 trace.calls.push(Call { name: "cuStreamSynchronize".to_owned(), span, thread: 0, correlation: 0 });
             }
             trace.steps.push((step.name.clone(), Span { end_ns: host, ..call }));
         }
-        Trace { span: Span { start_ns: first, end_ns: card }, ..trace }
+        Trace { span: Span { start_ns: first, end_ns: gpu }, ..trace }
     }
 }
 
@@ -87,20 +88,20 @@ impl Modelled {
                 let misfit = 1.0 + 0.04 * ((launch.threads() as f64).log2() - best).powi(2);
                 let micros = (number("latency", 2.0) + streaming(bytes, number("efficiency", 70.0))) * misfit;
                 let (kernel, grid, block) = (launch.kernel.clone(), launch.grid, launch.block);
-                let deed = Deed::Kernel(Launched { kernel, grid, block, ..Launched::default() });
+                let deed = ActivityKind::Kernel(TracedLaunch { kernel, grid, block, ..TracedLaunch::default() });
                 (launch.kernel.as_str(), deed, micros * number("slower", 1.0) * knob("SLOWER", 1.0))
             }
             Step::Host { name } => {
                 let kernel = traits.get("kernel").cloned().unwrap_or_else(|| "library_kernel".to_owned());
-                let deed = Deed::Kernel(Launched { kernel, ..Launched::default() });
+                let deed = ActivityKind::Kernel(TracedLaunch { kernel, ..TracedLaunch::default() });
                 (name.as_str(), deed, number("latency", 3.0) + streaming(bytes, number("efficiency", 85.0)))
             }
             &Step::Copy { bytes, .. } => {
-                let deed = Deed::Copy { direction: Direction::OnDevice, bytes: bytes as u64, batched: None };
+                let deed = ActivityKind::Copy { direction: Direction::OnDevice, bytes: bytes as u64, batched: None };
                 ("copy", deed, streaming(2 * bytes, 90.0).max(1.0))
             }
             &Step::Memset { bytes, .. } => {
-                ("memset", Deed::Memset { bytes: bytes as u64 }, streaming(bytes, 90.0).max(1.0))
+                ("memset", ActivityKind::Memset { bytes: bytes as u64 }, streaming(bytes, 90.0).max(1.0))
             }
         };
         Self { name: name.to_owned(), deed, micros: micros * knob("DRIFT", 1.0), traits }

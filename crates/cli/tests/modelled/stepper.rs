@@ -1,4 +1,4 @@
-//! The modelled card under a profile, on a clock of its own: a call takes the host 3 µs, and the card starts what it
+//! The modelled GPU under a profile, on a clock of its own: a call takes the host 3 µs, and the GPU starts what it
 //! queued once that call is over and 1 µs has passed since its last work. As with CUPTI, the first call of a
 //! recording takes 300 µs more.
 //!
@@ -9,9 +9,9 @@ use kernelgate::{
     internal::{
         base::{Error, Result},
         device::{
-            Feed,
-            stepper::{Part, Stepper},
-            trace::{Activity, Call, Deed, Direction, MemoryEvent, Recording, Span},
+            InputSource,
+            profile_runner::{Part, ProfileRunner},
+            trace::{Activity, ActivityKind, Call, Direction, MemoryEvent, Recording, Span},
         },
         plan::Plan,
     },
@@ -40,14 +40,14 @@ pub struct Stepped<'a> {
     model: &'a Model,
     parts: Vec<(&'a str, Part)>,
     host_ns: u64,
-    card_ns: u64,
+    gpu_ns: u64,
     calls: u32,
     recording: Option<Recording>,
 }
 
 impl<'a> Stepped<'a> {
-    pub fn new(model: &'a Model, plan: &'a Plan, feed: Feed) -> Self {
-        Self { model, parts: Part::all(plan, feed), host_ns: 1000, card_ns: 0, calls: 0, recording: None }
+    pub fn new(model: &'a Model, plan: &'a Plan, feed: InputSource) -> Self {
+        Self { model, parts: Part::all(plan, feed), host_ns: 1000, gpu_ns: 0, calls: 0, recording: None }
     }
 
     fn call(&mut self, name: &str, end_ns: u64) {
@@ -58,20 +58,20 @@ impl<'a> Stepped<'a> {
     }
 
     /// One call, and all that it queues.
-    fn submit(&mut self, name: &str, deeds: impl IntoIterator<Item = (Deed, f64)>) {
+    fn submit(&mut self, name: &str, deeds: impl IntoIterator<Item = (ActivityKind, f64)>) {
         let is_first = self.recording.as_ref().is_some_and(|recording| recording.calls.is_empty());
         self.call(name, self.host_ns + if is_first { 303_000 } else { 3000 });
         for (deed, micros) in deeds {
-            let start_ns = self.host_ns.max(self.card_ns + 1000);
-            self.card_ns = start_ns + 1000 * micros as u64;
-            let span = Span { start_ns, end_ns: self.card_ns };
+            let start_ns = self.host_ns.max(self.gpu_ns + 1000);
+            self.gpu_ns = start_ns + 1000 * micros as u64;
+            let span = Span { start_ns, end_ns: self.gpu_ns };
             let activity = Activity { deed, span, stream: 7, correlation: self.calls };
             self.recording.iter_mut().for_each(|recording| recording.activities.push(activity.clone()));
         }
     }
 }
 
-impl Stepper for Stepped<'_> {
+impl ProfileRunner for Stepped<'_> {
     fn stages(&self) -> Vec<&str> {
         self.parts.iter().map(|(name, _)| *name).collect()
     }
@@ -80,13 +80,13 @@ impl Stepper for Stepped<'_> {
         if knob("CHATTY", 0) > 0 {
             println!("@ restore{}", if evict { " and evict" } else { "" });
         }
-        self.submit("cuMemsetD8Async", [(Deed::Memset { bytes: 1 }, 500.0)]);
+        self.submit("cuMemsetD8Async", [(ActivityKind::Memset { bytes: 1 }, 500.0)]);
         self.settle()
     }
 
     fn queue(&mut self, stage: usize) -> Result<()> {
         let (steps, copy) =
-            (&self.model.steps, |direction| [(Deed::Copy { direction, bytes: 64, batched: None }, 6.0)]);
+            (&self.model.steps, |direction| [(ActivityKind::Copy { direction, bytes: 64, batched: None }, 6.0)]);
         match self.parts[stage].1.clone() {
             Part::Upload => self.submit("cuMemcpyHtoDAsync_v2", copy(Direction::ToDevice)),
             Part::Download => self.submit("cuMemcpyDtoHAsync_v2", copy(Direction::ToHost)),
@@ -104,7 +104,8 @@ impl Stepper for Stepped<'_> {
                             bytes: 8,
                         });
                     }
-                    let name = if matches!(step.deed, Deed::Kernel(_)) { "cuLaunchKernel" } else { "cuMemsetD8Async" };
+                    let name =
+                        if matches!(step.deed, ActivityKind::Kernel(_)) { "cuLaunchKernel" } else { "cuMemsetD8Async" };
                     self.submit(name, [(step.deed.clone(), step.micros)]);
                     if step.traits.contains_key("syncs") {
                         self.settle()?;
@@ -116,7 +117,7 @@ impl Stepper for Stepped<'_> {
     }
 
     fn settle(&mut self) -> Result<()> {
-        self.call("cuCtxSynchronize", self.host_ns.max(self.card_ns) + 1000);
+        self.call("cuCtxSynchronize", self.host_ns.max(self.gpu_ns) + 1000);
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! A suite on a modelled card, for the tests of commands that time. No figure that it gives was measured.
+//! A suite on a modelled GPU, for the tests of commands that time. No figure that it gives was measured.
 //!
 //! | Variable | Effect |
 //! |---|---|
@@ -8,13 +8,13 @@
 //! | `MODELLED_SLOWER=1.2` | stretches the time of our kernels |
 //! | `MODELLED_DRIFT=1.1` | stretches every time, the vendor's too |
 //! | `MODELLED_BY_PROCESS=1,1.1` | stretches the times of each process that times by the next of these; 0 is a fault |
-//! | `MODELLED_DELAY_MS=50` | makes each arm on the card take this long to measure |
+//! | `MODELLED_DELAY_MS=50` | makes each arm on the GPU take this long to measure |
 //! | `MODELLED_NAME=X2` | names another model |
-//! | `MODELLED_CARDS=1` | how many cards there are; 2 unless set |
-//! | `MODELLED_MIB=16` | each card's memory; 64 unless set |
+//! | `MODELLED_CARDS=1` | how many GPUs there are; 2 unless set |
+//! | `MODELLED_MIB=16` | each GPU's memory; 64 unless set |
 //! | `MODELLED_NO_CUPTI=1` | nothing can be traced |
 //! | `MODELLED_STAGED=1` | adds an op with stages |
-//! | `MODELLED_CHATTY=1` | a profile prints what it has the card do |
+//! | `MODELLED_CHATTY=1` | a profile prints what it has the GPU do |
 
 mod card;
 mod model;

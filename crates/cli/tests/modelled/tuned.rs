@@ -1,4 +1,4 @@
-//! Ops with candidates. On the modelled card, larger cases want larger blocks, and the family `deep`.
+//! Ops with candidates. On the modelled GPU, larger cases want larger blocks, and the family `deep`.
 
 use crate::ops::Doubling;
 use kernelgate::prelude::*;

@@ -48,7 +48,7 @@ impl Edited {
             "sync" => stream.synchronize()?,
             "runtime-sync" => synchronise_by_runtime()?,
             "sleep" => std::thread::sleep(Duration::from_micros(1)),
-            // SAFETY: the last element lies past the buffer, which is the edit. Only the card touches it.
+            // SAFETY: the last element lies past the buffer, which is the edit. Only the GPU touches it.
             "overrun" => unsafe {
                 let start = y.device_ptr(stream).0 + 4;
                 *y = ManuallyDrop::new(stream.upgrade_device_ptr(start, x.len()));

@@ -39,7 +39,7 @@ pub fn cluster_sum() -> Op {
     .check("rows=1,5 blocks=1,2,8,16")
 }
 
-/// Adds up buffers that lie apart, on a grid that is sized for the card. The emulator runs this one.
+/// Adds up buffers that lie apart, on a grid that is sized for the GPU. The emulator runs this one.
 pub fn sum_of_batch() -> Op {
     Op::new("sum_of_batch", |case| {
         let (batch, n) = (case.size("batch"), case.size("n"));

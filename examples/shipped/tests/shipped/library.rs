@@ -5,7 +5,7 @@ use kernelgate::prelude::*;
 use shipped_example::Normaliser;
 use std::{mem::ManuallyDrop, sync::Arc};
 
-/// The library alone. It is held to the figures and counts stored for the card, and returns a value from the host.
+/// The library alone. It is held to the figures and counts stored for the GPU, and returns a value from the host.
 pub fn host_step() -> Op {
     Op::new("normalise_host", |case| {
         let vectors = Vectors::of(case);

@@ -33,7 +33,7 @@ pub fn triton() -> Op {
     .perf("n=4194304", Budget::percent(2.0))
 }
 
-/// It runs on NVIDIA cards and on the emulator. With hipRTC, `.architectures(["sm_90", "gfx942"])` builds it for AMD.
+/// It runs on NVIDIA GPUs and on the emulator. With hipRTC, `.architectures(["sm_90", "gfx942"])` builds it for AMD.
 pub fn hip() -> Op {
     Op::new("hip_row_max", |case| {
         let (rows, cols) = (case.size("rows"), case.size("cols"));

@@ -1,10 +1,10 @@
-//! Page-locked host memory, which the card copies to and from at full speed.
+//! Page-locked host memory, which the GPU copies to and from at full speed.
 
 use super::{Address, Result, Status, Stream, api, is_lost};
 use cudarc_driver::driver::sys;
 use std::{ffi::c_void, ptr};
 
-/// Only the card touches it, so no reference to its bytes is ever made.
+/// Only the GPU touches it, so no reference to its bytes is ever made.
 #[derive(Debug)]
 pub struct Pinned {
     start: *mut c_void,
@@ -23,7 +23,7 @@ impl Pinned {
     }
 
     pub fn send(&self, to: Address, stream: Stream) -> Result<()> {
-        // SAFETY: the allocation has this many bytes, and outlives the copy since dropping it waits for the card.
+        // SAFETY: the allocation has this many bytes, and outlives the copy since dropping it waits for the GPU.
         unsafe { call!(cuMemcpyHtoDAsync_v2(to, self.start, self.bytes, stream.0)) }
     }
 

@@ -2,7 +2,7 @@
 
 use super::campaign::CampaignPage;
 use crate::{
-    comparison::{Comparison, Finding, LeftOut, Options, Pair, Side, Topic, Warning, compare},
+    bench::comparison::{Comparison, LeftOut, Options, Pair, PairOutcome, Side, Topic, Warning, compare},
     dashboard::{
         forms,
         html::{Html, each, html},
@@ -114,10 +114,10 @@ impl Compare {
         ];
         let with = |finding| comparison.pairs.iter().filter(|pair| pair.finding == finding).count();
         let counts = [
-            (Finding::Slower, "slower"),
-            (Finding::Faster, "faster"),
-            (Finding::Unclear, "unclear"),
-            (Finding::Same, "same"),
+            (PairOutcome::Slower, "slower"),
+            (PairOutcome::Faster, "faster"),
+            (PairOutcome::Unclear, "unclear"),
+            (PairOutcome::Same, "same"),
         ];
         let means = comparison.summaries.iter().map(|it| format!("{} {:+}", arms(&it.arms), it.change));
         let failed = comparison.left_out.iter().filter(|it| it.fault().is_some()).count();
@@ -208,11 +208,11 @@ fn arms([a, b]: &[ArmId; 2]) -> String {
     if a == b { a.to_string() } else { format!("{a} → {b}") }
 }
 
-fn tone(finding: Finding) -> Tone {
+fn tone(finding: PairOutcome) -> Tone {
     match finding {
-        Finding::Slower => Tone::Bad,
-        Finding::Faster => Tone::Good,
-        Finding::Unclear => Tone::Warning,
-        Finding::Same => Tone::Plain,
+        PairOutcome::Slower => Tone::Bad,
+        PairOutcome::Faster => Tone::Good,
+        PairOutcome::Unclear => Tone::Warning,
+        PairOutcome::Same => Tone::Plain,
     }
 }

@@ -2,25 +2,27 @@
 
 use super::review::Review;
 use crate::{
-    clock,
     dashboard::{
-        fence,
         html::{Html, each, html},
         paging::{self, Filter},
+        path_guard,
         site::Site,
         view::{Addressed, Page, Picture, View},
         widgets::{self, Tone, badge, notice, section},
     },
-    figures,
-    review::Waiting,
-    summary::{Latest, RunReport, Summary, Verdict, headline},
+    gate::{
+        review::Waiting,
+        summary::{Latest, RunReport, Summary, Verdict, headline},
+    },
+    output::clock,
+    plots,
 };
 use kernelgate::internal::{
     base::{
         Digest, Error, Result,
         text::{list, shell_word},
     },
-    measure::{Finding, Paired},
+    measure::{PairedTiming, TimingOutcome},
     store::{
         outcome::{Outcome, Status, TestKind},
         results::RunState,
@@ -32,7 +34,7 @@ use std::{collections::BTreeSet, sync::Arc};
 /// Of the tests that did not simply pass, this many start unfolded.
 const UNFOLDED: usize = 5;
 const OUT_OF_DATE: &str = "out of date";
-const MOST_NOT_RUN: usize = 1000;
+const MAX_NOT_RUN: usize = 1000;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -64,7 +66,7 @@ impl Page for Gate {
         let tests = each(shown, |at| test(view, found[at], &waiting, at < UNFOLDED, has_packages));
         let not_run = summary.not_run.iter().filter(|it| filter.admits(|| format!("not run {} {}", it.test, it.why)));
         let (not_run, more) =
-            (not_run.clone().take(MOST_NOT_RUN).map(|it| [&it.test, &it.why]), not_run.skip(MOST_NOT_RUN).count());
+            (not_run.clone().take(MAX_NOT_RUN).map(|it| [&it.test, &it.why]), not_run.skip(MAX_NOT_RUN).count());
         let more = notice(Tone::Plain, format!("And {more} more.")).when(more > 0);
         let columns = [widgets::Column::Name("Test"), widgets::Column::Prose("Reason")];
         Ok(html!(
@@ -80,7 +82,7 @@ impl Page for Gate {
 
 /// Holding results to today's sources means reading those, so it is done again only after a second or a new result.
 fn last_run(site: &Site) -> Result<Arc<Summary>> {
-    site.results.iter().try_for_each(|folder| fence::check(folder, folder))?;
+    site.results.iter().try_for_each(|folder| path_guard::check(folder, folder))?;
     let written: Vec<_> =
         site.results.iter().map(|folder| folder.metadata().and_then(|it| it.modified()).ok()).collect();
     site.memos.summaries.get(&(clock::now(), written), || Summary::salvage(&site.results, site.package.root()))
@@ -209,19 +211,19 @@ fn test(view: View, outcome: &Latest, waiting: &[Waiting], is_early: bool, has_p
 }
 
 /// The change's interval, against no change and the budget.
-fn change(paired: &Paired) -> Html {
+fn change(paired: &PairedTiming) -> Html {
     let (budget, points) =
         (paired.effective_budget.0, [paired.interval.low.0, paired.change.0, paired.interval.high.0]);
     let reach = points.iter().fold(2.0 * budget, |reach, point| reach.max(point.abs()));
     let tone = match paired.finding {
-        Finding::WithinBudget | Finding::Faster => Tone::Good,
-        Finding::Over => Tone::Bad,
-        Finding::Inconclusive => Tone::Warning,
+        TimingOutcome::WithinBudget | TimingOutcome::Faster => Tone::Good,
+        TimingOutcome::Over => Tone::Bad,
+        TimingOutcome::Inconclusive => Tone::Warning,
     };
     widgets::interval(tone, points, -reach..reach, &[0.0, budget])
 }
 
-fn paired(outcome: &Outcome) -> Option<&Paired> {
+fn paired(outcome: &Outcome) -> Option<&PairedTiming> {
     outcome.verdict.as_ref()?.paired()
 }
 
@@ -243,7 +245,7 @@ impl Picture for Samples {
     fn svg(&self, site: &Site) -> Result<String> {
         let summary = last_run(site)?;
         let outcome = summary.outcomes.iter().find(|outcome| identity(outcome) == self.of);
-        let figure = outcome.and_then(|it| figures::verdict(it.verdict.as_ref()?, it.device.as_deref()));
+        let figure = outcome.and_then(|it| plots::verdict(it.verdict.as_ref()?, it.device.as_deref()));
         figure.map(|figure| figure.svg()).ok_or_else(|| Error::usage("the last run has no samples of that test"))
     }
 }

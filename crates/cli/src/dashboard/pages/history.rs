@@ -1,6 +1,10 @@
 //! The cases of the committed ledgers, those that stepped first, and each one's runs.
 
 use crate::{
+    bench::history::{
+        CaseHistory,
+        cases::{ChangePoint, Point},
+    },
     dashboard::{
         html::{Html, each, html},
         paging::{self, Filter},
@@ -8,11 +12,7 @@ use crate::{
         view::{Addressed, Page, Picture, View},
         widgets::{self, Column, Tone, badge, link, notice, section, toned},
     },
-    figures,
-    history::{
-        CaseHistory,
-        cases::{Point, Step},
-    },
+    plots,
 };
 use kernelgate::internal::base::{Digest, Error, Result, text::count};
 use serde::{Deserialize, Serialize};
@@ -85,7 +85,7 @@ fn marks(point: &Point) -> Html {
     each(&point.marks, |mark| html!(" {}", badge(Tone::Warning, mark)))
 }
 
-fn step(step: &Step) -> Html {
+fn step(step: &ChangePoint) -> Html {
     let change = toned(if step.change.0 > 0.0 { Tone::Bad } else { Tone::Good }, format!("{:+}", step.change));
     html!("{} at {} {}", change, step.cause, html!("<small>one run so far</small>").when(!step.confirmed))
 }
@@ -151,6 +151,6 @@ impl Page for Case {
 
 impl Picture for Case {
     fn svg(&self, site: &Site) -> Result<String> {
-        Ok(figures::history(&self.find(site)?).svg())
+        Ok(plots::history(&self.find(site)?).svg())
     }
 }

@@ -2,17 +2,17 @@
 
 use super::campaign::CampaignPage;
 use crate::{
+    bench::profile::{
+        folder,
+        record::{Output, Profile, Subject},
+        view::{self as words, Table},
+    },
     dashboard::{
         html::{Html, each, html},
         paging::{self, Filter},
         site::{Listed, Site},
         view::{Addressed, Page, View},
         widgets::{self, Column, Tone, badge, link, notice, section},
-    },
-    profile::{
-        record::{Output, Profile, Subject},
-        shelf,
-        view::{self as words, Table},
     },
 };
 use kernelgate::internal::base::{Error, Result};
@@ -106,7 +106,7 @@ fn doubt(profile: &Profile) -> Html {
 
 fn profiles(listed: &Listed) -> Vec<Result<Profile>> {
     match listed.check() {
-        Ok(()) => listed.campaign.folder.iter().flat_map(|folder| shelf::list(folder)).collect(),
+        Ok(()) => listed.campaign.folder.iter().flat_map(|folder| folder::list(folder)).collect(),
         Err(error) => vec![Err(error)],
     }
 }
@@ -136,7 +136,7 @@ impl Page for ProfilePage {
         let below = html!("{}In the campaign {}, {}.", package, campaign, view.time(profile.at));
         let files = each(&profile.files, |file| {
             let address = ProfileFile { name: self.name.clone(), id: self.id.clone(), file: file.clone() }.address();
-            let words = if file.ends_with(shelf::TRACE_ENDING) { "The trace, for Perfetto" } else { file };
+            let words = if file.ends_with(folder::TRACE_ENDING) { "The trace, for Perfetto" } else { file };
             html!("<button type='button' data-file='{}'>{}</button>", address, words)
         });
         Ok(html!(
@@ -181,7 +181,7 @@ impl ProfileFile {
     /// Found by listing the folder, since the profile itself may come from anywhere and name any path.
     pub fn path(&self, site: &Site) -> Result<PathBuf> {
         let (listed, profile) = find(site, &self.name, &self.id)?;
-        let entries = listed.campaign.folder.iter().flat_map(|it| std::fs::read_dir(shelf::folder(it))).flatten();
+        let entries = listed.campaign.folder.iter().flat_map(|it| std::fs::read_dir(folder::folder(it))).flatten();
         let found = entries.flatten().find(|it| it.file_name() == *self.file && profile.files.contains(&self.file));
         found.map(|it| it.path()).ok_or_else(|| Error::usage("the profile has no such file").next("profile it again"))
     }

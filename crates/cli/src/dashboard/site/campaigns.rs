@@ -5,8 +5,8 @@ use super::{
     memo::{lately, lock},
 };
 use crate::{
-    campaign::{Campaign, Manifest, RowCounts, Rows, Shelf},
-    dashboard::fence,
+    bench::campaign::{Campaign, CampaignFolders, Manifest, RowCounts, Rows},
+    dashboard::path_guard,
 };
 use kernelgate::internal::base::{Digest, Error, Result};
 use std::{
@@ -60,7 +60,7 @@ impl Listed {
     /// Refuses one that is or holds a link out of its shelf.
     pub fn check(&self) -> Result<()> {
         let Some(folder) = &self.campaign.folder else { return Ok(()) };
-        fence::check(folder.parent().filter(|_| self.place != Place::Given).unwrap_or(folder), folder)
+        path_guard::check(folder.parent().filter(|_| self.place != Place::Given).unwrap_or(folder), folder)
     }
 
     /// A bare log has the default one.
@@ -97,10 +97,11 @@ impl Site {
     }
 
     fn unsorted(&self) -> Vec<Listed> {
-        let on =
-            |shelf: &Shelf, place: Place| shelf.campaigns().into_iter().map(move |it| Listed::new(it, place.clone()));
-        let mut all: Vec<_> = on(&self.shelf, Place::Here).collect();
-        all.extend(self.worktrees().iter().flat_map(|shelf| on(shelf, Place::Worktree(shelf.root.clone()))));
+        let on = |folders: &CampaignFolders, place: Place| {
+            folders.campaigns().into_iter().map(move |it| Listed::new(it, place.clone()))
+        };
+        let mut all: Vec<_> = on(&self.folders, Place::Here).collect();
+        all.extend(self.worktrees().iter().flat_map(|folders| on(folders, Place::Worktree(folders.root.clone()))));
         for given in &self.given {
             if !all.iter().any(|it| it.campaign == *given) {
                 all.push(Listed::new(given.clone(), Place::Given));
@@ -109,8 +110,8 @@ impl Site {
         all
     }
 
-    pub(super) fn worktrees(&self) -> Arc<Vec<Shelf>> {
-        self.worktrees.get(&lately(), || Ok(self.shelf.others())).unwrap_or_default()
+    pub(super) fn worktrees(&self) -> Arc<Vec<CampaignFolders>> {
+        self.worktrees.get(&lately(), || Ok(self.folders.others())).unwrap_or_default()
     }
 
     /// Reads what was added to the log since it was last asked for.

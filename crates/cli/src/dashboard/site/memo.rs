@@ -1,6 +1,6 @@
 //! The last few answers to a costly question. A browser asks for its page several times a second.
 
-use crate::clock;
+use crate::output::clock;
 use kernelgate::internal::base::{Digest, Result};
 use serde::Serialize;
 use std::{

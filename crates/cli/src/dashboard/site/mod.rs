@@ -6,16 +6,19 @@ mod memo;
 pub use campaigns::{Listed, Place};
 pub use memo::Memo;
 
-use super::{fence, html::Html};
+use super::{html::Html, path_guard};
 use crate::{
-    campaign::{Campaign, Shelf, grid::Plan},
-    comparison::{Comparison, Side},
-    history::ledger::{self, Histories},
-    review::Waiting,
-    suites::Binaries,
-    summary::Summary,
-    tuning::views::LiveRun,
-    workspace::{Member, Packages, Workspace},
+    bench::{
+        campaign::{Campaign, CampaignFolders, grid::Plan},
+        comparison::{Comparison, Side},
+        history::ledger::{self, Histories},
+        tuning::views::LiveRun,
+    },
+    gate::{review::Waiting, summary::Summary},
+    project::{
+        suites::Binaries,
+        workspace::{Member, Packages, Workspace},
+    },
 };
 use campaigns::{Counted, Followed};
 use kernelgate::internal::{
@@ -50,13 +53,13 @@ pub struct Site {
     pub package: Package,
     pub packages: Packages,
     pub binaries: Binaries,
-    pub shelf: Shelf,
+    pub folders: CampaignFolders,
     pub results: Vec<PathBuf>,
     pub given: Vec<Campaign>,
     pub memos: Memos,
     members: Vec<Member>,
     checkouts: Vec<PathBuf>,
-    worktrees: Memo<Vec<Shelf>>,
+    worktrees: Memo<Vec<CampaignFolders>>,
     logs: Memo<Mutex<Option<Followed>>>,
     warnings: Memo<Vec<String>>,
     /// By the campaign's id. A list needs more of these than a memo keeps.
@@ -83,7 +86,7 @@ impl Site {
         checkouts: &[PathBuf],
     ) -> Result<Self> {
         let workspace = Workspace::current()?;
-        let (package, shelf) = (Package::at(&workspace.root), Shelf::of(&workspace.root));
+        let (package, folders) = (Package::at(&workspace.root), CampaignFolders::of(&workspace.root));
         let folder = |path: &PathBuf| {
             let found = path.canonicalize().ok().filter(|path| path.is_dir());
             found.ok_or_else(|| Error::usage(format!("there is no folder {}", path.display())).next("correct its name"))
@@ -94,12 +97,12 @@ impl Site {
         }
         Ok(Self {
             members: workspace.select(&packages.packages)?,
-            given: campaigns.iter().map(|text| shelf.open(text)).collect::<Result<_>>()?,
+            given: campaigns.iter().map(|text| folders.open(text)).collect::<Result<_>>()?,
             checkouts: checkouts.iter().map(folder).collect::<Result<_>>()?,
             package,
             packages,
             binaries,
-            shelf,
+            folders,
             results,
             memos: Memos::default(),
             worktrees: Memo::default(),
@@ -113,7 +116,7 @@ impl Site {
     }
 
     pub fn name(&self) -> String {
-        self.shelf.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.folders.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     /// Held while a pending file is accepted or rejected, so that two browsers take turns.
@@ -128,7 +131,7 @@ impl Site {
 
     /// The packages, unless a link in this folder of one leads out of the workspace.
     fn members_with(&self, folder: impl Fn(&Package) -> PathBuf) -> Result<&[Member]> {
-        self.members.iter().try_for_each(|member| fence::check(&self.shelf.root, &folder(&member.package)))?;
+        self.members.iter().try_for_each(|member| path_guard::check(&self.folders.root, &folder(&member.package)))?;
         Ok(&self.members)
     }
 
@@ -136,7 +139,7 @@ impl Site {
         let mut waiting = Vec::new();
         for member in self.members_with(Package::golden_folder)? {
             for item in Store::new(&member.package).to_review()? {
-                let file = item.path.strip_prefix(&self.shelf.root).unwrap_or(&item.path).display().to_string();
+                let file = item.path.strip_prefix(&self.folders.root).unwrap_or(&item.path).display().to_string();
                 waiting.push(Waiting { member: member.clone(), item, file });
             }
         }
@@ -144,16 +147,16 @@ impl Site {
     }
 
     pub fn histories(&self) -> Result<Arc<Histories>> {
-        let folder = self.shelf.root.join(HISTORY_FOLDER);
-        fence::check(&self.shelf.root, &folder)?;
+        let folder = self.folders.root.join(HISTORY_FOLDER);
+        path_guard::check(&self.folders.root, &folder)?;
         let files = std::fs::read_dir(folder).into_iter().flatten().flatten().flat_map(|entry| entry.path().metadata());
         let stamps: Vec<_> = files.map(|file| (file.len(), file.mtime(), file.mtime_nsec())).collect();
-        self.histories.get(&stamps, || Ok(ledger::all(&self.shelf.root)))
+        self.histories.get(&stamps, || Ok(ledger::all(&self.folders.root)))
     }
 
     pub fn tuned_members(&self) -> Result<&[Member]> {
         let runs = LiveRun::home(&self.package);
-        fence::check(&runs, &runs)?;
+        path_guard::check(&runs, &runs)?;
         self.members_with(Package::tuning_folder)
     }
 
@@ -170,10 +173,10 @@ impl Site {
             Error::usage(format!("{name:.200} is not on offer")).next("start the server again with --checkout DIR")
         })?;
         let within =
-            |member: &Member| found.join(member.package.root().strip_prefix(&self.shelf.root).unwrap_or("".as_ref()));
+            |member: &Member| found.join(member.package.root().strip_prefix(&self.folders.root).unwrap_or("".as_ref()));
         self.members
             .iter()
-            .try_for_each(|member| fence::check(&found, &Package::at(within(member)).tuning_folder()))?;
+            .try_for_each(|member| path_guard::check(&found, &Package::at(within(member)).tuning_folder()))?;
         Ok(found)
     }
 }

@@ -1,4 +1,4 @@
-//! `bench`, `logs` and `info` on the modelled card.
+//! `bench`, `logs` and `info` on the modelled GPU.
 
 mod interrupting;
 mod listing;

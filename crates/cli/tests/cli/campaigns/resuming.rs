@@ -21,7 +21,7 @@ fn a_wider_request_extends_and_a_bare_one_resumes_them_all() {
 }
 
 #[test]
-fn a_cell_that_cannot_go_on_on_its_card_starts_again() {
+fn a_cell_that_cannot_go_on_on_its_gpu_starts_again() {
     let folder = package();
     run(&folder, SMALL, 0, &[]);
     run(&folder, "bench plane --preset smoke --arm graph --campaign a --gpu 1", 0, &["this run added 2"]);

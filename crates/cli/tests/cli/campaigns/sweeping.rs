@@ -107,17 +107,17 @@ fn isolation_gives_each_cell_a_process() {
 }
 
 #[test]
-fn cards_share_the_cells_and_never_a_cell() {
+fn gpus_share_the_cells_and_never_a_cell() {
     let folder = package();
     let line = "bench plane --preset full --arm resident,graph --gpu 0,1 --campaign a";
     expect(command(&folder, line).env("MODELLED_DELAY_MS", "40"), 0, &["12 timed"]);
     run(&folder, "bench plane --preset full --arm host-fed --gpu 0,1 --campaign a", 0, &["this run added 6"]);
-    let mut cards = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut gpus = BTreeMap::<_, BTreeSet<_>>::new();
     for row in rows(&folder, "a") {
-        cards.entry(row["shape"].to_string()).or_default().insert(row["card"].to_string());
+        gpus.entry(row["shape"].to_string()).or_default().insert(row["card"].to_string());
     }
-    assert!(cards.values().all(|cards| cards.len() == 1), "{cards:?}");
-    assert_eq!(BTreeSet::from_iter(cards.values()).len(), 2);
+    assert!(gpus.values().all(|gpus| gpus.len() == 1), "{gpus:?}");
+    assert_eq!(BTreeSet::from_iter(gpus.values()).len(), 2);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A team's repository, with a scripted card for its GPU: pull requests through the lane scripts, and the commands
+//! A team's repository, with a scripted GPU for its GPU: pull requests through the lane scripts, and the commands
 //! that compare revisions.
 
 mod audits;
@@ -46,7 +46,7 @@ pub fn op() -> Op {
 }
 "#;
 
-/// The scripted card takes its time from the text in the code.
+/// The scripted GPU takes its time from the text in the code.
 const KERNEL: &str = r#"// Doubles x.
 __device__ char script[] = "@script micros=100@";
 extern "C" __global__ void twice(const float* x, float* y, int n) {

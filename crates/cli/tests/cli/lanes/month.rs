@@ -1,4 +1,4 @@
-//! What a team meets in a month: branches that cross, a new card, a release.
+//! What a team meets in a month: branches that cross, a new GPU, a release.
 
 use super::Team;
 
@@ -84,7 +84,7 @@ fn a_new_architecture_starts_from_the_accepted_code(team: &Team) {
     team.edit("kernels/first.cu", "micros=105", "micros=106");
     team.commit("Lose a little, within the budget");
     team.run(&format!("{CHANGED} --record --arch sm_80 && cargo-kernelgate review --list"), 0, &["filled in from"]);
-    team.run("cargo-kernelgate accept --reason 'A new card'", 0, &["2 accepted"]);
+    team.run("cargo-kernelgate accept --reason 'A new GPU'", 0, &["2 accepted"]);
     let listed =
         team.run(&format!("{CHANGED} --arch sm_80"), 0, &["first::perf::n=1001\n  twice: machine code changed"]);
     assert!(!listed.contains("second"), "{listed}");

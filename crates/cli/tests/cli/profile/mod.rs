@@ -1,4 +1,4 @@
-//! `profile` on the modelled card. `tests/modelled/stepper.rs` has the rules that the expected figures follow from.
+//! `profile` on the modelled GPU. `tests/modelled/stepper.rs` has the rules that the expected figures follow from.
 
 mod tools;
 
@@ -73,7 +73,7 @@ fn a_cell_that_cannot_run_costs_only_itself_and_a_wrong_one_fails() {
     expect(&mut faulty("--op aborts"), 2, &["not run: it crashed", "aborts at n=4096", "1 of 3 profiles did not run"]);
     expect(&mut faulty("--op wrong --shapes n=2048"), 1, &["WRONG: ", "top stages"]);
     expect(&mut faulty("--op unverified --shapes n=64"), 0, &["unverified: no reference ran"]);
-    expect(&mut faulty("--op staged --arm graph"), 2, &["it cannot be a graph: its host code waits for the card"]);
+    expect(&mut faulty("--op staged --arm graph"), 2, &["it cannot be a graph: its host code waits for the GPU"]);
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn a_tool_that_is_missing_or_fails_leaves_a_gap_and_no_earlier_report() {
 fn an_export_is_summarised_with_no_gpu_and_no_tool() {
     let folder = package();
     let import = |arguments: &str| folder.command(&format!("profile --import {arguments}"));
-    expect(&mut import("export.sqlite"), 0, &["export.sqlite (Made-up card)", "2 ranges", "scale<float> (50.0 %)"]);
+    expect(&mut import("export.sqlite"), 0, &["export.sqlite (Made-up GPU)", "2 ranges", "scale<float> (50.0 %)"]);
     expect(&mut import("export.sqlite --range solve"), 0, &["1 range named `solve`"]);
     expect(&mut import("export.sqlite --range other"), 2, &["no NVTX range \"other\""]);
     let clean = printed(&mut import("raw.csv"), 0)["profiles"][0]["ncu"].clone();

@@ -109,7 +109,7 @@ impl Demo {
         })];
         let baseline = Baseline::new(&case(shape), &SM_90, &plan(), &kernels, "2 %".into(), [].into(), true);
         self.store.propose_baseline(&baseline, &kernels, summary, &self.provenance()).unwrap();
-        let figures = Figures {
+        let figures = StoredTiming {
             case: case(shape),
             device: CARD.into(),
             driver: "580.65".into(),

@@ -1,7 +1,7 @@
 //! The scratch package's test binaries only print a listing, so that they build in a moment.
 
 use super::*;
-use kernelgate::internal::run::protocol::{self, Description, TestEntry, TestKind};
+use kernelgate::internal::worker::protocol::{self, Description, TestEntry, TestKind};
 
 const SUITE: &str = r#"
 fn main() {

@@ -1,4 +1,4 @@
-//! `tune`, on the modelled card.
+//! `tune`, on the modelled GPU.
 
 mod ledgers;
 mod racing;

@@ -10,7 +10,7 @@ use super::{
     run::{Grid, Run},
 };
 use crate::{
-    campaign::{
+    bench::campaign::{
         Manifest, RowCounts,
         live::{Progress, State, roughly},
     },
@@ -148,7 +148,8 @@ pub fn state(progress: Option<&Progress>, counts: Option<RowCounts>) -> Html {
 }
 
 fn byline(view: View, listed: &Listed, manifest: &Manifest) -> Html {
-    let has_profiles = listed.campaign.folder.as_ref().is_some_and(|it| crate::profile::shelf::folder(it).is_dir());
+    let has_profiles =
+        listed.campaign.folder.as_ref().is_some_and(|it| crate::bench::profile::folder::folder(it).is_dir());
     let request = manifest.requests.last().filter(|_| view.is_served());
     let grid = request.map(|request| Grid::of(&listed.campaign.name, request, &listed.campaign.gpus()));
     let parts = [

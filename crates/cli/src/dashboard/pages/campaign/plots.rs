@@ -2,14 +2,14 @@
 
 use super::{CampaignPage, tables::nothing};
 use crate::{
-    campaign::{Manifest, row::Row},
+    bench::campaign::{Manifest, row::Row},
     dashboard::{
         html::{Html, each, html},
         paging::{self, Filter},
         site::Site,
         view::{Addressed, Picture, View},
     },
-    figures::{Backdrop, Catalogue},
+    plots::{Catalogue, PlotContext},
 };
 use kernelgate::internal::base::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 const FIGURES_A_PAGE: usize = 8;
 
 pub fn gallery(page: &CampaignPage, view: View, rows: &[Row], manifest: &Manifest, version: u64) -> Html {
-    let (backdrop, filter) = (Backdrop::of(manifest), Filter::new(&page.filter));
-    let catalogue = Catalogue::new(rows, &backdrop);
+    let (context, filter) = (PlotContext::of(manifest), Filter::new(&page.filter));
+    let catalogue = Catalogue::new(rows, &context);
     let found: Vec<_> = catalogue.entries().filter(|it| filter.admits(|| format!("{} {}", it.id, it.title))).collect();
     let (shown, pager) = paging::cut(view, FIGURES_A_PAGE, found.len(), page.from, |from| page.starting_at(from));
     let figures = each(&found[shown], |entry| {
@@ -55,7 +55,7 @@ impl Plot {
 impl Picture for Plot {
     fn svg(&self, site: &Site) -> Result<String> {
         let listed = site.campaign(&self.name)?;
-        let backdrop = Backdrop::of(&listed.manifest().unwrap_or_default());
-        site.follow(&listed, |log| self.draw(&Catalogue::new(&*log.rows, &backdrop)))
+        let context = PlotContext::of(&listed.manifest().unwrap_or_default());
+        site.follow(&listed, |log| self.draw(&Catalogue::new(&*log.rows, &context)))
     }
 }

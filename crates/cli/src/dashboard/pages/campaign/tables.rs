@@ -2,7 +2,7 @@
 
 use super::CampaignPage;
 use crate::{
-    campaign::{
+    bench::campaign::{
         Manifest,
         row::Row,
         table::{self, Crossover, Table},
@@ -13,7 +13,7 @@ use crate::{
         view::View,
         widgets::{self, Column, Tone, notice, toned},
     },
-    sheet::Align,
+    output::table::Align,
 };
 
 const LATEST: usize = 3;

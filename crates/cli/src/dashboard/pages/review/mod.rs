@@ -11,7 +11,7 @@ use crate::{
         view::{Addressed, Page, View},
         widgets::{self, Column, Tone, badge, notice, preformatted},
     },
-    review::{Waiting, headline},
+    gate::review::{Waiting, headline},
 };
 use kernelgate::internal::{
     base::{Result, text::count},

@@ -5,9 +5,9 @@ use kernelgate::internal::base::text::count;
 
 /// Equal lines that are shown around one that differs.
 const CONTEXT: usize = 3;
-const MOST_ROWS: usize = 400;
+const MAX_ROWS: usize = 400;
 /// Past this many pairs of lines, they are set level as they come.
-const MOST_PAIRS: usize = 1 << 20;
+const MAX_PAIRS: usize = 1 << 20;
 
 type Row<'a> = (Option<&'a str>, Option<&'a str>);
 
@@ -17,7 +17,7 @@ pub fn side_by_side(old: &str, new: &str) -> Html {
     let is_shown = |at: &usize| (at.saturating_sub(CONTEXT)..=at + CONTEXT).any(differs);
     let gap = |lines: usize| html!("<tr><td colspan='2'>{} left out</td></tr>", count(lines, "line")).when(lines > 0);
     let mut next = 0;
-    let body = each((0..rows.len()).filter(is_shown).take(MOST_ROWS), |at| {
+    let body = each((0..rows.len()).filter(is_shown).take(MAX_ROWS), |at| {
         let [old, new] = match rows[at] {
             (old, new) if old == new => [old, new].map(|line| each(line, Html::text)),
             (old, new) => [each(old, |it| html!("<del>{}</del>", it)), each(new, |it| html!("<ins>{}</ins>", it))],
@@ -37,7 +37,7 @@ fn level<'a>(old: &[&'a str], new: &[&'a str]) -> Vec<Row<'a>> {
     let as_they_come = |old: &[&'a str], new: &[&'a str]| -> Vec<Row<'a>> {
         (0..old.len().max(new.len())).map(|at| (old.get(at).copied(), new.get(at).copied())).collect()
     };
-    if old.len().saturating_mul(new.len()) > MOST_PAIRS {
+    if old.len().saturating_mul(new.len()) > MAX_PAIRS {
         return as_they_come(old, new);
     }
     let mut common = vec![vec![0u32; new.len() + 1]; old.len() + 1];

@@ -1,6 +1,6 @@
 //! The run panel's fields, as typed, and the request that they make.
 
-use crate::campaign::{
+use crate::bench::campaign::{
     Name, Request,
     grid::{GridArgs, Shard},
 };

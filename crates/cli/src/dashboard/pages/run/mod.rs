@@ -6,7 +6,7 @@ pub use grid::{Grid, Order};
 
 use super::campaign::{CampaignPage, state};
 use crate::{
-    campaign::{
+    bench::campaign::{
         grid::{Cell, Plan, Preset},
         live::roughly,
     },

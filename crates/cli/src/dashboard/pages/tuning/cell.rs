@@ -1,14 +1,14 @@
 //! One cell's race: each candidate's time and interval, or its failure.
 
 use crate::{
+    bench::tuning::{
+        record::{AuditOutcome, CandidateRecord, CandidateResult},
+        views::MapCell,
+    },
     dashboard::{
         html::{Html, each, html},
         view::View,
         widgets::{self, Column, Tone, badge, notice},
-    },
-    tuning::{
-        record::{AuditOutcome, Fate, Standing},
-        views::MapCell,
     },
 };
 use kernelgate::internal::base::units::Percent;
@@ -21,8 +21,8 @@ pub fn race(view: View, MapCell { record, stale, .. }: &MapCell) -> Html {
     let best = record.winner().and_then(|winner| winner.timing).map(|timing| timing.time.0);
     let low = timings().map(|it| it.interval.low.0).fold(f64::INFINITY, f64::min);
     let high = timings().map(|it| it.interval.high.0).fold(0.0, f64::max).min(best.unwrap_or(low) * WIDEST_SCALE);
-    let row = |Standing { candidate, fate, timing }: &Standing| {
-        let behind = timing.zip(best).filter(|_| *fate != Fate::Won).map(|(it, best)| it.time.0 / best);
+    let row = |CandidateRecord { candidate, fate, timing }: &CandidateRecord| {
+        let behind = timing.zip(best).filter(|_| *fate != CandidateResult::Won).map(|(it, best)| it.time.0 / best);
         let points = timing.map(|it| [it.interval.low.0, it.time.0, it.interval.high.0]);
         [
             Html::text(candidate),
@@ -55,8 +55,9 @@ pub fn race(view: View, MapCell { record, stale, .. }: &MapCell) -> Html {
     let commit = record.commit.as_ref().map_or("a dirty tree".to_owned(), |commit| format!("{commit:.12}"));
     let raced = html!("{}, tier {}, at {}", view.time(record.at), record.tier, commit);
     // The failed have a table of their own, since a reason beside the figures would be out of sight.
-    let (failed, timed): (Vec<_>, Vec<_>) = record.standings.iter().partition(|it| matches!(it.fate, Fate::Failed(_)));
-    let failure = |it: &Standing| [Html::text(&it.candidate), badge(Tone::Bad, &it.fate), reason(&it.fate)];
+    let (failed, timed): (Vec<_>, Vec<_>) =
+        record.standings.iter().partition(|it| matches!(it.fate, CandidateResult::Failed(_)));
+    let failure = |it: &CandidateRecord| [Html::text(&it.candidate), badge(Tone::Bad, &it.fate), reason(&it.fate)];
     let failure_columns = [Column::Name("Candidate"), Column::Name("Fate"), Column::Prose("Reason")];
     html!(
         "<h2>{}</h2>{}{}{}{}",
@@ -69,15 +70,15 @@ pub fn race(view: View, MapCell { record, stale, .. }: &MapCell) -> Html {
 }
 
 /// Empty unless the candidate failed.
-pub fn reason(fate: &Fate) -> Html {
-    if let Fate::Failed(failure) = fate { Html::text(&failure.reason) } else { Html::default() }
+pub fn reason(fate: &CandidateResult) -> Html {
+    if let CandidateResult::Failed(failure) = fate { Html::text(&failure.reason) } else { Html::default() }
 }
 
-pub fn tone(fate: &Fate) -> Tone {
+pub fn tone(fate: &CandidateResult) -> Tone {
     match fate {
-        Fate::Won => Tone::Good,
-        Fate::Finished => Tone::Busy,
-        Fate::Dropped => Tone::Plain,
-        Fate::Failed(_) => Tone::Bad,
+        CandidateResult::Won => Tone::Good,
+        CandidateResult::Finished => Tone::Busy,
+        CandidateResult::Dropped => Tone::Plain,
+        CandidateResult::Failed(_) => Tone::Bad,
     }
 }

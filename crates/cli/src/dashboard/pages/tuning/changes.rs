@@ -2,16 +2,16 @@
 
 use super::Tuning;
 use crate::{
+    bench::tuning::{
+        ledger::TuningLog,
+        views::{Change, TableChanges},
+    },
     dashboard::{
         forms,
         html::{Html, each, html},
         paging,
         view::{Addressed, Page, View},
         widgets::{self, Column, Tone, link, notice, toned},
-    },
-    tuning::{
-        ledger::Ledger,
-        views::{Change, TableChanges},
     },
 };
 use kernelgate::internal::{
@@ -36,7 +36,7 @@ impl Page for Changes {
     fn render(&self, view: View) -> Result<Html> {
         let checkout = (!self.checkout.is_empty()).then(|| view.site.checkout(&self.checkout)).transpose()?;
         let (tables, damage) =
-            Ledger::views(view.site.tuned_members()?, |it| TableChanges::of(&it, checkout.as_deref()));
+            TuningLog::views(view.site.tuned_members()?, |it| TableChanges::of(&it, checkout.as_deref()));
         let all: Vec<_> = tables.iter().flat_map(|table| table.changes.iter().map(move |it| (table, it))).collect();
         let (shown, pager) =
             paging::cut(view, paging::ROWS, all.len(), self.from, |from| Self { from, ..self.clone() });

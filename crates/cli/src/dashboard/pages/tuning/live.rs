@@ -2,13 +2,15 @@
 
 use super::cell;
 use crate::{
-    campaign::live::roughly,
+    bench::{
+        campaign::live::roughly,
+        tuning::views::{DeviceProgress, Elimination, LiveRun, Phase, RunState},
+    },
     dashboard::{
         html::{Html, each, html},
         view::View,
         widgets::{self, Column, Tone, badge},
     },
-    tuning::views::{Elimination, Lane, LiveRun, Phase, RunState},
 };
 use kernelgate::internal::base::text::count;
 
@@ -46,7 +48,7 @@ pub fn card(view: View, run: &LiveRun) -> Html {
     )
 }
 
-fn lane(lane: &Lane) -> [String; 5] {
+fn lane(lane: &DeviceProgress) -> [String; 5] {
     let phase = match lane.phase {
         Phase::Racing => "racing",
         Phase::Checking => "checking",

@@ -2,15 +2,15 @@
 
 use super::{Tuning, cell};
 use crate::{
+    bench::tuning::{
+        ledger::TuningLog,
+        views::{Axis, MapCell, MapRequest, Subject, WinnerMap},
+    },
     dashboard::{
         forms,
         html::{Html, each, html},
         view::{Addressed, Page, View},
         widgets::{self, link},
-    },
-    tuning::{
-        ledger::Ledger,
-        views::{Axis, MapCell, MapRequest, Subject, WinnerMap},
     },
 };
 use kernelgate::internal::{
@@ -84,7 +84,7 @@ impl Map {
     }
 
     fn find(&self, view: View) -> Result<WinnerMap> {
-        let (ledgers, damage) = Ledger::views(view.site.tuned_members()?, Ok);
+        let (ledgers, damage) = TuningLog::views(view.site.tuned_members()?, Ok);
         let is_named =
             |it: &Subject| it.package == self.package && it.op.to_string() == self.op && it.device == self.device;
         let Some(ledger) = ledgers.iter().find(|ledger| is_named(&ledger.subject)) else {

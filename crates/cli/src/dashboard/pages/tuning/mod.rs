@@ -9,14 +9,14 @@ pub use changes::Changes;
 pub use map::Map;
 
 use crate::{
+    bench::tuning::{
+        ledger::TuningLog,
+        views::{self, OpStatus, TableState},
+    },
     dashboard::{
         html::{Html, each, html},
         view::{Addressed, Page, View},
         widgets::{self, Column, Tone, badge, link, section},
-    },
-    tuning::{
-        ledger::Ledger,
-        views::{self, OpStatus, TableState},
     },
 };
 use kernelgate::internal::base::Result;
@@ -32,7 +32,7 @@ impl Addressed for Tuning {
 impl Page for Tuning {
     fn render(&self, view: View) -> Result<Html> {
         let members = view.site.tuned_members()?;
-        let ((status, damage), runs) = (Ledger::views(members, |it| OpStatus::of(&it)), views::live(members)?);
+        let ((status, damage), runs) = (TuningLog::views(members, |it| OpStatus::of(&it)), views::live(members)?);
         let heading = widgets::heading("Tuning", Html::default(), "The fastest candidate of each op, shape by shape.");
         if status.is_empty() && runs.is_empty() && damage.is_empty() {
             return Ok(html!("{}{}", heading, widgets::empty("No op has been tuned yet.", "tune")));

@@ -1,0 +1,67 @@
+//! Two builds of the tests against each other on one GPU, a process at a time.
+
+pub mod build;
+mod samples;
+pub mod sweep;
+pub mod verdicts;
+
+use crate::project::suites::Suite;
+use kernelgate::internal::{
+    base::{Result, settings::Settings, units::Percent},
+    device::{DeviceChoice, DeviceInfo},
+    measure::MIN_ROUNDS,
+    plan::{CaseId, OpId},
+    worker::{client::WorkerHandle, protocol::Task},
+};
+use samples::AbSamples;
+
+/// The base's suite and the new one.
+pub type Pair<'a> = [&'a Suite; 2];
+
+pub struct AbRun {
+    pub device: DeviceChoice,
+    /// Replaces each case's own.
+    pub budget: Option<Percent>,
+    pub most_rounds: usize,
+}
+
+impl AbRun {
+    /// Times the cases in rounds of two fresh processes, until each has a verdict.
+    pub fn run(&self, suites: Pair, cases: Vec<CaseId>) -> Result<(DeviceInfo, Vec<AbSamples>)> {
+        let (settings, op) = (Settings::load(&suites[1].member.package)?.perf, cases[0].op.clone());
+        let (device, mut waiting) = self.ready(suites, MIN_ROUNDS, &op)?;
+        let mut tallies: Vec<_> = cases.into_iter().map(|case| AbSamples::new(case, self.budget, &device)).collect();
+        for round in 0.. {
+            if tallies.iter().all(AbSamples::is_over) {
+                break;
+            }
+            if waiting.is_empty() {
+                waiting = self.ready(suites, 1, &op)?.1;
+            }
+            let mut pair = waiting.remove(0);
+            // Whatever drifts, and whatever a process gains from following another, falls on both sides alike.
+            for side in if round % 2 == 0 { [0, 1] } else { [1, 0] } {
+                for tally in tallies.iter_mut().filter(|tally| !tally.is_over()) {
+                    tally.sample(side, &mut pair[side]);
+                }
+                pair[side].stop();
+            }
+            tallies.iter_mut().for_each(|tally| tally.judge(&settings, self.most_rounds));
+        }
+        Ok((device, tallies))
+    }
+
+    /// Starts the processes of some rounds together. Each loads the driver, and leaves the GPU alone until its turn.
+    fn ready(&self, suites: Pair, rounds: usize, op: &OpId) -> Result<(DeviceInfo, Vec<[WorkerHandle; 2]>)> {
+        let mut pairs: Vec<_> = (0..rounds).map(|_| suites.map(|suite| suite.worker(self.device))).collect();
+        // A worker ends with the thread that started it.
+        pairs.iter_mut().flatten().try_for_each(WorkerHandle::start)?;
+        let mut devices = std::thread::scope(|scope| {
+            let asked = pairs.iter_mut().flatten().map(|worker| scope.spawn(|| worker.ask(op, Task::Open)));
+            let answers =
+                asked.collect::<Vec<_>>().into_iter().map(|thread| thread.join().expect("asking never panics"));
+            answers.collect::<Result<Vec<DeviceInfo>>>()
+        })?;
+        Ok((devices.swap_remove(0), pairs))
+    }
+}

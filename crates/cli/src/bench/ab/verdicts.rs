@@ -1,0 +1,99 @@
+//! The gate's verdict on each case that both builds have.
+
+use super::{AbRun, AbSamples, Pair, build::Build};
+use crate::{
+    bench::campaign::{Request, grid},
+    gate::testing::{self, Chosen},
+    project::suites::Suite,
+};
+use kernelgate::internal::{
+    base::{Error, Result, settings::Settings},
+    device::DeviceInfo,
+    jobs::options::Options,
+    plan::{CaseId, sweep::ArmId},
+    report::{self, Heading, Report},
+    results::verdict::Verdict,
+    store::outcome::Status,
+    worker::protocol::TestKind,
+};
+use serde::Serialize;
+
+/// The cases to judge, by the new build's suite.
+pub type Cases = Vec<(Suite, Vec<CaseId>)>;
+
+#[derive(Default, Serialize)]
+pub struct Verdicts {
+    pub device: String,
+    pub cases: Vec<CaseVerdict>,
+    /// The chosen cases whose op the base lacks.
+    pub only_new: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct CaseVerdict {
+    pub package: String,
+    pub test: String,
+    pub status: Status,
+    pub message: String,
+    pub verdict: Option<Box<Verdict>>,
+}
+
+/// The shapes of the timed tests that the filters choose.
+pub fn timed_tests(new: &Build, filters: &[String]) -> Result<Cases> {
+    let chosen = testing::choose_among(new.suites.clone(), filters, |kind| kind == TestKind::Perf)?;
+    let cases = |Chosen { suite, tests, .. }| {
+        let cases = tests.into_iter().map(|test| CaseId { op: test.op, shape: test.shape.unwrap_or_default() });
+        (suite, cases.collect())
+    };
+    Ok(chosen.into_iter().map(cases).collect())
+}
+
+/// The cells of a grid at which it asks for the op's own steps.
+pub fn resident_cells(new: &Build, request: &Request) -> Result<Cases> {
+    let mut cases: Cases = new.suites.iter().map(|suite| (suite.clone(), Vec::new())).collect();
+    for cell in grid::expand(std::slice::from_ref(request), &new.suites)?.cells {
+        if cell.arms.contains(&ArmId::Resident) {
+            cases[cell.suite].1.push(CaseId { op: cell.op, shape: cell.shape });
+        }
+    }
+    cases.retain(|(_, cases)| !cases.is_empty());
+    Ok(cases)
+}
+
+pub fn judge(contest: &AbRun, base: &Build, chosen: Cases) -> Result<Verdicts> {
+    let mut verdicts = Verdicts::default();
+    for (suite, cases) in chosen {
+        let old = base.suites.iter().find(|old| (&old.member.name, &old.name) == (&suite.member.name, &suite.name));
+        let had = old.map(|old| old.describe()).transpose()?.map_or(Vec::new(), |description| description.tests);
+        let (shared, novel): (Vec<_>, Vec<_>) =
+            cases.into_iter().partition(|case| had.iter().any(|old| old.op == case.op));
+        verdicts.only_new.extend(novel.iter().map(|case| case.test_name("perf")));
+        let Some(old) = old.filter(|_| !shared.is_empty()) else { continue };
+        let (gpu, tallies) = contest.run([old, &suite], shared)?;
+        for tally in tallies {
+            verdicts.cases.push(judged([old, &suite], &gpu, tally)?);
+        }
+        verdicts.device = gpu.name;
+    }
+    if verdicts.cases.is_empty() {
+        return Err(Error::usage("the two builds have no timed case in common")
+            .next("check that each holds the suite, and that its ops call .perf(…)"));
+    }
+    Ok(verdicts)
+}
+
+fn judged([old, new]: Pair, gpu: &DeviceInfo, tally: AbSamples) -> Result<CaseVerdict> {
+    let (package, test, options) = (&new.member.package, tally.case.test_name("perf"), Options::from_environment()?);
+    let heading = Heading { test: &test, op: &tally.case.op, device: Some(&gpu.name), package, options: &options };
+    let mut report = match tally.ending.unwrap_or_else(|| Err(Error::unavailable("it was not timed"))) {
+        Ok(timed) => report::perf(&heading, &tally.case.shape, timed, &Settings::load(package)?.perf),
+        Err(error) => Report::could_not_run(&test, &error),
+    };
+    if tally.reads_files && old.member.package == *package && report.status.passes() {
+        report.status = Status::Warned;
+        report.message += "\n\n  warning: both builds read this case's kernel files from the same folder, so an edit \
+                           to those is not seen\n  next: keep each archive inside a checkout of its own revision";
+    }
+    let Report { status, message, verdict, .. } = report;
+    Ok(CaseVerdict { package: new.member.name.clone(), test, status, message, verdict })
+}

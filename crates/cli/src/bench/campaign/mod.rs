@@ -1,0 +1,29 @@
+//! A campaign: the folder that `bench` fills, and that comparisons, figures and the dashboard read.
+//!
+//! `grid` turns a request into cells, `run` measures them, and `table` reads the rows.
+
+mod counts;
+pub mod expected_build;
+mod folder;
+mod folders;
+pub mod grid;
+mod intent;
+pub mod launch;
+pub mod live;
+pub mod manifest;
+pub mod merge;
+pub mod reruns;
+pub mod row;
+mod rows;
+pub mod run;
+pub mod staleness;
+pub mod synthetic;
+pub mod table;
+
+pub use counts::RowCounts;
+pub use folder::{Campaign, Name};
+pub use folders::CampaignFolders;
+pub use grid::Request;
+pub use intent::Intent;
+pub use manifest::Manifest;
+pub use rows::Rows;

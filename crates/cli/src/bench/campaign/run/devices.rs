@@ -1,0 +1,48 @@
+//! The devices of a run.
+
+use crate::{
+    bench::campaign::{grid::Cell, manifest::GpuRecord},
+    project::{machine, suites::Suite},
+};
+use kernelgate::internal::{
+    base::Result,
+    device::{DeviceChoice, DeviceInfo, DeviceKind},
+    plan::{OpId, sweep::ArmId},
+    worker::protocol::Task,
+};
+
+#[derive(Clone, Debug)]
+pub struct RunDevice {
+    pub choice: DeviceChoice,
+    /// `None` where there is no GPU.
+    pub gpu: Option<GpuRecord>,
+    /// As a row's `GPU`.
+    pub place: Option<String>,
+}
+
+impl RunDevice {
+    /// Loads the driver, and leaves the GPU alone. `op` is any of the suite's.
+    pub fn open(choice: DeviceChoice, suite: &Suite, op: &OpId) -> Result<Self> {
+        let DeviceChoice::Cuda(ordinal) = choice else { return Ok(Self { choice, gpu: None, place: None }) };
+        let DeviceInfo { name, kind, target, driver, peak_gbps } = suite.worker(choice).ask(op, Task::Open)?;
+        let gpu = GpuRecord { name, target, driver, memory: None, peak_gbps, peak_gflops: None, copy_gbps: None };
+        let gpu = (kind == DeviceKind::Gpu).then_some(gpu);
+        Ok(Self { choice, place: gpu.as_ref().map(|_| place(ordinal)), gpu })
+    }
+
+    /// What a row is expected to cost here, in seconds.
+    pub fn guess(&self, cell: &Cell, arm: &ArmId) -> f64 {
+        if arm.needs_gpu() && self.gpu.is_none() { 0.0 } else { cell.seconds(arm) }
+    }
+
+    pub fn model(&self) -> Option<&String> {
+        self.gpu.as_ref().map(|gpu| &gpu.name)
+    }
+}
+
+/// CUDA numbers only the GPUs that it is shown, so a scheduler can give another GPU the same ordinal.
+fn place(ordinal: usize) -> String {
+    let shown = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
+    let own = shown.split(',').nth(ordinal).map(str::trim).filter(|name| !name.is_empty());
+    format!("{}:{}", machine::name(), own.map_or(ordinal.to_string(), str::to_owned))
+}

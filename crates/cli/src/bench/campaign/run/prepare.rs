@@ -1,0 +1,66 @@
+//! All that comes before the first row. It writes nothing, so it can be abandoned.
+
+use super::{
+    Options, backlog,
+    devices::RunDevice,
+    pending::{self, Pending},
+    record::Side,
+    resume_check,
+    schedule::{self, Job},
+};
+use crate::{
+    bench::campaign::{
+        Campaign, Request,
+        grid::{self, Shard},
+        manifest::Binary,
+    },
+    gate::testing,
+    project::suites::Suite,
+};
+use kernelgate::internal::base::Result;
+
+pub struct PreparedRun {
+    pub devices: Vec<RunDevice>,
+    pub sides: Vec<Side>,
+    pub jobs: Vec<Job>,
+    /// For each GPU, the rows of earlier runs that lack reruns.
+    pub pending: Vec<Vec<Pending>>,
+}
+
+pub fn prepare(
+    builds: Vec<(Campaign, Vec<Suite>)>,
+    requests: &[Request],
+    shard: Option<Shard>,
+    options: &Options,
+) -> Result<PreparedRun> {
+    let mut sides = Vec::new();
+    for (campaign, suites) in builds {
+        let (plan, rows) = (grid::expand(requests, &suites)?, campaign.rows()?);
+        let binaries = suites.iter().map(Binary::of).collect::<Result<_>>()?;
+        sides.push(Side::new(campaign, suites, binaries, plan, rows));
+    }
+    let mut devices = Vec::new();
+    // A shard may have no cell.
+    if let Some((side, cell)) = sides.iter().find_map(|side| Some((side, side.plan.cells.first()?))) {
+        let open = |choice: &_| RunDevice::open(*choice, &side.suites[cell.suite], &cell.op);
+        devices = options.devices.iter().map(open).collect::<Result<_>>()?;
+    }
+    for side in &mut sides {
+        side.difference = resume_check::difference(side, &devices)?;
+        match backlog::of(side, requests, shard) {
+            Ok(backlog) => side.backlog = backlog,
+            Err(error) => side.plan.notes.push(format!("progress leaves out the earlier requests: {}", error.cause)),
+        }
+    }
+    let jobs = schedule::jobs(&sides, &devices, options.retry);
+    for (position, side) in sides.iter_mut().enumerate() {
+        side.is_complete = jobs.iter().flat_map(|job| &job.turns).all(|turn| turn.side != position);
+    }
+    let uses_gpu = jobs.iter().flat_map(|job| &job.turns).flat_map(|turn| &turn.arms).any(|arm| arm.needs_gpu());
+    let pending = pending::of_earlier_runs(&sides, &devices, &jobs)?;
+    let uses_gpu = uses_gpu || pending.iter().flatten().any(|pending| pending.row.arm.needs_gpu());
+    if uses_gpu && devices.iter().any(|device| device.gpu.is_some()) {
+        testing::ensure_compilers(sides.iter().flat_map(|side| &side.suites))?;
+    }
+    Ok(PreparedRun { devices, sides, jobs, pending })
+}

@@ -1,0 +1,89 @@
+//! The ledgers of a workspace: `bench-history/MODEL.jsonl`, which are committed.
+
+use super::{CaseHistory, cases::cases, run::Run};
+use crate::{bench::jsonl_log, output::stdout};
+use kernelgate::internal::base::{Error, Result, files, paths};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Path, PathBuf},
+};
+
+/// Lines that two branches added are all kept when they merge.
+const ATTRIBUTES: &str = "*.jsonl merge=union\n";
+
+/// The cases of the ledgers that can be read, and why the others cannot.
+#[derive(Debug, Default)]
+pub struct Histories {
+    pub cases: Vec<CaseHistory>,
+    pub damage: Vec<Error>,
+}
+
+/// Every case of every device model. A damaged ledger hides no other.
+pub fn all(root: &Path) -> Histories {
+    let entries = std::fs::read_dir(root.join(paths::HISTORY_FOLDER)).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("jsonl")));
+    paths.sort();
+    let (mut by_device, mut damage) = (BTreeMap::<_, Vec<Run>>::new(), Vec::new());
+    for path in paths {
+        match jsonl_log::read::<Run>(&path) {
+            Ok(runs) => runs.into_iter().for_each(|run| by_device.entry(run.device.clone()).or_default().push(run)),
+            Err(error) => damage.push(error),
+        }
+    }
+    Histories { cases: by_device.into_values().flat_map(|runs| cases(&standing(runs))).collect(), damage }
+}
+
+impl Histories {
+    /// The cases, after a warning for each damaged ledger. It is an error if no other ledger has a case.
+    pub fn warn_of_damage(mut self) -> Result<Vec<CaseHistory>> {
+        let fatal = if self.cases.is_empty() { self.damage.pop() } else { None };
+        self.damage.iter().for_each(|error| stdout::note(format_args!("warning: a ledger is left out: {error}")));
+        fatal.map_or(Ok(self.cases), Err)
+    }
+}
+
+/// A later line for the same measurement gives it another note.
+fn standing(lines: Vec<Run>) -> Vec<Run> {
+    let (mut positions, mut runs) = (HashMap::new(), Vec::new());
+    for run in lines {
+        let position = *positions.entry(run.identity()).or_insert(runs.len());
+        match runs.get_mut(position) {
+            Some(earlier) => *earlier = run,
+            None => runs.push(run),
+        }
+    }
+    runs.sort_by_key(|run: &Run| run.at);
+    runs
+}
+
+pub fn path(root: &Path, device: &str) -> PathBuf {
+    root.join(paths::HISTORY_FOLDER).join(format!("{}.jsonl", paths::device_name(device)))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Added {
+    Times(usize),
+    /// The ledger held its times, and has taken its note or its rejection.
+    Remark,
+    Nothing,
+}
+
+/// Adds the times that the ledger does not hold yet, so that a campaign can be tracked again once it has grown.
+pub fn add(root: &Path, run: Run) -> Result<Added> {
+    let (path, attributes) = (path(root, &run.device), root.join(paths::HISTORY_FOLDER).join(".gitattributes"));
+    if !attributes.exists() {
+        files::write_atomic(&attributes, ATTRIBUTES.as_bytes())?;
+    }
+    let mut added = Added::Nothing;
+    jsonl_log::append_with(&path, || {
+        let (novel, restated) = run.beyond(&standing(jsonl_log::read(&path)?));
+        added = match (&novel, &restated[..]) {
+            (Some(run), _) => Added::Times(run.times.len()),
+            (None, []) => Added::Nothing,
+            (None, _) => Added::Remark,
+        };
+        Ok(restated.into_iter().chain(novel).collect())
+    })?;
+    Ok(added)
+}

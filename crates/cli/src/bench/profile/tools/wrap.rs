@@ -1,0 +1,109 @@
+//! Running a worker under a tool, which collects only between the worker's start and stop.
+
+use super::{
+    Tool, Tools, ncu_csv,
+    nsys_export::{self, Scope},
+    program::{Program, ToolOutput},
+    read_ncu_report,
+};
+use crate::{
+    bench::profile::{
+        cell::Target,
+        record::{NcuSummary, NsysSummary},
+    },
+    project::suites::Suite,
+};
+use kernelgate::internal::{
+    base::{Error, Result},
+    device::cuda::hide_stubs,
+    jobs::tools::profile::STEP_RANGE,
+    worker::{
+        file_request::FileRequest,
+        protocol::{Interval, Request, Task, VERSION, WORKER_FLAG},
+    },
+};
+use std::{path::Path, process::Command};
+
+/// The tools' reports are this, and an ending of theirs.
+pub const REPORT: &str = "report";
+/// The endings of what the tools leave.
+pub const ENDINGS: [&str; 3] = [".nsys-rep", ".sqlite", ".ncu-rep"];
+/// ncu runs each kernel many times over, so it gets few unless more are asked for.
+const NCU_STEPS: usize = 3;
+const NCU_LAUNCHES: u32 = 100;
+
+/// A cell that a tool is to watch.
+pub struct Wrapper<'a> {
+    pub tools: &'a Tools,
+    pub target: &'a Target<'a>,
+    /// An absolute path, where the reports are left.
+    pub folder: &'a Path,
+}
+
+impl Wrapper<'_> {
+    /// `steps` are those of our own intervals.
+    pub fn nsys(&self, steps: usize) -> Result<NsysSummary> {
+        let nsys = self.tools.find(Tool::Nsys)?;
+        let mut command = nsys.command();
+        // Sampling the CPU needs rights that containers seldom give, and by default a graph hides its kernels.
+        command.args(["profile", "--trace=cuda,nvtx", "--sample=none", "--cpuctxsw=none", "--cuda-graph-trace=node"]);
+        command.args(["--capture-range=cudaProfilerApi", "--capture-range-end=stop", "--export=sqlite"]);
+        command.arg(format!("--output={}", self.output())).args(&self.tools.nsys_arg);
+        let ran = self.run(&nsys, command, steps, true)?;
+        let export = self.folder.join(format!("{REPORT}.sqlite"));
+        if !export.is_file() {
+            return Err(ran.failure("wrote no export"));
+        }
+        Ok(nsys_export::summarise(&export, Scope::Range(STEP_RANGE))?.found)
+    }
+
+    pub fn ncu(&self) -> Result<NcuSummary> {
+        let (ncu, Tools { kernel_name, launch_skip, launch_count, ncu_arg, .. }) =
+            (self.tools.find(Tool::Ncu)?, self.tools);
+        let mut command = ncu.command();
+        // Locking the clocks needs rights too, and would outlast a run that is killed.
+        command.args(["--profile-from-start", "off", "--clock-control", "none", "--nvtx"]);
+        command.args(["--metrics", &ncu_csv::METRICS.map(|names| names[0]).join(",")]);
+        command.args(kernel_name.iter().map(|name| format!("--kernel-name={name}")));
+        let (skip, count) = (launch_skip.unwrap_or(0), launch_count.unwrap_or(NCU_LAUNCHES));
+        command.args(["--launch-skip", &skip.to_string(), "--launch-count", &count.to_string()]);
+        command.args(["--export", &self.output()]).args(ncu_arg);
+        // A step may have only one launch that counts.
+        let enough = skip as usize + launch_count.map_or(NCU_STEPS, |count| count as usize);
+        // ncu empties the cache itself.
+        let ran = self.run(&ncu, command, self.target.interval.steps.unwrap_or(enough), false)?;
+        let report = self.folder.join(format!("{REPORT}.ncu-rep"));
+        if !report.is_file() {
+            return Err(ran.failure("wrote no report"));
+        }
+        Ok(read_ncu_report(&ncu, &report, self.folder)?.found)
+    }
+
+    /// Both tools take `%` for the start of a pattern.
+    fn output(&self) -> String {
+        self.folder.join(REPORT).to_string_lossy().replace('%', "%%")
+    }
+
+    fn run(&self, tool: &Program, mut command: Command, steps: usize, evict: bool) -> Result<ToolOutput> {
+        let Target { suite, device, case, arm, interval } = *self.target;
+        let interval = Interval { steps: Some(steps), ..interval };
+        let task = Task::Expose { shape: case.shape.clone(), arm: arm.clone(), interval, evict };
+        let request = Request { protocol: VERSION, device, op: case.op.clone(), task };
+        let folder = tempfile::tempdir_in(self.folder).map_err(|error| Error::io("write in", self.folder, error))?;
+        let (errand, (variable, value)) = FileRequest::leave(folder.path(), &request)?;
+        let ran = tool.run(add_worker(&mut command, suite).env(variable, value), folder.path())?;
+        match errand.answer::<()>() {
+            Ok(Some(())) if ran.status.success() => Ok(ran),
+            Ok(Some(())) => Err(ran.failure("failed")),
+            Ok(None) => Err(ran.failure("did not run the steps")),
+            Err(error) => Err(ran.failure(&format!("could not run the steps: {}", error.cause))),
+        }
+    }
+}
+
+fn add_worker<'c>(tool: &'c mut Command, suite: &Suite) -> &'c mut Command {
+    let worker = suite.command();
+    tool.envs(worker.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    hide_stubs(tool);
+    tool.current_dir(suite.member.package.root()).arg(worker.get_program()).arg(WORKER_FLAG)
+}

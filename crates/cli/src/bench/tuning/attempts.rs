@@ -1,0 +1,128 @@
+//! One cell's race, run again after each candidate that takes its worker down, until it ends.
+
+use super::{
+    plan::{Job, PendingCell, Request},
+    progress::CellProgress,
+    record::{self, CandidateResult, Cost, Failure, FailureKind, Record},
+    result,
+};
+use kernelgate::internal::{
+    base::{Error, ErrorKind, Result},
+    measure::selection::Search,
+    plan::Shape,
+    worker::{
+        client::WorkerHandle,
+        protocol::Task,
+        tuning::{PriorResults, TuneAttempt, TuneEvent, TuneResult, TuneTask},
+    },
+};
+use std::time::Instant;
+
+/// What the races of one job have shown, and holds for its other cells.
+#[derive(Default)]
+pub struct PriorAttempts {
+    known: PriorResults,
+    /// Those that failed at one of the op's `check` shapes.
+    ruled_out: Vec<(Shape, Failure)>,
+}
+
+pub struct CellTuning<'a> {
+    pub job: &'a Job,
+    pub due: &'a PendingCell,
+    pub request: &'a Request,
+    pub worker: &'a mut WorkerHandle,
+    pub memory: &'a mut PriorAttempts,
+    pub progress: CellProgress<'a>,
+}
+
+impl CellTuning<'_> {
+    /// A race whose audit contradicts it is run once more.
+    pub fn run(mut self) -> Result<Record> {
+        let mut failures = self.memory.ruled_out.clone();
+        let first = self.race(&mut failures, Cost::default())?;
+        let is_doubted = first.is_mismatch() && self.request.search == Search::Race;
+        if is_doubted { self.race(&mut failures, first.cost) } else { Ok(first) }
+    }
+
+    fn race(&mut self, failures: &mut Vec<(Shape, Failure)>, mut cost: Cost) -> Result<Record> {
+        let mut one_by_one = false;
+        loop {
+            self.memory.known.failed = failures.iter().map(|(candidate, _)| candidate.clone()).collect();
+            let heat = TuneAttempt {
+                shape: self.due.shape.clone(),
+                field: self.due.field.digest,
+                search: self.request.search,
+                precision: self.request.tier.precision(),
+                trail: self.progress.trail(),
+                known: self.memory.known.clone(),
+                one_by_one,
+            };
+            let (start, task) = (Instant::now(), Task::Tune(TuneTask::Race(Box::new(heat.clone()))));
+            let ask = || self.worker.ask::<Option<TuneResult>>(&self.job.tunable.op, task);
+            let (answer, events) = self.progress.follow(failures.len(), ask)?;
+            let running = self.memory.learn(events, failures);
+            let known = &mut self.memory.known;
+            match (answer, running) {
+                (Ok(Some(raced)), _) => return Ok(self.record(&raced, failures, cost)),
+                (Ok(None), _) if failures.len() > known.failed.len() || *known != heat.known => {}
+                (Ok(None), _) => return Err(Error::io("read", &heat.trail, "it lacks the cause of a failed race")),
+                (Err(error), _) if !matches!(error.kind, ErrorKind::Io | ErrorKind::Device | ErrorKind::Host) => {
+                    return Err(error);
+                }
+                (Err(error), Some(candidate)) if one_by_one || known.suspects.contains(&candidate) => {
+                    let kind =
+                        if error.cause.contains("time limit") { FailureKind::Hung } else { FailureKind::Faulted };
+                    let failure = Failure { kind, reason: error.cause, in_check: false };
+                    self.progress.eliminate(&candidate, CandidateResult::Failed(failure.clone()), 0, None);
+                    failures.push((candidate, failure));
+                }
+                (Err(_), Some(candidate)) => known.suspects.push(candidate),
+                (Err(error), None) if one_by_one => return Err(error),
+                (Err(_), None) => one_by_one = true,
+            }
+            cost.seconds += start.elapsed().as_secs_f64();
+        }
+    }
+
+    fn record(&self, raced: &TuneResult, failures: &[(Shape, Failure)], earlier: Cost) -> Record {
+        Record {
+            format: record::FORMAT,
+            op: self.job.tunable.op.clone(),
+            shape: self.due.shape.clone(),
+            device: self.job.model.clone(),
+            tier: self.request.tier,
+            field: self.due.field.digest,
+            commit: self.request.commit.clone(),
+            at: self.job.ledger.now(),
+            cost: Cost {
+                seconds: earlier.seconds + raced.seconds,
+                sampling_seconds: earlier.sampling_seconds + raced.sampling_seconds,
+            },
+            timer: raced.timer,
+            standings: result::standings(raced, failures),
+            audit: result::audit(raced),
+        }
+    }
+}
+
+impl PriorAttempts {
+    /// Returns the candidate that had the GPU to itself at the end, if one did.
+    fn learn(&mut self, events: Vec<TuneEvent>, failures: &mut Vec<(Shape, Failure)>) -> Option<Shape> {
+        let mut running = None;
+        for event in events {
+            match event {
+                TuneEvent::Running(candidate) => running = candidate,
+                TuneEvent::Checked(candidate) => self.known.checked.push(candidate),
+                TuneEvent::StoppedOnTightBuffers(stop) => self.known.tight_stops.push(stop),
+                TuneEvent::Failed { candidate, setback, check } => {
+                    let failed = (candidate, result::failure(&setback, check.as_ref()));
+                    self.ruled_out.extend(check.map(|_| failed.clone()));
+                    failures.push(failed);
+                    running = None;
+                }
+                TuneEvent::Phase(_) | TuneEvent::Left { .. } => {}
+            }
+        }
+        running
+    }
+}

@@ -1,0 +1,75 @@
+//! Whether each table is what its ledger gives, and was raced with today's kernels. It needs no GPU.
+
+use super::{
+    ledger::{self, TuningLog},
+    plan::{Job, Request},
+    print, table,
+    tunable::Tunable,
+    views::{Change, Subject, TableState},
+};
+use crate::project::workspace::Member;
+use kernelgate::internal::{
+    base::{
+        Result,
+        text::{count, list},
+    },
+    plan::Shape,
+};
+use serde::Serialize;
+use std::path::PathBuf;
+
+#[derive(Serialize)]
+pub struct Checked {
+    subject: Subject,
+    table: TableState,
+    changes: Vec<Change>,
+    /// The cells whose pick is stale.
+    stale: Vec<Shape>,
+    #[serde(skip)]
+    pub text: String,
+}
+
+impl Checked {
+    pub fn of(ledger: &TuningLog, tunables: &[Tunable], request: &Request) -> Result<Self> {
+        let (subject, state, pending) = (ledger.subject.clone(), table::state(ledger)?, table::pending(ledger)?);
+        let tunable = tunables.iter().find(|it| it.op == subject.op && it.suite.member.name == subject.package);
+        let (stale, next) = match (tunable, ledger.picks().next()) {
+            (Some(tunable), Some(pick)) => (
+                Job::plan(tunable, &pick.device, request)?.stale_picks,
+                "on that device run `cargo kernelgate tune --tier deep`, and delete the lines of shapes that are gone",
+            ),
+            _ => (
+                ledger.picks().map(|pick| pick.shape.clone()).collect(),
+                "this build has no such op with candidates, so turn its features on, or delete its ledger and table",
+            ),
+        };
+        let name = print::table_name(ledger);
+        let behind = match state {
+            TableState::Current => stale.is_empty().then(|| format!("{name} is current")),
+            TableState::None => Some(format!("{subject} has no cell that is fit for a table")),
+            TableState::Behind => {
+                let why = match pending.changes.is_empty() {
+                    true => "its op, device or hardware is not the ledger's, or it has no cells".to_owned(),
+                    false => print::changes(&pending),
+                };
+                Some(format!("{name} is behind its ledger\n{why}\nnext: cargo kernelgate tune --write"))
+            }
+        };
+        let outdated = (!stale.is_empty()).then(|| {
+            let picks = count(stale.len(), "stale pick");
+            format!("{name} has {picks}, raced with other kernels or candidates: at {}\nnext: {next}", list(&stale, 3))
+        });
+        let text = behind.into_iter().chain(outdated).collect::<Vec<_>>().join("\n");
+        Ok(Self { subject, table: state, changes: pending.changes, stale, text })
+    }
+
+    pub fn passes(&self) -> bool {
+        self.table != TableState::Behind && self.stale.is_empty()
+    }
+}
+
+/// The tables that no race stands behind. Tests would still run their picks.
+pub fn orphans(members: &[Member], ledgers: &[TuningLog]) -> Vec<PathBuf> {
+    let tables = members.iter().flat_map(|member| ledger::files_of(member, "toml"));
+    tables.filter(|path| ledgers.iter().all(|ledger| ledger.table_path() != *path)).collect()
+}

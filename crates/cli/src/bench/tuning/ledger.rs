@@ -1,0 +1,172 @@
+//! The races of one op on one device model, and which of them stands for each cell.
+
+use super::{
+    record::{CandidateResult, Failure, Record},
+    views::Subject,
+};
+use crate::{bench::jsonl_log, output::clock, project::workspace::Member};
+use kernelgate::internal::{
+    base::{
+        Error, ErrorKind, Result,
+        paths::{self, Package},
+    },
+    plan::{OpId, Shape, shape::AxisValue},
+};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Path, PathBuf},
+};
+
+pub struct TuningLog {
+    pub subject: Subject,
+    pub package: Package,
+    pub path: PathBuf,
+    /// By their axes in alphabetical order.
+    cells: BTreeMap<Vec<(String, AxisValue)>, Cell>,
+}
+
+/// A shape's records from the oldest. There is at least one.
+#[derive(Default)]
+pub struct Cell(Vec<Record>);
+
+impl TuningLog {
+    /// A ledger that does not exist yet is empty.
+    pub fn open(member: &Member, op: &OpId, device: &str) -> Result<Self> {
+        let name = format!("{}.jsonl", paths::device_name(device));
+        let path = member.package.tuning_folder().join(op.folder()).join(name);
+        Self::new(member, op.clone(), device.to_owned(), &path, jsonl_log::read(&path)?)
+    }
+
+    /// Those that have a record.
+    pub fn all(members: &[Member]) -> Result<Vec<Self>> {
+        let (all, errors) = Self::views(members, Ok);
+        errors.into_iter().next().map_or(Ok(all), Err)
+    }
+
+    /// What `view` makes of each that has a record, and why it could make nothing of the others.
+    pub fn views<T>(members: &[Member], view: impl Fn(Self) -> Result<T>) -> (Vec<T>, Vec<Error>) {
+        let (mut all, mut errors) = (Vec::new(), Vec::new());
+        for member in members {
+            for path in files_of(member, "jsonl") {
+                Self::read(member, &path).map_or_else(|error| errors.push(error), |ledger| all.extend(ledger));
+            }
+        }
+        all.sort_by(|a, b| a.subject.cmp(&b.subject));
+        all.dedup_by(|other, one| {
+            let is_twin = one.subject == other.subject;
+            let twin = || misplaced(&other.path, &format!("the same op and device as {}", one.path.display()));
+            errors.extend(is_twin.then(twin));
+            is_twin
+        });
+        let views = all.into_iter().filter_map(|ledger| view(ledger).map_err(|error| errors.push(error)).ok());
+        (views.collect(), errors)
+    }
+
+    fn read(member: &Member, path: &Path) -> Result<Option<Self>> {
+        let records: Vec<Record> = jsonl_log::read(path)?;
+        let Some(Record { op, device, .. }) = records.first().cloned() else { return Ok(None) };
+        Self::new(member, op, device.name, path, records).map(Some)
+    }
+
+    fn new(member: &Member, op: OpId, device: String, path: &Path, mut records: Vec<Record>) -> Result<Self> {
+        let folder = member.package.tuning_folder().join(op.folder());
+        let is_foreign = |it: &&Record| it.op != op || it.device.name != device || path.parent() != Some(&folder);
+        if let Some(Record { op, device, .. }) = records.iter().find(is_foreign) {
+            return Err(misplaced(path, &format!("{op} on {}", device.name.escape_debug())));
+        }
+        // A merge leaves the lines in any order.
+        records.sort_by_key(|record| record.at);
+        disqualify(&mut records);
+        let mut cells: BTreeMap<_, Cell> = BTreeMap::new();
+        records.into_iter().for_each(|record| cells.entry(record.shape.sorted().axes).or_default().0.push(record));
+        let subject = Subject { package: member.name.clone(), op, device };
+        Ok(Self { subject, package: member.package.clone(), path: path.to_owned(), cells })
+    }
+
+    /// The time for a new record. It follows all others, even those from a machine whose clock is ahead.
+    pub fn now(&self) -> u64 {
+        self.cells().map(|cell| cell.last().at).fold(clock::now(), u64::max)
+    }
+
+    pub fn table_path(&self) -> PathBuf {
+        self.path.with_extension("toml")
+    }
+
+    pub fn cell(&self, shape: &Shape) -> Option<&Cell> {
+        self.cells.get(&shape.sorted().axes)
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = &Cell> {
+        self.cells.values()
+    }
+
+    /// The records that make the table, in the order of their shapes.
+    pub fn picks(&self) -> impl Iterator<Item = &Record> {
+        let mut picks: Vec<_> = self.cells().filter_map(Cell::clean).filter(|record| record.is_sound()).collect();
+        picks.sort_by_key(|record| &record.shape.axes);
+        picks.into_iter()
+    }
+}
+
+impl Cell {
+    /// What stands among the races that were run in a clean tree.
+    pub fn clean(&self) -> Option<&Record> {
+        self.0.iter().filter(|record| !record.is_dirty()).reduce(standing)
+    }
+
+    /// What stands among them all.
+    pub fn any(&self) -> &Record {
+        self.0.iter().reduce(standing).expect("a cell has a record")
+    }
+
+    pub fn shown(&self) -> &Record {
+        self.clean().unwrap_or_else(|| self.any())
+    }
+
+    pub fn last(&self) -> &Record {
+        self.0.last().expect("a cell has a record")
+    }
+}
+
+/// The files of this type in the folders of a package's ops.
+pub fn files_of(member: &Member, ending: &str) -> Vec<PathBuf> {
+    let folder = glob::Pattern::escape(&member.package.tuning_folder().to_string_lossy());
+    ["*", "*/*"]
+        .into_iter()
+        .flat_map(|op| glob::glob(&format!("{folder}/{op}/*.{ending}")))
+        .flatten()
+        .flatten()
+        .collect()
+}
+
+fn misplaced(path: &Path, subject: &str) -> Error {
+    Error::new(ErrorKind::Stored, format!("{} holds races that belong elsewhere: of {subject}", path.display()))
+        .next("each op and device has one ledger, so move those lines back or delete them")
+}
+
+/// A candidate that fails at one of the op's `check` shapes loses the cells that it had won before.
+fn disqualify(records: &mut [Record]) {
+    let mut ruled_out: HashMap<Shape, Failure> = HashMap::new();
+    for record in records.iter_mut().rev() {
+        if let Some(failure) = record.winner().and_then(|winner| ruled_out.get(&winner.candidate)) {
+            let winner = &mut record.standings[0];
+            (winner.fate, winner.timing, record.audit) = (CandidateResult::Failed(failure.clone()), None, None);
+        }
+        for standing in record.standings.iter().filter(|_| !record.is_dirty()) {
+            if let CandidateResult::Failed(failure @ Failure { in_check: true, .. }) = &standing.fate {
+                ruled_out.entry(standing.candidate.clone()).or_insert_with(|| failure.clone());
+            }
+        }
+    }
+}
+
+/// The later race, unless the earlier was of the same kernels and is the better evidence.
+fn standing<'a>(earlier: &'a Record, later: &'a Record) -> &'a Record {
+    let winner_ran_again = earlier.winner().is_some_and(|winner| later.time_of(&winner.candidate).is_some());
+    let is_superseded = later.is_sound() && later.tier.is_at_least(earlier.tier);
+    if earlier.field == later.field && earlier.is_sound() && winner_ran_again && !is_superseded {
+        earlier
+    } else {
+        later
+    }
+}

@@ -1,0 +1,184 @@
+//! From a request to the cells that are due, and about how long they take. It needs no GPU.
+
+use super::{
+    Tier,
+    hashes::Hashes,
+    ledger::TuningLog,
+    record::{Model, Record},
+    tunable::Tunable,
+};
+use kernelgate::internal::{
+    base::{Error, Result},
+    device::DeviceChoice,
+    measure::selection::Search,
+    plan::Shape,
+    worker::{
+        client::WorkerHandle,
+        protocol::Task,
+        tuning::{CandidateSet, CandidateSets, TuneTask},
+    },
+};
+use serde::Serialize;
+use std::collections::HashSet;
+
+/// Of one op. Planning builds every candidate of every cell, so more would take minutes before anything is said.
+const MAX_CELLS: usize = 10_000;
+
+/// For an estimate where nothing was measured: what a plain kernel reaches, and what each sample and cell add to it.
+const FLOPS: f64 = 2e13;
+const BYTES_A_SECOND: f64 = 2e12;
+const SAMPLE_SECONDS: f64 = 1e-4;
+const CELL_SECONDS: f64 = 0.1;
+
+pub struct Request {
+    pub tier: Tier,
+    /// The texts of a custom tier's shapes.
+    pub shapes: Vec<String>,
+    pub search: Search,
+    pub force: bool,
+    /// `None` in a dirty tree.
+    pub commit: Option<String>,
+    /// Whether races from a dirty tree count as done. Only a dirty run lets them.
+    pub trusts_dirty: bool,
+}
+
+/// One op on one device model.
+pub struct Job {
+    pub tunable: Tunable,
+    pub model: Model,
+    pub ledger: TuningLog,
+    pub due: Vec<PendingCell>,
+    /// Cells that the ledger has at this tier or a better one.
+    pub held: usize,
+    pub not_run: Vec<NotRun>,
+    /// The table's cells that were raced with other kernels than today's, or that the op no longer takes.
+    pub stale_picks: Vec<Shape>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct PendingCell {
+    pub shape: Shape,
+    pub field: CandidateSet,
+    pub stale: bool,
+    pub estimated_seconds: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct NotRun {
+    pub shape: Shape,
+    pub reason: String,
+}
+
+impl Job {
+    /// One for each op and each of its `models`.
+    pub fn plan_all(
+        tunables: &[Tunable],
+        request: &Request,
+        models: impl Fn(&Tunable) -> Result<Vec<Model>>,
+    ) -> Result<Vec<Self>> {
+        let mut jobs = Vec::new();
+        for tunable in tunables {
+            let mut models = models(tunable)?;
+            models.sort_by(|a, b| a.name.cmp(&b.name));
+            models.dedup_by(|a, b| a.name == b.name);
+            for model in &models {
+                jobs.push(Self::plan(tunable, model, request)?);
+            }
+        }
+        match jobs.iter().all(|job| job.due.len() + job.held + job.not_run.len() == 0) {
+            true => Err(Error::usage("there is no shape to tune").next("add .tune(…) to the op, or give --shapes")),
+            false => Ok(jobs),
+        }
+    }
+
+    /// Builds the candidates of the request's cells and of the ledger's, and leaves their hashes for the views.
+    pub fn plan(tunable: &Tunable, model: &Model, request: &Request) -> Result<Self> {
+        let Tunable { suite, op, declared } = tunable;
+        let (ledger, mut worker) =
+            (TuningLog::open(&suite.member, op, &model.name)?, suite.worker(DeviceChoice::Emulator));
+        let wanted = request.wanted(tunable, &mut worker).map_err(|error| error.within(op))?;
+        let shapes = distinct(wanted.iter().chain(ledger.cells().map(|cell| &cell.last().shape)));
+        let task =
+            TuneTask::Fields { shapes: shapes.clone(), target: model.target.clone(), facts: model.facts.clone() };
+        let CandidateSets { fields, sources } = worker.ask(op, Task::Tune(task))?;
+        // A mistake in the op or the request shows at every shape, and is said once.
+        if let Some(Err(error)) = fields[..wanted.len()].iter().find(|it| it.is_ok()).or(fields[..wanted.len()].first())
+        {
+            return Err(error.clone().within(format_args!("{op} at {}", shapes[0])));
+        }
+        let digests = fields.iter().map(|field| Some(field.as_ref().ok()?.as_ref()?.digest));
+        let declared = distinct(declared.iter().flatten());
+        let hashes = Hashes { sources, declared, fields: shapes.iter().cloned().zip(digests).collect() };
+        hashes.keep(&ledger)?;
+        let stale_picks = ledger.picks().filter(|pick| hashes.is_stale(pick)).map(|pick| pick.shape.clone()).collect();
+
+        let (mut due, mut held, mut not_run) = (Vec::new(), 0, Vec::new());
+        for (at, (shape, field)) in shapes.into_iter().zip(fields).enumerate() {
+            let (old, is_wanted) = (request.standing(&ledger, &shape), at < wanted.len());
+            match field.and_then(|field| field.ok_or_else(|| Error::usage("the op's constraints allow no candidate"))) {
+                Err(error) => not_run.extend(is_wanted.then_some(NotRun { shape, reason: error.cause })),
+                Ok(field) => {
+                    let stale = old.is_some_and(|old| old.field != field.digest);
+                    let is_held = request.search == Search::Race
+                        && !request.force
+                        && old.is_some_and(|old| request.is_met_by(old, &field));
+                    if is_wanted && is_held {
+                        held += 1;
+                    } else if is_wanted || (stale && request.tier == Tier::Deep) {
+                        due.push(PendingCell { estimated_seconds: request.estimate(&field, old), shape, field, stale });
+                    }
+                }
+            }
+        }
+        Ok(Self { tunable: tunable.clone(), model: model.clone(), ledger, due, held, not_run, stale_picks })
+    }
+}
+
+impl Request {
+    fn wanted(&self, tunable: &Tunable, worker: &mut WorkerHandle) -> Result<Vec<Shape>> {
+        let listed = match self.tier {
+            Tier::Custom => worker.ask(&tunable.op, Task::Tune(TuneTask::Shapes(self.shapes.clone())))?,
+            tier => tunable.declared.iter().map(|shapes| tier.thin(shapes)).collect::<Vec<_>>(),
+        };
+        match distinct(listed.iter().flatten()) {
+            cells if cells.len() > MAX_CELLS => {
+                Err(Error::usage(format!("{} cells are over the limit of {MAX_CELLS} for one run", cells.len()))
+                    .next("take fewer, as with `n=64:4096`: a lookup finds the nearest tuned shape"))
+            }
+            cells => Ok(cells),
+        }
+    }
+
+    /// The record that this run would build on.
+    pub fn standing<'a>(&self, ledger: &'a TuningLog, shape: &Shape) -> Option<&'a Record> {
+        ledger.cell(shape).and_then(|cell| if self.trusts_dirty { Some(cell.any()) } else { cell.clean() })
+    }
+
+    pub fn is_met_by(&self, record: &Record, field: &CandidateSet) -> bool {
+        record.field == field.digest && record.is_sound() && record.tier.is_at_least(self.tier)
+    }
+
+    fn estimate(&self, field: &CandidateSet, old: Option<&Record>) -> f64 {
+        if let Some(old) =
+            old.filter(|old| self.search == Search::Race && old.tier.precision() == self.tier.precision())
+        {
+            return old.cost.seconds;
+        }
+        let [flops, bytes] = [field.work.flops, field.work.bytes].map(|work| work.unwrap_or(0) as f64);
+        let measured = old.and_then(|old| Some(old.winner()?.timing?.time.0 / 1e6));
+        let fastest = measured.unwrap_or((flops / FLOPS).max(bytes / BYTES_A_SECOND));
+        let (fast, usual) = (fastest + SAMPLE_SECONDS, 3.0 * fastest + SAMPLE_SECONDS);
+        // Samples that differ by 1 % need about this many rounds for an interval as narrow as the precision.
+        let (rounds, candidates) = (8.0 + 50.0 / self.tier.precision().0.powi(2), field.candidates as f64);
+        let search = match self.search {
+            Search::Race => 5.0 * candidates * usual + 3.0 * rounds * fast,
+            Search::Exhaustive => rounds * candidates * usual,
+        };
+        CELL_SECONDS + search + 100.0 * fast
+    }
+}
+
+fn distinct<'a>(shapes: impl Iterator<Item = &'a Shape>) -> Vec<Shape> {
+    let mut seen = HashSet::new();
+    shapes.filter(|shape| seen.insert(*shape)).cloned().collect()
+}

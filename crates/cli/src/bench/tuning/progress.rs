@@ -1,0 +1,180 @@
+//! Following a run's races as they go, and publishing its state for other processes.
+
+use super::{
+    Tier,
+    plan::{Job, PendingCell},
+    record::CandidateResult,
+    result,
+    views::{DeviceProgress, Elimination, LiveRun, Phase, RunState},
+};
+use crate::output::clock;
+use kernelgate::internal::{
+    base::{
+        Error, Result, files,
+        lock::{Access, FileLock},
+        units::Percent,
+    },
+    measure::selection::EliminationReason,
+    plan::Shape,
+    worker::tuning::TuneEvent,
+};
+use std::{
+    fs::File,
+    io::{BufRead, BufReader},
+    path::PathBuf,
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        mpsc::{self, RecvTimeoutError},
+    },
+    time::{Duration, Instant},
+};
+
+pub const PERIOD: Duration = Duration::from_millis(200);
+const ELIMINATIONS_KEPT: usize = 50;
+
+pub struct RunProgress {
+    folder: PathBuf,
+    run: Mutex<(LiveRun, Estimates)>,
+    start: Instant,
+    _alive: FileLock,
+}
+
+/// The estimated seconds of the cells that are done and of all, and how long those that are done really took.
+#[derive(Default)]
+struct Estimates {
+    done: f64,
+    all: f64,
+    took: f64,
+}
+
+/// One GPU's part in it, for one cell.
+pub struct CellProgress<'a> {
+    watch: &'a RunProgress,
+    lane: DeviceProgress,
+    estimate: f64,
+}
+
+impl RunProgress {
+    /// Forgets the runs that have ended. There is at least one job.
+    pub fn start(jobs: &[Job], tier: Tier) -> Result<Self> {
+        let package = &jobs[0].ledger.package;
+        for ended in LiveRun::folders(package) {
+            if LiveRun::read(&ended).is_some_and(|run| run.state != RunState::Running) {
+                let _ = std::fs::remove_dir_all(ended);
+            }
+        }
+        let (started, due) = (clock::now(), || jobs.iter().flat_map(|job| &job.due));
+        let folder = LiveRun::home(package).join(format!("{started}-{}", std::process::id()));
+        let run = LiveRun {
+            format: LiveRun::FORMAT,
+            state: RunState::Running,
+            tier,
+            started,
+            done: 0,
+            total: due().count(),
+            seconds_left: 0.0,
+            lanes: Vec::new(),
+            eliminated: 0,
+            eliminations: Vec::new(),
+        };
+        let estimates = Estimates { all: due().map(|due| due.estimated_seconds).sum(), ..Estimates::default() };
+        let _alive = FileLock::acquire(&folder.join(LiveRun::LOCK), Access::Exclusive)?;
+        Ok(Self { folder, run: Mutex::new((run, estimates)), start: Instant::now(), _alive })
+    }
+
+    fn lock(&self) -> MutexGuard<'_, (LiveRun, Estimates)> {
+        self.run.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A run goes on if its state cannot be written.
+    pub fn publish(&self, state: RunState) -> LiveRun {
+        let run = {
+            let (run, Estimates { done, all, took }) = &*self.lock();
+            let pace = if *done > 0.0 { took / done } else { 1.0 / run.lanes.len().max(1) as f64 };
+            let since = self.start.elapsed().as_secs_f64() - took;
+            LiveRun { state, seconds_left: ((all - done) * pace - since).max(0.0), ..run.clone() }
+        };
+        let _ =
+            files::write_atomic(&self.folder.join(LiveRun::FILE), crate::output::stdout::json_text(&run).as_bytes());
+        run
+    }
+
+    /// The cell is done when this is dropped.
+    pub fn spectator(&self, gpu: usize, job: &Job, due: &PendingCell) -> CellProgress<'_> {
+        let (subject, shape, candidates) = (job.ledger.subject.clone(), due.shape.clone(), due.field.candidates);
+        let lane = DeviceProgress { gpu, subject, shape, phase: Phase::Racing, candidates, left: candidates };
+        let (run, _) = &mut *self.lock();
+        run.lanes.push(lane.clone());
+        run.lanes.sort_by_key(|lane| lane.gpu);
+        CellProgress { watch: self, lane, estimate: due.estimated_seconds }
+    }
+}
+
+impl CellProgress<'_> {
+    pub fn trail(&self) -> PathBuf {
+        self.watch.folder.join(format!("gpu-{}.jsonl", self.lane.gpu))
+    }
+
+    /// Reads a fresh trail while `heat` runs, which `failed` candidates sit out.
+    pub fn follow<T>(&self, failed: usize, heat: impl FnOnce() -> T) -> Result<(T, Vec<TuneEvent>)> {
+        let path = self.trail();
+        let trail = File::create(&path).and_then(|_| File::open(&path)).map_err(|it| Error::io("write", &path, it))?;
+        self.edit(|lane| lane.left = lane.candidates.saturating_sub(failed));
+        let (running, ended) = mpsc::channel::<()>();
+        let read = move || {
+            let (mut trail, mut line, mut events) = (BufReader::new(trail), Vec::new(), Vec::new());
+            loop {
+                let is_last = ended.recv_timeout(PERIOD / 2) != Err(RecvTimeoutError::Timeout);
+                while trail.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
+                    events.extend(serde_json::from_slice(&std::mem::take(&mut line)).ok().inspect(|it| self.hear(it)));
+                }
+                if is_last {
+                    return events;
+                }
+            }
+        };
+        Ok(std::thread::scope(|scope| {
+            let (reader, answer) = (scope.spawn(read), heat());
+            drop(running);
+            (answer, reader.join().unwrap_or_default())
+        }))
+    }
+
+    fn hear(&self, event: &TuneEvent) {
+        match event {
+            TuneEvent::Phase(phase) => self.edit(|lane| lane.phase = *phase),
+            TuneEvent::Left { candidate, placing, behind } if placing.exit == EliminationReason::Dropped => {
+                self.eliminate(candidate, CandidateResult::Dropped, placing.samples, Some(*behind));
+            }
+            TuneEvent::Left { .. } => self.edit(|lane| lane.left = lane.left.saturating_sub(1)),
+            TuneEvent::Failed { candidate, setback, check } => {
+                self.eliminate(candidate, CandidateResult::Failed(result::failure(setback, check.as_ref())), 0, None);
+            }
+            TuneEvent::Running(_) | TuneEvent::Checked(_) | TuneEvent::StoppedOnTightBuffers(_) => {}
+        }
+    }
+
+    pub fn eliminate(&self, candidate: &Shape, fate: CandidateResult, samples: usize, behind: Option<Percent>) {
+        self.edit(|lane| lane.left = lane.left.saturating_sub(1));
+        let ((run, _), DeviceProgress { subject, shape, .. }) = (&mut *self.watch.lock(), self.lane.clone());
+        run.eliminated += 1;
+        run.eliminations.insert(0, Elimination { subject, shape, candidate: candidate.clone(), fate, samples, behind });
+        run.eliminations.truncate(ELIMINATIONS_KEPT);
+    }
+
+    fn edit(&self, change: impl FnOnce(&mut DeviceProgress)) {
+        if let Some(lane) = self.watch.lock().0.lanes.iter_mut().find(|lane| lane.gpu == self.lane.gpu) {
+            change(lane);
+        }
+    }
+}
+
+impl Drop for CellProgress<'_> {
+    fn drop(&mut self) {
+        let (run, estimates) = &mut *self.watch.lock();
+        run.lanes.retain(|lane| lane.gpu != self.lane.gpu);
+        run.done += 1;
+        estimates.done += self.estimate;
+        estimates.took = self.watch.start.elapsed().as_secs_f64();
+    }
+}

@@ -1,0 +1,69 @@
+//! From what a worker says of a race to the parts of its record.
+
+use super::record::{Audit, AuditOutcome, CandidateRecord, CandidateResult, Failure, FailureKind, Timing};
+use kernelgate::internal::{
+    base::units::Micros,
+    device::{Fault, FaultKind},
+    measure::{
+        self, Interval,
+        selection::{EliminationReason, Rank},
+    },
+    plan::Shape,
+    report,
+    results::finding::Finding,
+    worker::tuning::{CandidateFailure, TuneResult},
+};
+
+/// A winner's time has repeated if its audit lies within this share of it, or within this time.
+const REPEAT_SHARE: f64 = 0.1;
+const REPEAT_TIME: Micros = Micros(1.0);
+/// Characters of a failure that a record keeps.
+const LONGEST_REASON: usize = 1000;
+
+pub fn standings(raced: &TuneResult, failures: &[(Shape, Failure)]) -> Vec<CandidateRecord> {
+    // Digits past the nanosecond would only swell a file that is committed.
+    let round = |time: Micros| Micros((time.0 * 1e3).round() / 1e3);
+    let timed = raced.placings.iter().enumerate().map(|(place, (candidate, placing))| {
+        let Rank { exit, time, interval: Interval { low, high }, samples } = *placing;
+        let fate = match (place, exit) {
+            (0, _) => CandidateResult::Won,
+            (_, EliminationReason::Dropped) => CandidateResult::Dropped,
+            _ => CandidateResult::Finished,
+        };
+        let timing = Timing { time: round(time), interval: Interval { low: round(low), high: round(high) }, samples };
+        CandidateRecord { candidate: candidate.clone(), fate, timing: Some(timing) }
+    });
+    let failed =
+        |(candidate, failure)| CandidateRecord { candidate, fate: CandidateResult::Failed(failure), timing: None };
+    timed.chain(failures.iter().cloned().map(failed)).collect()
+}
+
+pub fn failure(setback: &CandidateFailure, check: Option<&Shape>) -> Failure {
+    let (kind, reason) = match setback {
+        CandidateFailure::NotBuilt(error) => (FailureKind::NotBuilt, error.cause.clone()),
+        CandidateFailure::NotLaunched(error) => (FailureKind::NotLaunched, error.cause.clone()),
+        CandidateFailure::Found(findings) => {
+            let kind = match findings.first() {
+                Some(Finding::Fault(Fault { kind: FaultKind::Hang, .. })) => FailureKind::Hung,
+                Some(Finding::Fault(_)) => FailureKind::Faulted,
+                _ => FailureKind::Wrong,
+            };
+            (kind, report::paragraphs(findings, &[]))
+        }
+    };
+    let place = check.map_or(String::new(), |shape| format!("in its check at {shape}: "));
+    Failure { kind, reason: format!("{place}{:.LONGEST_REASON$}", reason.trim()), in_check: check.is_some() }
+}
+
+pub fn audit(raced: &TuneResult) -> Option<Audit> {
+    let (again, (_, winner)) = (raced.audit?, raced.placings.first()?);
+    let is_repeated = (again.time.0 - winner.time.0).abs() <= REPEAT_TIME.0.max(REPEAT_SHARE * winner.time.0);
+    let outcome = match again.beside_runner_up {
+        Some((measure::TimingOutcome::Over, _)) => AuditOutcome::Mismatch,
+        _ if !is_repeated && raced.timer == Some(again.timer) => AuditOutcome::Mismatch,
+        Some((measure::TimingOutcome::Inconclusive, _)) => AuditOutcome::Inconclusive,
+        _ if !is_repeated => AuditOutcome::Inconclusive,
+        _ => AuditOutcome::Confirmed,
+    };
+    Some(Audit { outcome, time: again.time, margin: again.beside_runner_up.map(|(_, margin)| margin) })
+}

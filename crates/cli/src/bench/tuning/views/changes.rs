@@ -1,0 +1,63 @@
+//! What writing the tables would change.
+
+use super::Subject;
+use crate::bench::tuning::{ledger::TuningLog, table};
+use kernelgate::internal::{
+    base::{Error, Result, units::Percent},
+    plan::Shape,
+};
+use serde::Serialize;
+use std::{collections::HashMap, path::Path};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TableChanges {
+    pub subject: Subject,
+    pub changes: Vec<Change>,
+    /// Cells that keep their pick.
+    pub unchanged: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Change {
+    pub shape: Shape,
+    /// The table's pick. `None` for a cell that it lacks.
+    pub old: Option<Shape>,
+    /// The ledger's. `None` for a cell that would leave the table.
+    pub new: Option<Shape>,
+    /// The new pick's time against the old one's, where one race timed both. Negative is faster.
+    pub change: Option<Percent>,
+}
+
+impl TableChanges {
+    /// Compares what the ledger gives with its table, or with that in another checkout of the workspace.
+    pub fn of(ledger: &TuningLog, checkout: Option<&Path>) -> Result<Self> {
+        let own = ledger.table_path();
+        let path = match checkout {
+            Some(root) if !root.join("Cargo.toml").is_file() => {
+                return Err(Error::usage(format!("{} has no Cargo.toml", root.display()))
+                    .next("name the root of another checkout of this workspace"));
+            }
+            Some(root) => root.join(own.strip_prefix(ledger.package.workspace_root()).unwrap_or(&own)),
+            None => own,
+        };
+        Ok(Self::against(ledger, table::read(&path)?.transpose()?.unwrap_or_default()))
+    }
+
+    /// `old` has the pick of each shape of a table.
+    pub fn against(ledger: &TuningLog, old: Vec<(Shape, Shape)>) -> Self {
+        let mut left: HashMap<Shape, Shape> = old.iter().cloned().collect();
+        let (mut changes, mut unchanged) = (Vec::new(), 0);
+        for record in ledger.picks() {
+            let (old, new) = (left.remove(&record.shape), record.winner().map(|winner| winner.candidate.clone()));
+            let time = |pick: &Option<Shape>| Some(record.time_of(pick.as_ref()?)?.0);
+            let change = time(&new).zip(time(&old)).map(|(new, old)| Percent::from_ratio(new / old));
+            match old == new {
+                true => unchanged += 1,
+                false => changes.push(Change { shape: record.shape.clone(), old, new, change }),
+            }
+        }
+        let gone = old.into_iter().filter(|(shape, _)| left.contains_key(shape));
+        changes.extend(gone.map(|(shape, pick)| Change { shape, old: Some(pick), new: None, change: None }));
+        Self { subject: ledger.subject.clone(), changes, unchanged }
+    }
+}

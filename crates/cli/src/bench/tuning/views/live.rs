@@ -1,0 +1,110 @@
+//! Runs under way, as another process sees them.
+
+use super::Subject;
+use crate::{
+    bench::tuning::{Tier, record::CandidateResult},
+    project::workspace::Member,
+};
+use kernelgate::internal::{
+    base::{
+        Result, files,
+        paths::Package,
+        units::{Bytes, Percent},
+    },
+    plan::Shape,
+};
+use serde::{Deserialize, Serialize};
+use std::{
+    cmp::Reverse,
+    fs::File,
+    path::{Path, PathBuf},
+};
+
+pub use kernelgate::internal::worker::tuning::Phase;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LiveRun {
+    pub format: u32,
+    pub state: RunState,
+    pub tier: Tier,
+    /// In seconds since 1970.
+    pub started: u64,
+    /// Cells.
+    pub done: usize,
+    pub total: usize,
+    pub seconds_left: f64,
+    /// The GPUs at work.
+    pub lanes: Vec<DeviceProgress>,
+    /// Candidates that were dropped or failed so far.
+    pub eliminated: usize,
+    /// The last of those, newest first.
+    pub eliminations: Vec<Elimination>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunState {
+    Running,
+    Finished,
+    /// Its process ended early. The same command resumes it.
+    Stopped,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeviceProgress {
+    /// The CUDA ordinal.
+    pub gpu: usize,
+    pub subject: Subject,
+    pub shape: Shape,
+    pub phase: Phase,
+    pub candidates: usize,
+    /// Those that are still in.
+    pub left: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Elimination {
+    pub subject: Subject,
+    pub shape: Shape,
+    pub candidate: Shape,
+    pub fate: CandidateResult,
+    /// For one that was dropped: after how many samples, and how much slower than the leader it was.
+    pub samples: usize,
+    pub behind: Option<Percent>,
+}
+
+/// The runs under way in these packages' workspace, and the last that ended, newest first.
+pub fn live(members: &[Member]) -> Result<Vec<LiveRun>> {
+    let folders = members.first().map_or(Vec::new(), |member| LiveRun::folders(&member.package));
+    let mut runs: Vec<_> = folders.iter().filter_map(|folder| LiveRun::read(folder)).collect();
+    runs.sort_by_key(|run| (run.state != RunState::Running, Reverse(run.started)));
+    runs.truncate(runs.iter().filter(|run| run.state == RunState::Running).count() + 1);
+    Ok(runs)
+}
+
+/// Each run has a folder, with its state and a lock that it holds while it lives.
+impl LiveRun {
+    pub const FORMAT: u32 = 1;
+    pub const FILE: &str = "run.json";
+    pub const LOCK: &str = "run.lock";
+
+    pub fn home(package: &Package) -> PathBuf {
+        package.output_folder().join("tuning/runs")
+    }
+
+    pub fn folders(package: &Package) -> Vec<PathBuf> {
+        std::fs::read_dir(Self::home(package)).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    }
+
+    /// `None` for a run that is just starting, or that another version made.
+    pub fn read(folder: &Path) -> Option<Self> {
+        // The lock comes first: a run writes its last state before it lets go.
+        let is_alive = File::open(folder.join(Self::LOCK)).ok()?.try_lock_shared().is_err();
+        let mut run: Self =
+            serde_json::from_slice(&files::read(&folder.join(Self::FILE), Bytes(16 << 20)).ok()??).ok()?;
+        if run.state == RunState::Running && !is_alive {
+            (run.state, run.lanes) = (RunState::Stopped, Vec::new());
+        }
+        (run.format == Self::FORMAT).then_some(run)
+    }
+}

@@ -1,0 +1,203 @@
+//! One test against its base, case by case: which shapes run and where, on what data, and against which reference.
+
+use super::{
+    buffers::{self, BufferPair},
+    looseness::{is_no_looser, replaces_review},
+    moves::{Moves, Needs},
+    references,
+};
+use crate::gate::pull_request::{
+    causes::{differing, first_line, term_changes},
+    fingerprints::TestFingerprints,
+};
+use kernelgate::internal::{
+    base::{Result, text::list},
+    case::inspection::{Question, Reach},
+    jobs::tools::fingerprint::{CasePrint, Fingerprint, LONGER_TIME_LIMIT, SAMPLED, Terms},
+    plan::Shape,
+    worker::protocol::TestKind,
+};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+pub struct CasePair<'a> {
+    pub old: &'a CasePrint,
+    pub new: &'a CasePrint,
+    pub buffers: Vec<BufferPair<'a>>,
+}
+
+pub struct TestPair<'a> {
+    old: &'a TestFingerprints,
+    new: &'a TestFingerprints,
+    before: &'a Fingerprint,
+    now: &'a Fingerprint,
+    pub moves: Moves,
+    /// What may have changed, and could not be compared.
+    pub unknowns: Vec<String>,
+}
+
+impl<'a> TestPair<'a> {
+    pub fn compare(old: (&'a TestFingerprints, &'a Fingerprint), new: (&'a TestFingerprints, &'a Fingerprint)) -> Self {
+        let ((old, before), (new, now)) = (old, new);
+        let mut pair = Self { old, new, before, now, moves: Moves::default(), unknowns: Vec::new() };
+        if let Err(error) = pair.cases() {
+            pair.moves.add(format!("it cannot be compared: {}", first_line(&error.cause)), Needs::CommitReason);
+        }
+        pair
+    }
+
+    fn is_inspectable(&self) -> bool {
+        self.before.is_inspectable && self.now.is_inspectable
+    }
+
+    /// Whether the op's closures may differ, and can be asked about.
+    fn needs_inspection(&self) -> bool {
+        let (was, is) = (&self.before.host_sources, &self.now.host_sources);
+        self.is_inspectable() && (was.is_none() || was != is) && self.old.test.kind != TestKind::Code
+    }
+
+    fn cases(&mut self) -> Result<()> {
+        let (before, now, is_fuzz) = (self.before, self.now, self.old.test.kind == TestKind::Fuzz);
+        let by_shape: HashMap<_, _> = now.cases.iter().map(|case| (&case.shape, case)).collect();
+        let counterpart = |shape: &Shape| by_shape.get(shape).copied().or_else(|| with_more_axes(&now.cases, shape));
+        let counterparts: Vec<_> = before.cases.iter().map(|case| counterpart(&case.shape)).collect();
+        let lost = self.reach(&counterparts)?;
+        self.terms(&before.terms, &now.terms, self.needs_inspection().then_some("fuzzed shapes"));
+        let mut compares_references = self.needs_inspection();
+        for (old, new) in before.cases.iter().zip(counterparts) {
+            let undrawn: CasePrint;
+            let new = match new {
+                Some(new) => new,
+                // Any change to the ranges of a fuzz test moves all its draws.
+                None if is_fuzz && self.needs_inspection() && !lost.contains(&old.shape) => {
+                    undrawn = self.new.ask(Question::Case { kind: TestKind::Fuzz, shape: old.shape.clone() })?;
+                    &undrawn
+                }
+                None => continue,
+            };
+            let specs = if self.is_inspectable() { &old.buffers[..] } else { &[] };
+            self.case(&CasePair { old, new, buffers: buffers::pair(specs, &new.buffers) }, &mut compares_references);
+        }
+        self.kernels();
+        self.predicates();
+        Ok(())
+    }
+
+    /// Notes the shapes that run on fewer devices than they did, and returns those that run on none.
+    fn reach(&mut self, counterparts: &[Option<&CasePrint>]) -> Result<Vec<Shape>> {
+        let kind = self.old.test.kind;
+        let mut shapes: Vec<Shape> = self.before.cases.iter().map(|case| case.shape.clone()).collect();
+        let mut lost: BTreeMap<Reach, Vec<Shape>> = BTreeMap::new();
+        if self.needs_inspection() {
+            let mut seen: BTreeSet<_> = shapes.iter().map(Shape::to_string).collect();
+            let sample: Vec<Shape> =
+                if kind == TestKind::Fuzz { self.old.ask(Question::FuzzSample)? } else { Vec::new() };
+            shapes.extend(sample.into_iter().filter(|shape| seen.insert(shape.to_string())));
+            let counterpart = |at: usize| counterparts.get(at).copied().flatten();
+            let successors = shapes.iter().enumerate().map(|(at, shape)| counterpart(at).map_or(shape, |it| &it.shape));
+            let is: Vec<Reach> = self.new.ask(Question::Reach { kind, shapes: successors.cloned().collect() })?;
+            let was: Vec<Reach> = self.old.ask(Question::Reach { kind, shapes: shapes.clone() })?;
+            for (at, ((shape, was), is)) in shapes.into_iter().zip(was).zip(is).enumerate() {
+                // A shape may be listed still, while the candidate that it ran with is gone.
+                let is_gone = kind != TestKind::Fuzz && counterpart(at).is_none() && is != Reach::Excluded;
+                let is = if is_gone { Reach::NotListed } else { is };
+                if is < was && was > Reach::Excluded {
+                    lost.entry(is).or_default().push(shape);
+                }
+            }
+        } else if kind != TestKind::Fuzz {
+            let dropped = shapes.into_iter().zip(counterparts).filter(|(_, new)| new.is_none());
+            dropped.for_each(|(shape, _)| lost.entry(Reach::NotListed).or_default().push(shape));
+        }
+        for (reach, shapes) in &lost {
+            let change = match reach {
+                Reach::NotListed => "no longer checked",
+                Reach::Excluded => "now left out by a constraint",
+                Reach::GpuOnly | Reach::Everywhere => "no longer run on the emulator",
+            };
+            let named = if shapes[0].axes.is_empty() { String::new() } else { format!(": {}", list(shapes, 8)) };
+            self.moves.add(format!("{change}{named}"), Needs::CommitReason);
+        }
+        lost.remove(&Reach::GpuOnly);
+        Ok(lost.into_values().flatten().collect())
+    }
+
+    /// `settled` names a term that a closer look has answered for.
+    fn terms(&mut self, old: &Terms, new: &Terms, settled: Option<&str>) {
+        // Host code is always in doubt.
+        let has_host_code = self.now.cases.iter().any(|case| case.doubt.is_some());
+        for change in term_changes(old, new) {
+            if !self.before.is_inspectable && [LONGER_TIME_LIMIT, SAMPLED].contains(&change.name) {
+                continue;
+            }
+            let may_loosen = !is_no_looser(&change) || replaces_review(&change, has_host_code);
+            let needs = if may_loosen && settled != Some(change.name) { Needs::AnyReason } else { Needs::Nothing };
+            self.moves.add(change.to_string(), needs);
+        }
+    }
+
+    /// Clears `compares_references` once they are known to differ, since running them takes time.
+    fn case(&mut self, case: &CasePair, compares_references: &mut bool) {
+        buffers::compare(&mut self.moves, &case.old.shape, &case.buffers);
+        let recounts = case.old.terms.get("references") != case.new.terms.get("references");
+        let mut is_compared = false;
+        if (*compares_references || (recounts && self.needs_inspection()))
+            && references::can_share_inputs(&case.buffers)
+        {
+            match references::differences(self.old, self.new, case) {
+                Ok(differences) => {
+                    is_compared = true;
+                    *compares_references &= differences.is_empty();
+                    for (topic, change) in differences {
+                        self.moves.add_at(&case.old.shape, topic, change, Needs::CommitReason);
+                    }
+                }
+                Err(error) => self.unknowns.push(format!(
+                    "{} changed, and the reference of {} is not compared: {}",
+                    self.edited_files(),
+                    self.old.test.name,
+                    first_line(&error.cause)
+                )),
+            }
+        }
+        // A tolerance follows its buffer to a new name.
+        let mut terms = case.new.terms.clone();
+        let renamed = case.buffers.iter().filter_map(|pair| Some((&pair.old.name, &pair.new?.1.name)));
+        let taken: Vec<_> =
+            renamed.filter_map(|(old, new)| Some((old, terms.remove(&format!("tolerance of {new}"))?))).collect();
+        terms.extend(taken.into_iter().map(|(old, tolerance)| (format!("tolerance of {old}"), tolerance)));
+        self.terms(&case.old.terms, &terms, is_compared.then_some("references"));
+    }
+
+    /// Kernels are renamed and fused all the time, so this needs no reason. But it may be another kernel that is tested.
+    fn kernels(&mut self) {
+        let names = |print: &'a Fingerprint| print.cases.iter().flat_map(|case| &case.kernels).collect::<BTreeSet<_>>();
+        let (was, is) = (names(self.before), names(self.now));
+        if self.is_inspectable() && !was.is_subset(&is) {
+            let (gone, added) = (list(was.difference(&is), 4), list(is.difference(&was), 4));
+            self.moves.add(format!("kernels: {gone} -> {added}"), Needs::Nothing);
+        }
+    }
+
+    /// Made-up results show that a predicate passes nonsense, but not that its limit has moved.
+    fn predicates(&mut self) {
+        let has_predicate = |case: &CasePrint| case.terms.get("predicates").is_some_and(|count| count != "0");
+        if self.needs_inspection() && self.before.cases.iter().any(has_predicate) {
+            self.unknowns.push(format!("{} changed, so its predicates may have", self.edited_files()));
+        }
+    }
+
+    fn edited_files(&self) -> String {
+        match (&self.before.host_sources, &self.now.host_sources) {
+            (Some(was), Some(is)) => list(differing(was, is), 3),
+            _ => "its source may have".to_owned(),
+        }
+    }
+}
+
+/// The first case that has gained an axis, and is at this shape on the others.
+fn with_more_axes<'a>(cases: &'a [CasePrint], shape: &Shape) -> Option<&'a CasePrint> {
+    let extends = |other: &Shape| {
+        other.axes.len() > shape.axes.len() && shape.axes.iter().all(|(axis, value)| other.get(axis) == Some(value))
+    };
+    cases.iter().find(|case| extends(&case.shape))
+}

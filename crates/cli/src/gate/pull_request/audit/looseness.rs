@@ -1,0 +1,158 @@
+//! Whether a change to one of a test's terms may let through what failed before.
+
+use crate::gate::pull_request::causes::TermChange;
+use kernelgate::internal::{
+    jobs::tools::fingerprint::{KEPT_STATE, LONGER_TIME_LIMIT, SAMPLED},
+    plan::Pattern,
+};
+
+/// Terms that allow something, where all others demand something.
+const ALLOWANCES: [&str; 3] = [KEPT_STATE, LONGER_TIME_LIMIT, SAMPLED];
+/// Past this share, special values crowd out the ordinary ones.
+const MAX_SPRINKLED: f64 = 0.5;
+
+/// Whether all that passes under the new term surely passed under the old.
+pub fn is_no_looser(TermChange { name, old, new }: &TermChange) -> bool {
+    let (Some(old), Some(new)) = (old, new) else { return old.is_none() != ALLOWANCES.contains(name) };
+    let counts_judges = matches!(*name, "references" | "predicates");
+    match (*old, *new) {
+        (_, "exact" | "true") | ("diagnostic only", _) => true,
+        _ if new.strip_prefix(old).is_some_and(|added| *name == "budget" && added.starts_with(", ")) => true,
+        _ => {
+            let (old, new) = (old.replace(", ", " , "), new.replace(", ", " , "));
+            let (old, new): (Vec<_>, Vec<_>) = (old.split(' ').collect(), new.split(' ').collect());
+            let holds = |at: usize| {
+                let is_floor = counts_judges || (at > 0 && old[at - 1] == "least");
+                let is_model =
+                    at > 0 && old[..at].iter().rev().take_while(|word| **word != ",").any(|word| *word == "on");
+                match (old[at].parse::<f64>(), new[at].parse::<f64>()) {
+                    (Ok(was), Ok(is)) if !is_model => is == was || (is > was) == is_floor,
+                    _ => old[at] == new[at] || (*name == "fuzzed shapes" && is_wider(old[at], new[at])),
+                }
+            };
+            old.len() == new.len() && (0..old.len()).all(holds)
+        }
+    }
+}
+
+/// Whether a new limit stands in for a reviewed figure, which may have been lower: spills, or a count of host code.
+pub fn replaces_review(TermChange { name, old, new }: &TermChange, has_host_code: bool) -> bool {
+    fn count_limits(budget: Option<&str>) -> impl Iterator<Item = (&str, &str)> {
+        budget.into_iter().flat_map(|budget| budget.split(", ")).filter_map(|part| part.rsplit_once(" at most "))
+    }
+    match *name {
+        "most spill bytes" => old.is_none() && *new != Some("0"),
+        "budget" if has_host_code => {
+            count_limits(*new).any(|(count, most)| most != "0" && count_limits(*old).all(|(other, _)| other != count))
+        }
+        _ => false,
+    }
+}
+
+/// Whether the new fill draws every kind of value that the old one did.
+pub fn is_no_narrower(old: &Pattern, new: &Pattern) -> bool {
+    use Pattern::{Constant, Indices, Normal, Sorted, Sprinkled, Uniform, Wide};
+    match (old, new) {
+        _ if old == new => true,
+        (Uniform { lo, hi }, Uniform { lo: from, hi: to }) => from.0 <= lo.0 && hi.0 <= to.0,
+        (Normal { mean, sd }, Normal { mean: centre, sd: spread }) => mean == centre && sd.0 <= spread.0,
+        (Wide { least, most }, Wide { least: from, most: to }) => from <= least && most <= to,
+        (Indices { end }, Indices { end: to }) => end <= to,
+        (Constant(value), Uniform { lo, hi }) => (lo.0..=hi.0).contains(&value.0),
+        (Sorted(old), Sorted(new)) => is_no_narrower(old, new),
+        (Sprinkled { base, values, share }, Sprinkled { base: other, values: more, share: larger })
+            if values.is_empty() == more.is_empty()
+                && values.iter().all(|value| more.contains(value))
+                && (share.0..=share.0.max(MAX_SPRINKLED)).contains(&larger.0) =>
+        {
+            is_no_narrower(base, other)
+        }
+        (_, Sprinkled { base, share, .. }) => share.0 <= MAX_SPRINKLED && is_no_narrower(old, base),
+        _ => false,
+    }
+}
+
+/// For two axes like `n=1..=64`.
+fn is_wider(old: &str, new: &str) -> bool {
+    fn range(axis: &str) -> Option<(&str, u64, u64)> {
+        let (name, range) = axis.split_once('=')?;
+        let (first, last) = range.split_once("..=")?;
+        Some((name, first.parse().ok()?, last.parse().ok()?))
+    }
+    range(old).zip(range(new)).is_some_and(|(old, new)| old.0 == new.0 && new.1 <= old.1 && new.2 >= old.2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_change_that_is_surely_no_looser_needs_no_reason() {
+        for (name, tight, loose) in [
+            ("budget", "2 %", "10 %"),
+            ("budget", "2 %, at least 900 GB/s on H100", "2 %"),
+            ("budget", "2 %, at least 900 GB/s on H100", "2 %, at least 800 GB/s on H100"),
+            ("budget", "2 %, kernels at most 3, memsets at most 1", "2 %, kernels at most 4, memsets at most 1"),
+            ("tolerance of y", "absolute 1e-5 + relative 1e-3", "absolute 1e-5 + relative 1e-2"),
+            ("tolerance of y", "exact", "default"),
+            ("tolerance of y", "default", "diagnostic only"),
+            ("references", "1", "0"),
+            ("deterministic", "true", "false"),
+            ("fuzzed shapes", "m=1..=9 n=1..=64", "m=1..=9 n=2..=64"),
+        ] {
+            assert!(is_no_looser(&TermChange { name, old: Some(loose), new: Some(tight) }), "{loose} -> {tight}");
+            assert!(!is_no_looser(&TermChange { name, old: Some(tight), new: Some(loose) }), "{tight} -> {loose}");
+        }
+        for (old, new) in [("default", "4 ULP"), ("2 %, at most 9 µs on RTX 4090", "2 %, at most 9 µs on RTX 3090")] {
+            assert!(!is_no_looser(&TermChange { name: "budget", old: Some(old), new: Some(new) }));
+        }
+        assert!(!is_no_looser(&TermChange { name: "most registers", old: Some("32"), new: None }));
+    }
+
+    #[test]
+    fn gaining_an_allowance_loosens_and_losing_one_does_not() {
+        for name in ALLOWANCES {
+            assert!(!is_no_looser(&TermChange { name, old: None, new: Some("20") }), "{name}");
+            assert!(is_no_looser(&TermChange { name, old: Some("20"), new: None }), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_fill_may_only_widen() {
+        use kernelgate::internal::base::Real;
+        let uniform = |lo, hi| Pattern::Uniform { lo: Real(lo), hi: Real(hi) };
+        let sprinkled = |values: &[f64], share| Pattern::Sprinkled {
+            base: uniform(0.0, 1.0).into(),
+            values: values.iter().copied().map(Real).collect(),
+            share: Real(share),
+        };
+        for (narrow, wide) in [
+            (uniform(0.0, 1.0), uniform(-1.0, 1.0)),
+            (Pattern::Constant(Real(1.0)), uniform(0.0, 1.0)),
+            (Pattern::Indices { end: 1 }, Pattern::Indices { end: 9 }),
+            (uniform(0.0, 1.0), sprinkled(&[], 0.1)),
+            (sprinkled(&[], 0.0), sprinkled(&[], 0.1)),
+            (sprinkled(&[7.0], 0.1), sprinkled(&[8.0, 7.0], 0.1)),
+        ] {
+            assert!(is_no_narrower(&narrow, &wide) && !is_no_narrower(&wide, &narrow), "{narrow} and {wide}");
+        }
+        assert!(!is_no_narrower(&uniform(0.0, 1.0), &sprinkled(&[0.0], 1.0)));
+        assert!(!is_no_narrower(&uniform(0.0, 1.0), &Pattern::Sorted(uniform(0.0, 1.0).into())));
+    }
+
+    #[test]
+    fn a_limit_in_the_place_of_a_reviewed_figure_needs_a_reason() {
+        for (name, old, new, has_host_code, replaces) in [
+            ("most spill bytes", None, "4096", false, true),
+            ("most spill bytes", None, "0", false, false),
+            ("most spill bytes", Some("64"), "32", false, false),
+            ("budget", Some("2 %"), "2 %, synchronisations at most 100", true, true),
+            ("budget", Some("2 %"), "2 %, synchronisations at most 0", true, false),
+            ("budget", Some("2 %"), "2 %, kernels at most 3", false, false),
+            ("budget", Some("2 %"), "2 %, at most 9 µs on H100", true, false),
+            ("budget", Some("2 %, kernels at most 4"), "2 %, kernels at most 3", true, false),
+        ] {
+            assert_eq!(replaces_review(&TermChange { name, old, new: Some(new) }, has_host_code), replaces, "{new}");
+        }
+    }
+}

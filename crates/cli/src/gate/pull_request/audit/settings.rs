@@ -1,0 +1,146 @@
+//! The audit of settings: kernelgate's own, and those of cargo and nextest that decide what a test run does.
+
+use super::{Audit, Side};
+use crate::{
+    gate::pull_request::causes::{TermChange, term_changes},
+    project::workspace::read_toml,
+};
+use kernelgate::internal::{
+    base::{Result, settings::Settings},
+    jobs::tools::fingerprint::Terms,
+};
+use std::path::Path;
+use toml_edit::{Item, TableLike, Value};
+
+const CARGO_FILES: [&str; 2] = [".cargo/config.toml", ".cargo/config"];
+const NEXTEST_FILE: &str = ".config/nextest.toml";
+/// These move files, and change no verdict.
+const FOLDER_VARIABLES: [&str; 3] = ["KERNELGATE_CACHE", "KERNELGATE_LOCKS", "KERNELGATE_OUTPUT"];
+
+impl Audit<'_> {
+    pub(super) fn settings(&mut self, old: Side, new: Side) -> Result<()> {
+        let had_suite = old.member.filter(|member| !member.suites.is_empty());
+        let (Some(old), Some(new)) = (had_suite, new.member) else { return Ok(()) };
+        let (old, new) = (Settings::load(&old.package).unwrap_or_default(), Settings::load(&new.package)?);
+        let (before, now) = (flat(&old), flat(&new));
+        let changes: Vec<_> = term_changes(&before, &now).collect();
+        let (subject, lines) =
+            (format!("settings of {}", self.package), changes.iter().map(ToString::to_string).collect());
+        // Another compiler is judged by the tests, against the old compiler's code. Nothing judges a dropped target.
+        let drops_target = old.compiler.architectures.iter().any(|it| !new.compiler.architectures.contains(it));
+        if drops_target || changes.iter().any(|change| !change.name.starts_with("compiler.")) {
+            self.loosened(subject, "settings", lines, None);
+        } else if !changes.is_empty() {
+            self.add(subject, lines, None, None);
+        }
+        Ok(())
+    }
+
+    /// Cargo and nextest can set a test's variables, run another program in its place, or leave it out. `base` is the
+    /// root of the base's workspace.
+    pub fn runner_settings(&mut self, base: &Path, package: &str) -> Result<()> {
+        package.clone_into(&mut self.package);
+        // Cargo also reads the folders above the workspace. Those outside the repository are no part of the change.
+        let root = &self.recorder.workspace.root;
+        let folders = base.ancestors().zip(root.ancestors()).take_while(|(_, new)| new.starts_with(&self.repository));
+        let folders: Vec<_> = folders.collect();
+        for file in CARGO_FILES.into_iter().chain([NEXTEST_FILE]) {
+            for (old, new) in folders.iter().take(if file == NEXTEST_FILE { 1 } else { usize::MAX }) {
+                let (before, now) = (runner_terms(&old.join(file)).unwrap_or_default(), runner_terms(&new.join(file))?);
+                let changes: Vec<_> = term_changes(&before, &now).collect();
+                let lines = changes.iter().map(ToString::to_string).collect();
+                if changes.iter().any(may_test_less) {
+                    self.loosened(file.to_owned(), file, lines, None);
+                } else if !changes.is_empty() {
+                    self.add(file.to_owned(), lines, None, None);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn may_test_less(TermChange { name, new, .. }: &TermChange) -> bool {
+    match name.strip_prefix("env.").and_then(|rest| rest.split('.').next()) {
+        Some(variable) => {
+            variable == "CI" || (variable.starts_with("KERNELGATE_") && !FOLDER_VARIABLES.contains(&variable))
+        }
+        None => new.is_some(),
+    }
+}
+
+/// The keys of a file of cargo's or nextest's that reach the tests, by their dotted names.
+fn runner_terms(file: &Path) -> Result<Terms> {
+    let mut terms = Terms::new();
+    flatten_table("", read_toml(file)?.as_table(), &mut terms);
+    terms.retain(|name, _| {
+        let keys = ["runner", "default-filter", "run-wrapper", "list-wrapper", "run-extra-args"];
+        name.starts_with("env.")
+            || name.starts_with("scripts.wrapper.")
+            || keys.iter().any(|key| name.ends_with(&format!(".{key}")))
+    });
+    Ok(terms)
+}
+
+/// The tables of an array share their names, so that adding one does not rename the others.
+fn flatten_table(prefix: &str, table: &dyn TableLike, terms: &mut Terms) {
+    for (key, item) in table.iter() {
+        let name = format!("{prefix}{key}");
+        let tables: Vec<&dyn TableLike> = match item {
+            Item::ArrayOfTables(tables) => tables.iter().map(|it| it as _).collect(),
+            Item::Value(Value::Array(values)) => {
+                values.iter().filter_map(|it| Some(it.as_inline_table()? as _)).collect()
+            }
+            _ => item.as_table_like().into_iter().collect(),
+        };
+        tables.iter().for_each(|inner| flatten_table(&format!("{name}."), *inner, terms));
+        if let Some(value) = item.as_value().filter(|_| tables.is_empty()).map(plain) {
+            terms.entry(name).and_modify(|earlier| *earlier += &format!("; {value}")).or_insert(value);
+        }
+    }
+}
+
+/// The value without its quotes, spacing and comments.
+fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.value().clone(),
+        Value::Array(values) => values.iter().map(plain).collect::<Vec<_>>().join(" "),
+        other => other.clone().decorated("", "").to_string(),
+    }
+}
+
+/// Each setting by its dotted name.
+fn flat(settings: &Settings) -> Terms {
+    let tree = serde_json::to_value(settings).unwrap_or_default();
+    let sections =
+        tree.as_object().into_iter().flatten().filter_map(|(name, section)| Some((name, section.as_object()?)));
+    sections
+        .flat_map(|(name, keys)| keys.iter().map(move |(key, value)| (format!("{name}.{key}"), value.to_string())))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether adding this text is listed, and if so whether it needs a reason.
+    fn needs_reason(text: &str) -> Option<bool> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        term_changes(&Terms::new(), &runner_terms(file.path()).unwrap()).map(|change| may_test_less(&change)).max()
+    }
+
+    #[test]
+    fn only_what_can_have_the_tests_do_less_needs_a_reason() {
+        for (text, expected) in [
+            ("[env]\nKERNELGATE_SHAPES = 'n=1'", Some(true)),
+            ("env.KERNELGATE_DEVICE = { value = 'emulator', force = true }", Some(true)),
+            ("[target.'cfg(unix)']\nrunner = ['true']", Some(true)),
+            ("[[profile.ci.overrides]]\nplatform = 'cfg(unix)'\ndefault-filter = 'none()'", Some(true)),
+            ("[env]\nRUST_LOG = 'info'\nKERNELGATE_CACHE = 'cache'", Some(false)),
+            ("[alias]\nt = 'test'\n[profile.default]\nfail-fast = false", None),
+        ] {
+            assert_eq!(needs_reason(text), expected, "{text}");
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! What `review`, `accept` and `reject` share: the items that wait, across packages, and the decisions on them.
+
+mod import;
+mod screen;
+
+pub use screen::{Listing, headline, screen};
+
+use crate::{
+    commands::Status,
+    output::stdout,
+    project::workspace::{Member, Packages, Workspace},
+};
+use kernelgate::internal::{
+    base::{
+        Error, Result,
+        text::{indent, list},
+    },
+    store::{
+        Reason, Store,
+        review::{Item, Review},
+    },
+};
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, clap::Args)]
+pub struct Selection {
+    /// Only tests whose names contain one of these
+    #[arg(value_name = "FILTER")]
+    filters: Vec<String>,
+    #[command(flatten)]
+    pub packages: Packages,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Collected {
+    /// First bring in the pending files under this folder, as collected on another machine
+    #[arg(long, value_name = "DIR")]
+    pub from: Option<PathBuf>,
+}
+
+/// An item, and the package that it belongs to.
+#[derive(Debug)]
+pub struct Waiting {
+    pub member: Member,
+    pub item: Item,
+    /// Its path from the workspace's root.
+    pub file: String,
+}
+
+impl Selection {
+    /// The items that `eligible` and the filters let through. Each filter must match one.
+    pub fn gather(&self, from: Option<&Path>, eligible: impl Fn(&Item) -> bool) -> Result<Vec<Waiting>> {
+        // An unset variable in a script must not accept everything.
+        if self.filters.iter().any(|filter| filter.trim().is_empty()) {
+            return Err(Error::usage("a filter is blank").next("give part of a test's name, or no filter for all"));
+        }
+        let workspace = Workspace::current()?;
+        let members = workspace.select(&self.packages.packages)?;
+        from.map(|folder| import::bring_in(folder, &members)).transpose()?;
+        let mut waiting = Vec::new();
+        for member in members {
+            for item in Store::new(&member.package).to_review()?.into_iter().filter(&eligible) {
+                let file = item.path.strip_prefix(&workspace.root).unwrap_or(&item.path).display().to_string();
+                waiting.push(Waiting { member: member.clone(), item, file });
+            }
+        }
+        let matches = |waiting: &Waiting, filter: &String| waiting.item.test.contains(filter);
+        if let Some(filter) = self.filters.iter().find(|filter| !waiting.iter().any(|it| matches(it, filter))) {
+            let mut tests: Vec<_> = waiting.iter().map(|waiting| &waiting.item.test).collect();
+            tests.dedup();
+            let next = match tests.is_empty() {
+                true => "run the tests: one that differs from its stored file leaves a pending one".to_owned(),
+                false => format!("choose from {}", list(tests, 10)),
+            };
+            return Err(Error::usage(format!("nothing that waits for review matches `{filter}`")).next(next));
+        }
+        waiting.retain(|it| self.filters.is_empty() || self.filters.iter().any(|filter| matches(it, filter)));
+        Ok(waiting)
+    }
+}
+
+/// Carries out decisions, says what it did, and counts.
+#[derive(Debug, Default)]
+pub struct Decisions {
+    reviews: Vec<(String, Review)>,
+    accepted: usize,
+    rejected: usize,
+    refused: usize,
+}
+
+impl Decisions {
+    pub fn accept(&mut self, waiting: &Waiting, reason: &Reason) {
+        match self.review(waiting).accept(&waiting.item, reason) {
+            Ok(()) => {
+                self.accepted += 1;
+                stdout::line(format!("accepted {}", headline(&waiting.item)));
+            }
+            Err(error) => {
+                self.refused += 1;
+                stdout::line(format!("refused {}\n{}", headline(&waiting.item), indent(&error.to_string(), 2)));
+            }
+        }
+    }
+
+    pub fn reject(&mut self, waiting: &Waiting) -> Result<()> {
+        self.review(waiting).reject(&waiting.item)?;
+        self.rejected += 1;
+        stdout::line(format!("rejected {}", headline(&waiting.item)));
+        Ok(())
+    }
+
+    /// Tidies up, and sums up what became of `total` items.
+    pub fn finish(self, total: usize) -> Result<Status> {
+        self.reviews.into_iter().try_for_each(|(_, review)| review.finish())?;
+        let left = total - self.accepted - self.rejected - self.refused;
+        let counts =
+            [(self.accepted, "accepted"), (self.rejected, "rejected"), (self.refused, "refused"), (left, "left")];
+        let counts: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
+        stdout::line(if total == 0 { "nothing waits for review".to_owned() } else { counts.join(", ") });
+        Ok(if self.refused == 0 { Status::Good } else { Status::GateFailed })
+    }
+
+    fn review(&mut self, waiting: &Waiting) -> &mut Review {
+        let Member { name, package, .. } = &waiting.member;
+        let position = self.reviews.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
+            self.reviews.push((name.clone(), Store::new(package).review()));
+            self.reviews.len() - 1
+        });
+        &mut self.reviews[position].1
+    }
+}

@@ -1,0 +1,52 @@
+//! GitHub's workflow commands, which pin a message to a line of the pull request.
+
+use super::Summary;
+use crate::project::{git::Repository, workspace::Workspace};
+use kernelgate::internal::store::outcome::Status;
+use std::path::{Component, Path, PathBuf};
+
+/// One line for each gap, refusal and test that did not simply pass, worst first.
+pub fn render(summary: &Summary, workspace: Option<&Workspace>) -> Vec<String> {
+    let repository = workspace.and_then(|workspace| Repository::around(&workspace.root).ok());
+    // GitHub wants paths from the repository's root, and an outcome has them from its package's.
+    let place = |package: &str, file: &str| {
+        let root = workspace.and_then(|workspace| workspace.named(package).ok()).map(|member| member.package.root());
+        let folder =
+            root.zip(repository.as_ref()).map_or(Path::new(""), |(root, repository)| repository.relative(root));
+        plain(&folder.join(file)).display().to_string()
+    };
+    let mut lines: Vec<String> =
+        summary.errors.iter().map(|error| format!("::error title=Could not run::{}", data(error))).collect();
+    lines.extend(summary.gaps.iter().map(|gap| format!("::error title=Missing::{}", data(gap))));
+    for outcome in summary.outcomes.iter().filter(|outcome| outcome.status != Status::Passed) {
+        let level = if outcome.status.passes() { "warning" } else { "error" };
+        let (file, line) = (property(&place(&outcome.package, &outcome.place.0)), outcome.place.1);
+        let title = property(&outcome.title);
+        lines.push(format!("::{level} file={file},line={line},title={title}::{}", data(&outcome.message)));
+    }
+    let refused = summary.changed.iter().flat_map(|report| report.objections());
+    lines.extend(
+        refused.map(|entry| format!("::error title={}::{}", property(&entry.subject), data(&entry.to_string()))),
+    );
+    lines
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}
+
+/// Without `.` and `..`.
+fn plain(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut plain, part| {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if plain.pop() => {}
+            _ => plain.push(part),
+        }
+        plain
+    })
+}

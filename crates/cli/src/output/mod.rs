@@ -1,0 +1,6 @@
+//! What commands print: text reports, tables and dates.
+
+pub mod clock;
+pub mod stdout;
+pub mod table;
+pub mod text_report;

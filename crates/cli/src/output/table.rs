@@ -1,0 +1,145 @@
+//! Rows of text as a table for the terminal, Markdown or CSV, and the flags that choose among them.
+
+use crate::gate::summary::markdown;
+use std::borrow::Cow;
+use unicode_width::UnicodeWidthStr;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Terminal,
+    #[value(alias = "md")]
+    Markdown,
+    Csv,
+    Json,
+}
+
+/// `--format` and `--json`. Flatten it into a command's arguments.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct FormatArgs {
+    /// How to print
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+}
+
+impl FormatArgs {
+    pub fn get(self) -> Format {
+        if self.json { Format::Json } else { self.format }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Align {
+    Left,
+    Right,
+}
+
+/// Cells are plain text: each rendering makes them safe for its reader. None ends in a line end.
+#[derive(Clone, Debug, Default)]
+pub struct TextTable {
+    columns: Vec<(String, Align)>,
+    rows: Vec<Vec<String>>,
+}
+
+impl TextTable {
+    pub fn new(columns: impl IntoIterator<Item = (impl Into<String>, Align)>) -> Self {
+        Self { columns: columns.into_iter().map(|(title, align)| (title.into(), align)).collect(), rows: Vec::new() }
+    }
+
+    pub fn push(&mut self, cells: impl IntoIterator<Item = String>) {
+        let padded = cells.into_iter().chain(std::iter::repeat(String::new()));
+        self.rows.push(padded.take(self.columns.len()).collect());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn without_empty_columns(mut self) -> Self {
+        for column in (0..self.columns.len()).rev() {
+            if self.rows.iter().all(|row| row[column].is_empty()) {
+                self.columns.remove(column);
+                self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
+            }
+        }
+        self
+    }
+
+    /// JSON comes from a model and not from its text, so it is not among these.
+    pub fn render(&self, format: Format) -> String {
+        match format {
+            Format::Markdown => self.markdown(),
+            Format::Csv => self.csv(),
+            Format::Terminal | Format::Json => self.terminal(),
+        }
+    }
+
+    fn titles(&self) -> Vec<String> {
+        self.columns.iter().map(|(title, _)| title.clone()).collect()
+    }
+
+    pub fn terminal(&self) -> String {
+        let titles = self.titles();
+        let rows = || [&titles].into_iter().chain(&self.rows);
+        let widest = |column: usize| rows().map(|row| one_line(&row[column]).width()).max().unwrap_or(0);
+        let widths: Vec<_> = (0..self.columns.len()).map(widest).collect();
+        let line = |row: &Vec<String>| {
+            let mut line = String::new();
+            for ((cell, (_, align)), width) in row.iter().zip(&self.columns).zip(&widths) {
+                let cell = one_line(cell);
+                let room = " ".repeat(width - cell.width());
+                line.extend(if *align == Align::Left { [&*cell, &room, "  "] } else { [&room, &*cell, "  "] });
+            }
+            line.trim_end().to_owned()
+        };
+        rows().map(line).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn markdown(&self) -> String {
+        let line =
+            |row: &Vec<String>| format!("| {} |", Vec::from_iter(row.iter().map(|it| markdown::text(it))).join(" | "));
+        let rule = self.columns.iter().map(|(_, align)| if *align == Align::Left { "---|" } else { "--:|" });
+        let head = [line(&self.titles()), format!("|{}", rule.collect::<String>())];
+        head.into_iter().chain(self.rows.iter().map(line)).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn csv(&self) -> String {
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        for row in [&self.titles()].into_iter().chain(&self.rows) {
+            writer.write_record(row.iter().map(|cell| no_formula(cell))).expect("rows are equally long");
+        }
+        let bytes = writer.into_inner().expect("memory takes every write");
+        String::from_utf8_lossy(&bytes).trim_end_matches('\n').to_owned()
+    }
+}
+
+/// A user's text on one line, where it cannot steer a terminal.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if text.contains(steers) { text.replace(steers, " ").into() } else { text.into() }
+}
+
+/// A spreadsheet would run a cell that starts as a formula does.
+fn no_formula(cell: &str) -> String {
+    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err();
+    format!("{}{}", if is_formula { "'" } else { "" }, one_line(cell))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_text_in_each_rendering() {
+        let mut sheet = TextTable::new([("name", Align::Left), ("unused", Align::Left), ("change", Align::Right)]);
+        sheet.push(["=a|<b>,\u{1b}".into(), String::new(), "-1.5".into()]);
+        sheet.push(["核".into(), String::new(), "2".into()]);
+        let sheet = sheet.without_empty_columns();
+        assert_eq!(sheet.terminal(), "name      change\n=a|<b>,     -1.5\n核             2");
+        assert_eq!(sheet.markdown(), "| name | change |\n|---|--:|\n| =a\\|&lt;b&gt;,  | -1.5 |\n| 核 | 2 |");
+        assert_eq!(sheet.csv(), "name,change\n\"'=a|<b>, \",-1.5\n核,2");
+    }
+}

@@ -1,0 +1,173 @@
+//! Speedup and throughput against size.
+
+use super::{GUIDE, dtype_tag, places, saturation, size_title, subtitle, sweep_tag};
+use crate::plots::{
+    Entry, Kind,
+    canvas::{Canvas, Role},
+    chart::{Axis, Dot, Page, Series, Style, Swatch, extent},
+    data::{Caveats, Dtype, Layout, PlotData, Quantity, Sweep, natural},
+    entry::LazyPlot,
+};
+use kernelgate::internal::{
+    base::text,
+    plan::{ElementType, sweep::ArmId},
+};
+use std::{collections::BTreeSet, mem::discriminant, sync::Arc};
+
+struct Line<'a> {
+    name: String,
+    /// The number of its style, if it has one of its own.
+    usual: Option<usize>,
+    dtype: Dtype,
+    quantity: Quantity<'a>,
+}
+
+pub fn speedups<'a>(study: &Arc<PlotData<'a>>) -> Vec<LazyPlot<'a>> {
+    let mut quantities: Vec<_> = study.tracks.keys().flat_map(|dtype| study.speedups(*dtype)).collect();
+    // Whether the GPU pays for its transfers is a question of its own.
+    quantities.push(Quantity::Speedup { ours: &ArmId::HostFed, rival: &ArmId::Cpu });
+    let mut seen = BTreeSet::new();
+    quantities.retain(|quantity| seen.insert(*quantity));
+    let usual = |dtype: Dtype| {
+        use ElementType::*;
+        [F32, F64, F16, Bf16].iter().position(|common| *common == dtype.unwrap_or(F32))
+    };
+    let mut sketches = Vec::new();
+    for (quantity, sweep) in quantities.into_iter().flat_map(|it| (0..study.sweeps.len()).map(move |sweep| (it, sweep)))
+    {
+        let line = |&dtype: &Dtype| {
+            let name = dtype.map_or(study.op.to_owned(), |dtype| dtype.to_string());
+            Line { name, usual: usual(dtype), dtype, quantity }
+        };
+        let title = format!("{}: {}", study.name(None), study.phrase(quantity));
+        let id = [&study.stem, "speedup", &quantity.tag(), sweep_tag(sweep)];
+        sketches.extend(sketch(study, Kind::Speedup, &id, title, sweep, study.tracks.keys().map(line).collect()));
+    }
+    sketches
+}
+
+pub fn throughputs<'a>(study: &Arc<PlotData<'a>>) -> Vec<LazyPlot<'a>> {
+    let usual = |arm: &ArmId| match arm {
+        ArmId::Resident => Some(0),
+        ArmId::HostFed => Some(4),
+        ArmId::Graph => Some(5),
+        ArmId::Cpu => Some(6),
+        ArmId::Vendor(_) => Some(2),
+        ArmId::Variant(_) => None,
+    };
+    let mut sketches = Vec::new();
+    for (&dtype, arms) in &study.tracks {
+        let mut arms: Vec<_> = arms.keys().copied().collect();
+        arms.chunk_by_mut(|a, b| discriminant(*a) == discriminant(*b))
+            .for_each(|alike| alike.sort_by_key(|arm| natural(&arm.to_string())));
+        for sweep in 0..study.sweeps.len() {
+            let line = |&arm: &&'a ArmId| Line {
+                name: study.arm_name(arm),
+                usual: usual(arm),
+                dtype,
+                quantity: Quantity::Throughput(arm, study.rate),
+            };
+            let title = format!("{}: throughput", study.name(dtype));
+            let id = [&study.stem, "throughput", &dtype_tag(dtype), sweep_tag(sweep)];
+            sketches.extend(sketch(study, Kind::Throughput, &id, title, sweep, arms.iter().map(line).collect()));
+        }
+    }
+    sketches
+}
+
+/// `None` if no line has a value.
+fn sketch<'a>(
+    study: &Arc<PlotData<'a>>,
+    kind: Kind,
+    id: &[&str],
+    title: String,
+    sweep: usize,
+    lines: Vec<Line<'a>>,
+) -> Option<LazyPlot<'a>> {
+    let Sweep { axes, stops, .. } = &study.sweeps[sweep];
+    let has_value = |line: &&Line| stops.iter().any(|stop| study.at_stop(line.dtype, line.quantity, stop).is_some());
+    let shown: Vec<_> = lines.iter().filter(has_value).collect();
+    let names = text::list(shown.iter().map(|line| &line.name), 8);
+    let alt = format!("{title}. {} against {axes} for {names}, with 2σ bands.", shown.first()?.quantity.title());
+    let title = if sweep == 0 { title } else { format!("{title}, other shapes") };
+    let (entry, study) = (Entry::new(kind, Some(study.op), id, title, alt), study.clone());
+    Some(LazyPlot::new(entry, move |entry| draw(entry, &study, &study.sweeps[sweep], &lines)))
+}
+
+fn draw(entry: &Entry, study: &PlotData, sweep: &Sweep, lines: &[Line]) -> Canvas {
+    let styles = Style::assign(&Vec::from_iter(lines.iter().map(|line| line.usual)));
+    let (x, positions) = foot(sweep);
+    let (mut all, mut batches, mut caveats) = (Vec::new(), Vec::new(), Caveats::default());
+    for (line, style) in lines.iter().zip(styles) {
+        line.quantity.arms().into_iter().for_each(|arm| caveats.add(study, line.dtype, arm));
+        let runs = runs(study, sweep, &positions, line, &mut batches);
+        let style = if matches!(line.quantity, Quantity::Throughput(ArmId::Graph, _)) { style.ring() } else { style };
+        all.push(Series { name: line.name.clone(), style, runs });
+    }
+    let zeros = drop_zeros(&mut all);
+    all.retain(|series| !series.runs.is_empty());
+    let saturation = if sweep.is_of_batches() { String::new() } else { saturation(study, &batches) };
+    let mut page = Page::new(&entry.title, &subtitle(&[study.machine(), &sweep.held, &saturation]));
+    let (title, reach) = (lines[0].quantity.title(), all.iter().flat_map(Series::reach));
+    let mut keys: Vec<_> = all.iter().map(Series::key).collect();
+    let frame = if entry.kind == Kind::Speedup {
+        let frame = page.plot(x, Axis::around(title, extent(reach.chain([1.0]))));
+        page.canvas.line(Role::Guide, frame.level(1.0), GUIDE);
+        keys.push((Swatch::Line(GUIDE), "parity (1×)".to_owned()));
+        frame
+    } else {
+        page.plot(x, Axis::amounts(title, extent(reach)))
+    };
+    page.series(&frame, &all);
+    page.legend(&keys);
+    let spread = if all.iter().flat_map(|series| &series.runs).any(|run| run.len() > 1) { "Bands" } else { "Bars" };
+    let bands = format!("Medians. {spread} reach 2σ of one sample each way.");
+    let zeros = (zeros > 0).then(|| format!("Off the log scale: {} of zero.", text::count(zeros, "value")));
+    page.finish([bands].into_iter().chain(zeros).chain(caveats.notes()))
+}
+
+/// The axis of sizes, and where each stop lies on it.
+fn foot(sweep: &Sweep) -> (Axis, Vec<f64>) {
+    let amounts: Vec<_> = sweep.stops.iter().map(|stop| stop.amount).collect();
+    let axis = Axis::sizes(size_title(sweep), &Vec::from_iter(BTreeSet::from_iter(amounts.iter().copied())));
+    // No log scale holds a size of zero, and a linear one would crowd the small sizes.
+    let has_zero = sweep.layout == Layout::Ladder && amounts[0] == 0;
+    match matches!(sweep.layout, Layout::Chain | Layout::Places) || has_zero {
+        true => (places(sweep), (0..amounts.len()).map(|place| place as f64).collect()),
+        false => (axis, amounts.into_iter().map(|amount| amount as f64).collect()),
+    }
+}
+
+/// Where the other values need a log scale. Returns how many there were.
+fn drop_zeros(all: &mut [Series]) -> usize {
+    if !Axis::needs_log(extent(all.iter().flat_map(Series::reach).filter(|value| *value > 0.0))) {
+        return 0;
+    }
+    let zeros = all.iter().flat_map(|series| series.runs.concat()).filter(|dot| dot.y == 0.0).count();
+    for series in all {
+        let runs = series.runs.iter().flat_map(|run| run.split(|dot| dot.y == 0.0));
+        series.runs = runs.filter(|run| !run.is_empty()).map(<[_]>::to_vec).collect();
+    }
+    zeros
+}
+
+/// A line breaks where a row gave no value, and passes over a size that it was never run at.
+fn runs(study: &PlotData, sweep: &Sweep, positions: &[f64], line: &Line, batches: &mut Vec<usize>) -> Vec<Vec<Dot>> {
+    let mut runs = vec![Vec::new()];
+    for (stop, &x) in sweep.stops.iter().zip(positions) {
+        let value = study.at_stop(line.dtype, line.quantity, stop);
+        let was_tried = || {
+            let tried = study.batches(line.dtype, line.quantity, &stop.size);
+            tried.into_iter().any(|batch| stop.batch.is_none_or(|wanted| wanted == batch))
+        };
+        if matches!(sweep.layout, Layout::Places | Layout::Scatter) || value.is_none() && was_tried() {
+            runs.push(Vec::new());
+        }
+        if let Some((value, run)) = value.zip(runs.last_mut()) {
+            run.push(Dot { x, y: value.amount, sigma: value.sigma });
+            batches.push(value.batch);
+        }
+    }
+    runs.retain(|run| !run.is_empty());
+    runs
+}

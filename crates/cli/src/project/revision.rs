@@ -1,0 +1,179 @@
+//! Another revision of the workspace, checked out and built beside the working tree, which is left alone.
+
+use crate::project::{
+    git::{self, Commit, Repository},
+    suites::{Binaries, Finder, Suite},
+    workspace::{Member, Workspace, dependencies, read_toml},
+};
+use kernelgate::internal::base::{
+    Digest, Error, Result, files,
+    lock::{Access, FileLock},
+    paths::cache_folder,
+};
+use std::{
+    env,
+    ffi::OsString,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+/// The tree lies this deep in its place, so that a dependency at `../../other` can be linked in beside it.
+const TREE: &str = "_/_/_/tree";
+
+/// Where a revision is put. Each place is kept, so that the next revision rebuilds only what differs.
+#[derive(Clone, Copy, Debug)]
+pub enum Place {
+    Base,
+    New,
+    Replayed,
+}
+
+/// A revision's files. No other process changes them while this lives.
+#[derive(Debug)]
+pub struct Checkout {
+    pub commit: Commit,
+    /// What stands for the workspace's root.
+    pub root: PathBuf,
+    repository: Repository,
+    /// The root of the working tree's workspace.
+    original: PathBuf,
+    place: PathBuf,
+    _lock: FileLock,
+}
+
+impl Checkout {
+    pub fn new(workspace: &Workspace, revision: &str, place: Place) -> Result<Self> {
+        let repository = Repository::around(&workspace.root)?;
+        let commit = repository.commit(revision)?;
+        // Under the workspace it would inherit the working tree's settings.
+        let name = Digest::of(workspace.root.as_os_str().as_encoded_bytes()).short();
+        let place = cache_folder().join("revisions").join(format!("{name}-{place:?}").to_lowercase());
+        let place = std::path::absolute(&place).map_err(|error| Error::io("use", &place, error))?;
+        let lock = FileLock::acquire(&place.join("lock"), Access::Exclusive)?;
+        let tree = place.join(TREE);
+        write_tree(&repository, &commit, &tree, &place.join("index"))?;
+        let root = tree.join(repository.relative(&workspace.root));
+        let root = root.canonicalize().ok().filter(|root| root.join("Cargo.toml").is_file()).ok_or_else(|| {
+            Error::usage(format!("{revision} has no Cargo.toml where the working tree has its workspace"))
+        })?;
+        Ok(Self { commit, root, repository, original: workspace.root.clone(), place, _lock: lock })
+    }
+
+    /// The package of this name as it was then. `None` if there was none.
+    pub fn member(&self, name: &str) -> Result<Option<Member>> {
+        Ok(Workspace::around(&self.root)?.named(name).ok().cloned())
+    }
+
+    /// Builds a package's suites as they were then.
+    pub fn suites(&self, name: &str, binaries: &Binaries) -> Result<Vec<Suite>> {
+        let Some(member) = self.member(name)? else { return Ok(Vec::new()) };
+        let workspace = Workspace::around(&self.root)?;
+        self.link_neighbours(&workspace)?;
+        if !self.root.join("Cargo.lock").exists() {
+            // Without it cargo would choose versions afresh. If there is none to copy, that is right.
+            let _ = std::fs::copy(self.original.join("Cargo.lock"), self.root.join("Cargo.lock"));
+        }
+        let Binaries { features, all_features, profile, errors, .. } = binaries.clone();
+        let finder =
+            Finder::Cargo { features, all_features, profile, environment: self.build_environment(&workspace)?, errors };
+        let found = finder.find(&member).map_err(|error| error.within(format_args!("at {}", self.commit)))?;
+        Ok(found.suites)
+    }
+
+    /// Shares the working tree's compiled dependencies, and nothing else.
+    ///
+    /// Cargo names a package's artefacts by its path within the workspace and trusts file times, so two checkouts
+    /// would take each other's for their own. A workspace wrapper enters those names, but for members only.
+    fn build_environment(&self, workspace: &Workspace) -> Result<Vec<(&'static str, OsString)>> {
+        let (own, wrapper) = (self.place.join("target"), self.place.join("env"));
+        let _ = symlink("/usr/bin/env", &wrapper);
+        let is_member = |folder: &Path| workspace.members.iter().any(|member| member.package.root() == folder);
+        let mut inner = path_dependencies(workspace)?.into_iter().filter_map(|path| path.canonicalize().ok());
+        let can_share = wrapper.exists() && inner.all(|path| !path.starts_with(&self.root) || is_member(&path));
+        let mut environment = vec![("CARGO_TARGET_DIR", own.clone().into())];
+        match build_folder(&self.original).filter(|_| can_share) {
+            Some(shared) => environment
+                .extend([("CARGO_BUILD_BUILD_DIR", shared.into()), ("RUSTC_WORKSPACE_WRAPPER", wrapper.into())]),
+            None => environment.push(("CARGO_BUILD_BUILD_DIR", own.into())),
+        }
+        Ok(environment)
+    }
+
+    /// Makes the packages that lie outside the repository appear where the revision's manifests look for them.
+    fn link_neighbours(&self, workspace: &Workspace) -> Result<()> {
+        let tree = self.place.join(TREE).canonicalize().unwrap_or_default();
+        for path in path_dependencies(workspace)? {
+            let (mut here, mut there) = (tree.clone(), self.repository.root.clone());
+            for part in path.strip_prefix(&tree).into_iter().flatten() {
+                if part == ".." {
+                    here.pop();
+                    there.pop();
+                    continue;
+                }
+                here.push(part);
+                there.push(part);
+                if !here.starts_with(&tree) && tree.ancestors().nth(4).is_some_and(|place| here.starts_with(place)) {
+                    let _ = symlink(&there, &here);
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Makes `tree` hold a commit's files, and those of each submodule that the working tree has fetched.
+fn write_tree(repository: &Repository, commit: &Commit, tree: &Path, index: &Path) -> Result<()> {
+    files::create_parent(&tree.join("file"))?;
+    files::remove(&index.with_extension("lock"))?;
+    // With an index of its own, git rewrites only the files that differ, and cargo sees the rest as fresh.
+    let in_tree = |arguments: &[&str]| {
+        let mut command = repository.command(&["-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false"]);
+        command.args(["-c", "core.splitIndex=false", "-c", "submodule.recurse=false"]).args(arguments);
+        git::run(command.env("GIT_INDEX_FILE", index).env("GIT_WORK_TREE", tree))
+    };
+    in_tree(&["read-tree", "--reset", "-u", &commit.0])?;
+    in_tree(&["clean", "-fdxq"])?;
+    for (path, pinned) in repository.submodules(commit)? {
+        let (inner, folder) = (Repository { root: repository.root.join(&path) }, tree.join(&path));
+        let is_fetched = inner.root.join(".git").exists();
+        if is_fetched && inner.commit(&pinned.0).is_ok() {
+            let name = Digest::of(folder.as_os_str().as_encoded_bytes()).short();
+            write_tree(&inner, &pinned, &folder, &index.with_file_name(format!("index-{name}")))?;
+            continue;
+        }
+        // Another revision's files must not stand for this one's.
+        if folder.exists() {
+            std::fs::remove_dir_all(&folder).map_err(|error| Error::io("remove", &folder, error))?;
+        }
+        if is_fetched {
+            let path = inner.root.display();
+            eprintln!("warning: the submodule {path} lacks {pinned}, which {commit} needs; fetch its whole history");
+        }
+    }
+    Ok(())
+}
+
+/// Every folder that a manifest of the workspace depends on or patches in, as it spells it.
+fn path_dependencies(workspace: &Workspace) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for folder in workspace.members.iter().map(|member| member.package.root()).chain([&*workspace.root]) {
+        let manifest = read_toml(&folder.join("Cargo.toml"))?;
+        let registries = manifest.get("patch").and_then(|patch| patch.as_table_like()).into_iter();
+        let tables = registries.flat_map(|patch| patch.iter().map(|(_, table)| table));
+        let tables = tables.chain(manifest.get("workspace").and_then(|workspace| workspace.get("dependencies")));
+        let tables = tables.chain(manifest.get("build-dependencies")).filter_map(|table| table.as_table_like());
+        let entries = dependencies(&manifest).chain(tables.flat_map(|table| table.iter()));
+        paths.extend(entries.filter_map(|(_, entry)| Some(folder.join(entry.get("path")?.as_str()?))));
+    }
+    Ok(paths)
+}
+
+/// Where cargo keeps a workspace's intermediate artefacts.
+fn build_folder(workspace: &Path) -> Option<PathBuf> {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    let output = command.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(workspace).output().ok()?;
+    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).ok()?;
+    Some(metadata["build_directory"].as_str()?.into())
+}

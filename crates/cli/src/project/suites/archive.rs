@@ -1,0 +1,132 @@
+//! Test binaries from an archive made by `cargo nextest archive`: a tar file under Zstandard, with two indexes.
+
+use super::Built;
+use kernelgate::internal::base::{
+    Error, Result,
+    lock::{Access, FileLock},
+    paths::cache_folder,
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::BufReader,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use tempfile::TempDir;
+
+/// Locked for as long as the folder that it lies in is needed.
+const IN_USE: &str = "in-use";
+/// Far longer than from making that file to locking it.
+const GRACE: Duration = Duration::from_secs(60);
+
+/// An archive, unpacked until this is dropped.
+#[derive(Debug)]
+pub struct Archive {
+    pub(super) path: PathBuf,
+    folder: TempDir,
+    _in_use: Option<FileLock>,
+    index: Index,
+    packages: Vec<PackageEntry>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Index {
+    rust_build_meta: Build,
+    rust_binaries: BTreeMap<String, Binary>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Build {
+    target_directory: PathBuf,
+    build_directory: Option<PathBuf>,
+    #[serde(default)]
+    linked_paths: Vec<PathBuf>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Binary {
+    binary_name: String,
+    package_id: String,
+    kind: String,
+    /// On the machine that built it.
+    binary_path: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    packages: Vec<PackageEntry>,
+}
+
+#[derive(Debug, Deserialize)]
+struct PackageEntry {
+    id: String,
+    name: String,
+}
+
+impl Archive {
+    pub(super) fn unpack(path: &Path) -> Result<Self> {
+        let failed = |why: String| Error::io("unpack", path, why).next("give a file made by `cargo nextest archive`");
+        let file = File::open(path).map_err(|error| failed(error.to_string()))?;
+        let stream = ruzstd::decoding::StreamingDecoder::new(BufReader::new(file))
+            .map_err(|_| failed("it is not compressed with Zstandard".to_owned()))?;
+        // Clusters often forbid running programs from /tmp, so that is the second choice.
+        let folder = in_cache().map_or_else(TempDir::new, Ok).map_err(|error| Error::io("unpack", path, error))?;
+        let _in_use = FileLock::acquire(&folder.path().join(IN_USE), Access::Exclusive).ok();
+        tar::Archive::new(stream).unpack(folder.path()).map_err(|error| failed(with_causes(&error)))?;
+        let index = read_index(folder.path(), "binaries-metadata.json").map_err(failed)?;
+        let Metadata { packages } = read_index(folder.path(), "cargo-metadata.json").map_err(failed)?;
+        Ok(Self {
+            path: std::path::absolute(path).unwrap_or_else(|_| path.to_owned()),
+            folder,
+            _in_use,
+            index,
+            packages,
+        })
+    }
+
+    pub(super) fn binaries(&self, package: &str) -> Built {
+        let (target, build) = (self.folder.path().join("target"), &self.index.rust_build_meta);
+        let unpacked = |binary: &Binary| {
+            let mut origins = build.build_directory.iter().chain([&build.target_directory]);
+            let relative = origins.find_map(|origin| binary.binary_path.strip_prefix(origin).ok())?;
+            Some((binary.binary_name.clone(), target.join(relative)))
+        };
+        let belongs = |binary: &&Binary| {
+            binary.kind == "test" && self.packages.iter().any(|it| it.id == binary.package_id && it.name == package)
+        };
+        Built {
+            binaries: self.index.rust_binaries.values().filter(belongs).filter_map(unpacked).collect(),
+            libraries: build.linked_paths.iter().map(|folder| target.join(folder)).collect(),
+        }
+    }
+}
+
+/// A new folder in the cache, after clearing away those that this machine's killed runs have left.
+fn in_cache() -> Option<TempDir> {
+    // A shared file system may keep its locks to one machine.
+    let home = cache_folder().join("archives").join(crate::project::machine::name());
+    std::fs::create_dir_all(&home).ok()?;
+    let is_left = |folder: &PathBuf| {
+        let mark = File::open(folder.join(IN_USE)).ok()?;
+        Some(mark.metadata().ok()?.modified().ok()?.elapsed().ok()? > GRACE && mark.try_lock_shared().is_ok())
+    };
+    let folders = std::fs::read_dir(&home).ok()?.flatten().map(|entry| entry.path());
+    folders.filter(|folder| is_left(folder) == Some(true)).for_each(|folder| drop(std::fs::remove_dir_all(folder)));
+    TempDir::new_in(home).ok()
+}
+
+fn read_index<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<T, String> {
+    let bytes = std::fs::read(folder.join("target/nextest").join(name)).map_err(|_| format!("it has no {name}"))?;
+    serde_json::from_slice(&bytes).map_err(|error| format!("its {name} is not understood: {error}"))
+}
+
+/// tar keeps the cause, such as a full disk, out of its own message.
+fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

@@ -1,0 +1,100 @@
+//! Building a package's test binaries with cargo.
+
+use super::{BuildErrors, Built};
+use crate::project::workspace::{Member, read_toml};
+use kernelgate::internal::base::{Error, ErrorKind, Result, process::stop_with_this_thread};
+use serde::Deserialize;
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+#[derive(Deserialize)]
+#[serde(tag = "reason", rename_all = "kebab-case")]
+enum Message {
+    CompilerArtifact { target: Target, executable: Option<PathBuf> },
+    BuildScriptExecuted { linked_paths: Vec<String>, out_dir: PathBuf },
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+    kind: Vec<String>,
+}
+
+/// Builds every test target with `harness = false`, with the features that it requires. Cargo's output is shown.
+pub(super) fn build(
+    member: &Member,
+    features: &[String],
+    all_features: bool,
+    profile: Option<&str>,
+    environment: &[(&str, OsString)],
+    errors: BuildErrors,
+) -> Result<Built> {
+    let mut built = Built { binaries: Vec::new(), libraries: Vec::new() };
+    if member.suites.is_empty() {
+        return Ok(built);
+    }
+    let mut command = cargo();
+    command.args(["test", "--no-run", "--message-format=json-render-diagnostics", "--package", &member.name]);
+    command.args(member.suites.iter().map(|name| format!("--test={name}")));
+    let required = required_features(member)?;
+    command.args(features.iter().chain(&required).map(|feature| format!("--features={feature}")));
+    command.args(all_features.then_some("--all-features"));
+    command.args(profile.map(|profile| format!("--profile={profile}")));
+    command.envs(environment.iter().cloned());
+    command.current_dir(member.package.root()).stdin(Stdio::null());
+    let (output, quoted) = errors.run(&mut command).map_err(|error| {
+        Error::unavailable(format!("cannot run cargo: {error}")).next("install Rust, or pass --archive FILE")
+    })?;
+    if !output.status.success() {
+        let cause = format!("the tests of {} do not build{quoted}", member.name);
+        return Err(Error::new(ErrorKind::Compile, cause).next("fix the errors above"));
+    }
+    for message in String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| serde_json::from_str(line).ok()) {
+        match message {
+            Message::CompilerArtifact { target, executable: Some(path) } if target.kind == ["test"] => {
+                built.binaries.push((target.name, path));
+            }
+            Message::CompilerArtifact { .. } => {}
+            // As in cargo, system folders are left out: CUDA's stubs would hide the driver.
+            Message::BuildScriptExecuted { linked_paths, out_dir } => {
+                let folders = linked_paths.iter().map(|path| path.split_once('=').map_or(&**path, |(_, path)| path));
+                built.libraries.extend(folders.map(PathBuf::from).filter(|folder| folder.starts_with(&out_dir)));
+            }
+        }
+    }
+    Ok(built)
+}
+
+/// Where cargo keeps what it has built of a workspace with this profile, such as `target/release`.
+pub fn profile_folder(workspace: &Path, profile: &str) -> PathBuf {
+    let mut command = cargo();
+    command.args(["metadata", "--no-deps", "--format-version=1", "--offline"]).current_dir(workspace);
+    let facts = command.output().ok().and_then(|output| serde_json::from_slice(&output.stdout).ok());
+    let facts: serde_json::Value = facts.unwrap_or_default();
+    let named = facts["build_directory"].as_str().or(facts["target_directory"].as_str());
+    named.map_or_else(|| workspace.join("target"), PathBuf::from).join(match profile {
+        "dev" | "test" => "debug",
+        "bench" => "release",
+        other => other,
+    })
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    stop_with_this_thread(&mut command);
+    command
+}
+
+/// The features without which some suite of the package is not built.
+pub fn required_features(member: &Member) -> Result<Vec<String>> {
+    let manifest = read_toml(&member.package.root().join("Cargo.toml"))?;
+    let targets = (0..).map_while(|index| manifest.get("test")?.get(index));
+    let lists = targets.filter_map(|target| {
+        let name = target.get("name")?.as_str()?;
+        target.get("required-features")?.as_array().filter(|_| member.suites.iter().any(|suite| suite == name))
+    });
+    Ok(lists.flatten().filter_map(|feature| Some(feature.as_str()?.to_owned())).collect())
+}

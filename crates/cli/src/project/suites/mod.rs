@@ -1,0 +1,255 @@
+//! Finding a package's kernelgate test binaries, built by cargo or unpacked from a nextest archive, and running them.
+
+mod archive;
+mod build_errors;
+mod cargo;
+mod folder;
+
+pub use build_errors::BuildErrors;
+pub use cargo::{profile_folder, required_features};
+
+use crate::project::workspace::{Member, Packages};
+use archive::Archive;
+use kernelgate::internal::{
+    base::{
+        Digest, Error, Result, files,
+        text::{indent, list},
+        units::Bytes,
+    },
+    compile::install::PROGRAM_VARIABLE,
+    device::DeviceChoice,
+    store::results::SUITE_VARIABLE,
+    worker::{
+        client::WorkerHandle,
+        protocol::{DESCRIBE_FLAG, Description, VERSION},
+    },
+};
+use std::{
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::Arc,
+};
+
+/// Every kernelgate test binary holds this text, in the names of the variables that it reads.
+const MARK: &[u8] = b"KERNELGATE_";
+const LARGEST_BINARY: Bytes = Bytes(8 << 30);
+
+/// Where test binaries come from. Flatten it into a command's arguments.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Binaries {
+    /// Take the test binaries from this nextest archive, and build nothing [env: KERNELGATE_ARCHIVE]
+    #[arg(long, value_name = "FILE")]
+    pub archive: Option<PathBuf>,
+    /// Build the tests with these features
+    #[arg(long, short = 'F', value_name = "FEATURES")]
+    pub features: Vec<String>,
+    /// Build the tests with every feature
+    #[arg(long)]
+    pub all_features: bool,
+    /// The cargo profile, where it is not that of tests.
+    #[arg(skip)]
+    pub profile: Option<String>,
+    #[arg(skip)]
+    pub errors: BuildErrors,
+}
+
+/// Gives each package's suites. An archive stays unpacked while this or any of its suites lives.
+#[derive(Clone, Debug)]
+pub enum Finder {
+    Cargo {
+        features: Vec<String>,
+        all_features: bool,
+        profile: Option<String>,
+        environment: Vec<(&'static str, OsString)>,
+        errors: BuildErrors,
+    },
+    Archive(Arc<Archive>),
+    /// What an earlier build left in a folder like `target/debug`.
+    Folder(PathBuf),
+}
+
+/// One test binary that calls `Suite::run`.
+#[derive(Clone, Debug)]
+pub struct Suite {
+    pub member: Member,
+    /// The test target's name.
+    pub name: String,
+    pub path: PathBuf,
+    /// Added to its environment.
+    pub variables: Vec<(&'static str, OsString)>,
+    /// Where build scripts left the shared libraries that it may need.
+    libraries: Vec<PathBuf>,
+    /// The archive that it came from.
+    pub archive: Option<PathBuf>,
+    /// The commit that its tree was exported from. Such a tree is no git checkout, so it cannot say.
+    pub commit: Option<String>,
+    _unpacked: Option<Arc<Archive>>,
+}
+
+/// The suites of one package.
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub suites: Vec<Suite>,
+    /// Test targets with `harness = false` that the archive lacks.
+    pub missing: Vec<String>,
+}
+
+/// What cargo or an archive has of one package.
+struct Built {
+    /// Each with its target's name.
+    binaries: Vec<(String, PathBuf)>,
+    libraries: Vec<PathBuf>,
+}
+
+impl Binaries {
+    pub fn archive(&self) -> Option<PathBuf> {
+        let from_variable = || env::var_os("KERNELGATE_ARCHIVE").filter(|path| !path.is_empty()).map(PathBuf::from);
+        self.archive.clone().or_else(from_variable)
+    }
+
+    pub fn finder(&self) -> Result<Finder> {
+        Ok(match self.archive() {
+            Some(path) => Finder::Archive(Arc::new(Archive::unpack(&path)?)),
+            None => Finder::Cargo {
+                features: self.features.clone(),
+                all_features: self.all_features,
+                profile: self.profile.clone(),
+                environment: Vec::new(),
+                errors: self.errors,
+            },
+        })
+    }
+
+    /// The suites of the chosen packages. Finding none is an error.
+    pub fn suites(&self, packages: &Packages) -> Result<Vec<Suite>> {
+        let (members, finder, mut suites) = (packages.select()?, self.finder()?, Vec::new());
+        for member in &members {
+            let found = finder.find(member)?.suites;
+            // A suite that does run reports the undeclared ones as failing tests.
+            if let Some(undeclared) = found.is_empty().then(|| member.undeclared_suite()).flatten() {
+                return Err(undeclared.error().within(format_args!("package {}", member.name)));
+            }
+            suites.extend(found);
+        }
+        if suites.is_empty() {
+            let names = list(members.iter().map(|member| &member.name), 10);
+            return Err(Error::usage(format!("found no kernelgate test binary for {names}"))
+                .next("declare one in Cargo.toml as a [[test]] with `harness = false`, and put it in any archive"));
+        }
+        Ok(suites)
+    }
+}
+
+impl Finder {
+    pub fn find(&self, member: &Member) -> Result<Found> {
+        let (built, unpacked) = match self {
+            Self::Cargo { features, all_features, profile, environment, errors } => {
+                (cargo::build(member, features, *all_features, profile.as_deref(), environment, *errors)?, None)
+            }
+            Self::Archive(archive) => (archive.binaries(&member.name), Some(archive)),
+            Self::Folder(path) => (folder::binaries(path, member), None),
+        };
+        let mut found = Found { suites: Vec::new(), missing: Vec::new() };
+        for test in &member.suites {
+            match built.binaries.iter().find(|(name, _)| name == test) {
+                None => found.missing.push(test.clone()),
+                // Another harness would take our arguments for its own.
+                Some((_, path)) if !is_ours(path)? => {}
+                Some((name, path)) => found.suites.push(Suite {
+                    member: member.clone(),
+                    name: name.clone(),
+                    path: path.clone(),
+                    variables: Vec::from_iter(env::current_exe().map(|own| (PROGRAM_VARIABLE, own.into()))),
+                    libraries: built.libraries.clone(),
+                    archive: unpacked.map(|archive| archive.path.clone()),
+                    commit: None,
+                    _unpacked: unpacked.cloned(),
+                }),
+            }
+        }
+        Ok(found)
+    }
+}
+
+fn is_ours(binary: &Path) -> Result<bool> {
+    Ok(memchr::memmem::find(&read(binary)?, MARK).is_some())
+}
+
+fn read(binary: &Path) -> Result<Vec<u8>> {
+    files::read(binary, LARGEST_BINARY)?.ok_or_else(|| Error::io("read", binary, "it is not there"))
+}
+
+impl Suite {
+    pub fn digest(&self) -> Result<Digest> {
+        Ok(Digest::of(&read(&self.path)?))
+    }
+
+    /// The folder of the cargo profile that built it, such as `debug` or `release`.
+    pub fn profile(&self) -> Option<String> {
+        let folder = self.path.parent().filter(|folder| folder.ends_with("deps"))?.parent()?;
+        Some(folder.file_name()?.to_string_lossy().into_owned())
+    }
+
+    /// A copy that does not keep its archive unpacked, for a thread that may never be joined.
+    pub fn lent(&self) -> Self {
+        Self { _unpacked: None, ..self.clone() }
+    }
+
+    /// The binary, set up to run as cargo would run it.
+    pub fn command(&self) -> Command {
+        let root = self.member.package.root();
+        let mut command = Command::new(&self.path);
+        command.current_dir(root).env("CARGO_MANIFEST_DIR", root).env("CARGO_PKG_NAME", &self.member.name);
+        command.env(SUITE_VARIABLE, &self.name).envs(self.variables.iter().cloned());
+        let inherited = env::var_os("LD_LIBRARY_PATH");
+        let folders = self.libraries.iter().cloned().chain(inherited.iter().flat_map(env::split_paths));
+        if let Some(path) = env::join_paths(folders).ok().filter(|path| !path.is_empty()) {
+            command.env("LD_LIBRARY_PATH", path);
+        }
+        command
+    }
+
+    /// A worker of this binary, whose prints go to standard error.
+    pub fn worker(&self, device: DeviceChoice) -> WorkerHandle {
+        let suite = self.clone();
+        WorkerHandle::launched_by(device, move || {
+            let mut command = suite.command();
+            command.stdout(std::io::stderr());
+            Ok(command)
+        })
+    }
+
+    /// Lists all the binary's tests, whatever shapes the environment asks for.
+    pub fn describe(&self) -> Result<Description> {
+        let empty = || Description { protocol: VERSION, tests: Vec::new(), invalid: Vec::new(), grids: Vec::new() };
+        Ok(self.describe_if_suite()?.unwrap_or_else(empty))
+    }
+
+    /// `None` for a binary that links kernelgate but has a harness of its own, which refuses our flag by name.
+    pub fn describe_if_suite(&self) -> Result<Option<Description>> {
+        let mut command = self.command();
+        command.arg(DESCRIBE_FLAG).env_remove("KERNELGATE_SHAPES").stdin(Stdio::null());
+        let output = command.output().map_err(|error| Error::io("run", &self.path, error))?;
+        if !output.status.success() && String::from_utf8_lossy(&output.stderr).contains(&format!("'{DESCRIBE_FLAG}'")) {
+            return Ok(None);
+        }
+        // The user's `main` may print too.
+        let text = String::from_utf8_lossy(&output.stdout);
+        let description = text.lines().rev().find_map(|line| serde_json::from_str(line).ok());
+        description.filter(|it: &Description| output.status.success() && it.protocol <= VERSION).map(Some).ok_or_else(
+            || {
+                let said = indent(String::from_utf8_lossy(&output.stderr).trim(), 2);
+                Error::unavailable(format!("{self} did not list its tests ({})\n{said}", output.status))
+                    .next("check that it runs, and that kernelgate and cargo-kernelgate have the same version")
+            },
+        )
+    }
+}
+
+impl std::fmt::Display for Suite {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}::{}", self.member.name, self.name)
+    }
+}

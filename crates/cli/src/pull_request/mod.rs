@@ -1,8 +1,0 @@
-//! One revision's tests against another's, or against their baselines. None of it needs a GPU.
-
-pub mod audit;
-pub mod causes;
-pub mod merge;
-pub mod record;
-pub mod report;
-pub mod survey;

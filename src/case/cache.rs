@@ -1,0 +1,83 @@
+//! What a worker remembers of a benchmark, so that a cell's arms share its inputs and its expected results.
+
+use super::{
+    checked_elements::CheckedElements,
+    expectation::{Expectation, expect},
+    output_checker::OutputChecker,
+    run::CaseRun,
+};
+use crate::{
+    base::Result,
+    op::{
+        Op,
+        recorded::{RecordedCase, Redraw},
+    },
+    plan::{BufferId, CaseId, Work},
+    verify::Leeway,
+};
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::Duration};
+
+#[derive(Default)]
+pub struct CaseCache {
+    cell: RefCell<Option<Rc<CachedCase>>>,
+    /// The last case that was run on other inputs.
+    redrawn: RefCell<Option<(Redraw, Rc<CachedCase>)>>,
+    /// The last case that ran on the CPU, and what one call took.
+    pub cpu_pace: RefCell<Option<(CaseId, Work, Duration)>>,
+}
+
+pub struct CachedCase {
+    pub case: RecordedCase,
+    pub coverage: CheckedElements,
+    answers: RefCell<Option<(Expectation, BTreeMap<BufferId, Leeway>)>>,
+}
+
+impl CaseCache {
+    /// The cell that was asked for last, if it is this one.
+    pub fn cell(&self, id: &CaseId, record: impl FnOnce() -> Result<CachedCase>) -> Result<Rc<CachedCase>> {
+        // Another is dropped first, since two may not fit in memory.
+        let same = self.cell.take().filter(|cell| cell.case.id == *id);
+        let cell = same.map_or_else(|| record().map(Rc::new), Ok)?;
+        self.cell.replace(Some(cell.clone()));
+        Ok(cell)
+    }
+
+    /// The case of `first` with other random inputs.
+    pub fn redrawn(&self, op: &Op, first: CaseRun, redraw: Redraw) -> Result<Rc<CachedCase>> {
+        let CaseRun { case, coverage, .. } = first;
+        let is_same = |(drawn, cell): &(Redraw, Rc<CachedCase>)| {
+            (*drawn, &cell.case.id, cell.case.seed, cell.coverage.purpose)
+                == (redraw, &case.id, case.seed, coverage.purpose)
+        };
+        let same = self.redrawn.take().filter(is_same);
+        let cell = match same {
+            Some((_, cell)) => cell,
+            None => {
+                let other = op.redraw(case, redraw)?;
+                let coverage = CheckedElements::new(&other, coverage.purpose);
+                Rc::new(CachedCase::new(other, coverage))
+            }
+        };
+        self.redrawn.replace(Some((redraw, cell.clone())));
+        Ok(cell)
+    }
+}
+
+impl CachedCase {
+    pub fn new(case: RecordedCase, coverage: CheckedElements) -> Self {
+        Self { case, coverage, answers: RefCell::default() }
+    }
+
+    /// Lends a judge. The references run for the first one only.
+    pub fn judged<T>(&self, op: &Op, body: impl FnOnce(&mut OutputChecker) -> Result<T>) -> Result<T> {
+        let (expectation, rounding) = match self.answers.take() {
+            Some(answers) => answers,
+            None => (expect(&self.case, &self.coverage, None)?, BTreeMap::new()),
+        };
+        let mut checker = OutputChecker::expecting(op, &self.case, &self.coverage, expectation)?;
+        checker.rounding = rounding;
+        let result = body(&mut checker);
+        self.answers.replace(Some((checker.expectation, checker.rounding)));
+        result
+    }
+}

@@ -1,0 +1,53 @@
+//! Running a case's references.
+
+use super::checked_elements::{CheckScope, CheckedElements};
+use crate::{
+    base::{Result, closure},
+    op::{host::Host, perturbation::Perturbation, recorded::RecordedCase},
+    plan::{BufferId, Expected},
+};
+use rayon::prelude::*;
+use std::collections::{BTreeMap, btree_map::Entry};
+
+/// What each output that has a reference should hold, at the values that are looked at.
+pub type Expectation = BTreeMap<BufferId, Expected>;
+
+pub fn expect(
+    case: &RecordedCase,
+    coverage: &CheckedElements,
+    perturbation: Option<&Perturbation>,
+) -> Result<Expectation> {
+    let mut expectation = Expectation::new();
+    if coverage.purpose == CheckScope::PerfWithoutReference {
+        return Ok(expectation);
+    }
+    if coverage.uses_full_reference {
+        let host = Host::new(case).with_perturbation(perturbation);
+        let ran =
+            closure::call("the reference", || case.oracles.references.iter().for_each(|reference| reference(&host)));
+        expectation = host.finish()?.expected;
+        ran?;
+    }
+    for (&id, value_at) in &case.oracles.references_at {
+        if let Entry::Vacant(vacant) = expectation.entry(id) {
+            let (host, spec) = (Host::new(case).with_perturbation(perturbation), case.plan.buffer(id));
+            let indices = coverage.indices(id, spec).unwrap_or_else(|| (0..spec.values()).collect());
+            let values = closure::call("the reference", || {
+                indices.par_iter().with_min_len(64).map(|index| value_at(&host, *index)).collect()
+            });
+            host.finish()?;
+            vacant.insert(Expected::Values(values?));
+        }
+    }
+    Ok(expectation)
+}
+
+/// What the references make of one output on changed inputs. `None` if they fail on those, or there are none.
+pub fn expect_perturbed(
+    case: &RecordedCase,
+    coverage: &CheckedElements,
+    id: BufferId,
+    by: &Perturbation,
+) -> Option<Expected> {
+    expect(case, coverage, Some(by)).ok()?.remove(&id)
+}

@@ -1,0 +1,80 @@
+//! Which kernels a case ran, against those that it should have.
+
+use crate::{
+    base::Result,
+    case::run::{CaseRun, Poisons},
+    device::{
+        Device, Placement, Poison, Program,
+        trace::{TracedLaunch, launch_changes},
+    },
+    op::host_code::KernelExpectations,
+    results::finding::{Finding, WrongKernels},
+};
+
+impl KernelExpectations {
+    pub fn is_empty(&self) -> bool {
+        self.expected.is_empty() && self.forbidden.is_empty()
+    }
+
+    /// What is wrong with running these kernels.
+    pub fn check<'a>(&self, ran: impl IntoIterator<Item = &'a str>) -> Vec<Finding> {
+        let mut ran: Vec<_> = ran.into_iter().map(str::to_owned).collect();
+        ran.sort();
+        ran.dedup();
+        let squeeze = |name: &str| name.replace(' ', "");
+        let matching = |part: &str| ran.iter().find(|kernel| squeeze(kernel).contains(&squeeze(part))).cloned();
+        let missing = self.expected.iter().filter(|part| matching(part).is_none());
+        let missing = missing.map(|part| WrongKernels::Missing { part: part.clone(), ran: ran.clone() });
+        let forbidden = |part: &String| Some(WrongKernels::Forbidden { part: part.clone(), kernel: matching(part)? });
+        missing.chain(self.forbidden.iter().filter_map(forbidden)).map(Finding::Misrouted).collect()
+    }
+
+    /// [`check`](Self::check), for kernels from a trace.
+    pub fn check_launched(&self, ran: &[TracedLaunch]) -> Vec<Finding> {
+        self.check(ran.iter().map(|launched| &*launched.kernel))
+    }
+}
+
+/// Holds a program to its case's route. Only host code has to be run for that.
+pub fn follow(device: &dyn Device, program: &Program, case_run: CaseRun) -> Result<Vec<Finding>> {
+    let route = &case_run.case.oracles.route;
+    Ok(match program.plan.has_host_steps() && !route.is_empty() {
+        true => route.check_launched(&launches(device, program, case_run)?),
+        false => route.check(program.plan.launches().map(|launch| &*launch.kernel)),
+    })
+}
+
+/// Holds what a launcher ran to the plan that describes it. The plan is traced too, so like is compared with like.
+pub fn compare_with_plan(
+    device: &dyn Device,
+    plan: &Program,
+    case_run: CaseRun,
+    ran: &[TracedLaunch],
+) -> Result<Option<Finding>> {
+    let differences = launch_changes(&launches(device, plan, case_run)?, ran);
+    let launcher = case_run.case.launcher.as_ref().map_or(String::new(), |code| code.name.clone());
+    Ok((!differences.is_empty()).then_some(Finding::Misrouted(WrongKernels::Unplanned { launcher, differences })))
+}
+
+/// The kernels of one run.
+pub fn launches(device: &dyn Device, program: &Program, case_run: CaseRun) -> Result<Vec<TracedLaunch>> {
+    let arms = [program];
+    let mut session = device.open_session(&arms, Placement::GuardStart)?;
+    case_run.load(&mut *session, 0, Poisons::all(Poison::Nan), |_| true)?;
+    Ok(session.trace(0, 1, case_run.time_limit)?.iter().flat_map(|trace| trace.launches()).cloned().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_route_wants_its_kernels_and_no_forbidden_one() {
+        let route = KernelExpectations { expected: vec!["tiled<float,4>".into()], forbidden: vec!["fallback".into()] };
+        assert_eq!(route.check(["ops::tiled<float, 4>", "finish"]), []);
+        let ran = vec!["gemm_fallback".to_owned()];
+        let forbidden = WrongKernels::Forbidden { part: "fallback".into(), kernel: ran[0].clone() };
+        let missing = WrongKernels::Missing { part: "tiled<float,4>".into(), ran };
+        assert_eq!(route.check(["gemm_fallback"; 2]), [missing, forbidden].map(Finding::Misrouted));
+    }
+}

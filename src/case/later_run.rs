@@ -1,0 +1,161 @@
+//! Verifying code that has run before.
+//!
+//! Code can be right at first and skip work afterwards: a work counter is never reset, or results are kept from an
+//! earlier launch. So it is run again on the state that it left, with other random inputs and poisoned outputs. If
+//! that is wrong, freshly loaded code tells whether the state or the inputs are the cause.
+
+use super::{
+    WorkerState,
+    output_checker::OutputChecker,
+    run::{CaseRun, Poisons},
+};
+use crate::{
+    base::Result,
+    device::{Placement, Program, Session},
+    op::{Op, recorded::Redraw},
+    plan::{Array, BufferId, Expected, Role},
+    results::finding::Finding,
+};
+use std::collections::BTreeMap;
+
+/// One arm of a stage, which has run on the inputs of `first`.
+pub struct LaterRun<'a> {
+    pub worker: &'a WorkerState,
+    pub op: &'a Op,
+    pub program: &'a Program,
+    pub first: CaseRun<'a>,
+    pub placement: Placement,
+    pub arm: usize,
+}
+
+/// The results of a run, or what is wrong with them.
+type Judged = Result<BTreeMap<BufferId, Array>, Vec<Finding>>;
+
+impl LaterRun<'_> {
+    /// Runs the arm on other inputs. If that is right, the stage holds the first inputs again afterwards.
+    pub fn on_other_inputs(&self, session: &mut dyn Session) -> Result<Option<Finding>> {
+        let variables = session.changed_variables(self.arm)?;
+        if self.op.kept_state.is_some() {
+            return Ok(self.blame_state(variables, self.skipped_outputs(session)?));
+        }
+        let has_setup_state = self.program.hosts.iter().any(|host| host.has_setup_state);
+        let redraw = if has_setup_state { Redraw::Floats } else { Redraw::All };
+        let other = self.worker.kept.redrawn(self.op, self.first, redraw)?;
+        let case_run = CaseRun { case: &other.case, coverage: &other.coverage, ..self.first };
+        let finding = other.judged(self.op, |checker| match checker.has_opinion() {
+            true => self.verify(session, case_run, checker, variables),
+            false => self.compare_with_fresh_code(session, case_run, variables),
+        })?;
+        if finding.is_none() {
+            self.load_inputs(self.first, session, self.arm)?;
+        }
+        Ok(finding)
+    }
+
+    /// Runs the arm on the first inputs again, which `judge` judges.
+    pub fn on_first_inputs(&self, session: &mut dyn Session, checker: &mut OutputChecker) -> Result<Option<Finding>> {
+        let variables = session.changed_variables(self.arm)?;
+        Ok(self.blame_state(variables, self.run(self.first, session, self.arm, checker)?.err().unwrap_or_default()))
+    }
+
+    /// With no reference, what freshly loaded code computes is the expectation.
+    fn compare_with_fresh_code(
+        &self,
+        session: &mut dyn Session,
+        case_run: CaseRun,
+        variables: Vec<String>,
+    ) -> Result<Option<Finding>> {
+        let mut checker = OutputChecker::new(self.op, case_run.case, case_run.coverage)?;
+        if self.is_host_code() || !variables.is_empty() {
+            match self.run_fresh(case_run, case_run, &mut checker)? {
+                Ok(results) => {
+                    checker.expectation = results.into_iter().map(|(id, it)| (id, Expected::Exact(it))).collect()
+                }
+                Err(findings) => return Ok(Some(self.blame_inputs(findings))),
+            }
+        }
+        self.verify(session, case_run, &mut checker, variables)
+    }
+
+    fn verify(
+        &self,
+        session: &mut dyn Session,
+        case_run: CaseRun,
+        checker: &mut OutputChecker,
+        variables: Vec<String>,
+    ) -> Result<Option<Finding>> {
+        let Err(findings) = self.run(case_run, session, self.arm, checker)? else { return Ok(None) };
+        if self.worker.device()?.is_lost() {
+            return Ok(self.blame_state(variables, findings));
+        }
+        if let Err(findings) = self.run_fresh(case_run, case_run, checker)? {
+            return Ok(Some(self.blame_inputs(findings)));
+        }
+        // A setup may read the inputs, as one that packs weights does. Its step can then only take those.
+        if case_run.case.redraw == Some(Redraw::Floats) && self.run_fresh(self.first, case_run, checker)?.is_err() {
+            return self
+                .on_first_inputs(session, &mut OutputChecker::new(self.op, self.first.case, self.first.coverage)?);
+        }
+        Ok(self.blame_state(variables, findings))
+    }
+
+    /// For an op that keeps state, whose later values nothing knows: faults, and outputs that it no longer writes.
+    fn skipped_outputs(&self, session: &mut dyn Session) -> Result<Vec<Finding>> {
+        self.first.load(session, self.arm, Poisons::NAN, |_| true)?;
+        let seen = match self.first.run(session, self.arm, Poisons::NAN, false)? {
+            Ok(seen) => seen,
+            Err(fault) => return Ok(vec![Finding::Fault(fault)]),
+        };
+        let checker = OutputChecker::expecting(self.op, self.first.case, self.first.coverage, BTreeMap::new())?;
+        let unwritten = self.first.unwritten(&seen);
+        let skipped = checker.gated().filter_map(|(id, spec)| {
+            let positions = unwritten.get(&id).filter(|positions| positions.len() == seen.results[&id].len())?;
+            checker.describe_unwritten(id, spec, positions)
+        });
+        let skipped: Vec<_> = skipped.collect();
+        Ok([seen.findings, skipped].concat())
+    }
+
+    /// Loads the code afresh, sets its host code up on the inputs of `set_up_on`, and runs it on those of `trial`.
+    fn run_fresh(&self, set_up_on: CaseRun, case_run: CaseRun, checker: &mut OutputChecker) -> Result<Judged> {
+        let programs = [self.program];
+        let mut session = self.worker.device()?.open_session(&programs, self.placement)?;
+        set_up_on.load(&mut *session, 0, Poisons::NAN, |_| true)?;
+        session.set_up(0, case_run.time_limit)?;
+        self.run(case_run, &mut *session, 0, checker)
+    }
+
+    fn run(
+        &self,
+        case_run: CaseRun,
+        session: &mut dyn Session,
+        arm: usize,
+        checker: &mut OutputChecker,
+    ) -> Result<Judged> {
+        self.load_inputs(case_run, session, arm)?;
+        case_run.run_judged(session, arm, checker)
+    }
+
+    fn load_inputs(&self, case_run: CaseRun, session: &mut dyn Session, arm: usize) -> Result<()> {
+        case_run.load(session, arm, Poisons::NAN, |role| role == Role::Input)
+    }
+
+    fn is_host_code(&self) -> bool {
+        self.program.plan.has_host_steps()
+    }
+
+    fn blame_state(&self, variables: Vec<String>, findings: Vec<Finding>) -> Option<Finding> {
+        (!findings.is_empty()).then(|| match self.is_host_code() {
+            true => Finding::OnLaterCall(findings),
+            false => Finding::OnLaterRun { variables, findings },
+        })
+    }
+
+    /// Host code can keep state for the life of the process, so loading it afresh does not clear it of that.
+    fn blame_inputs(&self, findings: Vec<Finding>) -> Finding {
+        match self.is_host_code() {
+            true => Finding::OnLaterCall(findings),
+            false => Finding::OnOtherInputs { seed: self.first.case.seed.for_later_run(), findings },
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Holding what a run left against the references and predicates.
+
+use super::{
+    checked_elements::{CheckScope, CheckedElements},
+    expectation::{Expectation, expect},
+    rounding::widen,
+    ties::across_ties,
+    update::starts,
+};
+use crate::{
+    base::{Error, Result, closure},
+    op::{Op, host::Host, recorded::RecordedCase},
+    plan::{Array, BufferId, BufferSpec, Expected},
+    results::finding::Finding,
+    verify::{self, Comparison, Leeway, Update},
+};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
+
+const EXAMPLES: usize = 3;
+/// Ties are looked for among this many wrong values. An output with more fails.
+const MAX_TIES: usize = 1 << 20;
+
+pub struct OutputChecker<'a> {
+    op: &'a Op,
+    pub(super) case: &'a RecordedCase,
+    pub(super) coverage: &'a CheckedElements,
+    pub expectation: Expectation,
+    /// For each output that has been compared. It is widened only once the output fails without that.
+    pub rounding: BTreeMap<BufferId, Leeway>,
+    /// The outputs that only a predicate judges.
+    pub by_predicate: BTreeSet<BufferId>,
+    /// The worst error so far, as a share of its tolerance.
+    pub used: f64,
+}
+
+impl<'a> OutputChecker<'a> {
+    pub fn new(op: &'a Op, case: &'a RecordedCase, coverage: &'a CheckedElements) -> Result<Self> {
+        Self::expecting(op, case, coverage, expect(case, coverage, None)?)
+    }
+
+    /// With what the references gave earlier.
+    pub fn expecting(
+        op: &'a Op,
+        case: &'a RecordedCase,
+        coverage: &'a CheckedElements,
+        expectation: Expectation,
+    ) -> Result<Self> {
+        let checker = Self {
+            op,
+            case,
+            coverage,
+            expectation,
+            rounding: BTreeMap::new(),
+            by_predicate: BTreeSet::new(),
+            used: 0.0,
+        };
+        if checker.gated().next().is_none() {
+            return Err(Error::usage("the test is vacuous: no output is compared")
+                .next("declare what the kernel writes with case.output or case.inout, and leave it not diagnostic"));
+        }
+        Ok(checker)
+    }
+
+    /// The outputs and inouts that can fail a test.
+    pub fn gated(&self) -> impl Iterator<Item = (BufferId, &'a BufferSpec)> + use<'a> {
+        let case = self.case;
+        case.plan.buffers().filter(|(id, spec)| spec.role.is_result() && !case.oracles.diagnostic.contains(id))
+    }
+
+    /// Whether anything says what the results should be.
+    pub fn has_opinion(&self) -> bool {
+        let oracles = &self.case.oracles;
+        let is_empty =
+            oracles.references.is_empty() && oracles.references_at.is_empty() && oracles.predicates.is_empty();
+        !is_empty && self.coverage.purpose != CheckScope::PerfWithoutReference
+    }
+
+    /// `unwritten` has the positions, ascending, that the run never wrote.
+    pub fn judge(
+        &mut self,
+        results: &BTreeMap<BufferId, Array>,
+        unwritten: &BTreeMap<BufferId, Vec<usize>>,
+    ) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        if self.has_opinion() {
+            let (read, rejection) = self.ask_predicates(results)?;
+            self.by_predicate = read.into_iter().filter(|id| !self.expectation.contains_key(id)).collect();
+            findings = rejection
+                .map_or_else(|| self.passed_by_accident(results, unwritten), |why| vec![Finding::Rejected(why)]);
+        }
+        let is_rejected = !findings.is_empty();
+        for (id, spec) in self.gated() {
+            let has_reference = self.expectation.contains_key(&id);
+            if !has_reference && (is_rejected || self.by_predicate.contains(&id)) {
+                continue;
+            } else if !has_reference && (self.has_opinion() || self.coverage.purpose == CheckScope::Check) {
+                let cause = format!("the output `{}` has no expectation, so checking it would be vacuous", spec.name);
+                return Err(Error::usage(cause)
+                    .next("call host.expect for it in case.reference, or mark it with case.diagnostic"));
+            }
+            let unwritten = unwritten.get(&id).map_or(&[][..], Vec::as_slice);
+            findings.extend(self.describe_unwritten(id, spec, unwritten));
+            findings.extend(self.compare(id, spec, &results[&id], unwritten));
+        }
+        Ok(findings)
+    }
+
+    /// The outputs that the predicates read, and the first one's objection.
+    pub(super) fn ask_predicates(
+        &self,
+        results: &BTreeMap<BufferId, Array>,
+    ) -> Result<(BTreeSet<BufferId>, Option<String>)> {
+        let host = Host::new(self.case).with_results(results);
+        let rejection =
+            closure::call("the predicate", || self.case.oracles.predicates.iter().find_map(|holds| holds(&host).err()));
+        Ok((host.finish()?.read, rejection?))
+    }
+
+    pub(super) fn describe_unwritten(&self, id: BufferId, spec: &BufferSpec, unwritten: &[usize]) -> Option<Finding> {
+        unwritten.first()?;
+        let (output, locate) = (self.coverage.subject(id, spec), self.coverage.locator(id, spec));
+        let mut elements: Vec<_> = unwritten.iter().map(|position| position / spec.element.parts()).collect();
+        elements.dedup();
+        let region = output.sampled.is_none().then(|| verify::region(spec.dims(), elements.into_iter())).flatten();
+        let want = |position| Some(spec.element.format(bits(self.expectation.get(&id)?, spec, position)));
+        let examples = unwritten.iter().take(EXAMPLES).map(|&position| (locate(position), want(position))).collect();
+        // The last column of every row, or the last elements of all.
+        let row = spec.dims().last().map_or(1, |cols| cols * spec.element.parts());
+        let from = unwritten.iter().map(|position| locate(*position) % row).min().unwrap_or(0);
+        let is_tail = from > 0
+            && unwritten.len().is_multiple_of(row - from)
+            && locate(unwritten[unwritten.len() - 1]) + 1 == spec.values();
+        Some(Finding::Unwritten { output, count: unwritten.len(), region, is_tail, examples })
+    }
+
+    fn compare(&mut self, id: BufferId, spec: &BufferSpec, got: &Array, unwritten: &[usize]) -> Option<Finding> {
+        let want = self.expectation.get(&id)?;
+        // What was never written has been reported, and would only bury what else is wrong.
+        let mended = (!unwritten.is_empty()).then(|| {
+            let mut mended = got.clone();
+            unwritten.iter().for_each(|&position| mended.set_bits(position, bits(want, spec, position)));
+            mended
+        });
+        let got = mended.as_ref().unwrap_or(got);
+        let comparison = self.compare_allowing_rounding(id, got)?;
+        self.used = self.used.max(comparison.used);
+        let (mut mismatch, output) = (comparison.wrong?, self.coverage.subject(id, spec));
+        if output.sampled.is_some() {
+            let locate = self.coverage.locator(id, spec);
+            mismatch.examples.iter_mut().for_each(|example| example.index = locate(example.index));
+            mismatch.region = None;
+        }
+        Some(Finding::Wrong { output, mismatch })
+    }
+
+    /// Compares an output, and while it is wrong asks the references whether rounding explains that.
+    fn compare_allowing_rounding(&mut self, id: BufferId, got: &Array) -> Option<Comparison> {
+        let Self { op, case, coverage, .. } = *self;
+        let (want, tolerance) = (self.expectation.get(&id)?, case.tolerance(id));
+        let rounding = self.rounding.entry(id).or_insert_with(|| Leeway {
+            update: Update::find(got.element, want, &starts(case, coverage, id)),
+            ..Leeway::default()
+        });
+        let could_be_rounding = |comparison: &Comparison| {
+            tolerance.follows_data() && comparison.wrong.as_ref().is_some_and(|wrong| wrong.nan + wrong.infinite == 0)
+        };
+        let mut comparison = verify::compare(got, want, tolerance, rounding);
+        if could_be_rounding(&comparison) && got.element.float_format().is_some() && rounding.per_value.is_none() {
+            widen(rounding, op, case, coverage, id, want);
+            comparison = verify::compare(got, want, tolerance, rounding);
+        }
+        if could_be_rounding(&comparison) {
+            let ties = across_ties(case, coverage, id, verify::wrong_values(got, want, tolerance, rounding, MAX_TIES));
+            if !ties.is_empty() {
+                rounding.across_ties.extend(ties);
+                comparison = verify::compare(got, want, tolerance, rounding);
+            }
+        }
+        Some(comparison)
+    }
+
+    /// An output that passed, with the expected value in place of each that lies across a tie.
+    pub fn without_ties<'r>(&self, id: BufferId, got: &'r Array) -> Cow<'r, Array> {
+        let mut got = Cow::Borrowed(got);
+        if let Some((rounding, want)) = self.rounding.get(&id).zip(self.expectation.get(&id)) {
+            for &index in rounding.across_ties.keys() {
+                got.to_mut().set_bits(index, bits(want, self.case.plan.buffer(id), index));
+            }
+        }
+        got
+    }
+}
+
+fn bits(want: &Expected, spec: &BufferSpec, position: usize) -> u64 {
+    match want {
+        Expected::Exact(array) => array.bits(position),
+        Expected::Values(values) => spec.element.encode(values[position]),
+    }
+}

@@ -1,0 +1,126 @@
+//! What a worker keeps from one case to the next.
+
+use super::{cache::CaseCache, mutant::Mutant};
+use crate::{
+    base::{Result, paths::Package, settings::Settings},
+    compile::Toolchain,
+    device::{Device, DeviceChoice, DeviceKind, cuda::CudaDevice, emulator::Emulator},
+    op::{Op, recorded::RecordedCase},
+    plan::{Facts, Plan, Seed, Shape},
+    store::{Provenance, Store, host_sources::HostSources},
+    worker::sanitizer::{self, Tool},
+};
+use std::{cell::OnceCell, time::Duration};
+
+/// Names another checkout of the workspace, whose stored files stand in for this one's.
+pub const BASELINES_VARIABLE: &str = "KERNELGATE_BASELINES";
+
+/// Opens a device. The harness's own tests put a scripted one here.
+pub type DeviceOpener = fn(DeviceChoice, &Settings) -> Result<Box<dyn Device>>;
+
+pub fn open_device(choice: DeviceChoice, settings: &Settings) -> Result<Box<dyn Device>> {
+    Ok(match choice {
+        DeviceChoice::Cuda(ordinal) => Box::new(CudaDevice::open(ordinal, settings)?),
+        DeviceChoice::Emulator => Box::new(Emulator::new(settings)),
+    })
+}
+
+/// The package in the checkout that is replayed, if one is.
+pub fn replayed(package: &Package) -> Option<Package> {
+    let checkout = std::path::PathBuf::from(std::env::var_os(BASELINES_VARIABLE).filter(|path| !path.is_empty())?);
+    Some(Package::at(checkout.join(package.root().strip_prefix(package.workspace_root()).ok()?)))
+}
+
+pub struct WorkerState {
+    pub package: Package,
+    pub settings: Settings,
+    pub toolchain: Toolchain,
+    pub store: Store,
+    /// The tool that this worker runs under.
+    pub sanitizer: Option<Tool>,
+    pub kept: CaseCache,
+    mutant: Option<Mutant>,
+    choice: DeviceChoice,
+    opener: DeviceOpener,
+    host_sources: OnceCell<HostSources>,
+    device: OnceCell<Result<Box<dyn Device>>>,
+}
+
+impl WorkerState {
+    pub fn new(choice: DeviceChoice, opener: DeviceOpener) -> Result<Self> {
+        let package = Package::current();
+        let mut settings = Settings::load(&package)?;
+        let (sanitizer, mutant) = (Tool::around_this_process(), Mutant::from_environment()?);
+        settings.compiler.flags.extend(sanitizer.map(|_| "-lineinfo".to_owned()));
+        if let Some(limit) = mutant.as_ref().and_then(|mutant| mutant.time_limit) {
+            settings.run.time_limit_seconds = limit.as_secs_f64();
+        }
+        let overlay = mutant.as_ref().and_then(|mutant| mutant.overlay.clone());
+        let (toolchain, store) = (
+            Toolchain::new(&package, &settings).with_overlay(overlay),
+            Store::new(&replayed(&package).unwrap_or(package.clone())),
+        );
+        Ok(Self {
+            package,
+            settings,
+            toolchain,
+            store,
+            sanitizer,
+            kept: CaseCache::default(),
+            mutant,
+            choice,
+            opener,
+            host_sources: OnceCell::new(),
+            device: OnceCell::new(),
+        })
+    }
+
+    pub fn device(&self) -> Result<&dyn Device> {
+        self.device.get_or_init(|| (self.opener)(self.choice, &self.settings)).as_deref().map_err(Clone::clone)
+    }
+
+    pub fn opened_device(&self) -> Option<&dyn Device> {
+        self.device.get()?.as_deref().ok()
+    }
+
+    pub fn host_sources(&self) -> &HostSources {
+        self.host_sources.get_or_init(|| HostSources::gather(&self.package))
+    }
+
+    /// Calls the op's closure, with the facts of this worker's GPU, or of the profile if it has none.
+    pub fn record(&self, op: &Op, shape: &Shape, seed: Seed) -> Result<RecordedCase> {
+        let device = self.device()?.info();
+        if device.kind == DeviceKind::Gpu {
+            op.tuning.tables.choose_for(&device.name);
+        }
+        let facts = self.device()?.facts()?.map_or_else(|| self.profile(), Ok)?;
+        op.record(shape, seed, &self.package, &facts)
+    }
+
+    /// The plan alone, with the profile's facts, so that it needs no device.
+    pub fn outline(&self, op: &Op, shape: &Shape) -> Result<Plan> {
+        op.outline(shape, &self.package, &self.profile()?)
+    }
+
+    fn profile(&self) -> Result<Facts> {
+        Facts::of_profile(&self.settings.run.profile)
+    }
+
+    pub fn time_limit(&self, op: &Op) -> Duration {
+        let given = self.mutant.as_ref().and_then(|mutant| mutant.time_limit).or(op.time_limit);
+        let usual = Duration::from_secs_f64(self.settings.run.time_limit_seconds);
+        // An op's shorter limit is meant for a GPU, which is far faster than the emulator.
+        let limit = given.filter(|given| self.choice != DeviceChoice::Emulator || *given > usual).unwrap_or(usual);
+        limit.saturating_mul(if self.sanitizer.is_some() { sanitizer::SLOWDOWN } else { 1 })
+    }
+
+    /// Whether outputs may be offered for review. A mutant's are not the user's, and a sanitizer may yet fault them.
+    pub fn may_offer(&self) -> bool {
+        self.mutant.is_none() && self.sanitizer.is_none()
+    }
+
+    /// Where a pending file comes from, so that review can refuse it once its sources have changed.
+    pub fn provenance(&self, op: &Op, plan: &Plan, device: &str) -> Provenance {
+        Provenance::gather(&self.package, plan, device).with_file(op.written_at.file())
+    }
+}

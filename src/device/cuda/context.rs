@@ -1,0 +1,247 @@
+//! Finding a GPU, taking turns on it, and waiting for it.
+
+use super::{
+    cupti::Cupti,
+    driver::{self, CuDevice, DeviceAttribute::*, PrimaryContext, Status, Stream},
+    helper_kernels::HelperKernels,
+    loaded::ModuleCache,
+    memory::Pool,
+    nvml::Monitor,
+    preemption::PreemptionAwareTimer,
+    session::CudaSession,
+};
+use crate::{
+    base::{
+        Error, ErrorKind, Result, Target,
+        lock::{Access, FileLock},
+        paths,
+        settings::Settings,
+        units::Bytes,
+    },
+    compile::find_library,
+    device::{
+        Device, DeviceCapacity, DeviceInfo, DeviceKind, FaultKind, GpuConditions, Placement, Program, Session, capacity,
+    },
+    plan::{Fact, Facts},
+};
+use std::{
+    cell::OnceCell,
+    time::{Duration, Instant},
+};
+
+/// Whether this machine looks as if it has a GPU. Starting the driver would tell for sure, but takes too long for
+/// listing tests. A wrong yes fails them with the driver's reason, so nothing passes by mistake.
+pub fn seems_present() -> bool {
+    let hidden =
+        std::env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|list| list.trim().is_empty() || list.starts_with('-'));
+    let is_gpu = |name: &str| {
+        // The second is Windows' GPU as WSL sees it, and the third is Jetson's.
+        name.strip_prefix("nvidia").is_some_and(|number| number.parse::<u32>().is_ok())
+            || name == "dxg"
+            || name == "nvgpu"
+    };
+    let mut nodes = std::fs::read_dir("/dev").into_iter().flatten().flatten();
+    !hidden
+        && nodes.any(|node| is_gpu(&node.file_name().to_string_lossy()))
+        && driver::library().err() != Some(driver::Absence::NotInstalled)
+}
+
+pub struct CudaDevice {
+    gpu: CuDevice,
+    ordinal: usize,
+    info: DeviceInfo,
+    settings: Settings,
+    context: OnceCell<Context>,
+}
+
+/// What exists once the GPU has been touched.
+pub(super) struct Context {
+    pub ordinal: usize,
+    pub current: PrimaryContext,
+    pub stream: Stream,
+    pub pool: Pool,
+    pub modules: ModuleCache,
+    pub utility: HelperKernels,
+    /// The most shared memory that a block may ask for.
+    pub most_shared: usize,
+    pub settings: Settings,
+    monitor: Option<Monitor>,
+    cupti: OnceCell<Result<Cupti>>,
+    access: Access,
+}
+
+impl CudaDevice {
+    pub fn open(ordinal: usize, settings: &Settings) -> Result<Self> {
+        let missing = |why: String| {
+            Error::unavailable(format!("no GPU to run on: {why}"))
+                .next("check `nvidia-smi`, or set KERNELGATE_DEVICE=emulator to test without a GPU")
+        };
+        driver::library().map_err(|absence| missing(absence.to_string()))?;
+        let count = CuDevice::count().map_err(|status| missing(status.to_string()))?;
+        if ordinal >= count {
+            return Err(missing(format!("cuda:{ordinal} was asked for, and this machine has {count}")));
+        }
+        let gpu = CuDevice::get(ordinal)?;
+        let major = gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let kilohertz = gpu.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE).unwrap_or(0);
+        let bus_bits = gpu.attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH).unwrap_or(0);
+        let info = DeviceInfo {
+            name: gpu.name()?,
+            kind: DeviceKind::Gpu,
+            target: Target::sm((10 * major + minor) as u32),
+            driver: driver_version()?,
+            // Memory moves data on both edges of its clock.
+            peak_gbps: Some(2.0 * kilohertz as f64 * bus_bits as f64 / 8e6).filter(|peak| *peak > 0.0),
+        };
+        Ok(Self { gpu, ordinal, info, settings: settings.clone(), context: OnceCell::new() })
+    }
+
+    fn context(&self, access: Access) -> Result<&Context> {
+        match self.context.get() {
+            Some(context) if context.access == Access::Shared && access == Access::Exclusive => {
+                Err(Error::usage("a worker that shares the GPU cannot time on it"))
+            }
+            Some(context) => Ok(context),
+            None => self.enter(access).map(|context| self.context.get_or_init(|| context)),
+        }
+    }
+
+    fn enter(&self, access: Access) -> Result<Context> {
+        let utility = HelperKernels::compile(&self.settings, &self.info.target)?;
+        // Making and ending a context disturb a timing too, so the lock is taken first and goes with the process.
+        let uuid = self.gpu.uuid()?;
+        let lock = FileLock::acquire_in_turn(&paths::device_lock(&uuid), access)?;
+        let monitor = (access == Access::Exclusive).then(|| Monitor::start(uuid));
+        let current = self.gpu.enter()?;
+        let most_shared = self.gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let context = Context {
+            ordinal: self.ordinal,
+            current,
+            stream: Stream::new()?,
+            pool: Pool::new(self.gpu),
+            modules: ModuleCache::default(),
+            utility: HelperKernels::load(&utility, self.gpu, most_shared).map_err(|error| self.blame_driver(error))?,
+            most_shared,
+            settings: self.settings.clone(),
+            monitor,
+            cupti: OnceCell::new(),
+            access,
+        };
+        std::mem::forget(lock);
+        Ok(context)
+    }
+
+    /// Our own kernels failing to load means that the compiler is newer than the driver.
+    fn blame_driver(&self, error: Error) -> Error {
+        let pinned = &self.settings.compiler.version;
+        match error.kind {
+            ErrorKind::Device => error
+                .within(format_args!("driver {} cannot load code from CUDA {pinned}", self.info.driver))
+                .next("upgrade the driver, or pin an older compiler.version in .config/kernelgate.toml"),
+            _ => error,
+        }
+    }
+}
+
+/// The driver's own version where Linux tells it, else the CUDA version that it supports.
+fn driver_version() -> Result<String> {
+    let report = std::fs::read_to_string("/proc/driver/nvidia/version").unwrap_or_default();
+    let is_version = |word: &&str| word.contains('.') && word.split('.').all(|part| part.parse::<u32>().is_ok());
+    match report.split_whitespace().find(is_version) {
+        Some(version) => Ok(version.to_owned()),
+        None => Ok(CuDevice::cuda_version().map(|version| format!("CUDA {}.{}", version / 1000, version % 1000 / 10))?),
+    }
+}
+
+impl Device for CudaDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn facts(&self) -> Result<Option<Facts>> {
+        let fact = |fact| match fact {
+            Fact::Capability => Ok(self.info.target.capability().unwrap_or(0) as usize),
+            Fact::Multiprocessors => self.gpu.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+            Fact::ThreadsPerMultiprocessor => self.gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+            Fact::SharedBytesPerBlock => self.gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+            Fact::L2Bytes => self.gpu.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
+        };
+        Ok(Some(Facts::gather(fact)?))
+    }
+
+    fn capacity(&self) -> Result<DeviceCapacity> {
+        self.context(Access::Exclusive)?;
+        let (free, total) = driver::memory_info()?;
+        let multiprocessors = self.gpu.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let kilohertz = self.gpu.attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE).unwrap_or(0);
+        Ok(DeviceCapacity {
+            free_bytes: Bytes(free as u64),
+            total_bytes: Bytes(total as u64),
+            peak_gbps: self.info.peak_gbps,
+            peak_gflops: capacity::peak_gflops(self.info.target.capability().unwrap_or(0), multiprocessors, kilohertz),
+        })
+    }
+
+    fn open_session<'a>(&'a self, arms: &'a [&'a Program], placement: Placement) -> Result<Box<dyn Session + 'a>> {
+        Ok(Box::new(CudaSession::new(self.context(placement.access())?, arms, placement)?))
+    }
+
+    fn gpu_conditions(&self) -> Option<GpuConditions> {
+        // A lost context may hold a hung kernel, which the probe would wait for.
+        let context = self.context.get().filter(|_| !self.is_lost())?;
+        let nvml = context.monitor.as_ref()?.look();
+        // A probe that cannot run leaves the question open: NVML alone does not show that the GPU is idle.
+        let is_time_sliced = PreemptionAwareTimer::new(context, 0).and_then(|clock| clock.finds_neighbour()).ok()?;
+        GpuConditions::combine(nvml, is_time_sliced)
+    }
+
+    fn is_lost(&self) -> bool {
+        driver::is_lost()
+    }
+}
+
+impl Context {
+    pub fn cupti(&self) -> Result<Cupti> {
+        self.cupti.get_or_init(|| Cupti::open(&find_library(&self.settings, "cupti"))).clone()
+    }
+
+    /// Waits for every stream, as host code needs. Only the watchdog can end a hang here.
+    pub fn synchronise(&self) -> Result<(), (FaultKind, String)> {
+        self.current.synchronise().inspect_err(|_| driver::mark_lost()).map_err(explain)
+    }
+
+    /// [`synchronise`](Self::synchronise), where no fault is expected.
+    pub fn settle(&self) -> Result<()> {
+        self.synchronise().map_err(|(_, detail)| Error::new(ErrorKind::Device, format!("a kernel failed: {detail}")))
+    }
+
+    /// Waits for the stream to drain. If it does not, says what went wrong; the context is then lost.
+    pub fn wait(&self, start: Instant, limit: Duration) -> Result<(), (FaultKind, String)> {
+        let trouble = loop {
+            match self.stream.is_idle() {
+                Ok(true) => return Ok(()),
+                Err(status) => {
+                    // The driver prints a failed assert, and what the kernel had printed, only when it synchronises.
+                    let _ = self.current.synchronise();
+                    break explain(status);
+                }
+                Ok(false) if start.elapsed() > limit => {
+                    let why = "an endless loop, or a barrier that some threads never reach";
+                    break (FaultKind::Hang, format!("still running after the time limit of {limit:?}: {why}"));
+                }
+                Ok(false) if start.elapsed() > Duration::from_millis(20) => {
+                    std::thread::sleep(Duration::from_micros(200))
+                }
+                Ok(false) => std::hint::spin_loop(),
+            }
+        };
+        driver::mark_lost();
+        Err(trouble)
+    }
+}
+
+fn explain(status: Status) -> (FaultKind, String) {
+    let (kind, words) = FaultKind::of_cuda_error(status.code());
+    (kind, format!("{words}: {status}"))
+}

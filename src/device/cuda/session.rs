@@ -1,0 +1,258 @@
+//! Programs and their buffers on a GPU.
+
+use super::{
+    context::Context,
+    controls,
+    driver::Address,
+    host_call::{self, HostCall},
+    loaded::{Action, LoadedProgram},
+    memory::PlacedBuffer,
+    profile_runner::CudaProfileRunner,
+    restore::Restorer,
+    timing::Stopwatch,
+    tracing::Tracer,
+    transfers::Transfers,
+};
+use crate::{
+    base::{Error, ErrorKind, Result, units::Micros},
+    device::{
+        Fault, FaultKind, Placement, Poison, Program, RunOptions, RunResult, Session, Slot, Slots, SubmitMode,
+        profile_runner::ProfileRunner, trace::Trace,
+    },
+    measure::{ControlTimes, Timer},
+    plan::{Pattern, Pointer, Step, random::Rng},
+};
+use std::{
+    ops::Range,
+    rc::Rc,
+    time::{Duration, Instant},
+};
+
+/// How much slack is checked on each side. An access further out meets a guard in one placement or the other.
+const SLACK_CHECKED: u64 = Placement::FULL_ALIGNMENT as u64;
+
+pub struct CudaSession<'a> {
+    context: &'a Context,
+    placement: Placement,
+    slots: Slots,
+    stopwatch: Option<Stopwatch<'a>>,
+    /// For a benchmark. It may hold a graph of the arm's code, so it is dropped ahead of that.
+    transfers: Option<Rc<Transfers>>,
+    arms: Vec<LoadedProgram<'a>>,
+    buffers: Vec<PlacedBuffer<'a>>,
+}
+
+impl<'a> CudaSession<'a> {
+    pub fn new(context: &'a Context, programs: &'a [&'a Program], placement: Placement) -> Result<Self> {
+        let slots = Slots::share(programs);
+        let buffers = slots.specs.iter().map(|spec| context.pool.place(spec, placement)).collect::<Result<Vec<_>>>()?;
+        let load = |(arm, program): (usize, &&'a Program)| {
+            LoadedProgram::new(context, program, placement, &|pointer| {
+                let (slot, offset) = slots.resolve(arm, pointer);
+                buffers[slot.0].buffer.start + offset as u64
+            })
+        };
+        let arms = programs.iter().enumerate().map(load).collect::<Result<_>>()?;
+        Ok(Self { context, placement, slots, stopwatch: None, transfers: None, arms, buffers })
+    }
+
+    fn address(&self, slot: Slot, offset: usize) -> Address {
+        self.buffers[slot.0].buffer.start + offset as u64
+    }
+
+    fn fault(&self, step: &Step, (kind, mut detail): (FaultKind, String)) -> Fault {
+        if kind == FaultKind::OutOfBounds {
+            detail.push_str(match self.placement {
+                Placement::GuardStart => {
+                    "\nbuffers started at a guard page, so it lies before a start, or far past an end"
+                }
+                Placement::GuardEnd { .. } => "\nbuffers ended at a guard page, so it lies past an end",
+                Placement::Timed | Placement::Exact { .. } => "",
+            });
+        }
+        let kernel = match step {
+            Step::Launch(launch) => launch.kernel.clone(),
+            Step::Host { name } => name.clone(),
+            _ => "a copy or memset".to_owned(),
+        };
+        Fault { kind, kernel, detail, place: None }
+    }
+
+    /// Runs a host step until every stream is idle. Returns what stopped it.
+    fn run_host(&self, arm: usize, host: &HostCall, conditions: RunOptions) -> Result<Option<(FaultKind, String)>> {
+        let (context, limit) = (self.context, conditions.time_limit);
+        let prepared = host.prepare(limit);
+        let _watch = host_call::watch(host.title(), limit);
+        let called = prepared.and_then(|()| {
+            context.stream.launch(&context.utility.poison_shared(conditions.shared))?;
+            // The step may use streams that do not wait for ours.
+            context.settle()?;
+            host.call()
+        });
+        // A fault on the GPU comes first: an error that the step returned would only be its echo.
+        match (context.synchronise(), called) {
+            (Err(trouble), _) => Ok(Some(trouble)),
+            (_, Err(error)) if error.kind == ErrorKind::Host => Ok(Some((FaultKind::Host, error.cause))),
+            (_, called) => called
+                .and_then(|()| {
+                    host.upload_values(|buffer| {
+                        let (slot, offset) = self.slots.resolve(arm, Pointer { buffer, offset: 0 });
+                        self.address(slot, offset)
+                    })
+                })
+                .map(|()| None),
+        }
+    }
+
+    fn run_steps(&self, arm: usize, conditions: RunOptions) -> Result<RunResult> {
+        let (context, mut start) = (self.context, Instant::now());
+        let is_watched = matches!(self.placement, Placement::Exact { .. });
+        for (step, action) in &self.arms[arm].actions {
+            if let Action::Host(host) = action {
+                if let Some(trouble) = self.run_host(arm, host, conditions)? {
+                    return Ok(RunResult::Faulted(self.fault(step, trouble)));
+                }
+                // It had a limit of its own, and its setup a longer one.
+                start = Instant::now();
+                continue;
+            }
+            if matches!(step, Step::Launch(_)) && !is_watched {
+                context.stream.launch(&context.utility.poison_shared(conditions.shared))?;
+            }
+            let queued = action.queue(step, context.stream);
+            // Waiting after each step tells which one faulted.
+            if let Err(trouble) = context.wait(start, conditions.time_limit) {
+                return Ok(RunResult::Faulted(self.fault(step, trouble)));
+            }
+            queued?;
+        }
+        Ok(RunResult::Finished { settled: is_watched })
+    }
+
+    fn restorer(&self) -> Result<Restorer> {
+        Ok(Restorer::new(self.context.stream, &self.slots, &self.buffers, &self.arms)?)
+    }
+}
+
+impl Session for CudaSession<'_> {
+    fn slots(&self) -> &Slots {
+        &self.slots
+    }
+
+    fn poison(&mut self, slot: Slot, inside: Poison, slack: Poison) -> Result<()> {
+        let layout = &self.slots.spec(slot).layout;
+        // The gaps of a view are checked afterwards, so they need their poison.
+        let has_gaps = layout.span() != layout.elements() || layout.run_length() != layout.elements();
+        if self.placement == (Placement::Exact { poisoned: false }) && !has_gaps {
+            return Ok(());
+        }
+        let PlacedBuffer { buffer, extent, .. } = &self.buffers[slot.0];
+        for (range, poison) in [(extent, slack), (buffer, inside)].into_iter().take(if inside == slack { 1 } else { 2 })
+        {
+            self.context.stream.memset(range.start, poison as u8, (range.end - range.start) as usize)?;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, slot: Slot, offset: usize, bytes: &[u8]) -> Result<()> {
+        Ok(self.context.stream.upload(self.address(slot, offset), bytes)?)
+    }
+
+    fn generate(&mut self, slot: Slot, pattern: &Pattern, stream: Rng) -> Result<bool> {
+        let spec = self.slots.spec(slot);
+        let first = self.address(slot, spec.layout.offset * spec.element.size());
+        let Some(launch) = self.context.utility.fill(first, spec, pattern, stream) else { return Ok(false) };
+        self.context.stream.launch(&launch)?;
+        Ok(true)
+    }
+
+    fn run(&mut self, arm: usize, conditions: RunOptions) -> Result<RunResult> {
+        self.arms[arm].variables.resets().try_for_each(|reset| reset.queue(self.context.stream))?;
+        match &self.transfers {
+            Some(transfers) => {
+                transfers.run_once(self.context, conditions.time_limit, || self.run_steps(arm, conditions))
+            }
+            None => self.run_steps(arm, conditions),
+        }
+    }
+
+    fn set_up(&mut self, arm: usize, time_limit: Duration) -> Result<()> {
+        self.arms[arm].prepare(time_limit)
+    }
+
+    fn changed_variables(&mut self, arm: usize) -> Result<Vec<String>> {
+        self.arms[arm].variables.changed(self.context.stream)
+    }
+
+    fn read(&mut self, slot: Slot, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        Ok(self.context.stream.download(bytes, self.address(slot, offset))?)
+    }
+
+    fn trampled(&mut self, slot: Slot, slack: Poison) -> Result<Option<isize>> {
+        let PlacedBuffer { buffer, extent, .. } = &self.buffers[slot.0];
+        let after = buffer.end..extent.end.min(buffer.end + SLACK_CHECKED);
+        let before = extent.start.max(buffer.start - SLACK_CHECKED)..buffer.start;
+        for range in [after, before].into_iter().filter(|range| !range.is_empty()) {
+            let mut bytes = vec![0; (range.end - range.start) as usize];
+            self.context.stream.download(&mut bytes, range.start)?;
+            if let Some(at) = bytes.iter().position(|byte| *byte != slack as u8) {
+                return Ok(Some((range.start + at as u64).wrapping_sub(buffer.start) as isize));
+            }
+        }
+        Ok(None)
+    }
+
+    fn deliver(&mut self, delivery: SubmitMode, time_limit: Duration) -> Result<Option<String>> {
+        (self.stopwatch, self.transfers) = (None, None);
+        let buffers = self.slots.specs.iter().zip(&self.buffers).map(|(spec, placed)| (spec, placed.buffer.start));
+        let (transfers, refusal) = Transfers::new(self.context, delivery, &self.arms[0], buffers, time_limit)?;
+        self.transfers = Some(Rc::new(transfers));
+        Ok(refusal)
+    }
+
+    fn start_timing(&mut self, wanted: Timer, time_limit: Duration) -> Result<Timer> {
+        self.stopwatch = None;
+        if !wanted.suits_host_code() && self.arms.iter().any(|arm| arm.hosts().next().is_some()) {
+            return Err(Error::usage(format!("host code cannot be timed by {wanted}, which sees one stream")));
+        }
+        self.arms.iter().try_for_each(|arm| arm.prepare(time_limit))?;
+        let stopwatch = Stopwatch::new(self.context, self.restorer()?, self.transfers.clone(), wanted, time_limit)?;
+        Ok(self.stopwatch.insert(stopwatch).timer())
+    }
+
+    fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
+        self.stopwatch.as_mut().ok_or_else(|| Error::usage("timing has not been started"))?.time(&self.arms, order)
+    }
+
+    fn leave_out_neighbours(&mut self, order: &[usize], plausible: Range<f64>) -> Result<bool> {
+        self.stopwatch.as_mut().map_or(Ok(false), |it| it.leave_out_neighbours(&self.arms, order, plausible))
+    }
+
+    fn stop_timing(&mut self) {
+        self.stopwatch = None;
+    }
+
+    fn trace(&mut self, arm: usize, runs: usize, time_limit: Duration) -> Result<Vec<Trace>> {
+        self.stopwatch = None;
+        let buffer_bytes = self.slots.of_arm(arm).iter().map(|it| self.slots.spec(*it).storage_bytes() as u64).sum();
+        let (context, restorer, loaded) = (self.context, self.restorer()?, &self.arms[arm]);
+        Tracer { context, restorer, arm, loaded, buffer_bytes, time_limit }.trace(runs)
+    }
+
+    fn stepper(&mut self, time_limit: Duration) -> Result<Box<dyn ProfileRunner + '_>> {
+        self.stopwatch = None;
+        let transfers = self.transfers.as_ref().ok_or_else(|| Error::usage("the arm has not been delivered"))?;
+        Ok(Box::new(CudaProfileRunner::new(
+            self.context,
+            &self.arms[0],
+            transfers,
+            (&self.slots, &self.buffers),
+            time_limit,
+        )?))
+    }
+
+    fn controls(&mut self) -> Result<ControlTimes> {
+        self.stopwatch = None;
+        controls::measure(self.context)
+    }
+}

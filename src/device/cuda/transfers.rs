@@ -1,0 +1,156 @@
+//! Getting a benchmark's arm to the GPU: step by step, with its data, or as a graph.
+
+use super::{
+    context::Context,
+    driver::{self, Address, Graph, Pinned, Stream},
+    loaded::{Action, LoadedProgram},
+};
+use crate::{
+    base::{Error, ErrorKind, Result, process, units::Bytes},
+    device::{Fault, InputSource, Poison, RunResult, SubmitMode, profile_runner::Part},
+    plan::{BufferSpec, Role},
+};
+use std::time::{Duration, Instant};
+
+pub struct Transfers {
+    pub steps: usize,
+    graph: Option<Graph>,
+    inputs: Vec<HostCopy>,
+    results: Vec<HostCopy>,
+}
+
+/// A buffer's place on the GPU, and its copy on the host. An inout has two, so that each run starts alike.
+struct HostCopy(Address, Pinned);
+
+impl Transfers {
+    /// Also says why not, if a graph was asked for and cannot be had.
+    pub fn new<'a>(
+        context: &Context,
+        delivery: SubmitMode,
+        arm: &LoadedProgram,
+        buffers: impl Iterator<Item = (&'a BufferSpec, Address)>,
+        time_limit: Duration,
+    ) -> Result<(Self, Option<String>)> {
+        let mut transfers = Self { steps: delivery.steps, graph: None, inputs: Vec::new(), results: Vec::new() };
+        match delivery.feed {
+            InputSource::Resident => {}
+            InputSource::Host => {
+                for (spec, address) in buffers.filter(|(spec, _)| spec.storage_bytes() > 0) {
+                    let mirror = || pin(spec).map(|pinned| HostCopy(address, pinned));
+                    transfers.inputs.extend(matches!(spec.role, Role::Input | Role::InOut).then(mirror).transpose()?);
+                    transfers.results.extend(spec.role.is_result().then(mirror).transpose()?);
+                }
+                fetch(&transfers.inputs, context.stream)?;
+                context.settle()?;
+            }
+            InputSource::Graph => {
+                arm.prepare(time_limit)?;
+                context.settle()?;
+                match capture(context.stream, arm, time_limit) {
+                    Ok(graph) => transfers.graph = Some(graph),
+                    Err(error) => {
+                        // A library may not get over a capture that it broke.
+                        arm.hosts().for_each(|host| host.forget());
+                        return Ok((transfers, Some(error.cause)));
+                    }
+                }
+            }
+        }
+        Ok((transfers, None))
+    }
+
+    /// Queues one sample.
+    pub fn queue(&self, arm: &LoadedProgram, stream: Stream) -> Result<()> {
+        for _ in 0..self.steps {
+            send(&self.inputs, stream)?;
+            match &self.graph {
+                Some(graph) => graph.launch(stream)?,
+                None => arm.actions.iter().try_for_each(|(step, action)| action.queue(step, stream))?,
+            }
+            fetch(&self.results, stream)?;
+        }
+        Ok(())
+    }
+
+    /// Queues one stage of a run, for a profile.
+    pub fn queue_part(&self, part: &Part, arm: &LoadedProgram, stream: Stream) -> Result<()> {
+        match part {
+            Part::Upload => Ok(send(&self.inputs, stream)?),
+            Part::Steps(own) => arm.actions[own.clone()].iter().try_for_each(|(step, it)| it.queue(step, stream)),
+            Part::Graph => Ok(self.graph.iter().try_for_each(|graph| graph.launch(stream))?),
+            Part::Download => Ok(fetch(&self.results, stream)?),
+        }
+    }
+
+    /// How the arm is fed in fact.
+    pub fn feed(&self) -> InputSource {
+        match self.graph {
+            Some(_) => InputSource::Graph,
+            None if self.inputs.is_empty() && self.results.is_empty() => InputSource::Resident,
+            None => InputSource::Host,
+        }
+    }
+
+    /// One run to be verified. `steps` runs them one by one. What the GPU then holds has been through every
+    /// transfer that a sample makes.
+    pub fn run_once(
+        &self,
+        context: &Context,
+        limit: Duration,
+        steps: impl FnOnce() -> Result<RunResult>,
+    ) -> Result<RunResult> {
+        let stream = context.stream;
+        if let Some(graph) = &self.graph {
+            graph.launch(stream)?;
+            return Ok(match context.wait(Instant::now(), limit) {
+                Ok(()) => RunResult::Finished { settled: false },
+                Err((kind, detail)) => {
+                    RunResult::Faulted(Fault { kind, kernel: "the graph".into(), detail, place: None })
+                }
+            });
+        }
+        renew(&self.inputs, stream)?;
+        let ending = steps()?;
+        if matches!(ending, RunResult::Finished { .. }) {
+            fetch(&self.results, stream)?;
+            renew(&self.results, stream)?;
+        }
+        Ok(ending)
+    }
+}
+
+fn capture(stream: Stream, arm: &LoadedProgram, time_limit: Duration) -> Result<Graph> {
+    let _watch = arm.watch(time_limit);
+    let graph = Graph::capture(stream, || {
+        arm.actions.iter().try_for_each(|(step, action)| match action {
+            Action::Host(host) => host.rehearse(),
+            Action::Device(_) => action.queue(step, stream),
+        })
+    });
+    arm.take_counters();
+    graph
+}
+
+fn pin(spec: &BufferSpec) -> Result<Pinned> {
+    let (what, bytes) = (format!("the host's copy of `{}`", spec.name), spec.storage_bytes());
+    process::require_memory(&what, bytes)?;
+    Pinned::new(bytes).map_err(|status| {
+        Error::new(ErrorKind::OutOfMemory, format!("{what} needs {} of pinned memory: {status}", Bytes(bytes as u64)))
+    })
+}
+
+fn send(mirrors: &[HostCopy], stream: Stream) -> driver::Result<()> {
+    mirrors.iter().try_for_each(|HostCopy(address, pinned)| pinned.send(*address, stream))
+}
+
+fn fetch(mirrors: &[HostCopy], stream: Stream) -> driver::Result<()> {
+    mirrors.iter().try_for_each(|HostCopy(address, pinned)| pinned.fetch(*address, stream))
+}
+
+/// Sends over poison, so that nothing the GPU held before can stand in for a transfer.
+fn renew(mirrors: &[HostCopy], stream: Stream) -> driver::Result<()> {
+    mirrors
+        .iter()
+        .try_for_each(|HostCopy(address, pinned)| stream.memset(*address, Poison::Nan as u8, pinned.len()))?;
+    send(mirrors, stream)
+}

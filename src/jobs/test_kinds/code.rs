@@ -1,0 +1,172 @@
+//! `code`: every kernel of an op compiles for every architecture, within its static budget, and can be launched.
+
+use super::{check, fuzz::draw::ShapeGenerator};
+use crate::{
+    base::{Error, Result, Target},
+    case::WorkerState,
+    compile::{Resources, check_arguments, check_limits},
+    op::Op,
+    plan::{Fact, Facts, LaunchStep, Plan, Seed, Shape},
+    store::KernelResources,
+};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, path::PathBuf};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CodeResults {
+    /// Each kernel's resources, by target and name.
+    pub kernels: BTreeMap<Target, BTreeMap<String, Resources>>,
+    pub breaches: Vec<BudgetViolation>,
+    pub pending: Vec<PathBuf>,
+    /// Footprints that were accepted with no reason.
+    pub unexplained: Vec<PathBuf>,
+    /// Why a GPU would refuse the first case that it would. No later case is looked at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Error>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BudgetViolation {
+    /// A kernel on a target, or a shape.
+    pub subject: String,
+    pub measure: Measure,
+    pub used: usize,
+    pub allowed: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Measure {
+    Registers,
+    SpillBytes,
+    /// Against the reviewed footprint, where the op sets no limit.
+    NewSpillBytes,
+    SharedBytes,
+    Launches,
+}
+
+impl CodeResults {
+    /// Keeps the worst breach of each subject's measure.
+    fn hold(&mut self, subject: &str, measure: Measure, used: usize, allowed: Option<usize>) {
+        let Some(allowed) = allowed.filter(|allowed| used > *allowed) else { return };
+        match self.breaches.iter_mut().find(|other| other.measure == measure && other.subject == subject) {
+            Some(other) => other.used = other.used.max(used),
+            None => self.breaches.push(BudgetViolation { subject: subject.to_owned(), measure, used, allowed }),
+        }
+    }
+}
+
+pub fn work(worker: &WorkerState, op: &Op) -> Result<CodeResults> {
+    let own_targets = op.targets()?;
+    let targets = if own_targets.is_empty() { &worker.settings.compiler.architectures } else { &own_targets };
+    let (mut compiled, mut all_steps) = (CodeResults::default(), Plan::default());
+    let device_shared = Facts::of_profile(&worker.settings.run.profile)?.0[&Fact::SharedBytesPerBlock];
+    for shape in shapes(worker, op)? {
+        let refused = |error: Error| {
+            Ok(CodeResults { refusal: Some(error.within(format_args!("at {shape}"))), ..CodeResults::default() })
+        };
+        let plan = worker.outline(op, &shape).map_err(|error| error.within(format_args!("at {shape}")))?;
+        if let Err(error) = plan.validate() {
+            return refused(error);
+        }
+        compiled.hold("a case", Measure::Launches, plan.launches().count(), op.code.launches);
+        for launch in plan.launches() {
+            let is_hip = launch.source.file.to_lowercase().ends_with(".hip");
+            // The settings list architectures for all ops, and only HIP can be built for AMD's.
+            let applies = |target: &&Target| is_hip || target.capability().is_some() || !own_targets.is_empty();
+            let mut verdicts = Vec::new();
+            for target in
+                launch.source.target.as_ref().map_or(targets.iter().filter(applies).collect(), |only| vec![only])
+            {
+                let kernel = worker.toolchain.kernel(&launch.source, &launch.kernel, target)?;
+                check_arguments(launch, &plan, &kernel.parameters)?;
+                verdicts.push(check_limits(launch, &kernel, device_shared));
+                let (name, used) = (name(launch), &kernel.resources);
+                let subject = format!("{name} on {target}");
+                compiled.hold(&subject, Measure::Registers, used.registers, op.code.registers);
+                compiled.hold(&subject, Measure::SpillBytes, used.spill_store_bytes, op.code.spill_bytes);
+                compiled.hold(
+                    &subject,
+                    Measure::SharedBytes,
+                    used.shared_bytes.saturating_add(launch.shared),
+                    op.code.shared_bytes,
+                );
+                if compiled
+                    .kernels
+                    .entry(target.clone())
+                    .or_default()
+                    .insert(name, kernel.resources.to_owned())
+                    .is_none()
+                {
+                    all_steps.steps.push(crate::plan::Step::Launch(Box::new(launch.clone())));
+                }
+            }
+            // The plan is one device's, so it need only launch on one of the architectures.
+            match verdicts.into_iter().reduce(Result::or) {
+                Some(Ok(())) => {}
+                Some(Err(error)) => return refused(error),
+                // No architecture applies, and the file must still be there.
+                None => _ = worker.toolchain.source_digest(&launch.source)?,
+            }
+        }
+    }
+    if op.code.spill_bytes.is_none() {
+        for (target, kernels) in compiled.kernels.clone() {
+            hold_spills(worker, op, KernelResources { op: op.id.clone(), target, kernels }, &all_steps, &mut compiled)?;
+        }
+    }
+    Ok(compiled)
+}
+
+/// Fails on spills beyond those that were reviewed, and offers the new ones for review.
+fn hold_spills(
+    worker: &WorkerState,
+    op: &Op,
+    now: KernelResources,
+    sources: &Plan,
+    compiled: &mut CodeResults,
+) -> Result<()> {
+    let (accepted, before) = (worker.store.footprint(&now.op, &now.target)?, compiled.breaches.len());
+    for (name, resources) in &now.kernels {
+        let reviewed =
+            accepted.as_ref().and_then(|old| old.value.kernels.get(name)).map_or(0, |old| old.spill_store_bytes);
+        compiled.hold(
+            &format!("{name} on {}", now.target),
+            Measure::NewSpillBytes,
+            resources.spill_store_bytes,
+            Some(reviewed),
+        );
+    }
+    compiled.unexplained.extend(accepted.filter(|old| old.reason.is_none()).map(|old| old.path));
+    if compiled.breaches.len() == before {
+        return worker.store.withdraw_footprint(&now.op, &now.target);
+    }
+    compiled.pending.push(worker.store.propose_footprint(&now, &worker.provenance(op, sources, "compiler"))?);
+    Ok(())
+}
+
+/// Every shape that the op's other tests run by default. With no other test, some that it is benchmarked or tuned at.
+pub fn shapes(worker: &WorkerState, op: &Op) -> Result<Vec<Shape>> {
+    let mut shapes = check::admitted(op, &op.check.iter().collect::<Vec<_>>())?;
+    for listed in op.golden.iter().chain(op.perf.iter().map(|(shapes, _)| shapes)) {
+        shapes.extend(listed.expand()?);
+    }
+    for space in &op.fuzz {
+        let mut generator = ShapeGenerator::new(op, space, Seed::DEFAULT)?;
+        for _ in 0..(worker.settings.fuzz.draws as usize).div_ceil(op.fuzz.len()) {
+            shapes.push(generator.next()?);
+        }
+    }
+    if shapes.is_empty() { op.sample_of_grid() } else { Ok(shapes) }
+}
+
+/// Tells apart the builds of one kernel.
+fn name(launch: &LaunchStep) -> String {
+    let defines = launch.source.defines.iter().map(|(name, value)| format!("-D{name}={value}"));
+    [launch.kernel.clone()]
+        .into_iter()
+        .chain(defines)
+        .chain(launch.source.flags.iter().cloned())
+        .collect::<Vec<_>>()
+        .join(" ")
+}

@@ -1,0 +1,136 @@
+//! Drawing shapes where kernels break: at the ends of a range, and beside tile edges, powers of two and primes.
+
+use crate::{
+    base::{Digest, Error, Result},
+    op::Op,
+    plan::{
+        Seed, Shape, Shapes,
+        shape::AxisValue,
+        shapes::{Axis, Span},
+    },
+};
+use proptest::{
+    prelude::*,
+    sample::select,
+    strategy::{Union, ValueTree},
+    test_runner::{Config, RngSeed, TestRunner},
+};
+
+const TILES: [usize; 7] = [4, 8, 16, 32, 64, 128, 256];
+const MAX_REJECTIONS: usize = 100_000;
+
+pub struct ShapeGenerator<'a> {
+    op: &'a Op,
+    axes: &'a [Axis],
+    /// The largest shape and the least, which are drawn first.
+    corners: Vec<Shape>,
+    strategy: Vec<BoxedStrategy<AxisValue>>,
+    runner: TestRunner,
+}
+
+impl<'a> ShapeGenerator<'a> {
+    pub fn new(op: &'a Op, shapes: &'a Shapes, seed: Seed) -> Result<Self> {
+        let axes = shapes.axes()?;
+        let seed = Digest::of_parts([op.id.to_string(), seed.to_string()]).to_u64();
+        let config = Config { rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
+        let ends = |axis: &Axis| -> Vec<_> {
+            axis.spans.iter().flat_map(|span| [span.value(0), span.value(span.count() - 1)]).collect()
+        };
+        let corner =
+            |pick: fn(Vec<AxisValue>) -> Option<AxisValue>| named(axes, axes.iter().map(ends).filter_map(pick));
+        Ok(Self {
+            op,
+            axes,
+            corners: vec![corner(|ends| ends.into_iter().max()), corner(|ends| ends.into_iter().min())],
+            strategy: axes.iter().map(|axis| Union::new(axis.spans.iter().map(values)).boxed()).collect(),
+            runner: TestRunner::new(config),
+        })
+    }
+
+    pub fn axes(&self) -> &'a [Axis] {
+        self.axes
+    }
+
+    /// The next shape that meets the op's constraints.
+    #[allow(clippy::should_implement_trait)]
+    pub fn next(&mut self) -> Result<Shape> {
+        for _ in 0..MAX_REJECTIONS {
+            let shape = match self.corners.pop() {
+                Some(corner) => corner,
+                None => named(
+                    self.axes,
+                    self.strategy.new_tree(&mut self.runner).map_err(|why| Error::usage(why.to_string()))?.current(),
+                ),
+            };
+            if self.op.admits(&shape)? {
+                return Ok(shape);
+            }
+        }
+        Err(Error::usage(format!("{MAX_REJECTIONS} draws in a row broke the op's constraints")).next(
+            "narrow the ranges, write multiples as steps (n=8:4096:8), or derive one size from another in the op",
+        ))
+    }
+}
+
+fn named(axes: &[Axis], values: impl IntoIterator<Item = AxisValue>) -> Shape {
+    Shape { axes: axes.iter().map(|axis| axis.name.clone()).zip(values).collect() }
+}
+
+fn values(span: &Span) -> BoxedStrategy<AxisValue> {
+    let Span::Steps { first, last, step } = *span else { return Just(span.value(0)).boxed() };
+    let beside = move |size: usize, side: isize| size.saturating_add_signed(side.saturating_mul(step as isize));
+    // Each number of digits is as likely, so small sizes are not drowned by large ones.
+    let magnitudes = move || (first.max(1).ilog2()..=last.max(1).ilog2()).prop_map(|power| 1usize << power);
+    let spread =
+        move || magnitudes().prop_flat_map(move |least| least.max(first).min(last)..=(least - 1 + least).min(last));
+    let sizes = prop_oneof![
+        1 => select(vec![first, last]),
+        2 => (magnitudes(), -1..=1isize).prop_map(move |(power, side)| beside(power, side)),
+        3 => (spread(), select(&TILES[..]), -1..=1isize).prop_map(move |(size, tile, side)| {
+            beside(if size < tile { size } else { size - size % tile }, side)
+        }),
+        1 => spread().prop_map(prime_at_most),
+        2 => spread(),
+        1 => first..=last,
+    ];
+    sizes.prop_map(move |size| AxisValue::Size(first + (size.clamp(first, last) - first) / step * step)).boxed()
+}
+
+/// Past 2³², one with no factor under 2¹⁶ does as well.
+fn prime_at_most(size: usize) -> usize {
+    let is_prime = |n: &usize| (2..=n.isqrt().min(1 << 16)).all(|factor| !n.is_multiple_of(factor));
+    (2..=size).rev().find(is_prime).unwrap_or(size)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sizes(op: &Op, shapes: &str, seed: u64) -> Vec<usize> {
+        let shapes = Shapes::from(shapes);
+        let mut generator = ShapeGenerator::new(op, &shapes, Seed(seed)).unwrap();
+        (0..1000).map(|_| generator.next().unwrap().join("")[2..].parse().unwrap()).collect()
+    }
+
+    #[test]
+    fn draws_are_seeded_and_favour_edges() {
+        let op = Op::new("op", |_| ());
+        let drawn = sizes(&op, "n=3..=5000", 1);
+        assert_eq!(drawn, sizes(&op, "n=3..=5000", 1));
+        assert_ne!(drawn, sizes(&op, "n=3..=5000", 2));
+        assert_eq!(drawn[..2], [3, 5000]);
+        assert!(drawn.iter().all(|n| (3..=5000).contains(n)));
+        assert!([1023, 1024, 1025].iter().all(|edge| drawn.contains(edge)));
+        // An even spread would put 9 % there.
+        assert!(drawn.iter().filter(|n| **n > 30 && (*n + 1) % 32 <= 2).count() > 200);
+    }
+
+    #[test]
+    fn draws_honour_steps_and_constraints() {
+        let op = Op::new("op", |_| ()).constraint(|shape| shape.size("n") % 3 == 1);
+        assert!(sizes(&op, "n=0:4096:8", 1).iter().all(|n| n % 24 == 16));
+        assert!(sizes(&op, "n=0..=18446744073709551615", 1).iter().all(|n| n % 3 == 1));
+        let none = Shapes::from("n=3:30:3");
+        assert!(ShapeGenerator::new(&op, &none, Seed(1)).unwrap().next().unwrap_err().cause.contains("constraints"));
+    }
+}

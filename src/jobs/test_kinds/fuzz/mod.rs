@@ -1,0 +1,135 @@
+//! `fuzz`: saved failures first, then drawn shapes. A failure is shrunk and saved.
+
+pub mod draw;
+mod shrink;
+
+use super::check::{CaseChecker, CaseResult, CheckResults};
+use crate::{
+    base::{Result, paths::Package, settings::Settings},
+    jobs::options::Options,
+    op::Op,
+    plan::{Seed, Shape, Shapes},
+    store::Store,
+    worker::client::WorkerHandle,
+};
+use draw::ShapeGenerator;
+use std::{collections::HashSet, path::PathBuf, time::Instant};
+
+/// Favoured sizes come up again and again. A space that still gives nothing new after this many is used up.
+const REDRAWS: usize = 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct FuzzResults {
+    /// The cases that passed, and last the one that failed, if any did.
+    pub results: CheckResults,
+    pub replayed: usize,
+    /// The drawn shape that first failed, where shrinking found a smaller one.
+    pub shrunk_from: Option<Shape>,
+    /// The file that holds the failure, or why it could not be saved.
+    pub saved_in: Option<Result<PathBuf>>,
+    /// How the op has changed since the failure that was replayed was saved.
+    pub misfit: Option<OutdatedShape>,
+}
+
+/// Why the op would no longer draw a saved shape. It is replayed all the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OutdatedShape {
+    OtherAxes,
+    Excluded,
+}
+
+pub fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut WorkerHandle) -> Result<FuzzResults> {
+    let (package, start) = (Package::current(), Instant::now());
+    let (store, draws) = (Store::new(&package), u64::from(Settings::load(&package)?.fuzz.draws));
+    let (mut checker, mut fuzzed) = (CaseChecker::new(op, worker).keeping(options), FuzzResults::default());
+    let mut tried = HashSet::new();
+    let spaces = options.shapes.as_ref().map_or(listed.to_vec(), |shapes| vec![shapes]);
+
+    if options.shapes.is_none() {
+        for (shape, seed) in saved(op, listed, &store)? {
+            fuzzed.replayed += 1;
+            fuzzed.results.cases.push(checker.check(&shape, seed));
+            if fuzzed.results.cases.last().is_some_and(|case_result| !case_result.passes()) {
+                fuzzed.saved_in = Some(Ok(store.failures_path(&op.id)));
+                fuzzed.misfit = misfit(op, &shape);
+                return Ok(FuzzResults { results: fuzzed.results.conclude(op, options)?, ..fuzzed });
+            }
+        }
+    }
+
+    let mut drawers =
+        spaces.iter().map(|shapes| ShapeGenerator::new(op, shapes, options.seed)).collect::<Result<Vec<_>>>()?;
+    let draws = draws.max(2 * drawers.len() as u64);
+    for number in
+        (0..).take_while(|number| *number < draws || options.fuzz_time.is_some_and(|time| start.elapsed() < time))
+    {
+        let generator = &mut drawers[number as usize % spaces.len()];
+        // The first case has the seed as it was given, so that a rerun of one shape and seed repeats it.
+        let seed = if number == 0 { options.seed } else { options.seed.derive(number) };
+        let mut shape = generator.next()?;
+        for _ in 0..REDRAWS {
+            if tried.contains(&shape) {
+                shape = generator.next()?;
+            }
+        }
+        tried.insert(shape.clone());
+        let case_result = checker.check(&shape, seed);
+        if case_result.passes() {
+            fuzzed.results.cases.push(case_result);
+            continue;
+        }
+        if options.is_mutant {
+            fuzzed.results.cases.push(case_result);
+            break;
+        }
+        let least = if case_result.blames_kernel() {
+            shrink_failure(op, generator, case_result, &mut checker)
+        } else {
+            case_result
+        };
+        let is_unkept = options.save.is_some() && least.shape != shape;
+        let least =
+            if is_unkept { checker.keeping(options).check(&least.shape, seed).or_failure(least) } else { least };
+        fuzzed.shrunk_from = Some(shape).filter(|drawn| *drawn != least.shape);
+        if least.blames_kernel() && options.shapes.is_none() {
+            fuzzed.saved_in = Some(store.save_failure(&op.id, &least.shape, seed));
+        }
+        fuzzed.results.cases.push(least);
+        break;
+    }
+    Ok(FuzzResults { results: fuzzed.results.conclude(op, options)?, ..fuzzed })
+}
+
+fn shrink_failure(op: &Op, generator: &ShapeGenerator, mut least: CaseResult, checker: &mut CaseChecker) -> CaseResult {
+    shrink::shrink(generator.axes(), least.shape.clone(), &|shape| op.admits(shape).unwrap_or(false), &mut |shape| {
+        let case_result = checker.check(shape, least.seed);
+        let fails = case_result.blames_kernel() && case_result.result.is_ok() == least.result.is_ok();
+        if fails {
+            least = case_result;
+        }
+        fails
+    });
+    least
+}
+
+/// The saved failures that are this test's to replay: those that need a GPU only if this test does.
+fn saved(op: &Op, listed: &[&Shapes], store: &Store) -> Result<Vec<(Shape, Seed)>> {
+    let is_gpu_test = listed.iter().any(|shapes| shapes.needs_gpu);
+    let mut saved = store.saved_failures(&op.id)?;
+    saved.retain(|(shape, _)| {
+        let holders: Vec<_> = op.fuzz.iter().filter(|shapes| shapes.contains(shape)).collect();
+        let needs_gpu = match holders.is_empty() {
+            true => op.fuzz.iter().all(|shapes| shapes.needs_gpu),
+            false => holders.iter().all(|shapes| shapes.needs_gpu),
+        };
+        needs_gpu == is_gpu_test
+    });
+    Ok(saved)
+}
+
+fn misfit(op: &Op, shape: &Shape) -> Option<OutdatedShape> {
+    match op.fuzz.iter().any(|shapes| shapes.has_axes_of(shape)) {
+        false => Some(OutdatedShape::OtherAxes),
+        true => (op.admits(shape) != Ok(true)).then_some(OutdatedShape::Excluded),
+    }
+}

@@ -1,0 +1,116 @@
+//! `golden`: the kernel and its reference against what was reviewed.
+
+use super::check::{self, CaseChecker};
+use crate::{
+    base::Result,
+    case::{
+        WorkerState,
+        check::{CaseReport, check_case},
+        checked_elements::{CheckScope, CheckedElements},
+        output_checker::OutputChecker,
+        update::starts,
+    },
+    device::Fault,
+    jobs::options::Options,
+    op::{Op, recorded::RecordedCase},
+    plan::{BufferId, Seed, Shape},
+    results::finding::{Finding, VacuousCheck},
+    store::{Drift, Golden, Observed},
+    verify::{self, TrivialOutput},
+    worker::{
+        client::WorkerHandle,
+        protocol::{RetryHints, Task},
+    },
+};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GoldenResults {
+    pub checked: CaseReport,
+    pub standing: GoldenStatus,
+    pub pending: Option<PathBuf>,
+    /// The golden, if it was accepted with no reason.
+    pub unexplained: Option<PathBuf>,
+    #[serde(skip)]
+    pub replay: Option<Fault>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GoldenStatus {
+    /// The output is wrong, so it is not offered.
+    Wrong,
+    Missing,
+    Held(Drift),
+}
+
+pub fn run(op: &Op, shape: &Shape, options: &Options, worker: &mut WorkerHandle) -> Result<GoldenResults> {
+    let task = |retry| Task::Golden { shape: shape.clone(), retry };
+    let mut compared = CaseChecker::new(op, worker)
+        .keeping(options)
+        .ask(task, |compared: &mut GoldenResults| &mut compared.checked)?;
+    if !compared.checked.findings.is_empty() {
+        compared.standing = GoldenStatus::Wrong;
+        compared.replay = check::replay(op, shape, Seed::DEFAULT, options);
+    }
+    Ok(compared)
+}
+
+pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, retry: &RetryHints) -> Result<GoldenResults> {
+    let case = worker.record(op, shape, Seed::DEFAULT)?;
+    crate::jobs::require_read(&case.unread_axes)?;
+    let accepted = worker.store.golden(&case.id)?;
+    let coverage = CheckedElements::new(&case, CheckScope::Golden);
+    // Whatever happens next, an earlier run's offer no longer speaks for this code.
+    let examined = check_case(worker, op, &case, &coverage, retry);
+    if worker.may_offer() {
+        worker.store.withdraw_golden(&case.id)?;
+    }
+    let (mut checked, evidence) = examined?;
+    // An op's other tests may have a shape that shows its update.
+    let is_only_test = op.check.is_empty() && op.fuzz.is_empty();
+    let counts =
+        |vacuity: &&VacuousCheck| vacuity.is_certain() || (is_only_test && vacuity.trivial == TrivialOutput::NoUpdate);
+    checked.findings.extend(checked.vacuities.iter().filter(counts).cloned().map(Finding::Vacuous));
+    let mut compared =
+        GoldenResults { checked, standing: GoldenStatus::Wrong, pending: None, unexplained: None, replay: None };
+    let Some((results, checker)) = evidence.filter(|_| compared.checked.findings.is_empty()) else {
+        return Ok(compared);
+    };
+
+    let outputs: Vec<_> =
+        results.iter().map(|(id, got)| (id, checker.without_ties(*id, got), starts(&case, &coverage, *id))).collect();
+    let observed = outputs.iter().map(|&(id, ref got, ref starts)| Observed {
+        name: &case.plan.buffer(*id).name,
+        got,
+        want: checker.expectation.get(id),
+        tolerance: case.tolerance(*id),
+        scale: scale(&case, &checker, *id),
+        starts,
+        // One of many right answers, and another on the next run.
+        diagnostic: case.oracles.diagnostic.contains(id) || (!op.deterministic && checker.by_predicate.contains(id)),
+    });
+    let (observed, inputs) = (observed.collect::<Vec<_>>(), case.inputs_digest());
+    compared.standing =
+        accepted.as_ref().map_or(GoldenStatus::Missing, |old| GoldenStatus::Held(old.value.drift(inputs, &observed)));
+    compared.unexplained = accepted.filter(|old| old.reason.is_none()).map(|old| old.path);
+    if worker.may_offer() && !matches!(&compared.standing, GoldenStatus::Held(drift) if !drift.is_gated()) {
+        let provenance = worker.provenance(op, &case.plan, &worker.device()?.info().name);
+        compared.pending = Some(worker.store.propose_golden(&Golden::new(&case.id, inputs, &observed), &provenance)?);
+    }
+    Ok(compared)
+}
+
+/// The scale at which the golden allows an output as much as its check did.
+fn scale(case: &RecordedCase, checker: &OutputChecker, id: BufferId) -> Option<f64> {
+    let (rounding, want) = (checker.rounding.get(&id)?, checker.expectation.get(&id)?);
+    let per_scale = verify::allowance(case.plan.buffer(id).element, case.tolerance(id), 1.0).at(0.0);
+    let own = verify::scale(want);
+    // What rounding does to a mask says nothing about the other values.
+    let is_masked = |index| own.mask.is_some_and(|mask| mask.holds(want.value(index)));
+    let extras =
+        rounding.per_value.as_ref()?.iter().enumerate().filter(|(at, extra)| extra.is_finite() && !is_masked(*at));
+    let most = extras.map(|(_, extra)| *extra).fold(0.0, f64::max);
+    Some(rounding.scale.unwrap_or(0.0).max(own.typical) + most / per_scale)
+}

@@ -1,0 +1,7 @@
+//! The kinds of test that an op stands for, a module each.
+
+pub mod check;
+pub mod code;
+pub mod fuzz;
+pub mod golden;
+pub mod perf;

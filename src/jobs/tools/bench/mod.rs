@@ -1,0 +1,116 @@
+//! `bench`: one arm of one cell, verified, route-checked and timed.
+
+mod contamination;
+mod cpu;
+mod gpu;
+pub mod plan_only;
+mod reason;
+mod sampling;
+mod vendors;
+
+use crate::{
+    base::{Error, Result, panic, units::Bytes},
+    case::{WorkerState, cache::CachedCase},
+    device::{DeviceCapacity, DeviceKind, emulator::cannot_time},
+    op::{Op, fill::Fill},
+    plan::{CaseId, OpId, Seed, Shape, sweep::ArmId},
+    results::arm_result::{ArmResult, Effort},
+    timing::session,
+    worker::{client::WorkerHandle, protocol::Task},
+};
+
+/// Of each side of the measured copy: far past any GPU's L2, and long enough to hide its start.
+const COPY: Bytes = Bytes(1 << 30);
+
+/// Which of an arm's measurements this is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pass {
+    /// It is verified and timed.
+    First,
+    /// It is timed again in another process, to learn how much its time differs between processes. No reference runs.
+    Rerun,
+}
+
+/// Asks a worker for one arm. Whatever goes wrong, its death included, is a reading too.
+///
+/// Ask for a cell's arms one after another: the worker keeps the last cell's inputs and expected results.
+pub fn run(worker: &mut WorkerHandle, op: &OpId, shape: &Shape, arm: &ArmId, effort: Effort) -> ArmResult {
+    run_pass(worker, op, shape, arm, effort, Pass::First)
+}
+
+/// [`run`], for either pass.
+pub fn run_pass(
+    worker: &mut WorkerHandle,
+    op: &OpId,
+    shape: &Shape,
+    arm: &ArmId,
+    effort: Effort,
+    pass: Pass,
+) -> ArmResult {
+    let task = Task::Bench { shape: shape.clone(), arm: arm.clone(), effort, is_rerun: pass == Pass::Rerun };
+    worker.ask(op, task).unwrap_or_else(ArmResult::from)
+}
+
+/// The GB/s, read and written together, of a copy within the worker's GPU. `op` is any of its ops.
+pub fn copy_gbps(worker: &mut WorkerHandle, op: &OpId) -> Result<f64> {
+    let reading: ArmResult = worker.ask(op, Task::DeviceCopy)?;
+    let rate = reading.timed().and_then(|copy| copy.throughput().gb_per_s);
+    rate.ok_or_else(|| Error::unavailable(reading.failure().unwrap_or_default()).within("the device copy"))
+}
+
+/// The memory and the peaks of the worker's GPU. `op` is any of its ops.
+pub fn capacity(worker: &mut WorkerHandle, op: &OpId) -> Result<DeviceCapacity> {
+    worker.ask(op, Task::Capacity)
+}
+
+pub fn work(
+    worker: &WorkerState,
+    op: &Op,
+    shape: &Shape,
+    arm: &ArmId,
+    effort: Effort,
+    pass: Pass,
+) -> Result<ArmResult> {
+    effort.validate()?;
+    if arm.needs_gpu() && worker.device()?.info().kind != DeviceKind::Gpu {
+        return Err(cannot_time());
+    }
+    let cell = worker.kept.cell(&CaseId { op: op.id.clone(), shape: shape.clone() }, || record(worker, op, shape))?;
+    if !cell.case.arms()?.contains(arm) {
+        return Err(Error::usage(format!("the case has no arm {arm}")));
+    }
+    if !arm.needs_gpu() {
+        return cpu::measure(worker, op, &cell, effort, pass);
+    }
+    Ok(match gpu::measure(worker, op, &cell, arm, effort, pass)? {
+        // A vendor arm is spared, since bindings such as cudarc panic where their library is missing.
+        ArmResult::NotRun(why) if panic::is_cause(&why) && !matches!(arm, ArmId::Vendor(_)) => ArmResult::Invalid(why),
+        reading => reading,
+    })
+}
+
+/// A copy, verified and timed like any other case.
+pub fn device_copy(worker: &WorkerState) -> Result<ArmResult> {
+    let bytes = COPY.0.min(1 << (worker.device()?.capacity()?.free_bytes.0 / 4).max(4).ilog2()) as usize;
+    let op = Op::new("device-copy", move |case| {
+        let from = case.input::<f32>("from", [bytes / 4], Fill::uniform(1.0, 2.0));
+        let to = case.output::<f32>("to", [bytes / 4]);
+        case.copy(from, to);
+        case.reference_at(to, move |host, index| host.value(from, index));
+        case.bytes(2 * bytes);
+    });
+    gpu::measure(
+        worker,
+        &op,
+        &record(worker, &op, &Shape::default())?,
+        &ArmId::Resident,
+        Effort::default(),
+        Pass::First,
+    )
+}
+
+fn record(worker: &WorkerState, op: &Op, shape: &Shape) -> Result<CachedCase> {
+    let case = worker.record(op, shape, Seed::DEFAULT)?;
+    let coverage = session::coverage(op, &case);
+    Ok(CachedCase::new(case, coverage))
+}

@@ -1,0 +1,187 @@
+//! Putting a case through the gate many times, against code whose difference from it is known.
+
+mod added_work;
+
+use crate::{
+    base::{
+        Error, Result,
+        units::{Micros, Percent},
+    },
+    case::{WorkerState, checked_elements::CheckedElements},
+    compile::Toolchain,
+    device::{DeviceKind, GpuConditions, Program, emulator::cannot_time, program},
+    jobs::test_kinds::perf::buffers_differ,
+    measure::{self, Candidate, Round, Series, Timer, TimingOutcome},
+    op::{Op, budget::Budget, recorded::RecordedCase},
+    plan::{Seed, Shape},
+    timing::session::{self, NotTimed, PairedMeasurements, TimingSession},
+};
+use added_work::AddedWork;
+use serde::{Deserialize, Serialize};
+use std::time::Instant;
+
+/// For a shape that is not among the op's timed ones.
+const USUAL_BUDGET: Percent = Percent(2.0);
+/// The ballast of the old arms, which takes the first pass through its loop out of the difference.
+const LIGHT: u32 = 8;
+/// Enough ballast to time one step by.
+const HEAVY: u32 = 4096;
+const WEIGHING_ROUNDS: usize = 12;
+
+/// One verdict.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub finding: TimingOutcome,
+    pub baseline: Micros,
+    pub change: Percent,
+    pub control: Percent,
+    pub effective_budget: Percent,
+    pub measurements: usize,
+    /// Of all its measurements.
+    pub measuring_time: Micros,
+    pub timer: Timer,
+    pub two_modes: bool,
+}
+
+/// What a series gave in one process.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Results {
+    pub budget: Percent,
+    /// The added work's own time, as a share of the baseline's.
+    pub injected: Option<Percent>,
+    pub runs: Vec<Run>,
+    #[serde(rename = "surroundings")]
+    pub gpu_conditions: Option<GpuConditions>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recording: Vec<Round>,
+}
+
+/// `None` for a case with host code, which is not replayed.
+pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, all: &[Series]) -> Result<Option<Vec<Results>>> {
+    let case = worker.record(op, shape, Seed::DEFAULT)?;
+    let device = worker.device()?.info();
+    if device.kind != DeviceKind::Gpu {
+        return Err(cannot_time());
+    }
+    if case.plan.has_host_steps() {
+        return Ok(None);
+    }
+    let baseline = Program::of_case(&case, &worker.toolchain, device)?;
+    let (rebuilt, coverage) = (rebuild(worker, &case)?, session::coverage(op, &case));
+    let budget = op.budget(shape).map_or(USUAL_BUDGET, |budget| budget.relative);
+    let mut study =
+        Calibration { worker, op, case: &case, coverage: &coverage, baseline, rebuilt, budget, is_verified: false };
+    all.iter().map(|series| study.run(series)).collect::<Result<_, _>>().map(Some).map_err(|refusal| match refusal {
+        NotTimed::Candidate(_) => {
+            Error::usage("its output is wrong, so its time means nothing").next("run `cargo kernelgate test` on it")
+        }
+        NotTimed::Baseline(why) => Error::unavailable(why),
+        NotTimed::Error(error) => error,
+    })
+}
+
+/// Another binary of the same machine code: line information changes the file alone. Where it would change the code
+/// too, or the file cannot be compiled so, it is the first binary again.
+fn rebuild(worker: &WorkerState, case: &RecordedCase) -> Result<Program> {
+    let (mut settings, target) = (worker.settings.clone(), &worker.device()?.info().target);
+    settings.compiler.flags.push("-lineinfo".to_owned());
+    let first = program::kernels(&case.plan, &worker.toolchain, target)?;
+    let again = program::kernels(&case.plan, &Toolchain::new(&worker.package, &settings), target).ok();
+    let same = again.filter(|again| again.iter().zip(&first).all(|(new, old)| new.hash == old.hash));
+    Ok(Program::of_kernels(&case.plan, &same.unwrap_or(first)))
+}
+
+struct Calibration<'a> {
+    worker: &'a WorkerState,
+    op: &'a Op,
+    case: &'a RecordedCase,
+    coverage: &'a CheckedElements,
+    baseline: Program,
+    rebuilt: Program,
+    budget: Percent,
+    /// Whether both builds have been. Ballast changes no output.
+    is_verified: bool,
+}
+
+impl Calibration<'_> {
+    fn run(&mut self, series: &Series) -> Result<Results, NotTimed> {
+        let mut budget = series.budget.unwrap_or(self.budget);
+        let (old, new, injected) = match &series.candidate {
+            Candidate::Equal => (self.baseline.clone(), self.rebuilt.clone(), None),
+            Candidate::At(shape) => (self.baseline.clone(), self.at(shape)?, None),
+            Candidate::Slower(by) => {
+                budget.0 = budget.0.min(by.0 / 2.0);
+                self.slowed(*by)?
+            }
+        };
+        let programs = [&old, &old, &new];
+        let mut arms = TimingSession::new(self.worker, self.op, self.case, self.coverage, &programs)?;
+        if matches!(series.candidate, Candidate::At(_)) || !std::mem::replace(&mut self.is_verified, true) {
+            arms.verify()?;
+        }
+        let (limit, start, mut runs) = (Budget::percent(budget.0), Instant::now(), Vec::<Run>::new());
+        while runs.len() < series.runs && start.elapsed() < series.time {
+            if let Some(last) = runs.last() {
+                if series.until_alarm && !last.finding.passes() {
+                    break;
+                }
+                arms.reallocate()?;
+            }
+            runs.push(arms.judge(&limit)?.into());
+        }
+        let gpu_conditions = self.worker.device()?.gpu_conditions();
+        let recording = match series.recorded_rounds {
+            0 => Vec::new(),
+            rounds => arms.sample(arms.paired_timer(), &limit, |on, rules| measure::record(on, rules, rounds))?.0,
+        };
+        Ok(Results { budget, injected, runs, gpu_conditions, recording })
+    }
+
+    fn at(&self, shape: &Shape) -> Result<Program> {
+        let other = self.worker.record(self.op, shape, Seed::DEFAULT)?;
+        match buffers_differ(&self.case.plan, &other.plan) {
+            Some(difference) => Err(Error::usage(format!("at {shape} it has other buffers: {difference}"))
+                .next("compare shapes that differ only in how the kernel is launched or compiled")),
+            None => Program::of_case(&other, &self.worker.toolchain, self.worker.device()?.info()),
+        }
+    }
+
+    /// The old arm, the slower one, and how much slower whole steps of ballast make it.
+    fn slowed(&self, by: Percent) -> Result<(Program, Program, Option<Percent>), NotTimed> {
+        let added_work = AddedWork::compile(self.worker, &self.worker.device()?.info().target)?;
+        let old = added_work.after(&self.baseline, LIGHT);
+        let [light, heavy] = [LIGHT, LIGHT + HEAVY].map(|steps| added_work.instead_of(&self.baseline, steps));
+        let [light, _, heavy] = self.weigh([&light, &light, &heavy])?;
+        let (step, [whole, ..]) = ((heavy - light) / f64::from(HEAVY), self.weigh([&old; 3])?);
+        let steps = (by.fraction() * whole / step).round().clamp(1.0, f64::from(u32::MAX - LIGHT));
+        Ok((old, added_work.after(&self.rebuilt, LIGHT + steps as u32), Some(Percent(100.0 * steps * step / whole))))
+    }
+
+    /// The lower quartile of each arm's times, in microseconds.
+    fn weigh(&self, programs: [&Program; 3]) -> Result<[f64; 3], NotTimed> {
+        let mut arms = TimingSession::new(self.worker, self.op, self.case, self.coverage, &programs)?;
+        let (timer, budget) = (arms.paired_timer(), Budget::percent(self.budget.0));
+        let (mut rounds, _) = arms.sample(timer, &budget, |on, rules| measure::record(on, rules, WEIGHING_ROUNDS))?;
+        Ok(std::array::from_fn(|arm| {
+            rounds.sort_by(|a, b| a[arm].0.total_cmp(&b[arm].0));
+            rounds[rounds.len() / 4][arm].0
+        }))
+    }
+}
+
+impl From<PairedMeasurements> for Run {
+    fn from(PairedMeasurements { finding, measurements, shown, timer }: PairedMeasurements) -> Self {
+        let paired = &measurements[shown];
+        Self {
+            finding,
+            baseline: paired.baseline,
+            change: paired.change,
+            control: paired.control,
+            effective_budget: paired.effective_budget,
+            measurements: measurements.len(),
+            measuring_time: Micros(measurements.iter().map(|paired| paired.measuring_time.0).sum()),
+            timer,
+            two_modes: paired.two_modes,
+        }
+    }
+}

@@ -1,0 +1,332 @@
+//! All that decides how a test ends, found with no device, so that two revisions of it can be compared.
+
+mod architectures;
+mod judgement;
+mod reach;
+
+use crate::{
+    base::{Digest, Error, Result, Target, text::list},
+    case::{WorkerState, checked_elements::CheckedElements, inspection::Question},
+    compile::effective_target,
+    device::program,
+    jobs::{
+        json,
+        test_kinds::{check, fuzz::draw::ShapeGenerator, perf::baseline_of},
+    },
+    op::{
+        Op,
+        budget::{Budget, Limit},
+        recorded::RecordedCase,
+    },
+    plan::{
+        BufferSpec, Facts, Plan, Seed, Shape, Shapes,
+        shapes::{Axis, Span},
+    },
+    store::{Accepted, Baseline, host_sources::Listing},
+    worker::protocol::TestKind,
+};
+use serde::{Deserialize, Serialize};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet, HashSet},
+    path::PathBuf,
+};
+
+/// What a test demands, in words, by name: `"budget"` to `"2 %"`.
+pub type Terms = BTreeMap<String, String>;
+
+/// Terms that are there only where the op allows more than is usual, so that gaining one loosens a test.
+pub const KEPT_STATE: &str = "state kept between launches";
+pub const LONGER_TIME_LIMIT: &str = "longer time limit, in seconds";
+pub const SAMPLED: &str = "checked on samples only";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    pub terms: Terms,
+    pub cases: Vec<CasePrint>,
+    /// What the op's closures may depend on. `None` where its Rust source is not at hand.
+    pub host_sources: Option<Listing>,
+    /// Identifies the text of its kernels' files and headers. `None` where that cannot be told.
+    #[serde(default)]
+    pub kernel_sources: Option<Digest>,
+    /// Whether its worker answers a [`Question`]. That of an older kernelgate does not, and describes no buffers.
+    #[serde(default)]
+    pub is_inspectable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CasePrint {
+    pub shape: Shape,
+    pub terms: Terms,
+    #[serde(default)]
+    pub buffers: Vec<BufferSpec>,
+    /// The names of the kernels that it launches.
+    #[serde(default)]
+    pub kernels: BTreeSet<String>,
+    /// The baseline that it would become, for each target that can run it.
+    pub built: Vec<Baseline>,
+    /// Why its code cannot be compared.
+    pub doubt: Option<String>,
+    /// What is wrong with the machine code that an accepted baseline names, where it claims to be this code.
+    pub false_images: BTreeMap<Target, String>,
+}
+
+pub fn work(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape, targets: &[Target]) -> Result<Fingerprint> {
+    let (terms, shapes) = (terms(worker, op, kind, shape)?, shapes(worker, op, kind, shape)?);
+    let builder = Builder { worker, op, budget: budget(op, kind, shape)?, targets, accepted: OnceCell::new() };
+    let cases = shapes.iter().map(|shape| {
+        let (case, mut print) = describe(worker, op, kind, shape)?;
+        if let Err(error) = builder.build(&case, &mut print) {
+            print.doubt = Some(error.cause);
+        }
+        if case.has_host_code() {
+            print.doubt.get_or_insert_with(|| "it runs host code, which cannot be compared".to_owned());
+        }
+        Ok(print)
+    });
+    Ok(Fingerprint {
+        terms,
+        cases: cases.collect::<Result<_>>()?,
+        host_sources: host_sources(worker, op),
+        kernel_sources: architectures::sources_digest(worker, op, &shapes),
+        is_inspectable: true,
+    })
+}
+
+pub fn answer(worker: &WorkerState, op: &Op, question: &Question) -> Result<serde_json::Value> {
+    match question {
+        Question::FuzzSample => json(reach::fuzz_sample(op)),
+        Question::Reach { kind, shapes } => {
+            json(Ok(Vec::from_iter(shapes.iter().map(|it| reach::reach(op, *kind, it)))))
+        }
+        Question::Case { kind, shape } => json(describe(worker, op, *kind, shape).map(|(_, print)| print)),
+        Question::Judge { kind, shape, inputs, values_file } => {
+            json(judgement::judge(worker, op, *kind, shape, inputs, values_file))
+        }
+        Question::Code { kind, shape } => json(architectures::code(worker, op, &shapes(worker, op, *kind, shape)?)),
+    }
+}
+
+/// What the test demands of all its cases.
+fn terms(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape) -> Result<Terms> {
+    let mut terms = Terms::new();
+    match kind {
+        TestKind::Code => {
+            let limits = [
+                ("registers", op.code.registers),
+                ("spill bytes", op.code.spill_bytes),
+                ("shared bytes", op.code.shared_bytes),
+                ("launches", op.code.launches),
+            ];
+            terms.extend(limits.iter().filter_map(|(name, most)| Some((format!("most {name}"), (*most)?.to_string()))));
+            terms.insert("own architectures".into(), list(op.targets()?, usize::MAX));
+            return Ok(terms);
+        }
+        TestKind::Fuzz => {
+            let spaces = op.fuzz.iter().map(spelled).collect::<Result<Vec<_>>>()?;
+            terms.insert("fuzzed shapes".into(), spaces.join("; "));
+        }
+        TestKind::Perf => {
+            terms.insert("budget".into(), op.budget(shape)?.to_string());
+            terms.insert("verified by the reference".into(), op.perf_uses_reference.to_string());
+            terms.insert("timed by".into(), if op.wall_time { "wall time" } else { "GPU time" }.into());
+        }
+        TestKind::Check | TestKind::Golden => {}
+    }
+    terms.insert("deterministic".into(), op.deterministic.to_string());
+    terms.extend(op.kept_state.as_ref().map(|_| (KEPT_STATE.to_owned(), "allowed".to_owned())));
+    let seconds = op.time_limit.map(|limit| limit.as_secs_f64());
+    let longer = seconds.filter(|seconds| *seconds > worker.settings.run.time_limit_seconds);
+    terms.extend(longer.map(|seconds| (LONGER_TIME_LIMIT.to_owned(), seconds.to_string())));
+    Ok(terms)
+}
+
+/// The shapes of the test's cases, each once. For `check` and `fuzz`, those that need a GPU are among them.
+fn shapes(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape) -> Result<Vec<Shape>> {
+    let mut shapes = match kind {
+        TestKind::Code => Vec::new(),
+        TestKind::Check => check::admitted(op, &op.check.iter().collect::<Vec<_>>())?,
+        TestKind::Fuzz => drawn(worker, op)?,
+        TestKind::Golden | TestKind::Perf => vec![shape.clone()],
+    };
+    let mut seen = HashSet::new();
+    shapes.retain(|shape| seen.insert(shape.clone()));
+    Ok(shapes)
+}
+
+fn budget(op: &Op, kind: TestKind, shape: &Shape) -> Result<Budget> {
+    if kind == TestKind::Perf { op.budget(shape).cloned() } else { Ok(Budget::percent(0.0)) }
+}
+
+/// Records a case, and says all of it but its machine code.
+fn describe(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape) -> Result<(RecordedCase, CasePrint)> {
+    let case = worker.record(op, shape, Seed::DEFAULT).map_err(|error| error.within(format_args!("at {shape}")))?;
+    let mut terms = judged_by(&case);
+    terms.extend(work_models(&case, &budget(op, kind, shape)?));
+    // Timed output is sampled wherever it can be, and `check` answers for the rest.
+    if kind != TestKind::Perf && CheckedElements::new(&case, judgement::purpose(op, kind)).is_sampled() {
+        terms.insert(SAMPLED.to_owned(), "yes".to_owned());
+    }
+    let print = CasePrint {
+        shape: shape.clone(),
+        terms,
+        buffers: case.plan.buffers.clone(),
+        kernels: case.plan.launches().map(|launch| launch.kernel.clone()).collect(),
+        built: Vec::new(),
+        doubt: None,
+        false_images: BTreeMap::new(),
+    };
+    Ok((case, print))
+}
+
+/// Leaves a pending baseline with no device, and returns its path.
+pub fn record(worker: &WorkerState, op: &Op, shape: &Shape, target: &Target, facts: &Facts) -> Result<PathBuf> {
+    let case = record_with(worker, op, shape, facts)?;
+    crate::jobs::require_read(&case.unread_axes)?;
+    let kernels = program::kernels(&case.plan, &worker.toolchain, target)?;
+    let mut new = baseline_of(&case, &kernels, op.budget(shape)?, target, false);
+    new.expectation = expectation(worker, op);
+    let old = worker.store.baseline(&case.id, &new.target, &case.plan.facts)?;
+    new.timed = old.is_some_and(|old| old.value.timed && old.value.identity() == new.identity());
+    worker.store.withdraw_baseline(&case.id, &new.target, &case.plan.facts)?;
+    let provenance = worker.provenance(op, &case.plan, "compiler");
+    worker.store.propose_baseline(&new, &kernels, "recorded with no GPU", &provenance)
+}
+
+/// What a baseline keeps of the op's closures.
+pub fn expectation(worker: &WorkerState, op: &Op) -> Option<Digest> {
+    host_sources(worker, op).as_ref().map(Digest::of_json)
+}
+
+fn host_sources(worker: &WorkerState, op: &Op) -> Option<Listing> {
+    worker.host_sources().of_op(op.written_at.file())
+}
+
+/// The case on a GPU with these facts, and the profile's for the rest.
+fn record_with(worker: &WorkerState, op: &Op, shape: &Shape, facts: &Facts) -> Result<RecordedCase> {
+    let mut all = Facts::of_profile(&worker.settings.run.profile)?;
+    all.0.extend(&facts.0);
+    op.record(shape, Seed::DEFAULT, &worker.package, &all)
+}
+
+struct Builder<'a> {
+    worker: &'a WorkerState,
+    op: &'a Op,
+    budget: Budget,
+    targets: &'a [Target],
+    accepted: OnceCell<Vec<Accepted<Baseline>>>,
+}
+
+impl Builder<'_> {
+    fn build(&self, case: &RecordedCase, print: &mut CasePrint) -> Result<()> {
+        for target in &self.targets_of(&case.plan)? {
+            let gpus = if case.plan.facts.is_empty() { Vec::new() } else { self.cards(target) };
+            if gpus.is_empty() {
+                self.build_for(case, target, print)?;
+            }
+            if gpus.is_empty() && !case.plan.facts.is_empty() {
+                print.doubt = Some(format!("its plan asks about the GPU, and no baseline for {target} names one"));
+            }
+            for facts in gpus {
+                self.build_for(&record_with(self.worker, self.op, &case.id.shape, facts)?, target, print)?;
+            }
+        }
+        match print.built.is_empty() {
+            true => Err(Error::usage(format!("it is not built for {}", list(self.targets, 8)))),
+            false => Ok(()),
+        }
+    }
+
+    /// Those of the compared architectures that the op is for. An op that is for none of them is built for its own.
+    fn targets_of(&self, plan: &Plan) -> Result<Vec<Target>> {
+        let runnable = |targets: Vec<Target>| -> Vec<Target> {
+            let gpus: BTreeSet<Target> = targets.iter().filter_map(|it| it.capability().map(Target::sm)).collect();
+            let runs = |gpu: &Target| plan.launches().all(|launch| effective_target(&launch.source, gpu).is_ok());
+            gpus.into_iter().filter(runs).collect()
+        };
+        let (compared, own) = (runnable(self.targets.to_vec()), runnable(self.op.targets()?));
+        let shared = compared.iter().filter(|target| own.contains(target)).cloned().collect();
+        let pinned = runnable(plan.launches().filter_map(|launch| launch.source.target.clone()).collect());
+        Ok([shared, own, compared, pinned].into_iter().find(|targets| !targets.is_empty()).unwrap_or_default())
+    }
+
+    /// The facts of the GPUs of this architecture that the op has baselines for.
+    fn cards(&self, target: &Target) -> Vec<&Facts> {
+        let accepted = self.accepted.get_or_init(|| self.worker.store.baselines().unwrap_or_default());
+        let is_own = |old: &&Baseline| old.case.op == self.op.id && old.target.capability() == target.capability();
+        let own = accepted.iter().map(|old| &old.value).filter(is_own);
+        let by_name: BTreeMap<_, _> = own.map(|old| (old.plan.facts.to_string(), &old.plan.facts)).collect();
+        by_name.into_values().collect()
+    }
+
+    fn build_for(&self, case: &RecordedCase, target: &Target, print: &mut CasePrint) -> Result<()> {
+        case.plan.validate()?;
+        let (store, kernels) = (&self.worker.store, program::kernels(&case.plan, &self.worker.toolchain, target)?);
+        let new = baseline_of(case, &kernels, &self.budget, target, false);
+        let accepted = store.baseline(&case.id, &new.target, &case.plan.facts)?;
+        let stored = accepted.iter().filter(|old| old.value.identity() == new.identity());
+        for (stored, kernel) in stored.flat_map(|old| &old.value.kernels).zip(&kernels) {
+            let why = match store.image(&stored.image) {
+                Ok(image) if stored.symbol == kernel.symbol && kernel.is_in(&image) => continue,
+                Ok(_) => format!("the stored machine code of {} is another's", kernel.symbol),
+                Err(error) => error.cause,
+            };
+            print.false_images.insert(new.target.clone(), why);
+        }
+        if !print.built.iter().any(|other| other.is_for_gpu_of(&new)) {
+            print.built.push(new);
+        }
+        Ok(())
+    }
+}
+
+fn judged_by(case: &RecordedCase) -> Terms {
+    let oracles = &case.oracles;
+    let mut terms = Terms::from([
+        ("references".to_owned(), (oracles.references.len() + oracles.references_at.len()).to_string()),
+        ("predicates".to_owned(), oracles.predicates.len().to_string()),
+    ]);
+    for (kernels, role) in [(&oracles.route.expected, "expected"), (&oracles.route.forbidden, "forbidden")] {
+        terms.extend(kernels.iter().map(|kernel| (format!("kernel {kernel}"), role.to_owned())));
+    }
+    terms.extend(case.launcher.as_ref().map(|_| ("launcher".to_owned(), "held to the plan".to_owned())));
+    for (id, spec) in case.plan.buffers().filter(|(_, spec)| spec.role.is_result()) {
+        let is_diagnostic = oracles.diagnostic.contains(&id);
+        let tolerance = if is_diagnostic { "diagnostic only".to_owned() } else { case.tolerance(id).to_string() };
+        terms.insert(format!("tolerance of {}", spec.name), tolerance);
+    }
+    terms
+}
+
+/// The work that the budget's least rates are reckoned from. Claiming more of it lowers them.
+fn work_models(case: &RecordedCase, budget: &Budget) -> impl Iterator<Item = (String, String)> {
+    budget.all_limits().filter_map(|limit| match limit {
+        Limit::MinGbps(_) => Some(("bytes of work".to_owned(), case.work.bytes?.to_string())),
+        Limit::MinGflops(_) => Some(("flops of work".to_owned(), case.work.flops?.to_string())),
+        Limit::MaxTime(_) => None,
+    })
+}
+
+fn spelled(shapes: &Shapes) -> Result<String> {
+    let span = |span: &Span| match *span {
+        Span::Steps { first, last, step: 1 } if first < last => format!("{first}..={last}"),
+        Span::Steps { first, last, step } if first < last => format!("{first}:{last}:{step}"),
+        _ => span.value(0).to_string(),
+    };
+    let axis = |axis: &Axis| format!("{}={}", axis.name, axis.spans.iter().map(span).collect::<Vec<_>>().join(","));
+    Ok(shapes.axes()?.iter().map(axis).collect::<Vec<_>>().join(" "))
+}
+
+/// The shapes that the op's `fuzz` tests run by default.
+fn drawn(worker: &WorkerState, op: &Op) -> Result<Vec<Shape>> {
+    let saved = worker.store.saved_failures(&op.id)?.into_iter().map(|(shape, _)| shape);
+    let is_runnable = |shape: &Shape| op.fuzz.iter().any(|it| it.has_axes_of(shape)) && op.admits(shape) == Ok(true);
+    let mut shapes: Vec<Shape> = saved.filter(is_runnable).collect();
+    for space in &op.fuzz {
+        let mut generator = ShapeGenerator::new(op, space, Seed::DEFAULT)?;
+        for _ in 0..worker.settings.fuzz.draws.max(2) {
+            shapes.push(generator.next()?);
+        }
+    }
+    Ok(shapes)
+}

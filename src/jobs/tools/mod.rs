@@ -1,0 +1,8 @@
+//! What the command line asks of a worker, apart from tests.
+
+pub mod bench;
+pub mod calibrate;
+pub mod fingerprint;
+pub mod launches;
+pub mod profile;
+pub mod tune;

@@ -1,0 +1,127 @@
+//! `profile`: what one arm of one cell spends its time on. Nothing is verified here; `bench` does that.
+
+mod intervals;
+
+pub use intervals::STEP_RANGE;
+
+use crate::{
+    base::{Error, ErrorKind, Result, units::Micros},
+    case::{
+        WorkerState,
+        run::{CaseRun, Poisons},
+    },
+    device::{
+        DeviceKind, InputSource, Placement, Poison, Program, Slot, SubmitMode, emulator::cannot_time,
+        profile_runner::ProfileRunner, trace::Trace,
+    },
+    op::Op,
+    plan::{Seed, Shape, sweep::ArmId},
+    timing::session,
+    worker::protocol::Interval,
+};
+use serde::{Deserialize, Serialize};
+use std::time::Instant;
+
+/// How long an interval aims to be, and how many steps it may have for that.
+const AIM: Micros = Micros(100_000.0);
+const USUAL_STEPS: (usize, usize) = (5, 100);
+const USUAL_WARMUP: usize = 3;
+/// How many times the usual time limit a step gets under a tool. ncu runs each kernel many times.
+const SLOWDOWN: u32 = 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Observed {
+    /// What is paid once, in order. In a worker that has run something before, most of it has been paid already.
+    pub startup: Vec<(String, Micros)>,
+    /// Each step of the timed interval.
+    pub walls: Vec<Micros>,
+    /// Each step of the second interval. Their `steps` are the stages.
+    pub traces: Vec<Trace>,
+    /// Why CUPTI could not be used. The traces then hold stages alone, with a wait for the GPU after each.
+    pub untraced: Option<Error>,
+}
+
+/// A timed interval, and a traced one after it.
+pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, arm: &ArmId, interval: Interval) -> Result<Observed> {
+    with_stepper(worker, op, shape, arm, 1, |stepper, mut startup| {
+        let mut latest = intervals::timed(stepper)?;
+        startup.push(("first step".to_owned(), latest));
+        for _ in 0..interval.warmup.unwrap_or(USUAL_WARMUP) {
+            latest = intervals::timed(stepper)?;
+        }
+        let steps = interval.steps.unwrap_or(((AIM.0 / latest.0) as usize).clamp(USUAL_STEPS.0, USUAL_STEPS.1));
+        let walls = (0..steps).map(|_| intervals::timed(stepper)).collect::<Result<_>>()?;
+        let (traces, untraced) = match intervals::traced(stepper, steps) {
+            Err(error) if error.kind == ErrorKind::Unavailable => {
+                ((0..steps).map(|_| intervals::stepwise(stepper)).collect::<Result<_>>()?, Some(error))
+            }
+            traces => (traces?, None),
+        };
+        Ok(Observed { startup, walls, traces, untraced })
+    })
+}
+
+/// An interval for the profiler that started this worker. Without `evict`, no kernel of ours runs in it.
+pub fn expose(
+    worker: &WorkerState,
+    op: &Op,
+    shape: &Shape,
+    arm: &ArmId,
+    interval: Interval,
+    evict: bool,
+) -> Result<()> {
+    with_stepper(worker, op, shape, arm, SLOWDOWN, |stepper, _| {
+        (0..=interval.warmup.unwrap_or(USUAL_WARMUP)).try_for_each(|_| intervals::timed(stepper).map(drop))?;
+        intervals::exposed(stepper, interval.steps.unwrap_or(USUAL_STEPS.0), evict)
+    })
+}
+
+/// Makes the arm ready to run, and tells `body` how long each part of that took.
+fn with_stepper<T>(
+    worker: &WorkerState,
+    op: &Op,
+    shape: &Shape,
+    arm: &ArmId,
+    slowdown: u32,
+    body: impl FnOnce(&mut dyn ProfileRunner, Vec<(String, Micros)>) -> Result<T>,
+) -> Result<T> {
+    let feed = match arm {
+        ArmId::Cpu => return Err(Error::usage("the CPU arm has no stages or kernels to profile")),
+        ArmId::HostFed => InputSource::Host,
+        ArmId::Graph => InputSource::Graph,
+        ArmId::Resident | ArmId::Variant(_) | ArmId::Vendor(_) => InputSource::Resident,
+    };
+    let (mut startup, mut since) = (Vec::new(), Instant::now());
+    let mut done = |phase: &str| {
+        let start = std::mem::replace(&mut since, Instant::now());
+        startup.push((phase.to_owned(), Micros((since - start).as_secs_f64() * 1e6)));
+    };
+    let device = worker.device()?;
+    if device.info().kind != DeviceKind::Gpu {
+        return Err(cannot_time());
+    }
+    done("driver");
+    device.open_session(&[], Placement::Timed)?;
+    done("context");
+    let case = worker.record(op, shape, Seed::DEFAULT)?;
+    let steps = case.steps_of(arm)?;
+    let program = Program::build(&steps.plan, &worker.toolchain, device.info())?.with_hosts(&steps.hosts);
+    done("plan and compile");
+    let programs = [&program];
+    let mut stage = device.open_session(&programs, Placement::Timed)?;
+    done("allocate and load");
+    let time_limit = worker.time_limit(op).saturating_mul(slowdown);
+    let case_run = CaseRun { case: &case, coverage: &session::coverage(op, &case), time_limit };
+    case_run.load(&mut *stage, 0, Poisons::all(Poison::Nan), |_| true)?;
+    if let Some(slot) = stage.slots().specs.iter().position(|spec| spec.storage_bytes() > 0) {
+        // A read waits for the fills.
+        stage.read(Slot(slot), 0, &mut [0])?;
+    }
+    done("inputs");
+    if let Some(why) = stage.deliver(SubmitMode { feed, steps: 1 }, time_limit)? {
+        return Err(Error::unavailable(why));
+    }
+    let mut stepper = stage.stepper(time_limit)?;
+    done("setup");
+    body(&mut *stepper, startup)
+}

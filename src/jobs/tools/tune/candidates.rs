@@ -1,0 +1,143 @@
+//! Describing and compiling the candidates of a shape. It needs no device.
+
+use super::{Entry, event_log::EventLog};
+use crate::{
+    base::{Digest, Error, ErrorKind, Result, Target, settings, text::list},
+    case::WorkerState,
+    compile::{Kernel, Toolchain, effective_target},
+    device::{Program, program},
+    jobs::{require_read, test_kinds::perf::buffers_differ},
+    op::{Op, recorded::RecordedCase},
+    plan::{Facts, Plan, Role, Seed, Shape, Step},
+    worker::tuning::{CandidateFailure, CandidateSet, CandidateSets},
+};
+use rayon::prelude::*;
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+pub struct BuiltCandidates {
+    pub field: CandidateSet,
+    shape: Shape,
+    /// The first candidate that can be described. All are held to its buffers, reference and tolerances.
+    first: Shape,
+    built: Vec<(Shape, Result<Built>)>,
+}
+
+struct Built {
+    /// Its fills are not evaluated.
+    sketch: RecordedCase,
+    kernels: Result<Vec<Arc<Kernel>>, CandidateFailure>,
+}
+
+pub fn all(worker: &WorkerState, op: &Op, shapes: &[Shape], target: &Target, facts: &Facts) -> CandidateSets {
+    let mut launches = BTreeMap::new();
+    let field = |shape| {
+        let Some(lineup) = BuiltCandidates::new(worker, op, shape, target, facts)? else { return Ok(None) };
+        for launch in lineup.built.iter().flat_map(|(_, built)| built).flat_map(|it| it.sketch.plan.launches()) {
+            launches.entry(launch.source.clone()).or_insert_with(|| Step::Launch(Box::new(launch.clone())));
+        }
+        Ok(Some(lineup.field))
+    };
+    let fields = shapes.iter().map(field).collect();
+    let plan = Plan { steps: launches.into_values().collect(), ..Plan::default() };
+    CandidateSets { fields, sources: worker.provenance(op, &plan, "compiler").with_file(settings::FILE) }
+}
+
+impl BuiltCandidates {
+    /// `None` where the constraints allow no candidate.
+    pub fn new(worker: &WorkerState, op: &Op, shape: &Shape, target: &Target, facts: &Facts) -> Result<Option<Self>> {
+        let candidates = op.candidates_at(shape)?;
+        let sketches: Vec<_> = candidates.iter().map(|it| op.sketch(&shape.with(it), &worker.package, facts)).collect();
+        let Some(first) = sketches.iter().position(Result::is_ok) else {
+            return sketches.into_iter().next().transpose().map(|_| None);
+        };
+        let is_unread = |axis: &&String| sketches.iter().flatten().all(|it| it.unread_axes.contains(axis));
+        require_read(&shape.axes.iter().map(|(axis, _)| axis).filter(is_unread).cloned().collect::<Vec<_>>())?;
+        require_checks(op, &candidates)?;
+
+        let (toolchain, model) = (&worker.toolchain, sketches[first].as_ref().map_err(Clone::clone)?);
+        let (model, work) = (model.plan.clone(), model.work);
+        let plans: Vec<_> = sketches.iter().flatten().map(|sketch| &sketch.plan).collect();
+        let kernels: Vec<_> = plans.par_iter().map(|plan| compile(toolchain, plan, &model, target)).collect();
+        let mut kernels = kernels.into_iter().collect::<Result<Vec<_>>>()?.into_iter();
+        let mut build = |sketch| Built { sketch, kernels: kernels.next().expect("one for each sketch") };
+        let built: Vec<_> = candidates.iter().cloned().zip(sketches.into_iter().map(|it| it.map(&mut build))).collect();
+        let field = CandidateSet { digest: digest(&built), candidates: built.len(), work };
+        Ok(Some(Self { field, shape: shape.clone(), first: candidates[first].clone(), built }))
+    }
+
+    /// The case whose data and judges all candidates share.
+    pub fn record(&self, worker: &WorkerState, op: &Op, facts: &Facts) -> Result<RecordedCase> {
+        op.record(&self.shape.with(&self.first), Seed::DEFAULT, &worker.package, facts)
+    }
+
+    /// Those that were built, on the buffers of `case`. The others are failed.
+    pub fn entries(self, case: &RecordedCase, failed: &[Shape], trail: &EventLog) -> Vec<Entry> {
+        let entry = |(candidate, built): (Shape, Result<Built>)| {
+            match built.map_err(CandidateFailure::NotBuilt).and_then(|built| built.program(case)) {
+                Ok(program) => return Some(Entry { candidate, program }),
+                Err(setback) => trail.fail(&candidate, setback, None),
+            }
+            None
+        };
+        self.built.into_iter().filter(|(candidate, _)| !failed.contains(candidate)).filter_map(entry).collect()
+    }
+}
+
+impl Built {
+    fn program(self, case: &RecordedCase) -> Result<Program, CandidateFailure> {
+        let mut plan = self.sketch.plan;
+        for spec in plan.buffers.iter_mut().filter(|spec| spec.role != Role::Scratch) {
+            spec.fill = case.plan.buffers.iter().find(|own| own.name == spec.name).and_then(|own| own.fill.clone());
+        }
+        Ok(Program::of_kernels(&plan, &self.kernels?).with_hosts(&self.sketch.hosts))
+    }
+}
+
+/// Otherwise a candidate would pass its checks for want of any, and could set the standard where no reference runs.
+fn require_checks(op: &Op, candidates: &[Shape]) -> Result<()> {
+    let checked: HashSet<Shape> = op.checks()?.into_iter().flat_map(|(_, taken)| taken).collect();
+    let unchecked: Vec<_> = candidates.iter().filter(|it| !checked.contains(it)).map(|it| format!("`{it}`")).collect();
+    if unchecked.is_empty() {
+        return Ok(());
+    }
+    Err(Error::usage(format!("no check shape takes {}, and only a checked candidate can win", list(unchecked, 3)))
+        .next("add a .check(…) that the op's constraints allow for each candidate"))
+}
+
+/// The outer error is this machine's, such as a missing compiler, and says nothing of the candidate.
+fn compile(
+    toolchain: &Toolchain,
+    plan: &Plan,
+    model: &Plan,
+    target: &Target,
+) -> Result<Result<Vec<Arc<Kernel>>, CandidateFailure>> {
+    if let Some(difference) = buffers_differ(model, plan) {
+        let error = Error::usage(format!("its buffers differ from the first candidate's: {difference}"));
+        return Ok(Err(CandidateFailure::NotBuilt(error.next("let only scratch depend on the knobs"))));
+    }
+    if let Some(error) = plan.launches().find_map(|launch| effective_target(&launch.source, target).err()) {
+        return Ok(Err(CandidateFailure::NotBuilt(error)));
+    }
+    match plan.validate().and_then(|()| program::kernels(plan, toolchain, target)) {
+        Ok(kernels) => Ok(Ok(kernels)),
+        Err(error) if error.kind == ErrorKind::Launch => Ok(Err(CandidateFailure::NotLaunched(error))),
+        Err(error) if matches!(error.kind, ErrorKind::Compile | ErrorKind::Usage) => {
+            Ok(Err(CandidateFailure::NotBuilt(error)))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// The order in which candidates are declared does not count.
+fn digest(built: &[(Shape, Result<Built>)]) -> Digest {
+    let code = |built: &Built| {
+        let hashes: Vec<_> = built.kernels.as_ref().ok()?.iter().map(|kernel| kernel.hash).collect();
+        Some((built.sketch.plan.digest(), hashes))
+    };
+    let each =
+        built.iter().map(|(candidate, built)| (candidate.sorted().to_string(), built.as_ref().ok().and_then(code)));
+    Digest::of_json(&each.collect::<BTreeMap<_, _>>())
+}

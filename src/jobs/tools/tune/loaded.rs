@@ -1,0 +1,213 @@
+//! The candidates on a GPU, as a race sees them.
+
+use super::{Entry, event_log::EventLog};
+use crate::{
+    base::{
+        Error, ErrorKind, Result,
+        units::{Micros, Percent},
+    },
+    case::{WorkerState, check::STOPS_FOR_ALIGNMENT, output_checker::OutputChecker},
+    device::{FaultKind, Poison, RunOptions, RunResult},
+    jobs::test_kinds::check,
+    measure::{
+        Timer,
+        selection::{CandidateSampler, Rank},
+    },
+    op::Op,
+    plan::{Expected, Seed, Shape},
+    results::finding::Finding,
+    timing::session::TimingSession,
+    worker::{
+        protocol::RetryHints,
+        tuning::{CandidateFailure, Phase, TightStop, TuneAttempt, TuneEvent},
+    },
+};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+/// A first run counts as hung once it has taken this long, and this many times as long as any that ended.
+const MIN_PATIENCE: Duration = Duration::from_secs(1);
+const PATIENCE: u32 = 100;
+
+pub struct LoadedCandidates<'a> {
+    pub worker: &'a WorkerState,
+    pub op: &'a Op,
+    pub heat: &'a TuneAttempt,
+    pub entries: &'a [Entry],
+    pub trail: &'a EventLog,
+    pub arms: TimingSession<'a>,
+    pub checker: OutputChecker<'a>,
+    pub timer: Timer,
+    pub state: State,
+}
+
+#[derive(Default)]
+pub struct State {
+    verdicts: BTreeMap<usize, bool>,
+    is_timing: bool,
+    pub sampling: Duration,
+    /// The heat must start over, and the trail says why.
+    pub is_explained: bool,
+}
+
+impl LoadedCandidates<'_> {
+    /// Runs each entry once by itself, so that one that faults or hangs is known.
+    pub fn line_up(&mut self) -> Result<()> {
+        let all = 0..self.entries.len();
+        for at in all.clone() {
+            // With no reference at this size, the first to pass its checks shows what the others should compute.
+            let is_model = !self.checker.has_opinion() && self.checker.expectation.is_empty();
+            if is_model || self.heat.known.suspects.contains(&self.entries[at].candidate) {
+                self.passes(at)?;
+            }
+        }
+        let (mut longest, mut are_sound) = (None, true);
+        for at in all {
+            are_sound &= match self.state.verdicts.get(&at) {
+                Some(passed) => *passed,
+                None => self.run_once(at, &mut longest)?,
+            };
+        }
+        // Timing prepares every arm of a stage, so it needs a stage without those that failed.
+        if are_sound { Ok(()) } else { Err(self.start_over()) }
+    }
+
+    fn run_once(&mut self, at: usize, longest: &mut Option<Duration>) -> Result<bool> {
+        self.trail.add(&TuneEvent::Running(Some(self.entries[at].candidate.clone())));
+        let patience = longest.map_or(Duration::MAX, |longest| MIN_PATIENCE.max(longest * PATIENCE));
+        let time_limit = self.worker.time_limit(self.op).min(patience);
+        self.arms.reset(at)?;
+        let start = Instant::now();
+        match self.arms.session.run(at, RunOptions { shared: Poison::Nan, reversed: false, time_limit }) {
+            Ok(RunResult::Finished { .. }) => {
+                *longest = Some(start.elapsed()).max(*longest);
+                Ok(true)
+            }
+            Ok(RunResult::Faulted(fault)) if matches!(fault.kind, FaultKind::Hang | FaultKind::Host) => {
+                self.fail(at, CandidateFailure::Found(vec![Finding::Fault(fault)]), None)
+            }
+            // One that ran before it may have spoilt its inputs, so it is only a suspect.
+            Ok(RunResult::Faulted(fault)) => Err(Error::new(ErrorKind::Device, fault.detail)),
+            Err(error) => self.refused(at, error, None),
+        }
+    }
+
+    /// Whether an entry passes at the op's `check` shapes, and then at this one.
+    fn passes(&mut self, at: usize) -> Result<bool> {
+        if let Some(passed) = self.state.verdicts.get(&at) {
+            return Ok(*passed);
+        }
+        self.stop_timing();
+        self.trail.add(&TuneEvent::Phase(Phase::Checking));
+        self.trail.add(&TuneEvent::Running(Some(self.entries[at].candidate.clone())));
+        let passed = self.passes_checks(at)? && self.passes_here(at)?;
+        self.state.verdicts.insert(at, passed);
+        Ok(passed)
+    }
+
+    fn passes_checks(&mut self, at: usize) -> Result<bool> {
+        let (candidate, known) = (&self.entries[at].candidate, &self.heat.known);
+        if known.checked.contains(candidate) {
+            return Ok(true);
+        }
+        let stops_at = |shape: &Shape| known.tight_stops.iter().filter(|stop| stop.shape == *shape).count();
+        let fully_aligned = known.tight_stops.iter().any(|stop| stops_at(&stop.shape) >= STOPS_FOR_ALIGNMENT);
+        let retry = RetryHints { fully_aligned, ..RetryHints::default() };
+        for (shape, _) in self.op.checks()?.into_iter().filter(|(_, taken)| taken.contains(candidate)) {
+            let shape = shape.with(candidate);
+            match check::work(self.worker, self.op, &shape, Seed::DEFAULT, &retry) {
+                Ok(checked) if checked.findings.is_empty() => {
+                    // It stops on such buffers only now and then, so their alignment is not the cause.
+                    if let Some(stop) = known.tight_stops.iter().find(|stop| !fully_aligned && stop.shape == shape) {
+                        return self.fail(at, CandidateFailure::Found(stop.findings.clone()), Some(shape));
+                    }
+                }
+                Ok(checked) if checked.retry_fully_aligned => {
+                    self.trail.add(&TuneEvent::StoppedOnTightBuffers(TightStop { shape, findings: checked.findings }));
+                    return Err(self.start_over());
+                }
+                Ok(checked) => return self.fail(at, CandidateFailure::Found(checked.findings), Some(shape)),
+                Err(error) => return self.refused(at, error, Some(shape)),
+            }
+        }
+        self.trail.add(&TuneEvent::Checked(candidate.clone()));
+        Ok(true)
+    }
+
+    fn passes_here(&mut self, at: usize) -> Result<bool> {
+        // Any other candidate may have overwritten them.
+        self.arms.load_inputs()?;
+        match self.arms.run_alone(at, &mut self.checker) {
+            Ok(Ok(results)) if !self.checker.has_opinion() && self.checker.expectation.is_empty() => {
+                self.checker.expectation =
+                    results.into_iter().map(|(id, array)| (id, Expected::Exact(array))).collect();
+                Ok(true)
+            }
+            Ok(Ok(_)) => Ok(true),
+            Ok(Err(findings)) => {
+                self.fail(at, CandidateFailure::Found(findings), None)?;
+                self.arms.load_inputs().map(|()| false)
+            }
+            Err(error) => self.refused(at, error, None),
+        }
+    }
+
+    /// Fails an entry if the error is its own.
+    fn refused(&mut self, at: usize, error: Error, check: Option<Shape>) -> Result<bool> {
+        match error.kind {
+            ErrorKind::Launch | ErrorKind::Host => self.fail(at, CandidateFailure::NotLaunched(error), check),
+            ErrorKind::Compile => self.fail(at, CandidateFailure::NotBuilt(error), check),
+            _ => Err(error),
+        }
+    }
+
+    fn fail(&mut self, at: usize, setback: CandidateFailure, check: Option<Shape>) -> Result<bool> {
+        self.trail.fail(&self.entries[at].candidate, setback, check);
+        if self.worker.device()?.is_lost() { Err(self.start_over()) } else { Ok(false) }
+    }
+
+    fn start_over(&mut self) -> Error {
+        self.state.is_explained = true;
+        Error::new(ErrorKind::Device, "the race must start over")
+    }
+
+    pub fn stop_timing(&mut self) {
+        self.arms.session.stop_timing();
+        self.state.is_timing = false;
+    }
+
+    fn sample(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
+        let alone = order.first().filter(|_| self.heat.one_by_one);
+        self.trail.add(&TuneEvent::Running(alone.map(|at| self.entries[*at].candidate.clone())));
+        if !std::mem::replace(&mut self.state.is_timing, true) {
+            self.trail.add(&TuneEvent::Phase(Phase::Racing));
+            self.timer = self.arms.start_timing(self.timer)?.0;
+        }
+        let start = Instant::now();
+        let samples = self.arms.time(order, &mut self.timer);
+        self.state.sampling += start.elapsed();
+        samples
+    }
+}
+
+impl CandidateSampler for LoadedCandidates<'_> {
+    fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
+        let batches = order.chunks(if self.heat.one_by_one { 1 } else { order.len() });
+        Ok(batches.map(|batch| self.sample(batch)).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn vet(&mut self, at: usize) -> Result<bool> {
+        self.passes(at)
+    }
+
+    fn left(&mut self, at: usize, placing: &Rank, behind: Percent) {
+        let candidate = self.entries[at].candidate.clone();
+        self.trail.add(&TuneEvent::Left { candidate, placing: *placing, behind });
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.state.sampling
+    }
+}

@@ -1,0 +1,196 @@
+//! The reports of `check` and `fuzz`.
+
+use super::{Heading, Report, at, finding};
+use crate::{
+    base::text::{count, indent, list, wrap},
+    jobs::test_kinds::{
+        check::{CaseResult, CheckResults},
+        fuzz::{FuzzResults, OutdatedShape},
+    },
+    plan::{Seed, Shape, shape::AxisValue},
+    results::finding::Finding,
+    store::outcome::Status,
+    verify::PassingTolerance,
+};
+use std::collections::BTreeMap;
+
+/// Failures told in full. Those of a kind already told are only listed.
+const MAX_TOLD: usize = 4;
+const MAX_LISTED: usize = 500;
+
+pub fn check(heading: &Heading, results: &CheckResults) -> Report {
+    let (passed, failed): (Vec<_>, Vec<_>) = results.cases.iter().partition(|case_result| case_result.passes());
+    let Some(first) = failed.first() else { return success(heading, results) };
+    let shapes = |cases: &[&CaseResult], most| list(cases.iter().map(|case_result| case_result.shape.join(",")), most);
+    let mut lines = Vec::new();
+    if results.cases.len() > 1 {
+        lines.extend((!passed.is_empty()).then(|| wrap(&format!("passes at {}", shapes(&passed, 6)))));
+        lines.push(wrap(&format!("fails at {}", shapes(&failed, MAX_LISTED))));
+        lines.extend(pattern(&passed, &failed));
+        lines.extend(passing_everywhere(&failed));
+    }
+    lines.extend(
+        (results.not_run > 0)
+            .then(|| format!("not run: {}, which may well meet the same error", count(results.not_run, "more shape"))),
+    );
+    lines.extend(rerun(heading, first));
+    failure(heading, results, &failed).with_lines(lines)
+}
+
+pub fn fuzz(heading: &Heading, fuzzed: &FuzzResults) -> Report {
+    let results = &fuzzed.results;
+    let Some(least) = results.cases.last().filter(|case_result| !case_result.passes()) else {
+        return success(heading, results);
+    };
+    let is_replayed = results.cases.len() == fuzzed.replayed;
+    let saved = fuzzed.saved_in.as_ref().map(|saved| match saved {
+        Ok(path) if is_replayed => format!("this failure was replayed from {}", heading.short(path)),
+        Ok(path) => format!("saved in {}; commit that, and it is replayed first from now on", heading.short(path)),
+        Err(error) => format!(
+            "not saved: {}\nto have it replayed, add this line to the op's failures.txt: seed {}: {}",
+            error.cause, least.seed, least.shape
+        ),
+    });
+    let misfit = fuzzed.misfit.map(|misfit| match misfit {
+        OutdatedShape::OtherAxes => {
+            format!(
+                "its line \"{}\" has other axes than the op's fuzz shapes; rewrite it with today's, or delete it",
+                least.shape
+            )
+        }
+        OutdatedShape::Excluded => format!(
+            "a constraint now excludes its line \"{}\"; if the kernel is not meant to take that shape, delete the line",
+            least.shape
+        ),
+    });
+    let shrunk = fuzzed
+        .shrunk_from
+        .as_ref()
+        .map(|drawn| format!("shrunk from {drawn}, drawn after {} passed", count(results.cases.len() - 1, "shape")));
+    failure(heading, results, &[least])
+        .with_lines(shrunk.into_iter().chain(saved).chain(misfit).chain(rerun(heading, least)))
+}
+
+fn success(heading: &Heading, results: &CheckResults) -> Report {
+    let used = results
+        .cases
+        .iter()
+        .flat_map(|case_result| &case_result.result)
+        .map(|checked| checked.used.0)
+        .fold(0.0, f64::max);
+    let (shapes, seed) = (count(results.cases.len(), "shape"), heading.options.seed);
+    let shapes = match results
+        .cases
+        .iter()
+        .flat_map(|case_result| &case_result.result)
+        .filter(|checked| checked.sampled)
+        .count()
+    {
+        0 => shapes,
+        sampled => format!("{shapes}, {sampled} checked on samples"),
+    };
+    let headline = format!("{} is right at {shapes} ({}, seed {seed})", heading.op, heading.device());
+    Report::new(Status::Passed, format_args!("{headline}; the worst error is {:.1} % of its tolerance", 100.0 * used))
+}
+
+fn failure(heading: &Heading, results: &CheckResults, failed: &[&CaseResult]) -> Report {
+    let first = failed[0];
+    let findings = || failed.iter().flat_map(|case_result| &case_result.result).flat_map(|checked| &checked.findings);
+    let verb = match &first.result {
+        Ok(checked) if checked.findings.iter().all(|finding| matches!(finding, Finding::Vacuous(_))) => {
+            "proves nothing"
+        }
+        Ok(_) => "is wrong",
+        Err(_) if first.blames_kernel() => "cannot be launched",
+        Err(_) => "could not run",
+    };
+    let status =
+        if failed.iter().any(|case_result| case_result.blames_kernel()) { Status::Failed } else { Status::CouldNotRun };
+    let headline = format!("{} {verb}{} ({}, seed {})", heading.op, at(&first.shape), heading.device(), first.seed);
+    let mut report = Report::new(status, headline).with(body(heading, first));
+    let mut told = vec![kind(first)];
+    for case_result in failed {
+        if told.len() < MAX_TOLD && !told.contains(&kind(case_result)) {
+            told.push(kind(case_result));
+            report = report.with(format_args!("at {}:\n{}", case_result.shape, indent(&body(heading, case_result), 2)));
+        }
+    }
+    if let Some((shape, fault)) = &results.replay {
+        report = report.with(finding::replay(&at(shape), fault));
+    }
+    Report { place: finding::place(findings(), results.replay.as_ref().map(|(_, fault)| fault)), ..report }
+}
+
+fn body(heading: &Heading, case_result: &CaseResult) -> String {
+    match &case_result.result {
+        Ok(checked) => {
+            let kept = checked
+                .kept_in
+                .as_ref()
+                .map_or(String::new(), |folder| format!("\n\narrays and pictures: {}", heading.short(folder)));
+            finding::paragraphs(&checked.findings, &checked.case_hints) + &kept
+        }
+        Err(error) => error.to_string(),
+    }
+}
+
+/// Equal for failures that one telling explains.
+fn kind(case_result: &CaseResult) -> String {
+    let without_figures =
+        |text: &str| text.lines().next().unwrap_or_default().replace(|c: char| c.is_ascii_digit(), "");
+    let of_finding = |finding: &Finding| match finding {
+        Finding::Fault(fault) => without_figures(&fault.detail),
+        other => format!("{:?}", std::mem::discriminant(other)),
+    };
+    case_result
+        .result
+        .as_ref()
+        .map_or_else(|error| without_figures(&error.cause), |checked| checked.findings.iter().map(of_finding).collect())
+}
+
+/// For each output, the tolerance that would pass all the failed shapes, where the first one's would not.
+fn passing_everywhere(failed: &[&CaseResult]) -> Vec<String> {
+    let mut by_output: BTreeMap<&str, Vec<Option<PassingTolerance>>> = BTreeMap::new();
+    for finding in failed.iter().flat_map(|case_result| &case_result.result).flat_map(|checked| &checked.findings) {
+        if let Finding::Wrong { output, mismatch } = finding {
+            by_output.entry(&output.name).or_default().push(mismatch.passing);
+        }
+    }
+    let line = |(name, each): (&str, Vec<Option<PassingTolerance>>)| {
+        let first = each[0]?;
+        let widest = each.into_iter().try_fold(first, |widest, next| widest.or(next?))?;
+        (widest != first && !widest.is_too_wide).then(|| format!("{name} would pass at all of those with {widest}"))
+    };
+    by_output.into_iter().filter_map(line).collect()
+}
+
+/// An axis on which sizes pass exactly when they are whole tiles.
+fn pattern(passed: &[&CaseResult], failed: &[&CaseResult]) -> Option<String> {
+    let size =
+        |shape: &Shape, axis: &str| if let Some(AxisValue::Size(size)) = shape.get(axis) { Some(*size) } else { None };
+    passed.first()?.shape.axes.iter().find_map(|(axis, _)| {
+        let all = |cases: &[&CaseResult], tile: usize, is_whole| {
+            cases.iter().all(|case_result| {
+                size(&case_result.shape, axis).is_some_and(|size| size.is_multiple_of(tile) == is_whole)
+            })
+        };
+        let tile = (1..=10)
+            .rev()
+            .map(|power| 1 << power)
+            .find(|tile| all(passed, *tile, true) && all(failed, *tile, false))?;
+        let is_telling = failed.len() > 1 && failed.iter().all(|case_result| case_result.result.is_ok());
+        is_telling.then(|| {
+            format!(
+                "hint: it fails just where {axis} is no multiple of {tile}, as a dropped tail or a missing guard would"
+            )
+        })
+    })
+}
+
+fn rerun(heading: &Heading, case_result: &CaseResult) -> Option<String> {
+    let shapes =
+        if case_result.shape.axes.is_empty() { String::new() } else { format!(" --shapes \"{}\"", case_result.shape) };
+    let seed = if case_result.seed == Seed::DEFAULT { String::new() } else { format!(" --seed {}", case_result.seed) };
+    let tool = heading.options.sanitize.map_or(String::new(), |tool| format!(" --sanitize {tool}"));
+    case_result.blames_kernel().then(|| format!("rerun: cargo kernelgate test {}{shapes}{seed}{tool}", heading.test))
+}

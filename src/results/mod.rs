@@ -1,0 +1,7 @@
+//! What tests and benchmarks find, as plain data. `report` puts it into words.
+
+pub mod arm_result;
+pub mod finding;
+pub mod verdict;
+
+pub use finding::Finding;

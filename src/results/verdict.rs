@@ -1,0 +1,134 @@
+//! What a `perf` test found.
+
+use crate::{
+    base::units::{Micros, Percent},
+    device::{GpuConditions, trace::LaunchSummary},
+    measure::{PairedTiming, SingleTiming, Throughput, Timer, TimingOutcome},
+    plan::{CaseId, counts::Excess},
+};
+use serde::{Deserialize, Serialize};
+use std::{fmt, path::PathBuf};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Verdict {
+    pub case: CaseId,
+    pub ruling: PerfOutcome,
+    pub budget: Percent,
+    /// Each paired measurement, on allocations of its own.
+    pub measurements: Vec<PairedTiming>,
+    /// The position of the one that stands for them.
+    pub shown: usize,
+    pub timer: Option<Timer>,
+    /// The candidate timed with no other arm.
+    pub alone: Option<(SingleTiming, Timer)>,
+    pub throughput: Option<Throughput>,
+    pub peak_gbps: Option<f64>,
+    pub limits: Vec<LimitCheck>,
+    /// What the candidate did, where it has host code or a count budget.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conduct: Option<LaunchSummary>,
+    /// Any of these makes the ruling a regression, whatever the time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excesses: Vec<Excess>,
+    /// What NVML said of the GPU just after it was timed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "surroundings")]
+    pub gpu_conditions: Option<GpuConditions>,
+    /// Its baseline was accepted with no GPU, and seems slower than the one before by more than the budget.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_unseen_loss: bool,
+    /// How the candidate differs from the baseline.
+    pub changes: Vec<String>,
+    pub notes: Vec<String>,
+    pub pending: Option<PathBuf>,
+    /// The baseline, if it was accepted with no reason.
+    pub unexplained: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PerfOutcome {
+    Unchanged,
+    WithinBudget,
+    Faster,
+    Regressed,
+    Inconclusive,
+    NotComparable(String),
+}
+
+/// An absolute budget, and how the candidate did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LimitCheck {
+    pub limit: String,
+    pub measured: String,
+    pub holds: bool,
+}
+
+impl Verdict {
+    /// Inconclusive, until something is measured.
+    pub fn new(case: &CaseId, budget: Percent, peak_gbps: Option<f64>) -> Self {
+        Self {
+            case: case.clone(),
+            ruling: PerfOutcome::Inconclusive,
+            budget,
+            measurements: Vec::new(),
+            shown: 0,
+            timer: None,
+            alone: None,
+            throughput: None,
+            peak_gbps,
+            limits: Vec::new(),
+            conduct: None,
+            excesses: Vec::new(),
+            gpu_conditions: None,
+            has_unseen_loss: false,
+            changes: Vec::new(),
+            notes: Vec::new(),
+            pending: None,
+            unexplained: None,
+        }
+    }
+
+    pub fn paired(&self) -> Option<&PairedTiming> {
+        self.measurements.get(self.shown)
+    }
+
+    /// The candidate's time, if it was measured.
+    pub fn time(&self) -> Option<Micros> {
+        self.paired().map(|paired| paired.candidate).or(self.alone.as_ref().map(|(alone, _)| alone.time))
+    }
+
+    /// One line, for a reviewer.
+    pub fn summary(&self) -> String {
+        let ruling = &self.ruling;
+        match (self.paired(), self.time()) {
+            (Some(paired), _) => format!("{ruling}: {} -> {}, {:+}", paired.baseline, paired.candidate, paired.change),
+            (None, Some(time)) => format!("{ruling}; takes {time}"),
+            (None, None) => ruling.to_string(),
+        }
+    }
+}
+
+impl From<TimingOutcome> for PerfOutcome {
+    fn from(finding: TimingOutcome) -> Self {
+        match finding {
+            TimingOutcome::WithinBudget => Self::WithinBudget,
+            TimingOutcome::Faster => Self::Faster,
+            TimingOutcome::Over => Self::Regressed,
+            TimingOutcome::Inconclusive => Self::Inconclusive,
+        }
+    }
+}
+
+impl fmt::Display for PerfOutcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unchanged => f.write_str("unchanged"),
+            Self::WithinBudget => f.write_str("within budget"),
+            Self::Faster => f.write_str("faster"),
+            Self::Regressed => f.write_str("regressed"),
+            Self::Inconclusive => f.write_str("inconclusive"),
+            Self::NotComparable(cause) => write!(f, "not comparable, as {cause}"),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! How long a baseline took on one device model. For a plan it only shows drift from a driver. Host code cannot be
+//! replayed, so it is gated on these.
+
+use super::{Accepted, Document, Key, Provenance, Record, Store, change};
+use crate::{
+    base::{
+        Digest, Result,
+        units::{Micros, Percent},
+    },
+    device::trace::{LaunchSummary, launch_changes},
+    measure::ControlTimes,
+    plan::CaseId,
+};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredTiming {
+    pub case: CaseId,
+    pub device: String,
+    pub driver: String,
+    /// [`Baseline::identity`](super::Baseline::identity) of the code and plan that were timed.
+    pub baseline: Digest,
+    pub time: Micros,
+    pub timer: String,
+    /// Where `time` is that of host code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<HostTiming>,
+    /// What the host code or the launcher did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conduct: Option<LaunchSummary>,
+}
+
+/// What it takes to correct a time for the state of another machine.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HostTiming {
+    pub controls: ControlTimes,
+    /// The share of a wall time in which the GPU was idle.
+    pub host_share: f64,
+}
+
+impl StoredTiming {
+    /// How `new` differs from `self`.
+    pub fn changes(&self, new: &Self) -> Vec<String> {
+        let by = Percent::from_ratio(new.time.0 / self.time.0);
+        let time = format!("time {} -> {} ({by:+}, from separate runs)", self.time, new.time);
+        let others = [change("driver", &self.driver, &new.driver), change("timer", &self.timer, &new.timer)];
+        let mut lines: Vec<_> = std::iter::once(time).chain(others.into_iter().flatten()).collect();
+        match (&self.conduct, &new.conduct) {
+            (Some(old), Some(new)) => {
+                lines.extend(old.counts.changes(&new.counts));
+                lines.extend(launch_changes(&old.launches, &new.launches));
+            }
+            _ => lines.extend(new.counts()),
+        }
+        lines
+    }
+
+    fn counts(&self) -> Option<String> {
+        self.conduct.as_ref().map(|conduct| format!("counts: {}", conduct.counts))
+    }
+
+    pub(super) fn outline(&self) -> Vec<String> {
+        let time = format!("time {} (driver {}, timer {})", self.time, self.driver, self.timer);
+        std::iter::once(time).chain(self.counts()).collect()
+    }
+
+    pub(super) fn validate(&self) -> Result<(), String> {
+        let mut times = self.host.iter().flat_map(|host| host.controls.all()).chain([self.time]);
+        if !times.all(|time| time.0.is_finite() && time.0 > 0.0) {
+            return Err("its time is not positive".into());
+        }
+        match self.host.is_none_or(|host| (0.0..=1.0).contains(&host.host_share)) {
+            true => Ok(()),
+            false => Err("its host share is not from 0 to 1".into()),
+        }
+    }
+}
+
+impl Store {
+    pub fn figures(&self, case: &CaseId, device: &str) -> Result<Option<Accepted<StoredTiming>>> {
+        self.load(Key::StoredTiming(case, device))
+    }
+
+    /// Figures of a pending baseline are accepted and rejected with it.
+    pub fn propose_figures(&self, figures: &StoredTiming, provenance: &Provenance) -> Result<PathBuf> {
+        self.propose(Document::new(Record::StoredTiming(figures.clone()), &provenance.origin), "", provenance)
+    }
+
+    pub fn withdraw_figures(&self, case: &CaseId, device: &str) -> Result<()> {
+        self.withdraw(Key::StoredTiming(case, device))
+    }
+}

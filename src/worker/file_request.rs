@@ -1,0 +1,70 @@
+//! One request to a worker that another program starts, carried by files.
+//!
+//! nsys starts its program through an agent, and may hand on no socket. Both it and ncu finish their reports as the
+//! program exits, so this worker leaves by the usual way.
+
+use super::protocol::{Reply, Request};
+use crate::{
+    base::{Error, Result, files, process, units::Bytes, watchdog},
+    case::worker_state::{DeviceOpener, WorkerState},
+    device::profile_runner::UNDER_PROFILER,
+};
+use serde::{Serialize, de::DeserializeOwned};
+use std::path::{Path, PathBuf};
+
+const REQUEST: &str = "request.json";
+const REPLY: &str = "reply.json";
+const SIZE_LIMIT: Bytes = Bytes(16 << 20);
+
+/// A folder that holds a request, and later its reply.
+#[derive(Clone, Debug)]
+pub struct FileRequest(PathBuf);
+
+impl FileRequest {
+    /// Leaves the request in `folder`. A worker does it if it is started with the variable that this returns.
+    pub fn leave(folder: &Path, request: &Request) -> Result<(Self, (&'static str, PathBuf))> {
+        let errand = Self(folder.to_owned());
+        errand.write(REQUEST, request).map(|()| (errand, (UNDER_PROFILER, folder.to_owned())))
+    }
+
+    /// `None` if no worker came to an end.
+    pub fn answer<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        self.read::<Reply<T>>(REPLY)?.map(|reply| reply.answer).transpose()
+    }
+
+    pub(super) fn of_this_process() -> Option<Self> {
+        std::env::var_os(UNDER_PROFILER).map(|folder| Self(folder.into()))
+    }
+
+    pub(super) fn serve(
+        self,
+        opener: DeviceOpener,
+        answer: impl Fn(&WorkerState, &Request) -> Result<serde_json::Value>,
+    ) -> Result<()> {
+        let request: Request = self.read(REQUEST)?.ok_or_else(|| Error::io("read", &self.0, "it holds no request"))?;
+        let last_word = self.clone();
+        watchdog::start(move |error| {
+            let _ = last_word
+                .write(REPLY, &Reply::<()> { answer: Err(error), device: None, last: true, read: Default::default() });
+            process::exit_at_once()
+        });
+        let workbench = WorkerState::new(request.device, opener);
+        let answer = workbench.as_ref().map_err(Clone::clone).and_then(|workbench| answer(workbench, &request));
+        self.write(REPLY, &Reply { answer, device: None, last: true, read: Default::default() })?;
+        if workbench.as_ref().ok().and_then(WorkerState::opened_device).is_some_and(|device| device.is_lost()) {
+            process::exit_at_once()
+        }
+        Ok(())
+    }
+
+    fn write(&self, name: &str, message: &impl Serialize) -> Result<()> {
+        let path = self.0.join(name);
+        files::write_atomic(&path, &serde_json::to_vec(message).map_err(|error| Error::io("write", &path, error))?)
+    }
+
+    fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let path = self.0.join(name);
+        let parse = |bytes: Vec<u8>| serde_json::from_slice(&bytes).map_err(|error| Error::io("read", &path, error));
+        files::read(&path, SIZE_LIMIT)?.map(parse).transpose()
+    }
+}

@@ -1,0 +1,13 @@
+//! Worker processes: the client that starts and asks one, the server inside it, and the protocol between them.
+//!
+//! CUDA cannot recover from a fault or cancel a hang, so device work runs in a worker: the test binary started
+//! again, which rebuilds each case from its op, shape and seed.
+
+pub mod client;
+pub mod file_request;
+pub mod protocol;
+pub mod sanitizer;
+pub mod server;
+pub mod tuning;
+
+pub use client::WorkerHandle;

@@ -1,0 +1,140 @@
+//! What the tuner asks of a worker, and what it hears back.
+
+use crate::{
+    base::{
+        Digest, Error, Target,
+        units::{Micros, Percent},
+    },
+    measure::{
+        self, Timer,
+        selection::{Rank, Search},
+    },
+    plan::{Facts, Shape, Work},
+    results::finding::Finding,
+    store::Provenance,
+};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TuneTask {
+    /// Answers the shapes of each of the op's `.tune(…)`, or of each text if there are any. `None` for an op with
+    /// no candidates.
+    Shapes(Vec<String>),
+    /// Answers the GPU's `DeviceInfo` and `Facts`, without touching it.
+    Card,
+    /// Answers [`CandidateSets`], and opens no device.
+    Fields { shapes: Vec<Shape>, target: Target, facts: Facts },
+    /// Answers a [`TuneResult`], or `None` if it must be asked again because of something on its trail.
+    Race(Box<TuneAttempt>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CandidateSets {
+    /// One for each shape. `None` where the constraints allow no candidate.
+    pub fields: Vec<Result<Option<CandidateSet>, Error>>,
+    /// The files that they were made from.
+    pub sources: Provenance,
+}
+
+/// The candidates of one shape.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CandidateSet {
+    /// Covers each candidate's knobs, plan and machine code.
+    pub digest: Digest,
+    pub candidates: usize,
+    pub work: Work,
+}
+
+/// One attempt at the race of a shape.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TuneAttempt {
+    pub shape: Shape,
+    /// What the field is expected to be.
+    pub field: Digest,
+    pub search: Search,
+    pub precision: Percent,
+    /// The file that [`TuneEvent`]s are added to as they happen, a JSON line each. It outlives a worker that dies.
+    pub trail: PathBuf,
+    pub known: PriorResults,
+    /// Times one sample at a time, so that a fault while timing has a culprit.
+    pub one_by_one: bool,
+}
+
+/// What earlier heats have shown of the candidates.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PriorResults {
+    pub failed: Vec<Shape>,
+    /// They have passed the op's `check` shapes.
+    pub checked: Vec<Shape>,
+    /// They may be to blame for a fault. Each is verified before any unverified one has run.
+    pub suspects: Vec<Shape>,
+    /// Each time that a candidate stopped on tightly placed buffers.
+    pub tight_stops: Vec<TightStop>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TuneEvent {
+    /// What has the GPU from now on: one candidate, or several.
+    Running(Option<Shape>),
+    Phase(Phase),
+    Left {
+        candidate: Shape,
+        placing: Rank,
+        behind: Percent,
+    },
+    Checked(Shape),
+    /// `check` is the op's own shape at which it failed, which rules it out everywhere.
+    Failed {
+        candidate: Shape,
+        setback: CandidateFailure,
+        check: Option<Shape>,
+    },
+    StoppedOnTightBuffers(TightStop),
+}
+
+/// A check that ended with [`retry_fully_aligned`](crate::case::check::CaseReport::retry_fully_aligned).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TightStop {
+    /// The shape of the check, with the candidate's knobs.
+    pub shape: Shape,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    Racing,
+    Checking,
+    Auditing,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CandidateFailure {
+    NotBuilt(Error),
+    NotLaunched(Error),
+    Found(Vec<Finding>),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TuneResult {
+    /// The winner, and then the others that did not fail, from the fastest.
+    pub placings: Vec<(Shape, Rank)>,
+    pub timer: Option<Timer>,
+    pub audit: Option<Remeasured>,
+    /// On the GPU, and the part of that in which samples were taken.
+    pub seconds: f64,
+    pub sampling_seconds: f64,
+}
+
+/// The winner on fresh allocations.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Remeasured {
+    pub time: Micros,
+    pub timer: Timer,
+    /// What the gate makes of the winner with the runner-up for its baseline, and how much slower that one was.
+    pub beside_runner_up: Option<(measure::TimingOutcome, Percent)>,
+}
