@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     base::{Real, Result},
-    device::{Device, DeviceKind, Fault, FaultKind, Placement, Poison, Program, Session},
+    device::{Device, Fault, FaultKind, Placement, Poison, Program, Session},
     op::{Op, recorded::RecordedCase},
     plan::{Array, BufferId, Role},
     results::finding::{Difference, Finding, UninitRegion, VacuousCheck},
@@ -158,12 +158,12 @@ impl<'a> CaseRunner<'a, '_> {
         alignment: usize,
         checked: &mut CaseReport,
     ) -> Result<(BTreeMap<BufferId, Array>, OutputChecker<'a>), Stop> {
-        let is_gpu = self.device.info().kind == DeviceKind::Gpu;
+        let needs_poison = !self.device.info().tracks_undefined_values();
         let (mut first, variables) =
             self.run_then(Placement::GuardStart, FIRST, |session| session.changed_variables(0))?;
         let mut checker = OutputChecker::new(op, self.case_run.case, self.case_run.coverage)?;
         checked.findings = std::mem::take(&mut first.findings);
-        let poisons = if is_gpu { Poisons::all(Poison::Huge) } else { FIRST };
+        let poisons = if needs_poison { Poisons::all(Poison::Huge) } else { FIRST };
         let second = (!first.settled).then(|| self.run(Placement::GuardEnd { alignment }, poisons)).transpose()?;
         let unwritten = first.undefined.take().unwrap_or_else(|| self.unwritten(&first, second.as_ref()));
         let wrong = checker.judge(&first.results, &unwritten)?;
@@ -173,7 +173,8 @@ impl<'a> CaseRunner<'a, '_> {
                 checked.findings = std::mem::take(&mut second.findings);
             }
             if let Some(difference) = self.difference(&first, &second) {
-                let cause = if is_gpu { self.find_cause(&first)? } else { Some(Finding::Nondeterministic(difference)) };
+                let cause =
+                    if needs_poison { self.find_cause(&first)? } else { Some(Finding::Nondeterministic(difference)) };
                 let is_allowed = matches!(cause, Some(Finding::Nondeterministic(_))) && !op.deterministic;
                 if cause.is_none() && alignment < Placement::FULL_ALIGNMENT {
                     // Only where the buffers lay is left, and a kernel may rely on their full alignment.
@@ -201,10 +202,11 @@ impl<'a> CaseRunner<'a, '_> {
 
     /// On a GPU, puts the real launcher through all that its plan has passed, and holds its launches to the plan's.
     fn examine_launcher(&self, op: &'a Op) -> Result<Option<Finding>> {
-        let is_gpu = self.device.info().kind == DeviceKind::Gpu;
-        let (Some(code), Some(program), true) =
-            (&self.case_run.case.launcher, Program::of_launcher(self.case_run.case), is_gpu)
-        else {
+        let (Some(code), Some(program), true) = (
+            &self.case_run.case.launcher,
+            Program::of_launcher(self.case_run.case),
+            self.device.info().runs_host_code(),
+        ) else {
             return Ok(None);
         };
         let mut checked = CaseReport::default();

@@ -61,7 +61,13 @@ pub fn launches(device: &dyn Device, program: &Program, case_run: CaseRun) -> Re
     let arms = [program];
     let mut session = device.open_session(&arms, Placement::GuardStart)?;
     case_run.load(&mut *session, 0, Poisons::all(Poison::Nan), |_| true)?;
-    Ok(session.trace(0, 1, case_run.time_limit)?.iter().flat_map(|trace| trace.launches()).cloned().collect())
+    Ok(session
+        .tracing()?
+        .trace(0, 1, case_run.time_limit)?
+        .iter()
+        .flat_map(|trace| trace.launches())
+        .cloned()
+        .collect())
 }
 
 #[cfg(test)]

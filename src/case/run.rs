@@ -118,7 +118,7 @@ impl CaseRun<'_> {
     ) -> Result<Result<Observation, Fault>> {
         let settled =
             match session.run(arm, RunOptions { shared: poisons.shared, reversed, time_limit: self.time_limit })? {
-                RunResult::Finished { settled } => settled,
+                RunResult::Finished { schedule_independent } => schedule_independent,
                 RunResult::Faulted(fault) if fault.kind == FaultKind::Hardware => {
                     return Err(Error::unavailable(format!("while `{}` ran, {}", fault.kernel, fault.detail)).next(
                         "this is no verdict on the kernel: see `nvidia-smi -q` and the system's log, and run it again",
@@ -130,7 +130,7 @@ impl CaseRun<'_> {
             Observation { poisons, results: BTreeMap::new(), undefined: None, findings: Vec::new(), settled };
         for slot in session.slots().of_arm(arm).to_vec() {
             let spec = session.slots().spec(slot).clone();
-            let mut stray = session.trampled(slot, poisons.slack)?;
+            let mut stray = session.stray_write(slot, poisons.slack)?;
             if let Some((id, _)) = self.own(session, slot) {
                 stray = stray.or(self.inspect(session, slot, id, &mut seen)?);
             }

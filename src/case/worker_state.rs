@@ -4,7 +4,7 @@ use super::{cache::CaseCache, mutant::Mutant};
 use crate::{
     base::{Result, paths::Package, settings::Settings},
     compile::Toolchain,
-    device::{Device, DeviceChoice, DeviceKind, cuda::CudaDevice, emulator::Emulator},
+    device::{Device, DeviceChoice, cuda::CudaDevice, emulator::Emulator},
     op::{Op, recorded::RecordedCase},
     plan::{Facts, Plan, Seed, Shape},
     store::{Provenance, Store, host_sources::HostSources},
@@ -89,9 +89,8 @@ impl WorkerState {
 
     /// Calls the op's closure, with the facts of this worker's GPU, or of the profile if it has none.
     pub fn record(&self, op: &Op, shape: &Shape, seed: Seed) -> Result<RecordedCase> {
-        let device = self.device()?.info();
-        if device.kind == DeviceKind::Gpu {
-            op.tuning.tables.choose_for(&device.name);
+        if let Some(model) = self.device()?.info().gpu_model() {
+            op.tuning.tables.choose_for(model);
         }
         let facts = self.device()?.facts()?.map_or_else(|| self.profile(), Ok)?;
         op.record(shape, seed, &self.package, &facts)

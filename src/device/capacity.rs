@@ -1,8 +1,9 @@
-//! What a GPU has to give.
+//! A GPU's memory and peak rates.
 
 use crate::base::units::Bytes;
 use serde::{Deserialize, Serialize};
 
+/// The memory and peak rates of a GPU, by which a benchmark skips cells that cannot fit and draws its roofline.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeviceCapacity {
     /// With our context on the GPU, and none of a case's buffers.
@@ -14,7 +15,7 @@ pub struct DeviceCapacity {
     pub peak_gflops: Option<f64>,
 }
 
-/// `None` for an architecture whose width is not known here.
+/// The peak `f32` rate. `None` for an architecture whose number of FP32 lanes is not known here.
 pub fn peak_gflops(capability: u32, multiprocessors: usize, kilohertz: usize) -> Option<f64> {
     let lanes = match capability {
         70..=80 => 64,

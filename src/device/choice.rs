@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 pub const VARIABLE: &str = "KERNELGATE_DEVICE";
 
+/// The device that tests run on, as `KERNELGATE_DEVICE` names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DeviceChoice {

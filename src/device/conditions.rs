@@ -1,12 +1,13 @@
-//! What else was going on on the GPU. It is advice: only the timings decide a verdict.
+//! Other processes on the GPU, and its throttling. Reports show them, but only the times decide a verdict.
 
 use crate::base::text::{count, list};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+/// What may have disturbed a measurement.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GpuConditions {
-    /// Those with a compute context on the GPU, busy or not, as NVML lists them. In a container it may list none.
+    /// The other processes with a compute context on the GPU, busy or not. In a container NVML may list none.
     pub other_processes: usize,
     /// Whether a kernel of ours was suspended while another process ran. This is seen on the GPU itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -20,7 +21,7 @@ pub struct GpuConditions {
 pub enum Throttle {
     Power,
     Heat,
-    /// The board's own brake, for heat or power.
+    /// The board's hardware slowdown, for heat or power.
     Hardware,
 }
 
@@ -48,7 +49,7 @@ impl GpuConditions {
         *self == Self::default()
     }
 
-    /// Keeps the worse of two looks.
+    /// Keeps the worse of two readings.
     pub fn merge(&mut self, other: Self) {
         self.other_processes = self.other_processes.max(other.other_processes);
         self.is_time_sliced |= other.is_time_sliced;

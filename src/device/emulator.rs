@@ -5,17 +5,11 @@ use super::{
     Slot, Slots, program::Image,
 };
 use crate::{
-    base::{
-        Error, ErrorKind, Result, Target,
-        settings::Settings,
-        text::indent,
-        units::{Bytes, Micros},
-    },
-    measure::Timer,
+    base::{Error, ErrorKind, Result, Target, settings::Settings, text::indent, units::Bytes},
     plan::{Argument, LaunchStep, Pointer, Role, Step, machine_of_profile},
 };
 use kernelgate_emulator as ptx;
-use std::{cell::RefCell, fmt::Display, sync::Arc, time::Duration};
+use std::{cell::RefCell, fmt::Display, sync::Arc};
 
 const MAX_BYTES: usize = 256 << 20;
 const MAX_THREADS: usize = 1 << 26;
@@ -23,6 +17,7 @@ const MAX_PRINTED_LINES: usize = 100;
 /// The steps of one block that a second of the time limit stands for.
 const STEPS_PER_SECOND: f64 = 4e7;
 
+/// The PTX emulator, which runs kernels on the CPU and checks their every access.
 pub struct Emulator {
     info: DeviceInfo,
     /// Names the model of GPU whose limits it has.
@@ -141,6 +136,7 @@ impl Device for Emulator {
     }
 }
 
+/// One program and its buffers in the emulator's memory.
 struct EmulatorSession<'a> {
     program: &'a Program,
     slots: Slots,
@@ -201,7 +197,7 @@ impl EmulatorSession<'_> {
                 if options.schedule == ptx::Schedule::Forward {
                     print!("{}", stats.printed);
                 }
-                return Ok(RunResult::Finished { settled: !stats.used_atomics });
+                return Ok(RunResult::Finished { schedule_independent: !stats.used_atomics });
             }
             Err(fault) => fault,
         };
@@ -237,18 +233,18 @@ impl Session for EmulatorSession<'_> {
         self.device.write(self.buffer(slot), offset, bytes).map_err(refused)
     }
 
-    fn run(&mut self, _: usize, conditions: RunOptions) -> Result<RunResult> {
-        let schedule = if conditions.reversed { ptx::Schedule::Reversed } else { ptx::Schedule::Forward };
-        let step_limit = (conditions.time_limit.as_secs_f64() * STEPS_PER_SECOND) as u64;
-        let options = ptx::Options { schedule, step_limit, ..ptx::Options::default() };
+    fn run(&mut self, _: usize, options: RunOptions) -> Result<RunResult> {
+        let schedule = if options.reversed { ptx::Schedule::Reversed } else { ptx::Schedule::Forward };
+        let step_limit = (options.time_limit.as_secs_f64() * STEPS_PER_SECOND) as u64;
+        let launch_options = ptx::Options { schedule, step_limit, ..ptx::Options::default() };
         for (variable, bytes) in &self.constants {
             self.device.write(*variable, 0, bytes).map_err(refused)?;
         }
-        let mut all_settled = true;
+        let mut all_independent = true;
         for (step, code) in self.program.steps() {
             match step {
-                Step::Launch(launch) => match self.launch(launch, code, &options)? {
-                    RunResult::Finished { settled } => all_settled &= settled,
+                Step::Launch(launch) => match self.launch(launch, code, &launch_options)? {
+                    RunResult::Finished { schedule_independent } => all_independent &= schedule_independent,
                     faulted => return Ok(faulted),
                 },
                 Step::Copy { from, to, bytes } => {
@@ -264,7 +260,7 @@ impl Session for EmulatorSession<'_> {
                 }
             }
         }
-        Ok(RunResult::Finished { settled: all_settled })
+        Ok(RunResult::Finished { schedule_independent: all_independent })
     }
 
     fn changed_variables(&mut self, _: usize) -> Result<Vec<String>> {
@@ -279,17 +275,4 @@ impl Session for EmulatorSession<'_> {
     fn defined(&self, slot: Slot) -> Option<Vec<bool>> {
         Some(self.device.defined(self.buffer(slot)).collect())
     }
-
-    fn start_timing(&mut self, _: Timer, _: Duration) -> Result<Timer> {
-        Err(cannot_time())
-    }
-
-    fn time(&mut self, _: &[usize]) -> Result<Vec<Option<Micros>>> {
-        Err(cannot_time())
-    }
-}
-
-pub fn cannot_time() -> Error {
-    Error::unavailable("not run: timing needs a GPU, and the emulator's time is not a kernel's")
-        .next("run this test on a machine with a GPU")
 }

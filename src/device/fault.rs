@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// An error that stopped a kernel or a host step.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     pub kind: FaultKind,
@@ -13,6 +14,7 @@ pub struct Fault {
     pub place: Option<(String, u32)>,
 }
 
+/// The cause of a [`Fault`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FaultKind {

@@ -23,17 +23,20 @@ const LENGTHS: [usize; 6] = [16, 9, 15, 7, 16, 7];
 const RANGE_PUSH_A: usize = 9;
 const RANGE_POP: usize = 11;
 
+/// A place that the tool writes one function pointer to.
 type Slot = AtomicPtr<c_void>;
 
 /// A tool may fail if it finds a module missing, so each has its slots, though we call only the first one's.
 static SLOTS: [[Slot; 16]; 6] = [const { [const { Slot::new(ptr::null_mut()) }; 16] }; 6];
 
+/// `NvtxExportTableCallbacks`.
 #[repr(C)]
 struct Callbacks {
     size: usize,
     module_table: unsafe extern "C" fn(c_uint, *mut *const *const Slot, *mut c_uint) -> c_int,
 }
 
+/// `NvtxExportTableVersionInfo`.
 #[repr(C)]
 struct Version {
     size: usize,
@@ -42,6 +45,7 @@ struct Version {
     set_tools_version: extern "C" fn(u32),
 }
 
+/// The tool's `nvtxRangePushA` and `nvtxRangePop`.
 #[derive(Clone, Copy)]
 struct Functions {
     push: unsafe extern "C" fn(*const c_char) -> c_int,

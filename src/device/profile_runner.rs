@@ -11,7 +11,7 @@ use std::ops::Range;
 /// profiler, so we then leave CUPTI alone.
 pub const UNDER_PROFILER: &str = "KERNELGATE_UNDER_PROFILER";
 
-/// A *step* is one run of all the stages, in order.
+/// Runs an arm one stage at a time, so that a profile can tell the stages apart. A *step* is one run of them all.
 pub trait ProfileRunner {
     fn stages(&self) -> Vec<&str>;
 
@@ -23,7 +23,7 @@ pub trait ProfileRunner {
     fn queue(&mut self, stage: usize) -> Result<()>;
 
     /// Waits for every stream.
-    fn settle(&mut self) -> Result<()>;
+    fn wait_until_idle(&mut self) -> Result<()>;
 
     /// The host's time. While tracing, it is on the clock of the records.
     fn now_ns(&self) -> Result<u64>;
@@ -40,7 +40,7 @@ pub trait ProfileRunner {
     fn switch_profiler(&mut self, on: bool) -> Result<()>;
 }
 
-/// What one stage queues.
+/// What one stage of a profile queues.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Part {
     Upload,
@@ -52,7 +52,7 @@ pub enum Part {
 
 impl Part {
     /// The stages of a plan that is fed in this way, with their names.
-    pub fn all(plan: &Plan, feed: InputSource) -> Vec<(&str, Self)> {
+    pub fn all(plan: &Plan, input_source: InputSource) -> Vec<(&str, Self)> {
         let mut reached = 0;
         let own = plan.stages().into_iter().filter_map(|(name, steps)| {
             let is_idle = |step: &&Step| matches!(step, Step::Copy { bytes: 0, .. } | Step::Memset { bytes: 0, .. });
@@ -60,7 +60,7 @@ impl Part {
             reached += plan.steps[steps].iter().filter(|step| !is_idle(step)).count();
             (first < reached).then_some((name, Self::Steps(first..reached)))
         });
-        match feed {
+        match input_source {
             InputSource::Resident => own.collect(),
             InputSource::Host => {
                 [("upload", Self::Upload)].into_iter().chain(own).chain([("download", Self::Download)]).collect()

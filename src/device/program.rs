@@ -1,6 +1,6 @@
 //! A plan together with the code of its launches.
 
-use super::{DeviceInfo, DeviceKind, Placement};
+use super::{DeviceInfo, Placement};
 use crate::{
     base::{Result, Target},
     compile::{Kernel, Toolchain, check_arguments},
@@ -9,6 +9,7 @@ use crate::{
 };
 use std::sync::Arc;
 
+/// A plan that is compiled for one device, so that a session can load it.
 #[derive(Clone, Debug)]
 pub struct Program {
     pub plan: Plan,
@@ -20,6 +21,7 @@ pub struct Program {
     pub alignment: usize,
 }
 
+/// The compiled kernel of one launch.
 #[derive(Clone, Debug)]
 pub struct Code {
     /// A cubin for a GPU, and PTX for the emulator. Launches from one file share it.
@@ -27,6 +29,7 @@ pub struct Code {
     pub symbol: String,
 }
 
+/// A compiled module.
 #[derive(Clone, Debug)]
 pub enum Image {
     Cubin(Arc<[u8]>),
@@ -37,7 +40,7 @@ impl Program {
     /// Compiles a plan for a device, and checks each launch's arguments.
     pub fn build(plan: &Plan, toolchain: &Toolchain, device: &DeviceInfo) -> Result<Self> {
         plan.validate()?;
-        if device.kind == DeviceKind::Gpu {
+        if device.runs_machine_code() {
             return Ok(Self::of_kernels(plan, &kernels(plan, toolchain, &device.target)?));
         }
         let code = plan.launches().map(|launch| {

@@ -3,10 +3,11 @@
 use super::Program;
 use crate::plan::{BufferId, BufferSpec, Pointer};
 
-/// One allocation of a stage.
+/// The position of one allocation in a session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(pub usize);
 
+/// The allocations of a session, and the buffers of its arms that map to them.
 #[derive(Debug)]
 pub struct Slots {
     pub specs: Vec<BufferSpec>,

@@ -7,23 +7,25 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, fmt};
 
-/// Nanoseconds on one clock for the host and the GPU. A start of zero is a timestamp that could not be taken.
+/// A stretch of time, in nanoseconds on one clock for the host and the GPU. A start of zero is a missing timestamp.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Span {
     pub start_ns: u64,
     pub end_ns: u64,
 }
 
-/// One thing that the GPU did.
+/// One kernel, copy or memset that the GPU ran, as CUPTI records it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Activity {
-    pub deed: ActivityKind,
+    #[serde(rename = "deed")]
+    pub kind: ActivityKind,
     pub span: Span,
     pub stream: u32,
-    /// That of the [`Call`] which queued it. It rises with each call.
+    /// The correlation id of the [`Call`] that queued it. It rises with each call.
     pub correlation: u32,
 }
 
+/// What the GPU did in an [`Activity`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ActivityKind {
@@ -40,6 +42,7 @@ pub enum ActivityKind {
     },
 }
 
+/// The direction of a copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Direction {
@@ -69,6 +72,7 @@ pub struct Call {
     pub correlation: u32,
 }
 
+/// An allocation or a release of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MemoryEvent {
     pub at_ns: u64,
@@ -104,7 +108,7 @@ pub struct Trace {
     pub held_bytes: u64,
     /// The stream that the case was given.
     pub stream: u32,
-    /// The user's own.
+    /// The user's own counters.
     pub counters: Counts,
 }
 
@@ -116,7 +120,7 @@ impl Span {
 
 impl Activity {
     pub fn launched(&self) -> Option<&TracedLaunch> {
-        if let ActivityKind::Kernel(launched) = &self.deed { Some(launched) } else { None }
+        if let ActivityKind::Kernel(launched) = &self.kind { Some(launched) } else { None }
     }
 }
 
@@ -154,7 +158,7 @@ impl Trace {
     pub fn counts(&self) -> Counts {
         let mut counts = self.counters.clone();
         for activity in &self.activities {
-            match activity.deed {
+            match activity.kind {
                 ActivityKind::Kernel(_) => counts.add(Count::Kernels, 1),
                 ActivityKind::Copy { direction, batched, .. } => {
                     let count = match direction {
@@ -197,7 +201,7 @@ pub fn busy(activities: &[Activity]) -> Option<Micros> {
     Some(Micros(total as f64 / 1e3))
 }
 
-/// What a case does on every run, whatever its time.
+/// The launches and counts of a case's traced runs. Unlike a time, they have no noise.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LaunchSummary {
     /// The most of each that any traced run made.

@@ -23,7 +23,7 @@ const MIN_SPREAD: f64 = 2e-4;
 pub fn across_processes(
     base: &[SingleTiming],
     new: &[SingleTiming],
-    rules: &StoppingRule,
+    rule: &StoppingRule,
     is_last: bool,
 ) -> Option<PairedTiming> {
     let rounds = base.len().min(new.len());
@@ -38,7 +38,7 @@ pub fn across_processes(
     let (log, baseline) = (now.centre - old.centre, Micros(old.centre.exp()));
     let (change, interval) = (percent(log), Interval { low: percent(log - margin), high: percent(log + margin) });
     let half = |start: usize| mean(base[start..rounds].iter().step_by(2).map(|single| single.time.0.ln()));
-    let (control, effective_budget) = (percent(half(1) - half(0)), rules.effective_budget(baseline));
+    let (control, effective_budget) = (percent(half(1) - half(0)), rule.effective_budget(baseline));
     let finding = match by_interval(interval, effective_budget) {
         TimingOutcome::Inconclusive if is_last => by_point(change, interval, control, effective_budget),
         TimingOutcome::Inconclusive => return None,
@@ -64,7 +64,7 @@ pub fn across_processes(
     })
 }
 
-/// The logarithms of one build's times.
+/// The logarithms of one build's times, with their trimmed mean and winsorised variance.
 struct Side {
     logs: Vec<f64>,
     centre: f64,
@@ -95,7 +95,7 @@ mod tests {
 
     /// How many of 1,000 comparisons end in `wanted`, where processes differ by `spread` and one in `odd` is 10 % slow.
     fn endings(slowdown: f64, spread: f64, odd: u64, wanted: fn(TimingOutcome) -> bool) -> usize {
-        let rules = StoppingRule { budget: Percent(2.0), floor: Micros(0.1), time_cap: Default::default() };
+        let rule = StoppingRule { budget: Percent(2.0), floor: Micros(0.1), time_cap: Default::default() };
         let process = |stream: Rng, factor: f64| {
             let normal = (0..12).map(|at| stream.below(at, 1 << 20) as f64 / (1 << 20) as f64).sum::<f64>() - 6.0;
             let time =
@@ -113,10 +113,10 @@ mod tests {
                 samples: Vec::new(),
             }
         };
-        let ending = |trial: u64| {
-            let side = |arm: u64, factor| (0..10).map(|at| process(Rng(trial).fork(arm).fork(at), factor)).collect();
+        let ending = |seed: u64| {
+            let side = |arm: u64, factor| (0..10).map(|at| process(Rng(seed).fork(arm).fork(at), factor)).collect();
             let (base, new): (Vec<_>, Vec<_>) = (side(0, 1.0), side(1, 1.0 + slowdown));
-            (1..=10).find_map(|n| across_processes(&base[..n], &new[..n], &rules, n == 10)).unwrap().finding
+            (1..=10).find_map(|n| across_processes(&base[..n], &new[..n], &rule, n == 10)).unwrap().finding
         };
         (0..1000).map(ending).filter(|finding| wanted(*finding)).count()
     }

@@ -1,9 +1,10 @@
-//! Several measurements of one case, each on fresh allocations, to one finding.
+//! Joins repeated measurements of one case into one outcome, so that no single one can raise an alarm.
 
 use super::paired::{PairedTiming, TimingOutcome};
 
 const MAX_MEASUREMENTS: usize = 3;
 
+/// Whether the measurements so far are enough.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
     MeasureAgain,
@@ -14,7 +15,7 @@ pub enum Decision {
     },
 }
 
-/// Two findings of `Over` make a regression. A pass needs more passes than such findings. Three measurements with
+/// Two outcomes of `Over` make a regression. A pass needs more passes than such outcomes. Three measurements with
 /// neither are inconclusive.
 pub fn decide(measurements: &[PairedTiming]) -> Decision {
     let count = |is: fn(TimingOutcome) -> bool| measurements.iter().filter(|paired| is(paired.finding)).count();

@@ -1,7 +1,7 @@
-//! From samples to a time for each arm and an interval for their ratio.
+//! Robust estimates of the time of each arm, and a confidence interval for their ratio.
 
 use super::{
-    noise::{self, FINEST_TICK, Series},
+    noise::{self, ArmSamples, FINEST_TICK},
     statistics::{Interval, interquartile_range, mean, quantile, sorted, student},
 };
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use std::fmt;
 /// Interrupted samples are discarded only while they are at most this share.
 const MAX_DISCARDED: f64 = 0.6;
 /// One arm is interrupted more often than another when their shares lie this many standard errors apart.
-const LOPSIDED: f64 = 4.0;
+const IMBALANCE_ERRORS: f64 = 4.0;
 
 /// How an arm's samples become one time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,10 +38,10 @@ impl fmt::Display for Estimator {
     }
 }
 
-/// The centre of one arm's samples.
+/// A robust estimate of the location of one arm's samples.
 pub struct Centre {
     pub time: f64,
-    /// Each round's pull on the logarithm of `time`. Their squares add up to its variance.
+    /// Each round's influence on the logarithm of `time`. Their squares add up to its variance.
     pub influence: Vec<f64>,
     /// The samples that were averaged.
     pub averaged: usize,
@@ -50,7 +50,7 @@ pub struct Centre {
 
 impl Centre {
     /// Leaves out the samples over `fence`, which is never under the fastest.
-    pub fn new(arm: &Series, estimator: Estimator, fence: f64, tick: f64) -> Self {
+    pub fn new(arm: &ArmSamples, estimator: Estimator, fence: f64, tick: f64) -> Self {
         let kept = under(arm, fence);
         let trim = if estimator == Estimator::InterquartileMean { kept.len() / 4 } else { 0 };
         let middle = &kept[trim..kept.len() - trim];
@@ -63,8 +63,9 @@ impl Centre {
         // Tukey and McLaughlin: a trimmed mean varies as the winsorised samples do, over the number left.
         let winsorised = mean(kept.iter().map(|time| time.clamp(low, high)));
         let weight = 1.0 / (time * ((middle.len() * (middle.len() - 1)).max(1) as f64).sqrt());
-        let pull = |&sample: &f64| if sample > fence { 0.0 } else { (sample.clamp(low, high) - winsorised) * weight };
-        let influence = arm.by_round.iter().map(pull).collect();
+        let influence_of =
+            |&sample: &f64| if sample > fence { 0.0 } else { (sample.clamp(low, high) - winsorised) * weight };
+        let influence = arm.by_round.iter().map(influence_of).collect();
         Self { time, influence, averaged: middle.len(), discarded: arm.sorted.len() - kept.len() }
     }
 
@@ -73,12 +74,12 @@ impl Centre {
         if averaged < 4 {
             return f64::INFINITY;
         }
-        student(risk, averaged - 1) * influence.map(|pull| pull * pull).sum::<f64>().sqrt()
+        student(risk, averaged - 1) * influence.map(|one| one * one).sum::<f64>().sqrt()
     }
 }
 
 /// The middle half can lie wholly on one side of a gap that chance could have put inside it, and then looks far
-/// steadier than it is. This gives the range over which to judge its variance.
+/// steadier than it is. This gives the range over which to estimate its variance.
 fn with_nearby_gap(sorted: &[f64], (low, high): (f64, f64), tick: f64) -> (f64, f64) {
     let count = sorted.len() as f64;
     let trim = (count / 4.0 - 3.0 * (count * 3.0 / 16.0).sqrt()) as usize;
@@ -86,22 +87,23 @@ fn with_nearby_gap(sorted: &[f64], (low, high): (f64, f64), tick: f64) -> (f64, 
     if wide.1 - wide.0 > 5.0 * (high - low + tick) { wide } else { (low, high) }
 }
 
-fn under(arm: &Series, fence: f64) -> &[f64] {
+fn under(arm: &ArmSamples, fence: f64) -> &[f64] {
     &arm.sorted[..arm.sorted.partition_point(|time| *time <= fence)]
 }
 
 /// The estimator for samples that are well behaved once those over their fences are gone.
-pub fn central_estimator(arms: &[Series], fences: &[f64], tick: f64) -> Estimator {
+pub fn central_estimator(arms: &[ArmSamples], fences: &[f64], tick: f64) -> Estimator {
     let on_few_ticks = arms.iter().zip(fences).any(|(arm, fence)| interquartile_range(under(arm, *fence)) < 2.5 * tick);
     if on_few_ticks { Estimator::ClampedMean } else { Estimator::InterquartileMean }
 }
 
-/// What the timer cannot show, in microseconds: a neighbouring tick too rare to have come up yet, and a part of a tick.
+/// The error that the timer's resolution leaves, in microseconds: a neighbouring tick too rare to have come up yet, and
+/// a part of a tick.
 pub fn resolution(tick: f64, rounds: usize) -> f64 {
     3.0 * tick / rounds as f64 + FINEST_TICK / 4.0
 }
 
-/// The three arms, compared. Ratios are natural logarithms.
+/// The times of baseline, control and candidate, and the interval of their ratio as a natural logarithm.
 pub struct Estimate {
     pub estimator: Estimator,
     /// Baseline, control and candidate.
@@ -116,7 +118,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    pub fn new(arms: &[Series; 3], tick: f64, risk: f64) -> Self {
+    pub fn new(arms: &[ArmSamples; 3], tick: f64, risk: f64) -> Self {
         if !arms[..2].iter().any(|arm| arm.looks_time_sliced() || arm.is_mostly_slow(tick)) {
             return Self::central(arms, tick, risk);
         }
@@ -129,7 +131,7 @@ impl Estimate {
         self.sampling.high - self.sampling.low
     }
 
-    fn central(arms: &[Series; 3], tick: f64, risk: f64) -> Self {
+    fn central(arms: &[ArmSamples; 3], tick: f64, risk: f64) -> Self {
         let fences = noise::fences(arms, tick);
         let rounds = arms[0].sorted.len() as f64;
         let [baseline, control, candidate] =
@@ -140,16 +142,18 @@ impl Estimate {
         let least = baseline.min(control).min(candidate);
         let most = baseline.max(control).max(candidate);
         // An arm that seems to lose far fewer samples may have had no undisturbed ones to be measured from.
-        let is_even = (most - least) / (error * 2f64.sqrt()) < LOPSIDED / 2.0 || most <= 0.25;
-        let fences = if excess < LOPSIDED && is_even && most <= MAX_DISCARDED { fences } else { [f64::INFINITY; 3] };
-        let estimator = if excess >= LOPSIDED { Estimator::Mean } else { central_estimator(arms, &fences, tick) };
+        let is_even = (most - least) / (error * 2f64.sqrt()) < IMBALANCE_ERRORS / 2.0 || most <= 0.25;
+        let fences =
+            if excess < IMBALANCE_ERRORS && is_even && most <= MAX_DISCARDED { fences } else { [f64::INFINITY; 3] };
+        let estimator =
+            if excess >= IMBALANCE_ERRORS { Estimator::Mean } else { central_estimator(arms, &fences, tick) };
 
         let centres: [Centre; 3] = std::array::from_fn(|arm| Centre::new(&arms[arm], estimator, fences[arm], tick));
         let [baseline, control, candidate] = &centres;
-        // Pulls are compared round by round, so a drift that moves all arms together adds nothing.
-        let old_pulls = baseline.influence.iter().zip(&control.influence).map(|(a, b)| a.midpoint(*b));
-        let pulls = candidate.influence.iter().zip(old_pulls).map(|(new, old)| new - old);
-        let margin = Centre::margin(pulls, baseline.averaged.min(control.averaged).min(candidate.averaged), risk);
+        // Influences are compared round by round, so a drift that moves all arms together adds nothing.
+        let old_influences = baseline.influence.iter().zip(&control.influence).map(|(a, b)| a.midpoint(*b));
+        let influences = candidate.influence.iter().zip(old_influences).map(|(new, old)| new - old);
+        let margin = Centre::margin(influences, baseline.averaged.min(control.averaged).min(candidate.averaged), risk);
         let old = (baseline.time * control.time).sqrt();
         let change = (candidate.time / old).ln();
         Self {
@@ -158,14 +162,14 @@ impl Estimate {
             old,
             sampling: Interval { low: change - margin, high: change + margin },
             discarded: centres.iter().map(|centre| centre.discarded).sum(),
-            may_stall: (LOPSIDED / 2.0..LOPSIDED).contains(&excess),
+            may_stall: (IMBALANCE_ERRORS / 2.0..IMBALANCE_ERRORS).contains(&excess),
         }
     }
 
     /// An interval from ranks alone. Among equal arms, the k fastest samples are all old with probability under
     /// (2/3)^k and all new with probability under (1/3)^k, whatever the distribution. So an arm that has not yet had an
     /// undisturbed run gives a wide interval, not a wrong one.
-    fn least(arms: &[Series; 3], risk: f64) -> Self {
+    fn least(arms: &[ArmSamples; 3], risk: f64) -> Self {
         let old = sorted(arms[..2].iter().flat_map(|arm| arm.sorted.iter().copied()));
         let new = &arms[2].sorted;
         let unlikely = |times: &[f64], share: f64| {

@@ -1,6 +1,8 @@
-//! The one sampler, and the way from its samples to a finding. Pure, apart from the [`SampleSource`] that it is given.
+//! The statistics of timing: when to stop sampling, and what the samples say. Nothing here touches a GPU or a file.
 //!
-//! `docs/verdicts.md` explains the method.
+//! Samples come from a [`SampleSource`]. [`single()`] estimates one time, and [`compare`] a candidate's against its
+//! baseline's. [`decide`] joins repeated comparisons into one outcome. [`against_stored`] and [`across_processes`]
+//! compare times that were not taken together, and [`selection`] picks the fastest of many candidates.
 
 mod across;
 mod decision;

@@ -9,17 +9,17 @@ const COARSE_TICKS: [f64; 2] = [1.024, 1.0];
 const LONG: f64 = 500.0;
 
 /// One arm's samples, in microseconds.
-pub struct Series {
+pub struct ArmSamples {
     pub by_round: Vec<f64>,
     pub sorted: Vec<f64>,
 }
 
-impl Series {
+impl ArmSamples {
     pub fn new(by_round: Vec<f64>) -> Self {
         Self { sorted: sorted(by_round.iter().copied()), by_round }
     }
 
-    /// A time that is undisturbed even when most are not.
+    /// The tenth percentile, which is undisturbed even when most samples are not.
     fn anchor(&self) -> f64 {
         quantile(&self.sorted, 0.1)
     }
@@ -48,8 +48,8 @@ impl Series {
     }
 }
 
-/// The step in which the timer counts.
-pub fn tick(arms: &[Series]) -> f64 {
+/// The timer's resolution: the step in which it counts.
+pub fn tick(arms: &[ArmSamples]) -> f64 {
     // Gaps between arms say nothing: they are what is being measured.
     let gaps = arms.iter().flat_map(|arm| arm.sorted.windows(2).map(|pair| pair[1] - pair[0]));
     let seen = gaps.filter(|gap| (1e-3..1.1).contains(gap)).min_by(f64::total_cmp);
@@ -63,7 +63,7 @@ pub fn tick(arms: &[Series]) -> f64 {
 ///
 /// Interruptions only add time, so the spread is read from the fast side. Each arm is measured from its own fast
 /// samples, so being slower throughout loses it none.
-pub fn fences<const ARMS: usize>(arms: &[Series; ARMS], tick: f64) -> [f64; ARMS] {
+pub fn fences<const ARMS: usize>(arms: &[ArmSamples; ARMS], tick: f64) -> [f64; ARMS] {
     let pooled = sorted(arms.iter().flat_map(|arm| arm.sorted.iter().map(|time| time / arm.anchor())));
     let spread = quantile(&pooled, 0.3) - quantile(&pooled, 0.05);
     arms.each_ref().map(|arm| arm.anchor() * (1.0 + (8.0 * spread).max(0.02)) + 2.0 * tick)

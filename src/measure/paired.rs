@@ -1,8 +1,8 @@
-//! A candidate against its baseline, with a control.
+//! A paired comparison of a candidate with its baseline. A second copy of the baseline, the control, shows the noise.
 
 use super::{
     estimate::{Estimate, Estimator, resolution},
-    noise::{self, Series},
+    noise::{self, ArmSamples},
     sampler::{Arm, InterimAnalysis, SampleSource, Sampler, StoppingRule},
     statistics::Interval,
 };
@@ -12,18 +12,19 @@ use crate::base::{
 };
 use serde::{Deserialize, Serialize};
 
-/// A pass is held back for up to this many looks while the candidate may yet prove faster, or prove to stall.
-const PATIENCE: usize = 5;
+/// A pass is deferred for up to this many looks while the candidate may yet prove faster, or prove to stall.
+const MAX_DEFERRED_LOOKS: usize = 5;
 /// Stands in for an unbounded ratio, which JSON cannot hold.
 const WIDEST_RATIO: f64 = 1e6;
 
+/// What one comparison says of the candidate's time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TimingOutcome {
     WithinBudget,
     /// Clearly faster, by more than the effective budget.
     Faster,
-    /// Slower by more than the effective budget. It takes two such findings to make a regression.
+    /// Slower by more than the effective budget. It takes two such outcomes to make a regression.
     Over,
     /// The machine was too noisy to tell.
     Inconclusive,
@@ -38,6 +39,7 @@ impl TimingOutcome {
 /// One sample of the baseline, the control and the candidate.
 pub type Round = [Micros; 3];
 
+/// The result of one comparison: the times, the change with its confidence interval, and how they were estimated.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PairedTiming {
     pub finding: TimingOutcome,
@@ -64,32 +66,32 @@ pub struct PairedTiming {
     pub samples: Vec<Round>,
 }
 
-/// Samples the three arms until the finding is clear or the time is up.
-pub fn compare(source: &mut dyn SampleSource, rules: &StoppingRule) -> Result<PairedTiming> {
-    let mut sampler = Sampler::start(source, [Arm::Baseline, Arm::Control, Arm::Candidate], rules)?;
+/// Samples the three arms until the outcome is clear or the time is up.
+pub fn compare(source: &mut dyn SampleSource, rule: &StoppingRule) -> Result<PairedTiming> {
+    let mut sampler = Sampler::start(source, [Arm::Baseline, Arm::Control, Arm::Candidate], rule)?;
     loop {
         let look = sampler.advance()?;
-        let (paired, may_stall) = assess(&sampler, rules, look);
+        let (paired, may_stall) = assess(&sampler, rule, look);
         let may_be_faster =
             paired.finding == TimingOutcome::WithinBudget && paired.change.0 < -paired.effective_budget.0;
-        let is_held = paired.finding.passes() && (may_be_faster || may_stall) && look.number < PATIENCE;
+        let is_held = paired.finding.passes() && (may_be_faster || may_stall) && look.number < MAX_DEFERRED_LOOKS;
         if look.is_last || (paired.finding != TimingOutcome::Inconclusive && !is_held) {
             return Ok(paired);
         }
     }
 }
 
-/// Samples the three arms as [`compare`] does, until there are `rounds` rounds or the time is up, and judges nothing.
-pub fn record(source: &mut dyn SampleSource, rules: &StoppingRule, rounds: usize) -> Result<Vec<Round>> {
-    let mut sampler = Sampler::start(source, [Arm::Baseline, Arm::Control, Arm::Candidate], rules)?;
+/// Samples the three arms as [`compare`] does, until there are `rounds` rounds or the time is up, with no outcome.
+pub fn record(source: &mut dyn SampleSource, rule: &StoppingRule, rounds: usize) -> Result<Vec<Round>> {
+    let mut sampler = Sampler::start(source, [Arm::Baseline, Arm::Control, Arm::Candidate], rule)?;
     while !sampler.advance()?.is_last && sampler.rounds.len() < rounds {}
     Ok(sampler.rounds.iter().map(|round| round.map(Micros)).collect())
 }
 
 /// The result so far, and whether the candidate may be stalling.
-fn assess(sampler: &Sampler<3>, rules: &StoppingRule, look: InterimAnalysis) -> (PairedTiming, bool) {
+fn assess(sampler: &Sampler<3>, rule: &StoppingRule, look: InterimAnalysis) -> (PairedTiming, bool) {
     let rounds = &sampler.rounds;
-    let arms = std::array::from_fn(|arm| Series::new(rounds.iter().map(|round| round[arm]).collect()));
+    let arms = std::array::from_fn(|arm| ArmSamples::new(rounds.iter().map(|round| round[arm]).collect()));
     let tick = noise::tick(&arms);
     let estimate = Estimate::new(&arms, tick, look.risk());
     let [baseline, control_time, candidate] = estimate.times;
@@ -103,7 +105,7 @@ fn assess(sampler: &Sampler<3>, rules: &StoppingRule, look: InterimAnalysis) -> 
     };
     let change = Percent::from_ratio(candidate / estimate.old);
     let control = Percent::from_ratio(control_time / baseline);
-    let effective_budget = rules.effective_budget(Micros(estimate.old));
+    let effective_budget = rule.effective_budget(Micros(estimate.old));
     let is_exhausted = look.is_last || estimate.width() < effective_budget.fraction() / 10.0;
     let finding = match by_interval(interval, effective_budget) {
         TimingOutcome::Inconclusive if is_exhausted => by_point(change, interval, control, effective_budget),
@@ -129,6 +131,7 @@ fn assess(sampler: &Sampler<3>, rules: &StoppingRule, look: InterimAnalysis) -> 
     (paired, estimate.may_stall)
 }
 
+/// The outcome where the whole interval lies on one side of the budget.
 pub(super) fn by_interval(interval: Interval<Percent>, Percent(budget): Percent) -> TimingOutcome {
     match (interval.low.0, interval.high.0) {
         (_, high) if high < -budget => TimingOutcome::Faster,

@@ -1,4 +1,14 @@
-//! Rounds of samples, in growing batches, with a look at the data after each.
+//! The sampler: a group-sequential design with alpha spending (after Lan and DeMets), over randomised complete blocks.
+//!
+//! A *round* holds one sample of each arm. Rounds are taken in growing batches, and the caller analyses the data after
+//! each batch (a *look*), stopping as soon as its interval is clear.
+//!
+//! **Invariant.** However many looks there are, their risks add up to at most `EARLY_RISK + LAST_RISK` at each end of
+//! the interval, so stopping early adds no false alarms. With three arms, each order of them comes once in every block,
+//! so a drift or a periodic disturbance falls on all alike.
+//!
+//! **What it misses.** An error that all samples of one allocation or one load of the code share, which the control arm
+//! and repeated measurements are for; and a stall too rare to occur in the rounds that fit the time cap.
 
 use crate::{
     base::{
@@ -10,10 +20,10 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// Rounds come in blocks that hold each order of three arms once. No finding rests on less than a block.
+/// Rounds come in blocks that hold each order of three arms once. No outcome rests on less than a block.
 const BLOCK: usize = 6;
 const ORDERS: [[usize; 3]; BLOCK] = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
-/// The most rounds asked of a bench in one call, and in all.
+/// The most rounds that a source is asked for in one call, and in all.
 const MAX_IN_A_BATCH: usize = 32 * BLOCK;
 const MAX_ROUNDS: usize = 1024 * BLOCK;
 /// What evicting the cache adds to each sample.
@@ -22,6 +32,7 @@ pub const EVICTION: Duration = Duration::from_micros(55);
 const EARLY_RISK: f64 = 0.002;
 const LAST_RISK: f64 = 0.003;
 
+/// One of the programs that are timed in turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Arm {
@@ -31,7 +42,7 @@ pub enum Arm {
     Candidate,
 }
 
-/// Something that runs arms and times them.
+/// Something that runs arms and times them: a GPU, a function on the CPU, or recorded samples in a test.
 pub trait SampleSource {
     /// One sample for each entry, run in that order. `None` or zero is a missing timestamp, which voids its round.
     fn time(&mut self, order: &[Arm]) -> Result<Vec<Option<Micros>>>;
@@ -40,13 +51,14 @@ pub trait SampleSource {
     fn elapsed(&self) -> Duration;
 }
 
+/// What decides that there are enough samples.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoppingRule {
     /// The slowdown allowed.
     pub budget: Percent,
-    /// A difference under this is none.
+    /// A difference in time that is smaller than this counts as none.
     pub floor: Micros,
-    /// When to give up on a clear finding. A few rounds are run however long they take.
+    /// When to give up on a clear outcome. A few rounds are run however long they take.
     pub time_cap: Duration,
 }
 
@@ -57,10 +69,10 @@ impl StoppingRule {
     }
 }
 
-/// One look at the samples so far.
+/// One analysis of the samples so far: a *look*, in the terms of sequential testing.
 #[derive(Clone, Copy, Debug)]
 pub struct InterimAnalysis {
-    /// From 1.
+    /// Counts the looks from 1.
     pub number: usize,
     /// No more samples will come.
     pub is_last: bool,
@@ -75,6 +87,7 @@ impl InterimAnalysis {
     }
 }
 
+/// Collects rounds of samples of `ARMS` arms, and says when the next look is due.
 pub struct Sampler<'a, const ARMS: usize> {
     source: &'a mut dyn SampleSource,
     arms: [Arm; ARMS],
@@ -85,18 +98,20 @@ pub struct Sampler<'a, const ARMS: usize> {
     looks: usize,
     shuffles: u64,
     previous: usize,
-    /// In microseconds, in the order of `arms`.
+    /// The samples in microseconds, each round in the order of `arms`.
     pub rounds: Vec<[f64; ARMS]>,
+    /// The rounds that were left out for a missing timestamp.
     pub void_rounds: usize,
 }
 
 impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
-    fn cold(source: &'a mut dyn SampleSource, arms: [Arm; ARMS], rules: &StoppingRule) -> Self {
+    /// A sampler that has not warmed up.
+    fn cold(source: &'a mut dyn SampleSource, arms: [Arm; ARMS], rule: &StoppingRule) -> Self {
         Self {
             started: source.elapsed(),
             source,
             arms,
-            time_cap: rules.time_cap,
+            time_cap: rule.time_cap,
             pace: Duration::ZERO,
             looks: 0,
             shuffles: 0,
@@ -110,15 +125,15 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
     pub fn start_after(
         source: &'a mut dyn SampleSource,
         arms: [Arm; ARMS],
-        rules: &StoppingRule,
+        rule: &StoppingRule,
         warmup: usize,
     ) -> Result<Self> {
-        let mut sampler = Self::cold(source, arms, rules);
+        let mut sampler = Self::cold(source, arms, rule);
         (0..warmup).step_by(MAX_IN_A_BATCH).try_for_each(|done| sampler.run_in_order(warmup - done))?;
         (sampler.rounds, sampler.void_rounds, sampler.started) = (Vec::new(), 0, sampler.source.elapsed());
         if warmup == 0 {
             // The pace is not known yet, so the first look comes after one block.
-            sampler.pace = rules.time_cap;
+            sampler.pace = rule.time_cap;
         }
         Ok(sampler)
     }
@@ -138,8 +153,8 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
     }
 
     /// Warms up: first launches load code lazily and find the clocks low.
-    pub fn start(source: &'a mut dyn SampleSource, arms: [Arm; ARMS], rules: &StoppingRule) -> Result<Self> {
-        let mut sampler = Self::cold(source, arms, rules);
+    pub fn start(source: &'a mut dyn SampleSource, arms: [Arm; ARMS], rule: &StoppingRule) -> Result<Self> {
+        let mut sampler = Self::cold(source, arms, rule);
         sampler.run(&[std::array::from_fn(|arm| arm)])?;
         // That round's wall time holds one-off costs, so the first batch is sized by the kernels' own time.
         if let Some(round) = sampler.rounds.first() {
@@ -159,6 +174,7 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
         Ok(sampler)
     }
 
+    /// The wall time that sampling has taken.
     pub fn spent(&self) -> Micros {
         Micros(self.source.elapsed().saturating_sub(self.started).as_secs_f64() * 1e6)
     }
@@ -183,12 +199,14 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
         Ok(InterimAnalysis { number: self.looks, is_last: self.blocks_left() == 0 })
     }
 
+    /// How many more blocks fit in the time cap and the limit on rounds.
     fn blocks_left(&self) -> usize {
         let seconds = self.time_cap.as_secs_f64() - self.spent().0 / 1e6;
         let in_time = (seconds / (self.pace.as_secs_f64() * BLOCK as f64)).round() as usize;
         in_time.min(MAX_ROUNDS.saturating_sub(self.rounds.len() + self.void_rounds) / BLOCK)
     }
 
+    /// Fails once the timer has missed a timestamp in nine rounds of ten.
     fn check_timer(&self) -> Result<()> {
         let (void, all) = (self.void_rounds, self.void_rounds + self.rounds.len());
         if void >= 4 * BLOCK && void * 10 > all * 9 {

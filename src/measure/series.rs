@@ -1,10 +1,10 @@
-//! What a calibration asks of one process.
+//! The series of comparisons that `calibrate` runs in one process.
 
 use crate::{base::units::Percent, plan::Shape};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// What the candidate is.
+/// The candidate of a series, whose true difference from the baseline is known.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Candidate {
@@ -16,7 +16,7 @@ pub enum Candidate {
     At(Shape),
 }
 
-/// Comparisons of one kind.
+/// Repeated comparisons of one candidate with the baseline, from which error rates are counted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     pub candidate: Candidate,

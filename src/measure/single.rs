@@ -2,7 +2,7 @@
 
 use super::{
     estimate::{Centre, Estimator, central_estimator, resolution},
-    noise::{self, Series},
+    noise::{self, ArmSamples},
     sampler::{Arm, InterimAnalysis, SampleSource, Sampler, StoppingRule},
     statistics::Interval,
 };
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 /// A minimum counts as settled when this many samples lie close to it.
 const NEAR_MINIMUM: usize = 6;
 
+/// An estimate of one arm's time, with its confidence interval and its samples.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SingleTiming {
     pub time: Micros,
@@ -31,20 +32,20 @@ pub struct SingleTiming {
 }
 
 /// Samples the candidate until its interval is narrower than the effective budget, or the time is up.
-pub fn single(source: &mut dyn SampleSource, rules: &StoppingRule) -> Result<SingleTiming> {
-    counted(source, rules, None, None)
+pub fn single(source: &mut dyn SampleSource, rule: &StoppingRule) -> Result<SingleTiming> {
+    counted(source, rule, None, None)
 }
 
 /// [`single`], with exactly these numbers of runs ahead of the samples, and of samples, where they are given.
 pub fn counted(
     source: &mut dyn SampleSource,
-    rules: &StoppingRule,
+    rule: &StoppingRule,
     warmup: Option<usize>,
     repeats: Option<usize>,
 ) -> Result<SingleTiming> {
     let mut sampler = match warmup {
-        Some(runs) => Sampler::start_after(source, [Arm::Candidate], rules, runs)?,
-        None => Sampler::start(source, [Arm::Candidate], rules)?,
+        Some(runs) => Sampler::start_after(source, [Arm::Candidate], rule, runs)?,
+        None => Sampler::start(source, [Arm::Candidate], rule)?,
     };
     loop {
         let look = match repeats {
@@ -53,14 +54,14 @@ pub fn counted(
         };
         let single = assess(&sampler, look);
         let width = (single.interval.high.0 - single.interval.low.0) / single.time.0;
-        if look.is_last || width <= rules.effective_budget(single.time).fraction() {
+        if look.is_last || width <= rule.effective_budget(single.time).fraction() {
             return Ok(single);
         }
     }
 }
 
 fn assess(sampler: &Sampler<1>, look: InterimAnalysis) -> SingleTiming {
-    let arms = [Series::new(sampler.rounds.as_flattened().to_vec())];
+    let arms = [ArmSamples::new(sampler.rounds.as_flattened().to_vec())];
     let tick = noise::tick(&arms);
     let [arm] = &arms;
     let (rounds, least, most) = (arm.sorted.len(), arm.sorted[0], arm.sorted[arm.sorted.len() - 1]);

@@ -12,7 +12,7 @@ use super::{
 use crate::base::units::{Micros, Percent};
 use serde::{Deserialize, Serialize};
 
-/// Past this drift the machine is not in the state that the figures describe, and scaling them would be a guess.
+/// Past this drift the machine is not in the state that the stored time describes, and scaling them would be a guess.
 const MAX_DRIFT: f64 = 1.25;
 
 /// The times of the control workloads.
@@ -46,7 +46,7 @@ pub fn against_stored(
     stored: StoredTime,
     now: &SingleTiming,
     controls: ControlTimes,
-    rules: &StoppingRule,
+    rule: &StoppingRule,
 ) -> PairedTiming {
     let [compute, memory, launch] = [0, 1, 2].map(|at| controls.all()[at].0 / stored.controls.all()[at].0);
     let with_host = |gpu: f64| gpu * (1.0 - stored.host_share) + launch * stored.host_share;
@@ -56,7 +56,7 @@ pub fn against_stored(
     let change = against(now.time, drift);
     let interval = Interval { low: against(now.interval.low, most), high: against(now.interval.high, least) };
     let baseline = Micros(stored.time.0 * drift);
-    let effective_budget = rules.effective_budget(baseline);
+    let effective_budget = rule.effective_budget(baseline);
     let finding = match by_interval(interval, effective_budget) {
         _ if most > MAX_DRIFT || least < 1.0 / MAX_DRIFT => TimingOutcome::Inconclusive,
         TimingOutcome::Inconclusive => by_point(change, interval, Percent::from_ratio(most / drift), effective_budget),

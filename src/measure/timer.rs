@@ -1,8 +1,9 @@
-//! The clocks, and which suits a case.
+//! The timers, and which of them suits a case.
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+/// A way to time one sample. Times from different timers are not comparable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Timer {

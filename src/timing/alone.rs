@@ -1,52 +1,54 @@
-//! Verifying, timing and counting a case alone, with no baseline. Where it has a real launcher, that is what runs.
+//! Timing and tracing one program with no baseline beside it, for a comparison with a time from another process.
 
-use super::session::{self, NotTimed, TimingSession};
+use super::{Measured, NotTimed, Options, TimingSession, Verify, checked_elements};
 use crate::{
-    base::{Error, ErrorKind, Result, units::Percent},
+    base::{Result, units::Percent},
     case::WorkerState,
     device::{
-        DeviceKind, Program,
-        emulator::cannot_time,
+        Program,
         trace::{self, LaunchSummary},
     },
     measure::{self, ControlTimes, SingleTiming, Timer},
-    op::{Op, budget::Budget, recorded::RecordedCase},
+    op::{Op, recorded::RecordedCase},
     plan::{Seed, Shape, Work},
     results::finding::Finding,
 };
 use serde::{Deserialize, Serialize};
 
-/// Counts are the most of this many runs, so that work done on every second or third one shows.
+/// A count is the largest in this many runs, so that work done on every second or third one shows.
 const COUNTED_RUNS: usize = 4;
-const USUAL_PRECISION: Percent = Percent(1.0);
+/// For a shape that has no budget.
+const DEFAULT_PRECISION: Percent = Percent(1.0);
 
+/// The answer to a request to time one case.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sampled {
-    Timed(Box<Timing>),
-    /// Wrong or misrouted, so its time means nothing.
+    Timed(Box<AloneTiming>),
+    /// It is wrong or runs the wrong kernels, so its time means nothing.
     Wrong(Vec<Finding>),
 }
 
+/// The time of one program, with what is needed to compare it with a time from another process.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Timing {
+pub struct AloneTiming {
     pub single: SingleTiming,
     pub timer: Timer,
-    /// The op's own, if this is one of its timed shapes.
+    /// The op's own budget, if this is one of its timed shapes.
     pub budget: Option<Percent>,
     pub work: Work,
-    /// Those of the plan's launches.
+    /// The number of blocks in all of the plan's launches.
     pub blocks: usize,
-    /// `None` without CUPTI, unless the case needs it: then there is no timing either.
+    /// Its launches and counts. `None` for a plan of launches where CUPTI is missing.
     pub conduct: Option<LaunchSummary>,
-    /// For host code.
+    /// The times of the control workloads, for host code.
     pub controls: Option<ControlTimes>,
     /// The share of a wall time in which the GPU was idle.
     pub host_share: f64,
     pub notes: Vec<String>,
 }
 
-/// Samples until the time is known to within `precision`. `timer` replaces the one that suits the case.
+/// Times the case at `shape` in a worker. Where it has a real launcher, that is what runs.
 pub fn work(
     worker: &WorkerState,
     op: &Op,
@@ -56,71 +58,56 @@ pub fn work(
 ) -> Result<Sampled> {
     let case = worker.record(op, shape, Seed::DEFAULT)?;
     let device = worker.device()?.info();
-    if device.kind != DeviceKind::Gpu {
-        return Err(cannot_time());
-    }
+    device.require_timing()?;
     let program = match Program::of_launcher(&case) {
         Some(launcher) => launcher,
         None => Program::of_case(&case, &worker.toolchain, device)?,
     };
-    let precision = precision.or(op.budget(shape).ok().map(|budget| budget.relative)).unwrap_or(USUAL_PRECISION);
-    match alone(worker, op, &case, &program, precision, timer) {
+    let precision = precision.or(op.budget(shape).ok().map(|budget| budget.relative)).unwrap_or(DEFAULT_PRECISION);
+    match time(worker, op, &case, &program, precision, timer) {
         Ok(timing) => Ok(Sampled::Timed(Box::new(timing))),
-        Err(NotTimed::Candidate(findings)) => Ok(Sampled::Wrong(findings)),
-        Err(NotTimed::Baseline(why)) => Err(Error::unavailable(why)),
-        Err(NotTimed::Error(error)) => Err(error),
+        Err(not_timed) => not_timed.into_findings().map(Sampled::Wrong),
     }
 }
 
-/// Times one program of a case, on allocations of its own.
-pub fn alone(
+/// Times and traces one program of a case, on allocations of its own. `timer` replaces the one that suits it.
+pub fn time(
     worker: &WorkerState,
     op: &Op,
     case: &RecordedCase,
     program: &Program,
     precision: Percent,
     timer: Option<Timer>,
-) -> Result<Timing, NotTimed> {
-    let (coverage, programs, is_host) = (session::coverage(op, case), [program], program.plan.has_host_steps());
-    let mut arms = TimingSession::new(worker, op, case, &coverage, &programs)?;
-    arms.may_change_timer &= timer.is_none();
-    let notes = Vec::from_iter(arms.verify()?);
-    let suited = timer.unwrap_or(match is_host {
-        true if op.wall_time => Timer::Wall,
-        true => Timer::Busy,
-        false => Timer::for_absolute(program.plan.blocks()),
-    });
-    let sampled = arms.sample(suited, &Budget::percent(precision.0), measure::single);
-    let controls = (is_host && sampled.is_ok()).then(|| arms.controls()).transpose()?;
-    let (single, timer) = arms.verified_after(sampled)?;
-    let traces = match arms.trace(COUNTED_RUNS) {
-        Err(error) if !is_host && error.kind == ErrorKind::Unavailable => None,
-        traced => Some(traced?),
+) -> Result<AloneTiming, NotTimed> {
+    let (coverage, programs) = (checked_elements(op, case), [program]);
+    let mut session = TimingSession::new(worker, op, case, &coverage, &programs)?;
+    let options = Options {
+        timer,
+        may_switch_timer: timer.is_none(),
+        times_controls: program.plan.has_host_steps(),
+        traced_runs: Some(COUNTED_RUNS),
+        ..Options::new(precision)
     };
-    let conduct = traces.as_deref().map(LaunchSummary::of);
-    let misroutes = match &conduct {
-        Some(conduct) if is_host => case.oracles.route.check_launched(&conduct.launches),
-        _ => case.oracles.route.check(program.plan.launches().map(|launch| &*launch.kernel)),
-    };
-    if !misroutes.is_empty() {
-        return Err(NotTimed::Candidate(misroutes));
-    }
+    let Measured { value: single, timer, note, controls, traces, .. } =
+        super::measure(&mut session, options, measure::single)?;
     let busy = traces.iter().flatten().filter_map(|run| Some(trace::busy(&run.activities)?.0)).reduce(f64::min);
-    let host_share = busy.filter(|_| timer == Timer::Wall).map_or(0.0, |busy| (1.0 - busy / single.time.0).max(0.0));
-    let budget = op.budget(&case.id.shape).ok().map(|budget| budget.relative);
-    let (work, blocks) = (case.work, case.plan.blocks());
-    Ok(Timing { single, timer, budget, work, blocks, conduct, controls, host_share, notes })
+    Ok(AloneTiming {
+        host_share: busy.filter(|_| timer == Timer::Wall).map_or(0.0, |busy| (1.0 - busy / single.time.0).max(0.0)),
+        single,
+        timer,
+        budget: op.budget(&case.id.shape).ok().map(|budget| budget.relative),
+        work: case.work,
+        blocks: case.plan.blocks(),
+        conduct: traces.as_deref().map(LaunchSummary::of),
+        controls,
+        notes: Vec::from_iter(note),
+    })
 }
 
-/// Verifies and counts one program of a case, without timing it.
-pub fn conduct(
-    worker: &WorkerState,
-    op: &Op,
-    case: &RecordedCase,
-    program: &Program,
-) -> Result<LaunchSummary, NotTimed> {
-    let (coverage, programs) = (session::coverage(op, case), [program]);
-    let mut arms = TimingSession::new(worker, op, case, &coverage, &programs)?;
-    arms.verify()?;
-    Ok(LaunchSummary::of(&arms.trace(COUNTED_RUNS)?))
+/// Verifies and traces one program of a case, without timing it.
+pub fn trace(worker: &WorkerState, op: &Op, case: &RecordedCase, program: &Program) -> Result<LaunchSummary, NotTimed> {
+    let (coverage, programs) = (checked_elements(op, case), [program]);
+    let mut session = TimingSession::new(worker, op, case, &coverage, &programs)?;
+    session.verify(Verify::AllArms)?;
+    Ok(LaunchSummary::of(&session.trace(COUNTED_RUNS)?))
 }

@@ -1,8 +1,12 @@
-//! Arms on a GPU: verified one by one, then sampled.
+//! Programs on a GPU that is locked for timing, and the single operations that the routine is made of.
 
-use super::sample_source::{GpuSampleSource, leaves_out_neighbours, require_exclusive};
+use super::{Verify, exclusive::require_exclusive};
 use crate::{
-    base::{Error, ErrorKind, Result, settings::TimerChoice, units::Micros},
+    base::{
+        Error, ErrorKind, Result,
+        settings::TimerChoice,
+        units::{Micros, Percent},
+    },
     case::{
         WorkerState,
         checked_elements::{CheckScope, CheckedElements},
@@ -10,10 +14,10 @@ use crate::{
         output_checker::OutputChecker,
         run::{CaseRun, Poisons},
     },
-    device::{Placement, Program, Session, SubmitMode, trace::Trace},
-    measure::{self, ControlTimes, Decision, PairedTiming, SampleSource, StoppingRule, Timer},
-    op::{Op, budget::Budget, recorded::RecordedCase},
-    plan::{Array, BufferId, Expected, Role},
+    device::{InputSource, Placement, Program, RunOptions, RunResult, Session, SubmitMode, trace::Trace},
+    measure::{ControlTimes, StoppingRule, Timer},
+    op::{Op, recorded::RecordedCase},
+    plan::{Array, BufferId, Expected, Plan, Role},
     results::finding::Finding,
 };
 use std::{
@@ -21,12 +25,33 @@ use std::{
     time::{Duration, Instant},
 };
 
+/// The shortest kernel that switches the timer. A shorter one often runs between another process's time slices.
+const MIN_TIME_SLICED: Micros = Micros(1000.0);
+
 /// Why there is no time to report.
 #[derive(Debug)]
 pub enum NotTimed {
+    /// The candidate is wrong, faults, or runs the wrong kernels.
     Candidate(Vec<Finding>),
+    /// The baseline does not load, or is wrong, for this reason.
     Baseline(String),
     Error(Error),
+}
+
+impl NotTimed {
+    /// Refuses the candidate if there is any finding against it.
+    pub fn unless_empty(findings: Vec<Finding>) -> Result<(), Self> {
+        if findings.is_empty() { Ok(()) } else { Err(Self::Candidate(findings)) }
+    }
+
+    /// The findings against the candidate. Any other reason is an error.
+    pub fn into_findings(self) -> Result<Vec<Finding>> {
+        match self {
+            Self::Candidate(findings) => Ok(findings),
+            Self::Baseline(why) => Err(Error::unavailable(why)),
+            Self::Error(error) => Err(error),
+        }
+    }
 }
 
 impl From<Error> for NotTimed {
@@ -35,40 +60,52 @@ impl From<Error> for NotTimed {
     }
 }
 
-pub fn coverage(op: &Op, case: &RecordedCase) -> CheckedElements {
+/// The elements of a timed case that are verified. Such a case is often too large for a full reference.
+pub fn checked_elements(op: &Op, case: &RecordedCase) -> CheckedElements {
     CheckedElements::new(case, if op.perf_uses_reference { CheckScope::Perf } else { CheckScope::PerfWithoutReference })
 }
 
-pub fn rules(worker: &WorkerState, budget: &Budget) -> StoppingRule {
+/// The sampler's stopping rule for resolving `precision`, with the floor and the time cap of the settings.
+pub fn stopping_rule(worker: &WorkerState, precision: Percent) -> StoppingRule {
     let settings = &worker.settings.perf;
     StoppingRule {
-        budget: budget.relative,
+        budget: precision,
         floor: Micros(settings.floor_microseconds),
         time_cap: Duration::from_secs_f64(settings.time_cap_seconds),
     }
 }
 
-/// The candidate alone, or the baseline, its control and the candidate, in that order.
+/// Describes a buffer, scratch aside, that two plans cannot share. Plans are compared on the same buffers or not at
+/// all.
+pub fn buffers_differ(old: &Plan, new: &Plan) -> Option<String> {
+    let only_in = |a: &Plan, b: &Plan| {
+        a.buffers.iter().find(|spec| spec.role != Role::Scratch && !b.buffers.contains(spec)).cloned()
+    };
+    match (only_in(old, new), only_in(new, old)) {
+        (None, None) => None,
+        (Some(was), Some(is)) => Some(format!("`{was}` is now `{is}`")),
+        (Some(was), None) => Some(format!("`{was}` is gone")),
+        (None, Some(is)) => Some(format!("`{is}` is new")),
+    }
+}
+
+/// Programs loaded for timing, with the inputs of one case.
+///
+/// The last program is the *candidate*. In a comparison the baseline and a second copy of it, the control, come first.
 pub struct TimingSession<'a> {
-    worker: &'a WorkerState,
+    pub(super) worker: &'a WorkerState,
     op: &'a Op,
     programs: &'a [&'a Program],
     case_run: CaseRun<'a>,
-    pub session: Box<dyn Session + 'a>,
-    /// Whether a neighbour may change the timer.
-    pub may_change_timer: bool,
-}
-
-/// The measurements of one comparison, and what they come to.
-pub struct PairedMeasurements {
-    pub finding: measure::TimingOutcome,
-    pub measurements: Vec<PairedTiming>,
-    /// The position of the one that stands for them.
-    pub shown: usize,
-    pub timer: Timer,
+    session: Box<dyn Session + 'a>,
+    submit_mode: SubmitMode,
+    timer: Timer,
+    /// Whether the next batch of samples may switch the timer.
+    may_switch_timer: bool,
 }
 
 impl<'a> TimingSession<'a> {
+    /// Loads the programs and the case's inputs.
     pub fn new(
         worker: &'a WorkerState,
         op: &'a Op,
@@ -76,32 +113,56 @@ impl<'a> TimingSession<'a> {
         coverage: &'a CheckedElements,
         programs: &'a [&'a Program],
     ) -> Result<Self, NotTimed> {
-        let device = worker.device()?;
-        let session = device.open_session(programs, Placement::Timed).map_err(|error| match programs.len() {
-            2.. if crate::jobs::test_kinds::perf::may_be_baselines(&error) => {
+        let session = worker.device()?.open_session(programs, Placement::Timed).map_err(|error| match error.kind {
+            // Stored code can cause these, where the candidate alone would run.
+            ErrorKind::Device | ErrorKind::Launch | ErrorKind::Compile if programs.len() > 1 => {
                 NotTimed::Baseline(format!("its code does not load: {}", error.cause))
             }
             _ => NotTimed::Error(error),
         })?;
-        let mut arms = Self {
+        let mut loaded = Self {
             worker,
             op,
             programs,
             case_run: CaseRun { case, coverage, time_limit: worker.time_limit(op) },
             session,
-            may_change_timer: worker.settings.perf.timer == TimerChoice::Auto,
+            submit_mode: SubmitMode::default(),
+            timer: Timer::Events,
+            may_switch_timer: false,
         };
-        arms.load_inputs()?;
-        Ok(arms)
+        loaded.load_inputs()?;
+        Ok(loaded)
     }
 
-    fn candidate(&self) -> usize {
+    pub(super) fn case(&self) -> &'a RecordedCase {
+        self.case_run.case
+    }
+
+    /// The candidate's position among the arms.
+    pub(super) fn candidate(&self) -> usize {
         self.programs.len() - 1
     }
 
+    pub(super) fn candidate_program(&self) -> &'a Program {
+        self.programs[self.candidate()]
+    }
+
+    /// Writes the case's inputs into their buffers.
     pub fn load_inputs(&mut self) -> Result<()> {
-        let arm = self.candidate();
-        self.case_run.load(&mut *self.session, arm, Poisons::NAN, |role| role == Role::Input)
+        self.load(self.candidate(), |role| role == Role::Input)
+    }
+
+    /// Gives an arm's outputs, inouts and scratch what a run starts from.
+    pub fn reset(&mut self, arm: usize) -> Result<()> {
+        self.load(arm, |role| role != Role::Input)
+    }
+
+    fn reset_inouts(&mut self) -> Result<()> {
+        self.load(self.candidate(), |role| role == Role::InOut)
+    }
+
+    fn load(&mut self, arm: usize, is_loaded: fn(Role) -> bool) -> Result<()> {
+        self.case_run.load(&mut *self.session, arm, Poisons::NAN, is_loaded)
     }
 
     /// Moves to other addresses, and loads the code again. The old ones are held meanwhile, so the new must differ.
@@ -109,7 +170,7 @@ impl<'a> TimingSession<'a> {
         let device = self.worker.device()?;
         self.session = match device.open_session(self.programs, Placement::Timed) {
             Err(error) if error.kind == ErrorKind::OutOfMemory => {
-                self.session = device.open_session(&[], Placement::Timed)?;
+                self.free()?;
                 device.open_session(self.programs, Placement::Timed)?
             }
             other => other?,
@@ -117,52 +178,96 @@ impl<'a> TimingSession<'a> {
         self.load_inputs()
     }
 
-    /// Runs each arm alone on poisoned outputs. Otherwise the old arm's answer would hide a candidate that skips work.
-    /// Returns a note if nothing could vouch for the values.
-    pub fn verify(&mut self) -> Result<Option<String>, NotTimed> {
+    /// Frees the buffers and the code. Nothing can run until [`reallocate`](Self::reallocate).
+    pub fn free(&mut self) -> Result<()> {
+        self.session = self.worker.device()?.open_session(&[], Placement::Timed)?;
+        Ok(())
+    }
+
+    /// See [`Timing::set_submit_mode`](crate::device::Timing::set_submit_mode).
+    pub fn set_submit_mode(&mut self, mode: SubmitMode) -> Result<Option<String>> {
+        self.reset_inouts()?;
+        self.submit_mode = mode;
+        self.session.timing()?.set_submit_mode(mode, self.case_run.time_limit)
+    }
+
+    /// Makes the data resident, if it is not. The host's copies hold the first inputs, and would be sent over any
+    /// others.
+    pub(super) fn stop_feeding_from_host(&mut self) -> Result<()> {
+        if self.submit_mode.input_source == InputSource::Host {
+            self.set_submit_mode(SubmitMode { input_source: InputSource::Resident, ..self.submit_mode })?;
+        }
+        Ok(())
+    }
+
+    /// Records all that the candidate does in each of several runs.
+    pub fn trace(&mut self, runs: usize) -> Result<Vec<Trace>> {
+        let candidate = self.candidate();
+        self.reset_inouts()?;
+        self.session.tracing()?.trace(candidate, runs, self.case_run.time_limit)
+    }
+}
+
+/// Verifying.
+impl TimingSession<'_> {
+    /// The verification before the samples. Returns a note if no reference could verify the values.
+    pub fn verify(&mut self, how: Verify) -> Result<Option<String>, NotTimed> {
+        let candidate = self.candidate();
+        match how {
+            Verify::AllArms => return self.verify_all_arms(),
+            Verify::Cached(cached) => {
+                cached.judged(self.op, |checker| self.run_checked(candidate, checker))?.map_err(NotTimed::Candidate)?;
+            }
+            Verify::PoisonOnly => self.reset(candidate)?,
+            Verify::Skip => {}
+        }
+        Ok(None)
+    }
+
+    /// Runs each arm alone on poisoned outputs. Otherwise the baseline's answer would hide a candidate that skips work.
+    fn verify_all_arms(&mut self) -> Result<Option<String>, NotTimed> {
         let mut checker = OutputChecker::new(self.op, self.case_run.case, self.case_run.coverage)?;
-        let candidate = self.run_alone(self.candidate(), &mut checker)?.map_err(NotTimed::Candidate)?;
+        let candidate = self.run_checked(self.candidate(), &mut checker)?.map_err(NotTimed::Candidate)?;
         if self.programs.len() == 1 {
             return Ok(
                 (!checker.has_opinion()).then(|| "its values are unverified at this size: no reference ran".to_owned())
             );
         }
-        let candidate = (!checker.has_opinion()).then_some(candidate);
-        let baseline = self.run_alone(0, &mut checker)?.map_err(|findings| {
+        let unverified = (!checker.has_opinion()).then_some(candidate);
+        let baseline = self.run_checked(0, &mut checker)?.map_err(|findings| {
             NotTimed::Baseline(match &findings[0] {
                 Finding::Fault(fault) => fault.detail.clone(),
                 _ => "its output fails today's checks".to_owned(),
             })
         })?;
-        if let Some(candidate) = candidate {
+        // With no reference at this size, the baseline's results are the expected ones.
+        if let Some(candidate) = unverified {
             checker.expectation = baseline.into_iter().map(|(id, array)| (id, Expected::Exact(array))).collect();
-            let findings = checker.judge(&candidate, &BTreeMap::new())?;
-            if !findings.is_empty() {
-                return Err(NotTimed::Candidate(findings));
-            }
+            NotTimed::unless_empty(checker.judge(&candidate, &BTreeMap::new())?)?;
         }
         Ok(None)
     }
 
-    /// What `judge` finds wrong with one run of the candidate.
-    pub fn faults(&mut self, checker: &mut OutputChecker) -> Result<Vec<Finding>> {
-        Ok(self.run_alone(self.candidate(), checker)?.err().unwrap_or_default())
+    pub(super) fn verify_candidate_again(&mut self) -> Result<(), NotTimed> {
+        NotTimed::unless_empty(Vec::from_iter(self.run_on_other_inputs(self.candidate())?))
     }
 
-    /// See [`Session::deliver`].
-    pub fn deliver(&mut self, delivery: SubmitMode) -> Result<Option<String>> {
-        let candidate = self.candidate();
-        self.case_run.load(&mut *self.session, candidate, Poisons::NAN, |role| role == Role::InOut)?;
-        self.session.deliver(delivery, self.case_run.time_limit)
+    /// A baseline has no host code, so it can keep state only in its `__device__` variables.
+    pub(super) fn verify_baseline_again(&mut self) -> Result<(), NotTimed> {
+        let has_state = self.programs.len() > 1 && !self.session.changed_variables(0)?.is_empty();
+        if has_state && self.run_on_other_inputs(0)?.is_some() {
+            return Err(NotTimed::Baseline("it is right on its first launch, but not on a later one".to_owned()));
+        }
+        Ok(())
     }
 
-    /// Gives an arm's outputs, inouts and scratch what a run starts from.
-    pub fn reset(&mut self, arm: usize) -> Result<()> {
-        self.case_run.load(&mut *self.session, arm, Poisons::NAN, |role| role != Role::Input)
+    fn run_on_other_inputs(&mut self, arm: usize) -> Result<Option<Finding>> {
+        let (worker, op, program, first) = (self.worker, self.op, self.programs[arm], self.case_run);
+        LaterRun { worker, op, program, first, placement: Placement::Timed, arm }.on_other_inputs(&mut *self.session)
     }
 
-    /// The results of one run, or what `judge` finds wrong with it.
-    pub fn run_alone(
+    /// Runs an arm once on poisoned outputs. Returns its results, or what `checker` finds wrong with them.
+    pub fn run_checked(
         &mut self,
         arm: usize,
         checker: &mut OutputChecker,
@@ -170,109 +275,88 @@ impl<'a> TimingSession<'a> {
         self.case_run.run_judged(&mut *self.session, arm, checker)
     }
 
-    /// Verifies an arm after its samples, on other inputs: code that keeps state can skip work once it is timed.
-    pub fn later_fault(&mut self, arm: usize) -> Result<Option<Finding>> {
-        let (worker, op, program, first) = (self.worker, self.op, self.programs[arm], self.case_run);
-        LaterRun { worker, op, program, first, placement: Placement::Timed, arm }.on_other_inputs(&mut *self.session)
+    /// Runs an arm once on the buffers as they are, to see only whether it ends.
+    pub fn run_unchecked(&mut self, arm: usize, options: RunOptions) -> Result<RunResult> {
+        self.session.run(arm, options)
     }
+}
 
-    /// Hands on what was sampled, if the candidate and its baseline are still right. A wrong result also explains
-    /// samples in which the GPU did nothing, so it comes ahead of their error.
-    pub fn verified_after<T>(&mut self, sampled: Result<T>) -> Result<T, NotTimed> {
-        if self.worker.device()?.is_lost() {
-            return Ok(sampled?);
-        }
-        if let Some(finding) = self.later_fault(self.candidate())? {
-            return Err(NotTimed::Candidate(vec![finding]));
-        }
-        if self.programs.len() > 1 && !self.session.changed_variables(0)?.is_empty() && self.later_fault(0)?.is_some() {
-            return Err(NotTimed::Baseline("it is right on its first launch, but not on a later one".to_owned()));
-        }
-        Ok(sampled?)
-    }
-
-    /// Records all that the candidate does in each of several runs.
-    pub fn trace(&mut self, runs: usize) -> Result<Vec<Trace>> {
-        let candidate = self.candidate();
-        self.case_run.load(&mut *self.session, candidate, Poisons::NAN, |role| role == Role::InOut)?;
-        self.session.trace(candidate, runs, self.case_run.time_limit)
-    }
-
-    pub fn controls(&mut self) -> Result<ControlTimes> {
-        self.session.controls()
-    }
-
-    /// The timer that suits the baseline and the candidate together.
-    pub fn paired_timer(&self) -> Timer {
-        Timer::for_pair(self.programs[0].plan.blocks(), self.programs[self.candidate()].plan.blocks())
-    }
-
-    /// Measures three arms until the measurements agree, each on fresh allocations.
-    pub fn judge(&mut self, budget: &Budget) -> Result<PairedMeasurements, NotTimed> {
-        let (mut measurements, mut timers) = (Vec::new(), Vec::new());
-        loop {
-            let sampled = self.sample(self.paired_timer(), budget, measure::compare);
-            let (paired, timer) = self.verified_after(sampled)?;
-            measurements.push(paired);
-            timers.push(timer);
-            match measure::decide(&measurements) {
-                Decision::MeasureAgain => self.reallocate()?,
-                Decision::Final { finding, shown } => {
-                    return Ok(PairedMeasurements { finding, measurements, shown, timer: timers[shown] });
-                }
-            }
+/// Sampling.
+impl TimingSession<'_> {
+    /// The timer for an absolute time if there is one program, and for a comparison if there are more.
+    pub(super) fn suitable_timer(&self) -> Timer {
+        match self.programs {
+            [alone] if !alone.plan.has_host_steps() => Timer::for_absolute(alone.plan.blocks()),
+            _ => self.comparison_timer(),
         }
     }
 
-    /// Hands the GPU to one of the sampler's procedures.
-    pub fn sample<T>(
-        &mut self,
-        suited: Timer,
-        budget: &Budget,
-        procedure: impl FnOnce(&mut dyn SampleSource, &StoppingRule) -> Result<T>,
-    ) -> Result<(T, Timer)> {
-        let (timer, start) = self.start_timing(suited)?;
-        let candidate = self.candidate();
-        let rules = rules(self.worker, budget);
-        let may_change_timer = self.may_change_timer && matches!(timer, Timer::Cupti | Timer::Events);
-        let mut on_gpu = GpuSampleSource { session: &mut *self.session, candidate, start, timer, may_change_timer };
-        let sampled = procedure(&mut on_gpu, &rules).map(|sampled| (sampled, on_gpu.timer));
-        self.session.stop_timing();
-        sampled.and_then(|sampled| self.require_gpu().map(|()| sampled))
+    /// One timer for all the programs, which favours none of them.
+    pub fn comparison_timer(&self) -> Timer {
+        let blocks = || self.programs.iter().map(|program| program.plan.blocks());
+        match self.programs.iter().any(|program| program.plan.has_host_steps()) {
+            true if self.op.wall_time => Timer::Wall,
+            true => Timer::Busy,
+            false => Timer::for_pair(blocks().min().unwrap_or(0), blocks().max().unwrap_or(0)),
+        }
     }
 
-    /// Returns the timer in use, and when the GPU was ready for it.
-    pub fn start_timing(&mut self, suited: Timer) -> Result<(Timer, Instant)> {
-        let (settings, candidate) = (&self.worker.settings.perf, self.candidate());
-        let wanted = match settings.timer {
-            _ if suited.suits_host_code() => suited,
-            TimerChoice::Auto => suited,
+    /// Starts `timer`, or the one that the settings name in its place. Returns when the GPU was ready for it.
+    pub fn start_timing(&mut self, timer: Timer, may_switch: bool) -> Result<Instant> {
+        let choice = self.worker.settings.perf.timer;
+        let wanted = match choice {
+            _ if timer.suits_host_code() => timer,
+            TimerChoice::Auto => timer,
             TimerChoice::Cupti => Timer::Cupti,
             TimerChoice::Events => Timer::Events,
         };
-        self.case_run.load(&mut *self.session, candidate, Poisons::NAN, |role| role == Role::InOut)?;
-        self.require_gpu()?;
+        self.reset_inouts()?;
+        self.require_exclusive()?;
         let start = Instant::now();
-        let timer = self.session.start_timing(wanted, self.case_run.time_limit)?;
-        if timer != wanted && settings.timer == TimerChoice::Cupti {
+        self.timer = self.session.timing()?.start_timing(wanted, self.case_run.time_limit)?;
+        if self.timer != wanted && choice == TimerChoice::Cupti {
             return Err(Error::unavailable("the settings ask for CUPTI, which cannot be used here")
                 .next("run `cargo kernelgate setup`, or set perf.timer to \"auto\""));
         }
-        Ok((timer, start))
+        self.may_switch_timer =
+            may_switch && choice == TimerChoice::Auto && matches!(self.timer, Timer::Cupti | Timer::Events);
+        Ok(start)
     }
 
-    /// Samples of any arms, once timing has started. A neighbour on the GPU can change `timer` in the first call.
-    pub fn time(&mut self, order: &[usize], timer: &mut Timer) -> Result<Vec<Option<Micros>>> {
-        let samples = self.session.time(order)?;
-        let may_change = std::mem::take(&mut self.may_change_timer) && matches!(timer, Timer::Cupti | Timer::Events);
-        if may_change && leaves_out_neighbours(&mut *self.session, order, &samples)? {
-            *timer = Timer::Own;
-            return self.session.time(order);
+    /// The timer in use, once timing has started.
+    pub fn timer(&self) -> Timer {
+        self.timer
+    }
+
+    /// Takes one sample for each arm named.
+    ///
+    /// If the first batch shows a long kernel, and another process takes turns on the GPU, the timer is switched to
+    /// [`Timer::Own`] for the batches after it. This is the only place that switches it.
+    pub fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
+        let timing = self.session.timing()?;
+        let samples = timing.time(order)?;
+        if std::mem::take(&mut self.may_switch_timer)
+            && let Some(least) = samples.iter().flatten().map(|time| time.0).reduce(f64::min)
+            && least >= MIN_TIME_SLICED.0
+            && timing.switch_to_own_timer(order, MIN_TIME_SLICED.0 / 2.0..1.05 * least)?
+        {
+            self.timer = Timer::Own;
         }
         Ok(samples)
     }
 
-    fn require_gpu(&self) -> Result<()> {
+    /// Releases the timer, if one was started.
+    pub fn stop_timing(&mut self) {
+        if let Ok(timing) = self.session.timing() {
+            timing.stop_timing();
+        }
+    }
+
+    pub(super) fn controls(&mut self) -> Result<ControlTimes> {
+        self.session.timing()?.controls()
+    }
+
+    pub(super) fn require_exclusive(&self) -> Result<()> {
         if self.worker.settings.perf.exclusive { require_exclusive(self.worker.device()?) } else { Ok(()) }
     }
 }

@@ -180,7 +180,9 @@ impl Session for ScriptedSession<'_> {
             ("ecc", Placement::GuardEnd { alignment: ..256 }) => {
                 return self.fault(FaultKind::Hardware, "uncorrectable ECC error");
             }
-            ("stops-once-timed", _) if self.was_timed => return Ok(RunResult::Finished { settled: false }),
+            ("stops-once-timed", _) if self.was_timed => {
+                return Ok(RunResult::Finished { schedule_independent: false });
+            }
             ("hang", _) => {
                 return self.fault(FaultKind::Hang, &format!("still running after {:?}", conditions.time_limit));
             }
@@ -204,13 +206,19 @@ impl Session for ScriptedSession<'_> {
         if bug == "writes-input" {
             self.memory[x][4 * (n - 1)] ^= 1;
         }
-        Ok(RunResult::Finished { settled: false })
+        Ok(RunResult::Finished { schedule_independent: false })
     }
 
-    fn trampled(&mut self, slot: Slot, _: Poison) -> Result<Option<isize>> {
+    fn stray_write(&mut self, slot: Slot, _: Poison) -> Result<Option<isize>> {
         Ok((slot.0 == 1 && self.scripts[0].get("bug") == Some("tramples")).then(|| self.memory[1].len() as isize))
     }
 
+    fn timing(&mut self) -> Result<&mut dyn Timing> {
+        Ok(self)
+    }
+}
+
+impl Timing for ScriptedSession<'_> {
     fn start_timing(&mut self, wanted: Timer, _: Duration) -> Result<Timer> {
         self.was_timed = true;
         Ok(wanted)

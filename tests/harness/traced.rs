@@ -68,22 +68,22 @@ impl Device for Traced {
 
     fn open_session<'a>(&'a self, arms: &'a [&'a Program], placement: Placement) -> Result<Box<dyn Session + 'a>> {
         let Some(host) = arms.iter().find(|arm| arm.plan.has_host_steps()) else {
-            return Ok(Box::new(Tracing { gpu: self.0.open_session(arms, placement)?, is_host: false }));
+            return Ok(Box::new(TracedSession { gpu: self.0.open_session(arms, placement)?, is_host: false }));
         };
         // The scripted GPU reads its behaviour from a kernel, so host code is given one.
         let script = if scripted_as("wrong", 0.0) > 0.0 { "@script bug=wrong@" } else { "" };
         let code = vec![Code { image: Image::Cubin(script.as_bytes().into()), symbol: String::new() }];
         let stand_in: &Program = Box::leak(Box::new(Program { code, ..(*host).clone() }));
-        Ok(Box::new(Tracing { gpu: self.0.open_session(vec![stand_in].leak(), placement)?, is_host: true }))
+        Ok(Box::new(TracedSession { gpu: self.0.open_session(vec![stand_in].leak(), placement)?, is_host: true }))
     }
 }
 
-struct Tracing<'a> {
+struct TracedSession<'a> {
     gpu: Box<dyn Session + 'a>,
     is_host: bool,
 }
 
-impl Session for Tracing<'_> {
+impl Session for TracedSession<'_> {
     fn slots(&self) -> &Slots {
         self.gpu.slots()
     }
@@ -104,30 +104,42 @@ impl Session for Tracing<'_> {
         self.gpu.run(arm, conditions)
     }
 
+    fn timing(&mut self) -> Result<&mut dyn Timing> {
+        Ok(self)
+    }
+
+    fn tracing(&mut self) -> Result<&mut dyn Tracing> {
+        Ok(self)
+    }
+}
+
+impl Timing for TracedSession<'_> {
     fn start_timing(&mut self, wanted: Timer, _: Duration) -> Result<Timer> {
         Ok(wanted)
     }
 
     fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
         let factor = scripted_as("slower", 1.0) * scripted_as("drift", 1.0);
-        Ok(self.gpu.time(order)?.into_iter().map(|sample| Some(Micros(sample?.0 * factor))).collect())
-    }
-
-    fn trace(&mut self, _: usize, runs: usize, _: Duration) -> Result<Vec<Trace>> {
-        let own = |key, usual| if self.is_host { scripted_as(key, usual) } else { usual } as usize;
-        let kernel = if own("fallback", 0.0) > 0 { "twice_fallback" } else { "twice" }.to_owned();
-        let deed =
-            ActivityKind::Kernel(TracedLaunch { kernel, block: own("block", 64.0).into(), ..TracedLaunch::default() });
-        let span = Span { start_ns: 1, end_ns: 100_001 };
-        let sync = Call { name: "cuStreamSynchronize".to_owned(), span, thread: 0, correlation: 0 };
-        let mut trace = Trace { calls: vec![sync; own("syncs", 0.0)], ..Trace::default() };
-        trace.activities.push(Activity { deed, span, stream: 0, correlation: 0 });
-        trace.counters.add("pool requests".into(), 1);
-        Ok(vec![trace; runs])
+        Ok(self.gpu.timing()?.time(order)?.into_iter().map(|sample| Some(Micros(sample?.0 * factor))).collect())
     }
 
     fn controls(&mut self) -> Result<ControlTimes> {
         let time = Micros(200.0 * scripted_as("drift", 1.0));
         Ok(ControlTimes { compute: time, memory: time, launch: time })
+    }
+}
+
+impl Tracing for TracedSession<'_> {
+    fn trace(&mut self, _: usize, runs: usize, _: Duration) -> Result<Vec<Trace>> {
+        let own = |key, usual| if self.is_host { scripted_as(key, usual) } else { usual } as usize;
+        let kernel = if own("fallback", 0.0) > 0 { "twice_fallback" } else { "twice" }.to_owned();
+        let kind =
+            ActivityKind::Kernel(TracedLaunch { kernel, block: own("block", 64.0).into(), ..TracedLaunch::default() });
+        let span = Span { start_ns: 1, end_ns: 100_001 };
+        let sync = Call { name: "cuStreamSynchronize".to_owned(), span, thread: 0, correlation: 0 };
+        let mut trace = Trace { calls: vec![sync; own("syncs", 0.0)], ..Trace::default() };
+        trace.activities.push(Activity { kind, span, stream: 0, correlation: 0 });
+        trace.counters.add("pool requests".into(), 1);
+        Ok(vec![trace; runs])
     }
 }

@@ -21,8 +21,8 @@ fn kernel(name: &str, block: usize) -> TracedLaunch {
     TracedLaunch { kernel: name.to_owned(), block: block.into(), ..TracedLaunch::default() }
 }
 
-fn activity(deed: ActivityKind, stream: u32, start_ns: u64, end_ns: u64) -> Activity {
-    Activity { deed, span: Span { start_ns, end_ns }, stream, correlation: 0 }
+fn activity(kind: ActivityKind, stream: u32, start_ns: u64, end_ns: u64) -> Activity {
+    Activity { kind, span: Span { start_ns, end_ns }, stream, correlation: 0 }
 }
 
 fn calling(names: &[&str]) -> Trace {

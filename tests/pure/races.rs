@@ -7,7 +7,7 @@ use kernelgate::internal::{
     },
     measure::{
         StoppingRule,
-        selection::{CandidateSampler, EliminationReason, Rank, Search, race},
+        selection::{CandidateSampler, EliminationReason, Rank, Search, select},
     },
     plan::random::Rng,
 };
@@ -62,7 +62,7 @@ impl Card {
 
     fn search(&mut self, search: Search) -> Result<Vec<(usize, Rank)>> {
         let (entries, seed) = (self.times.len(), self.random.0);
-        race(self, entries, search, &RULES, seed)
+        select(self, entries, search, &RULES, seed)
     }
 
     fn sample(&mut self, candidate: usize) -> Option<Micros> {
@@ -82,7 +82,7 @@ impl CandidateSampler for Card {
         Ok(order.iter().map(|candidate| self.sample(*candidate)).collect())
     }
 
-    fn vet(&mut self, candidate: usize) -> Result<bool> {
+    fn verify(&mut self, candidate: usize) -> Result<bool> {
         assert!(!self.vetted.contains(&candidate));
         self.vetted.push(candidate);
         self.clock += self.times[candidate];
@@ -102,7 +102,7 @@ fn the_pick_is_within_a_percent_of_an_exhaustive_search_in_under_a_third_of_its_
         let (mut worst, mut race_time, mut search_time) = (0f64, 0.0, 0.0);
         for seed in 0..10 {
             let [mut raced, mut searched] = [(); 2].map(|()| Card::new(fastest, noise, seed));
-            let pick = raced.search(Search::Race).unwrap()[0].0;
+            let pick = raced.search(Search::Elimination).unwrap()[0].0;
             let best = searched.search(Search::Exhaustive).unwrap()[0].0;
             assert!(searched.times[best] < 1.01 * fastest, "the search is a poor yardstick at seed {seed}");
             worst = worst.max(raced.times[pick] / searched.times[best]);
@@ -120,7 +120,7 @@ fn a_fast_wrong_candidate_neither_wins_nor_puts_out_the_best() {
         let mut gpu = Card::new(100.0, USUAL, seed);
         gpu.times.extend([10.0, 95.0, 99.9]);
         gpu.wrong = vec![36, 37, 38];
-        let placings = gpu.search(Search::Race).unwrap();
+        let placings = gpu.search(Search::Elimination).unwrap();
         assert!(gpu.times[placings[0].0] < 101.0 && placings[0].1.exit == EliminationReason::Finished);
         assert!(placings[..2].iter().all(|(at, _)| gpu.vetted.contains(at) && !gpu.wrong.contains(at)));
         assert!(gpu.vetted.len() < 12, "only leaders are checked");
@@ -130,7 +130,7 @@ fn a_fast_wrong_candidate_neither_wins_nor_puts_out_the_best() {
 #[test]
 fn the_slowest_leave_after_three_samples() {
     let mut gpu = Card::new(1000.0, USUAL, 0);
-    let (_, slowest) = *gpu.search(Search::Race).unwrap().last().unwrap();
+    let (_, slowest) = *gpu.search(Search::Elimination).unwrap().last().unwrap();
     assert_eq!((slowest.exit, slowest.samples), (EliminationReason::Dropped, 3));
 }
 
@@ -141,7 +141,7 @@ fn a_race_ends_with_one_candidate_or_none_or_no_timer() {
         wrong: wrong.into(),
         ..Card::new(1.0, noise, 0)
     };
-    for search in [Search::Race, Search::Exhaustive] {
+    for search in [Search::Elimination, Search::Exhaustive] {
         assert_eq!(gpu(&[], &[], USUAL).search(search).unwrap(), []);
         assert_eq!(gpu(&[5.0, 9.0], &[0, 1], USUAL).search(search).unwrap(), []);
         assert!(matches!(gpu(&[5.0, 9.0], &[0], USUAL).search(search).unwrap()[..], [(1, _)]));
@@ -153,6 +153,6 @@ fn a_race_ends_with_one_candidate_or_none_or_no_timer() {
 #[test]
 fn equals_on_a_wild_gpu_stop_at_the_time_cap() {
     let mut gpu = Card { times: vec![5000.0; 8], ..Card::new(1.0, Noise { jitter: 0.1, ..QUIET }, 0) };
-    assert_eq!(gpu.search(Search::Race).unwrap().len(), 8);
+    assert_eq!(gpu.search(Search::Elimination).unwrap().len(), 8);
     assert!((3.0..3.3).contains(&gpu.elapsed().as_secs_f64()), "{:?}", gpu.elapsed());
 }

@@ -1,4 +1,4 @@
-//! Finding a GPU, taking turns on it, and waiting for it.
+//! Opening a GPU, locking it against other workers, and waiting for its work.
 
 use super::{
     cupti::Cupti,
@@ -46,6 +46,7 @@ pub fn seems_present() -> bool {
         && driver::library().err() != Some(driver::Absence::NotInstalled)
 }
 
+/// An NVIDIA GPU. Its context is created on first use, so that describing it disturbs no other test.
 pub struct CudaDevice {
     gpu: CuDevice,
     ordinal: usize,
@@ -54,16 +55,16 @@ pub struct CudaDevice {
     context: OnceCell<Context>,
 }
 
-/// What exists once the GPU has been touched.
+/// A CUDA context, with the stream, helper kernels and caches that all its sessions share.
 pub(super) struct Context {
     pub ordinal: usize,
     pub current: PrimaryContext,
     pub stream: Stream,
     pub pool: Pool,
     pub modules: ModuleCache,
-    pub utility: HelperKernels,
+    pub helpers: HelperKernels,
     /// The most shared memory that a block may ask for.
-    pub most_shared: usize,
+    pub max_shared_bytes: usize,
     pub settings: Settings,
     monitor: Option<Monitor>,
     cupti: OnceCell<Result<Cupti>>,
@@ -108,21 +109,22 @@ impl CudaDevice {
     }
 
     fn enter(&self, access: Access) -> Result<Context> {
-        let utility = HelperKernels::compile(&self.settings, &self.info.target)?;
+        let helpers = HelperKernels::compile(&self.settings, &self.info.target)?;
         // Making and ending a context disturb a timing too, so the lock is taken first and goes with the process.
         let uuid = self.gpu.uuid()?;
         let lock = FileLock::acquire_in_turn(&paths::device_lock(&uuid), access)?;
         let monitor = (access == Access::Exclusive).then(|| Monitor::start(uuid));
         let current = self.gpu.enter()?;
-        let most_shared = self.gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let max_shared_bytes = self.gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         let context = Context {
             ordinal: self.ordinal,
             current,
             stream: Stream::new()?,
             pool: Pool::new(self.gpu),
             modules: ModuleCache::default(),
-            utility: HelperKernels::load(&utility, self.gpu, most_shared).map_err(|error| self.blame_driver(error))?,
-            most_shared,
+            helpers: HelperKernels::load(&helpers, self.gpu, max_shared_bytes)
+                .map_err(|error| self.blame_driver(error))?,
+            max_shared_bytes,
             settings: self.settings.clone(),
             monitor,
             cupti: OnceCell::new(),
@@ -212,13 +214,13 @@ impl Context {
     }
 
     /// [`synchronise`](Self::synchronise), where no fault is expected.
-    pub fn settle(&self) -> Result<()> {
+    pub fn wait_until_idle(&self) -> Result<()> {
         self.synchronise().map_err(|(_, detail)| Error::new(ErrorKind::Device, format!("a kernel failed: {detail}")))
     }
 
     /// Waits for the stream to drain. If it does not, says what went wrong; the context is then lost.
     pub fn wait(&self, start: Instant, limit: Duration) -> Result<(), (FaultKind, String)> {
-        let trouble = loop {
+        let failure = loop {
             match self.stream.is_idle() {
                 Ok(true) => return Ok(()),
                 Err(status) => {
@@ -237,7 +239,7 @@ impl Context {
             }
         };
         driver::mark_lost();
-        Err(trouble)
+        Err(failure)
     }
 }
 

@@ -16,27 +16,27 @@ const MEMORY_PASSES: usize = 4;
 const LAUNCHES: usize = 32;
 
 pub fn measure(context: &Context) -> Result<ControlTimes> {
-    let Context { stream, utility, .. } = context;
-    let zeros = Allocation::new(utility.eviction_bytes)?;
-    stream.memset(zeros.0, 0, utility.eviction_bytes)?;
+    let Context { stream, helpers, .. } = context;
+    let zeros = Allocation::new(helpers.eviction_bytes)?;
+    stream.memset(zeros.0, 0, helpers.eviction_bytes)?;
     let [start, end] = [Event::new()?, Event::new()?];
     let on_gpu = |launch: &Launch, passes: usize| {
-        let hold = utility.hold(*stream)?;
+        let hold = helpers.hold(*stream)?;
         stream.record(&start)?;
         (0..passes).try_for_each(|_| stream.launch(launch))?;
         stream.record(&end)?;
         drop(hold);
-        context.settle()?;
+        context.wait_until_idle()?;
         Ok(f64::from(end.milliseconds_since(&start)?) * 1e3)
     };
-    let (spin, read, empty) = (utility.spin(zeros.0), utility.evict(zeros.0), utility.end());
+    let (spin, read, empty) = (helpers.spin(zeros.0), helpers.evict(zeros.0), helpers.end());
     Ok(ControlTimes {
         compute: typical(|| on_gpu(&spin, 1))?,
         memory: typical(|| on_gpu(&read, MEMORY_PASSES))?,
         launch: typical(|| {
             let start = Instant::now();
             (0..LAUNCHES).try_for_each(|_| stream.launch(&empty))?;
-            context.settle()?;
+            context.wait_until_idle()?;
             Ok(start.elapsed().as_secs_f64() * 1e6)
         })?,
     })

@@ -19,19 +19,27 @@ use std::{
 const FLUSH_FORCED: u32 = 1;
 const BUFFER_WORDS: usize = 1 << 17;
 
+/// `cuptiActivityEnable`, `cuptiActivityDisable` and `cuptiActivityFlushAll`.
 type Switch = unsafe extern "C" fn(u32) -> u32;
+/// `cuptiGetTimestamp`.
 type Timestamp = unsafe extern "C" fn(*mut u64) -> u32;
+/// `cuptiGetCallbackName`.
 type CallName = unsafe extern "C" fn(u32, u32, *mut *const c_char) -> u32;
+/// `cuptiActivityGetNextRecord`.
 type NextRecord = unsafe extern "C" fn(*mut u8, usize, *mut *const u8) -> u32;
+/// `cuptiActivityGetNumDroppedRecords`.
 type Dropped = unsafe extern "C" fn(*mut c_void, u32, *mut usize) -> u32;
+/// `cuptiGetVersion`.
 type Version = unsafe extern "C" fn(*mut u32) -> u32;
+/// `CUpti_BuffersCallbackRequestFunc`.
 type Requested = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
+/// `CUpti_BuffersCallbackCompleteFunc`.
 type Completed = unsafe extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
 
 /// CUPTI calls back on a thread of its own, with no argument for our state.
 static INBOX: Mutex<Inbox> = Mutex::new(Inbox { reader: None, records: Vec::new(), dropped: 0 });
 
-/// What has arrived since the last drain.
+/// The records that CUPTI has delivered since the last drain.
 struct Inbox {
     reader: Option<Reader>,
     records: Vec<Record>,
@@ -39,7 +47,7 @@ struct Inbox {
     dropped: usize,
 }
 
-/// What reading a buffer of records takes.
+/// The CUPTI functions that read a buffer of records.
 #[derive(Clone, Copy, Debug)]
 struct Reader {
     next: NextRecord,
@@ -64,6 +72,7 @@ fn inbox() -> MutexGuard<'static, Inbox> {
     INBOX.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// The functions of a loaded CUPTI library.
 #[derive(Clone, Copy, Debug)]
 pub struct Cupti {
     reader: Reader,
@@ -78,14 +87,14 @@ pub struct Cupti {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
     /// What the GPU does.
-    Card,
+    Gpu,
     /// Calls and allocations too, which slows the host.
     Everything,
 }
 
 impl Detail {
     fn kinds(self) -> impl Iterator<Item = u32> {
-        records::CARD.into_iter().chain(records::HOST.into_iter().filter(move |_| self == Self::Everything))
+        records::GPU.into_iter().chain(records::HOST.into_iter().filter(move |_| self == Self::Everything))
     }
 }
 
@@ -102,18 +111,18 @@ impl Cupti {
         if std::env::var_os(UNDER_PROFILER).is_some() {
             return Err(Error::unavailable("CUPTI cannot be used: nsys or ncu has it"));
         }
-        let mut refusal = "it is not installed".to_owned();
+        let mut reason = "it is not installed".to_owned();
         for path in candidates {
             // SAFETY: CUPTI's initialisers ask nothing of us.
             if let Ok(library) = unsafe { Library::new(path) } {
                 // It starts threads, so it is never unloaded.
                 match Self::attach(Box::leak(Box::new(library))) {
                     Ok(cupti) => return Ok(cupti),
-                    Err(error) => refusal = format!("{}: {}", path.display(), error.cause),
+                    Err(error) => reason = format!("{}: {}", path.display(), error.cause),
                 }
             }
         }
-        Err(Error::unavailable(format!("CUPTI cannot be used: {refusal}")).next("run `cargo kernelgate setup`"))
+        Err(Error::unavailable(format!("CUPTI cannot be used: {reason}")).next("run `cargo kernelgate setup`"))
     }
 
     fn attach(library: &'static Library) -> Result<Self> {
@@ -139,7 +148,7 @@ impl Cupti {
                 call_name: *library.get::<CallName>(b"cuptiGetCallbackName").map_err(missing)?,
             }
         };
-        cupti.record(Detail::Card).map(|_| cupti)
+        cupti.record(Detail::Gpu).map(|_| cupti)
     }
 
     pub fn record(self, detail: Detail) -> Result<Recorder> {

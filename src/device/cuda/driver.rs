@@ -18,7 +18,9 @@ use std::{
 
 pub use sys::{CUdevice_attribute as DeviceAttribute, CUfunction_attribute as FunctionAttribute};
 
+/// A `CUdeviceptr`.
 pub type Address = u64;
+/// The result of a driver call.
 pub type Result<T> = std::result::Result<T, Status>;
 
 /// A failed call.
@@ -161,7 +163,7 @@ impl CuDevice {
     }
 }
 
-/// The context that we work in.
+/// The GPU's primary context, which the user's host code shares.
 #[derive(Clone, Copy, Debug)]
 pub struct PrimaryContext(sys::CUcontext);
 
@@ -209,7 +211,7 @@ pub fn switch_profiler(on: bool) -> Result<()> {
     }
 }
 
-/// An ordinary allocation.
+/// Device memory from `cuMemAlloc`, which is freed when dropped.
 #[derive(Debug)]
 pub struct Allocation(pub Address);
 
@@ -297,6 +299,7 @@ pub fn is_lost() -> bool {
     LOST.get()
 }
 
+/// A loaded `CUmodule`, which is unloaded when dropped.
 #[derive(Debug)]
 pub struct Module(sys::CUmodule);
 
@@ -331,6 +334,7 @@ impl Drop for Module {
     }
 }
 
+/// A `CUfunction`: a kernel in a loaded module.
 #[derive(Clone, Copy, Debug)]
 pub struct Function(sys::CUfunction);
 
@@ -429,6 +433,7 @@ impl Stream {
     }
 }
 
+/// A `CUevent`, which records a time on a stream.
 #[derive(Debug)]
 pub struct Event(sys::CUevent);
 

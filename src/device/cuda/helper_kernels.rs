@@ -20,11 +20,12 @@ pub const EVICT: &str = "kernelgate_evict";
 pub const END: &str = "kernelgate_end";
 const FILL: &str = "kernelgate_fill";
 
+/// The harness's own kernels, loaded: they fill, poison, evict the cache, block a stream and mark samples.
 pub struct HelperKernels {
     /// Enough to push everything else out of L2.
     pub eviction_bytes: usize,
     multiprocessors: usize,
-    most_shared: usize,
+    max_shared_bytes: usize,
     word: (&'static AtomicU32, Address),
     hold: Function,
     evict: Function,
@@ -39,7 +40,7 @@ pub struct HelperKernels {
     _module: Module,
 }
 
-/// Lets the stream go on when dropped.
+/// Keeps a stream blocked until it is dropped, so that the host can queue a whole batch ahead of the GPU.
 pub struct StreamBlocker(&'static AtomicU32);
 
 impl Drop for StreamBlocker {
@@ -54,14 +55,15 @@ impl HelperKernels {
         Ok(toolchain.kernel(&source, END, target)?.image.clone())
     }
 
-    pub fn load(cubin: &[u8], gpu: CuDevice, most_shared: usize) -> Result<Self> {
+    pub fn load(cubin: &[u8], gpu: CuDevice, max_shared_bytes: usize) -> Result<Self> {
         let module = Module::load(cubin)?;
         let poison_shared = module.function("kernelgate_poison_shared")?;
-        poison_shared.set_attribute(FunctionAttribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most_shared)?;
+        poison_shared
+            .set_attribute(FunctionAttribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, max_shared_bytes)?;
         Ok(Self {
             eviction_bytes: (gpu.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? * 5 / 2).next_power_of_two(),
             multiprocessors: gpu.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            most_shared,
+            max_shared_bytes,
             word: driver::shared_word()?,
             hold: module.function("kernelgate_hold")?,
             evict: module.function(EVICT)?,
@@ -76,6 +78,7 @@ impl HelperKernels {
         })
     }
 
+    /// Blocks a stream with a kernel that spins on a word of host memory.
     pub fn hold(&self, stream: driver::Stream) -> driver::Result<StreamBlocker> {
         let (word, address) = self.word;
         let ticket = word.load(Ordering::SeqCst).wrapping_add(1);
@@ -83,6 +86,7 @@ impl HelperKernels {
         Ok(StreamBlocker(word))
     }
 
+    /// Empties L2 by reading a larger buffer of zeros.
     pub fn evict(&self, zeros: Address) -> Launch {
         let parameters = [zeros, self.eviction_bytes as u64 / 16].map(|word| word.to_le_bytes().into());
         launch(self.evict, 8 * self.multiprocessors, 256, parameters.into())
@@ -93,30 +97,37 @@ impl HelperKernels {
         launch(self.evict, 1, 1, vec![vec![0; 8]; 2])
     }
 
-    /// Starts the thread that keeps an [`OwnClock`](super::preemption::PreemptionAwareTimer).
+    /// Starts the thread that keeps a [`PreemptionAwareTimer`](super::preemption::PreemptionAwareTimer).
     pub fn watch(&self, state: Address, at_most: Duration) -> driver::Result<()> {
         let parameters = [state, at_most.as_nanos() as u64].map(|word| word.to_le_bytes().into());
         self.beside.launch(&launch(self.watch, 1, 1, parameters.into()))
     }
 
+    /// Writes the time of a preemption-aware timer to `to`.
     pub fn stamp(&self, state: Address, to: Address) -> Launch {
         launch(self.stamp, 1, 1, [state, to].map(|word| word.to_le_bytes().into()).into())
     }
 
+    /// An empty kernel, which marks the end of a sample in a trace.
     pub fn end(&self) -> Launch {
         launch(self.end, 1, 1, Vec::new())
     }
 
+    /// A chain of multiply-adds: the control workload that follows the clock.
     pub fn spin(&self, zero: Address) -> Launch {
         launch(self.spin, self.multiprocessors, 128, vec![zero.to_le_bytes().into()])
     }
 
+    /// Fills the shared memory of every multiprocessor.
     pub fn poison_shared(&self, poison: Poison) -> Launch {
-        let parameters = vec![vec![poison as u8; 4], (self.most_shared as u32 / 4).to_le_bytes().into()];
-        Launch { shared: self.most_shared, ..launch(self.poison_shared, 2 * self.multiprocessors, 1024, parameters) }
+        let parameters = vec![vec![poison as u8; 4], (self.max_shared_bytes as u32 / 4).to_le_bytes().into()];
+        Launch {
+            shared: self.max_shared_bytes,
+            ..launch(self.poison_shared, 2 * self.multiprocessors, 1024, parameters)
+        }
     }
 
-    /// `None` for a pattern whose values do not stand alone.
+    /// Fills a buffer with a pattern. `None` for one whose values cannot be computed from their index alone.
     pub fn fill(&self, first: Address, spec: &BufferSpec, pattern: &Pattern, stream: Rng) -> Option<Launch> {
         let parameters = fill_parameters(first, spec.values(), spec.element, pattern, stream)?;
         Some(launch(self.fill, 8 * self.multiprocessors, 256, parameters))

@@ -11,7 +11,7 @@ use std::{cell::RefCell, time::Duration};
 /// A setup may load a large library from a cold disk, or compile.
 const MIN_SETUP_LIMIT: Duration = Duration::from_secs(60);
 
-/// A host step on the buffers of one stage.
+/// A host step, bound to the buffers of one session.
 pub struct HostCall<'a> {
     context: &'a Context,
     plan: &'a Plan,
@@ -34,9 +34,9 @@ impl<'a> HostCall<'a> {
         if self.running.borrow().is_none() {
             let title = format!("the setup of `{}`", self.code.name);
             let _watch = watch(&title, limit.max(MIN_SETUP_LIMIT));
-            self.context.settle()?;
+            self.context.wait_until_idle()?;
             self.running.replace(Some(self.caught(&title, || (self.code.setup)(&self.gpu)).inspect_err(give_up)?));
-            self.context.settle()?;
+            self.context.wait_until_idle()?;
             self.gpu.take_left();
         }
         Ok(())
@@ -58,11 +58,11 @@ impl<'a> HostCall<'a> {
 
     /// Calls the step once, after [`prepare`](Self::prepare) and under a [`watch`].
     pub fn call(&self) -> Result<()> {
-        self.rehearse().inspect_err(give_up)
+        self.call_during_capture().inspect_err(give_up)
     }
 
     /// [`call`](Self::call), while its stream is being captured. Nothing runs then, so a failure harms no memory.
-    pub fn rehearse(&self) -> Result<()> {
+    pub fn call_during_capture(&self) -> Result<()> {
         let mut running = self.running.borrow_mut();
         let step = running.as_mut().ok_or_else(|| Error::usage(format!("{} has not been set up", self.title)))?;
         self.caught(&self.title, || step(&self.gpu))
@@ -82,7 +82,7 @@ impl<'a> HostCall<'a> {
         for (id, array) in self.take_left().values {
             let (spec, given) = (self.plan.buffer(id), array.dims.iter().product::<usize>());
             let elements = spec.layout.elements();
-            let mistake = if !spec.role.is_result() || spec.layout.run_length() != elements {
+            let problem = if !spec.role.is_result() || spec.layout.run_length() != elements {
                 "is no dense output".to_owned()
             } else if given != elements {
                 format!("has {elements} elements and is given {given}")
@@ -90,7 +90,7 @@ impl<'a> HostCall<'a> {
                 self.context.stream.upload(address(id), &array.bytes)?;
                 continue;
             };
-            return Err(Error::usage(format!("{} puts values into `{}`, which {mistake}", self.title, spec.name))
+            return Err(Error::usage(format!("{} puts values into `{}`, which {problem}", self.title, spec.name))
                 .next("give gpu.put a buffer from case.output, and one value for each of its elements"));
         }
         Ok(())

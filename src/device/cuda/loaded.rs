@@ -18,9 +18,10 @@ const PORTABLE_CLUSTER: usize = 8;
 
 /// Modules by the image that they were loaded from.
 #[derive(Default)]
-pub struct ModuleCache(RefCell<Vec<Cached>>);
+pub struct ModuleCache(RefCell<Vec<CachedModule>>);
 
-type Cached = (Arc<[u8]>, Rc<Module>);
+/// An image, and the module that was loaded from it.
+type CachedModule = (Arc<[u8]>, Rc<Module>);
 
 impl ModuleCache {
     fn find(&self, image: &Arc<[u8]>) -> Option<Rc<Module>> {
@@ -33,6 +34,7 @@ impl ModuleCache {
     }
 }
 
+/// Work that can be queued on a stream as it is, with its addresses resolved.
 pub enum Command {
     Launch(Launch),
     Copy { to: Address, from: Address, bytes: usize },
@@ -49,6 +51,7 @@ impl Command {
     }
 }
 
+/// What runs one step of a plan.
 pub enum Action<'a> {
     Device(Command),
     Host(Box<HostCall<'a>>),
@@ -63,6 +66,7 @@ impl Action<'_> {
     }
 }
 
+/// One arm of a session: its loaded modules, and the action for each of its steps.
 pub struct LoadedProgram<'a> {
     pub plan: &'a Plan,
     /// Each step that does anything.
@@ -190,7 +194,7 @@ fn prepare(
     parameters: Vec<Vec<u8>>,
 ) -> Result<Launch> {
     let function = module.function(&code.symbol)?;
-    step.validate_shared(function.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?, context.most_shared)?;
+    step.validate_shared(function.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?, context.max_shared_bytes)?;
     if step.shared > function.attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)? {
         function.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, step.shared)?;
     }

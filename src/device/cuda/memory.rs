@@ -8,7 +8,8 @@ use crate::{
 };
 use std::{cell::RefCell, ops::Range};
 
-/// One-page mappings are kept for the next shape, since making one costs more than checking a small shape.
+/// The allocator of buffers. It keeps one-page mappings for the next shape, since making one costs more than checking a
+/// small shape.
 pub struct Pool {
     gpu: CuDevice,
     /// `None` on a GPU that cannot map pages, which then has poisoned slack but no guards.
@@ -25,6 +26,7 @@ pub struct PlacedBuffer<'pool> {
     pool: &'pool Pool,
 }
 
+/// The owner of the memory under a buffer.
 enum Backing {
     Mapped(Mapping),
     Plain { _allocation: Allocation },

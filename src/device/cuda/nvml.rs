@@ -16,7 +16,7 @@ type Handle = usize;
 /// Room for `nvmlProcessInfo_t`, which has had 16, 24 and 32 bytes. Only the count is read.
 type ProcessInfo = [u64; 4];
 
-/// Starts on a thread of its own while the context is being made, so that no test waits for it.
+/// Reads a GPU's processes and throttling. NVML starts on a thread of its own, so that no test waits for it.
 pub struct Monitor(LazyCell<Option<Nvml>, Box<dyn FnOnce() -> Option<Nvml>>>);
 
 impl Monitor {
@@ -33,6 +33,7 @@ impl Monitor {
     }
 }
 
+/// The loaded NVML library, and its handle of one GPU.
 struct Nvml {
     library: Library,
     gpu: Handle,

@@ -15,20 +15,22 @@ use std::time::Duration;
 const STOP: usize = 1;
 const LOST: usize = 2;
 const STAMPS: usize = 3;
-/// Spans several slices.
+/// How long a probe for other processes runs. It spans several time slices.
 const PROBE: Duration = Duration::from_millis(8);
 /// The watcher leaves after this long a sample, for a kernel that cannot finish until it has the whole GPU.
-const PATIENCE: Duration = Duration::from_secs(1);
+const WATCH_LIMIT: Duration = Duration::from_secs(1);
 
+/// The timer behind [`Timer::Own`](crate::measure::Timer::Own): the GPU's time, less the time for which we were
+/// preempted.
 pub struct PreemptionAwareTimer<'a> {
     context: &'a Context,
     state: Allocation,
-    most_samples: usize,
+    max_samples: usize,
 }
 
 impl<'a> PreemptionAwareTimer<'a> {
-    pub fn new(context: &'a Context, most_samples: usize) -> Result<Self> {
-        Ok(Self { context, state: Allocation::new(8 * (STAMPS + 2 * most_samples))?, most_samples })
+    pub fn new(context: &'a Context, max_samples: usize) -> Result<Self> {
+        Ok(Self { context, state: Allocation::new(8 * (STAMPS + 2 * max_samples))?, max_samples })
     }
 
     /// Whether another process takes turns on the GPU just now.
@@ -38,13 +40,13 @@ impl<'a> PreemptionAwareTimer<'a> {
     }
 
     pub fn start(&self, samples: usize) -> Result<()> {
-        self.watch(PATIENCE * samples as u32)
+        self.watch(WATCH_LIMIT * samples as u32)
     }
 
     /// Queues a reading of the clock at the start of a sample or at its end.
     pub fn stamp(&self, sample: usize, is_end: bool) -> Result<()> {
         let to = self.address(STAMPS + 2 * sample + usize::from(is_end));
-        Ok(self.context.stream.launch(&self.context.utility.stamp(self.state.0, to))?)
+        Ok(self.context.stream.launch(&self.context.helpers.stamp(self.state.0, to))?)
     }
 
     /// Queues the watcher's end.
@@ -59,15 +61,15 @@ impl<'a> PreemptionAwareTimer<'a> {
     }
 
     fn watch(&self, at_most: Duration) -> Result<()> {
-        let Context { stream, utility, .. } = self.context;
+        let Context { stream, helpers, .. } = self.context;
         stream.memset(self.state.0, 0, 8 * STAMPS)?;
-        self.context.settle()?;
-        Ok(utility.watch(self.state.0, at_most)?)
+        self.context.wait_until_idle()?;
+        Ok(helpers.watch(self.state.0, at_most)?)
     }
 
     fn words(&self) -> Result<Vec<u64>> {
-        let mut bytes = vec![0; 8 * (STAMPS + 2 * self.most_samples)];
-        self.context.settle()?;
+        let mut bytes = vec![0; 8 * (STAMPS + 2 * self.max_samples)];
+        self.context.wait_until_idle()?;
         self.context.stream.download(&mut bytes, self.state.0)?;
         Ok(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())
     }

@@ -19,6 +19,7 @@ use crate::{
 };
 use std::time::{Duration, Instant};
 
+/// The [`ProfileRunner`] of a GPU.
 pub struct CudaProfileRunner<'a> {
     context: &'a Context,
     loaded: &'a LoadedProgram<'a>,
@@ -28,7 +29,7 @@ pub struct CudaProfileRunner<'a> {
     time_limit: Duration,
     origin: Instant,
     /// Made for the first step, so that their cost is no part of the arm's start-up.
-    aids: Option<(Restorer, Allocation)>,
+    restore_state: Option<(Restorer, Allocation)>,
     recorder: Option<Recorder>,
     watch: Option<Watch>,
 }
@@ -42,7 +43,7 @@ impl<'a> CudaProfileRunner<'a> {
         time_limit: Duration,
     ) -> Result<Self> {
         loaded.prepare(time_limit)?;
-        let (parts, origin) = (Part::all(loaded.plan, transfers.feed()), Instant::now());
+        let (parts, origin) = (Part::all(loaded.plan, transfers.input_source()), Instant::now());
         Ok(Self {
             context,
             loaded,
@@ -51,7 +52,7 @@ impl<'a> CudaProfileRunner<'a> {
             parts,
             time_limit,
             origin,
-            aids: None,
+            restore_state: None,
             recorder: None,
             watch: None,
         })
@@ -64,16 +65,16 @@ impl ProfileRunner for CudaProfileRunner<'_> {
     }
 
     fn restore(&mut self, evict: bool) -> Result<()> {
-        let Context { stream, utility, settings, .. } = self.context;
+        let Context { stream, helpers, settings, .. } = self.context;
         // Dropping a watch ends whichever one runs, so the old goes first.
         self.watch = None;
         self.watch = Some(self.loaded.watch(self.time_limit));
         self.loaded.take_counters();
-        let (restorer, eviction) = match &mut self.aids {
-            Some(aids) => aids,
+        let (restorer, eviction) = match &mut self.restore_state {
+            Some(restore_state) => restore_state,
             vacant => {
-                let eviction = Allocation::new(utility.eviction_bytes)?;
-                stream.memset(eviction.0, 0, utility.eviction_bytes)?;
+                let eviction = Allocation::new(helpers.eviction_bytes)?;
+                stream.memset(eviction.0, 0, helpers.eviction_bytes)?;
                 vacant.insert((
                     Restorer::new(*stream, self.buffers.0, self.buffers.1, std::slice::from_ref(self.loaded))?,
                     eviction,
@@ -82,17 +83,17 @@ impl ProfileRunner for CudaProfileRunner<'_> {
         };
         restorer.queue(0, *stream)?;
         if evict && settings.perf.cache == Cache::Cold {
-            stream.launch(&utility.evict(eviction.0))?;
+            stream.launch(&helpers.evict(eviction.0))?;
         }
-        self.context.settle()
+        self.context.wait_until_idle()
     }
 
     fn queue(&mut self, stage: usize) -> Result<()> {
         self.transfers.queue_part(&self.parts[stage].1, self.loaded, self.context.stream)
     }
 
-    fn settle(&mut self) -> Result<()> {
-        self.context.settle()
+    fn wait_until_idle(&mut self) -> Result<()> {
+        self.context.wait_until_idle()
     }
 
     fn now_ns(&self) -> Result<u64> {

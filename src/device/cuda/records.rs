@@ -24,9 +24,10 @@ const MEMORY: u32 = 49;
 /// The API version of CUDA 12.8, whose `Memcpy6` added `copyCount`.
 const BATCHES_FROM: u32 = 26;
 
-pub const CARD: [u32; 4] = [CONCURRENT_KERNEL, MEMCPY, MEMSET, PEER_MEMCPY];
+pub const GPU: [u32; 4] = [CONCURRENT_KERNEL, MEMCPY, MEMSET, PEER_MEMCPY];
 pub const HOST: [u32; 3] = [DRIVER, RUNTIME, MEMORY];
 
+/// One activity record, parsed.
 #[derive(Debug)]
 pub enum Record {
     Activity(Activity),
@@ -47,8 +48,8 @@ pub unsafe fn parse(record: *const u8, version: u32) -> Option<Record> {
         let word = |offset| record.add(offset).cast::<u64>().read_unaligned();
         let span = |offset| Span { start_ns: word(offset), end_ns: word(offset + 8) };
         let sizes = |offset: usize| Dim3([0, 4, 8].map(|axis| half(offset + axis).max(1) as usize));
-        let activity = |deed, stream, correlation| {
-            Record::Activity(Activity { deed, span: span(16), stream: half(stream), correlation: half(correlation) })
+        let activity = |kind, stream, correlation| {
+            Record::Activity(Activity { kind, span: span(16), stream: half(stream), correlation: half(correlation) })
         };
         Some(match half(0) {
             CONCURRENT_KERNEL => {
@@ -114,7 +115,7 @@ mod tests {
         (record[0], record[1], record[11]) = (u64::from(MEMCPY) | 1 << 32, 4096, 7);
         // SAFETY: the array is as large as a `Memcpy6`.
         let batched = |version| match unsafe { parse(record.as_ptr().cast(), version) } {
-            Some(Record::Activity(Activity { deed: ActivityKind::Copy { batched, .. }, .. })) => batched,
+            Some(Record::Activity(Activity { kind: ActivityKind::Copy { batched, .. }, .. })) => batched,
             other => panic!("{other:?}"),
         };
         assert_eq!([batched(24), batched(130_001)], [None, Some(7)]);

@@ -10,6 +10,7 @@ use crate::{
     plan::{BufferSpec, Role},
 };
 
+/// The commands that put each arm's buffers and variables back, so that every sample starts from the same state.
 pub struct Restorer {
     by_arm: Vec<Vec<Command>>,
     _pristine: Vec<Option<Allocation>>,

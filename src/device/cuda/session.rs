@@ -9,15 +9,15 @@ use super::{
     memory::PlacedBuffer,
     profile_runner::CudaProfileRunner,
     restore::Restorer,
-    timing::Stopwatch,
+    timing::GpuSampler,
     tracing::Tracer,
     transfers::Transfers,
 };
 use crate::{
     base::{Error, ErrorKind, Result, units::Micros},
     device::{
-        Fault, FaultKind, Placement, Poison, Program, RunOptions, RunResult, Session, Slot, Slots, SubmitMode,
-        profile_runner::ProfileRunner, trace::Trace,
+        Fault, FaultKind, Placement, Poison, Program, RunOptions, RunResult, Session, Slot, Slots, SubmitMode, Timing,
+        Tracing, profile_runner::ProfileRunner, trace::Trace,
     },
     measure::{ControlTimes, Timer},
     plan::{Pattern, Pointer, Step, random::Rng},
@@ -31,11 +31,12 @@ use std::{
 /// How much slack is checked on each side. An access further out meets a guard in one placement or the other.
 const SLACK_CHECKED: u64 = Placement::FULL_ALIGNMENT as u64;
 
+/// The [`Session`] of a GPU, which can also be timed and traced.
 pub struct CudaSession<'a> {
     context: &'a Context,
     placement: Placement,
     slots: Slots,
-    stopwatch: Option<Stopwatch<'a>>,
+    sampler: Option<GpuSampler<'a>>,
     /// For a benchmark. It may hold a graph of the arm's code, so it is dropped ahead of that.
     transfers: Option<Rc<Transfers>>,
     arms: Vec<LoadedProgram<'a>>,
@@ -53,7 +54,7 @@ impl<'a> CudaSession<'a> {
             })
         };
         let arms = programs.iter().enumerate().map(load).collect::<Result<_>>()?;
-        Ok(Self { context, placement, slots, stopwatch: None, transfers: None, arms, buffers })
+        Ok(Self { context, placement, slots, sampler: None, transfers: None, arms, buffers })
     }
 
     fn address(&self, slot: Slot, offset: usize) -> Address {
@@ -79,19 +80,19 @@ impl<'a> CudaSession<'a> {
     }
 
     /// Runs a host step until every stream is idle. Returns what stopped it.
-    fn run_host(&self, arm: usize, host: &HostCall, conditions: RunOptions) -> Result<Option<(FaultKind, String)>> {
-        let (context, limit) = (self.context, conditions.time_limit);
+    fn run_host(&self, arm: usize, host: &HostCall, options: RunOptions) -> Result<Option<(FaultKind, String)>> {
+        let (context, limit) = (self.context, options.time_limit);
         let prepared = host.prepare(limit);
         let _watch = host_call::watch(host.title(), limit);
         let called = prepared.and_then(|()| {
-            context.stream.launch(&context.utility.poison_shared(conditions.shared))?;
+            context.stream.launch(&context.helpers.poison_shared(options.shared))?;
             // The step may use streams that do not wait for ours.
-            context.settle()?;
+            context.wait_until_idle()?;
             host.call()
         });
         // A fault on the GPU comes first: an error that the step returned would only be its echo.
         match (context.synchronise(), called) {
-            (Err(trouble), _) => Ok(Some(trouble)),
+            (Err(failure), _) => Ok(Some(failure)),
             (_, Err(error)) if error.kind == ErrorKind::Host => Ok(Some((FaultKind::Host, error.cause))),
             (_, called) => called
                 .and_then(|()| {
@@ -104,29 +105,29 @@ impl<'a> CudaSession<'a> {
         }
     }
 
-    fn run_steps(&self, arm: usize, conditions: RunOptions) -> Result<RunResult> {
+    fn run_steps(&self, arm: usize, options: RunOptions) -> Result<RunResult> {
         let (context, mut start) = (self.context, Instant::now());
         let is_watched = matches!(self.placement, Placement::Exact { .. });
         for (step, action) in &self.arms[arm].actions {
             if let Action::Host(host) = action {
-                if let Some(trouble) = self.run_host(arm, host, conditions)? {
-                    return Ok(RunResult::Faulted(self.fault(step, trouble)));
+                if let Some(failure) = self.run_host(arm, host, options)? {
+                    return Ok(RunResult::Faulted(self.fault(step, failure)));
                 }
                 // It had a limit of its own, and its setup a longer one.
                 start = Instant::now();
                 continue;
             }
             if matches!(step, Step::Launch(_)) && !is_watched {
-                context.stream.launch(&context.utility.poison_shared(conditions.shared))?;
+                context.stream.launch(&context.helpers.poison_shared(options.shared))?;
             }
             let queued = action.queue(step, context.stream);
             // Waiting after each step tells which one faulted.
-            if let Err(trouble) = context.wait(start, conditions.time_limit) {
-                return Ok(RunResult::Faulted(self.fault(step, trouble)));
+            if let Err(failure) = context.wait(start, options.time_limit) {
+                return Ok(RunResult::Faulted(self.fault(step, failure)));
             }
             queued?;
         }
-        Ok(RunResult::Finished { settled: is_watched })
+        Ok(RunResult::Finished { schedule_independent: is_watched })
     }
 
     fn restorer(&self) -> Result<Restorer> {
@@ -161,18 +162,16 @@ impl Session for CudaSession<'_> {
     fn generate(&mut self, slot: Slot, pattern: &Pattern, stream: Rng) -> Result<bool> {
         let spec = self.slots.spec(slot);
         let first = self.address(slot, spec.layout.offset * spec.element.size());
-        let Some(launch) = self.context.utility.fill(first, spec, pattern, stream) else { return Ok(false) };
+        let Some(launch) = self.context.helpers.fill(first, spec, pattern, stream) else { return Ok(false) };
         self.context.stream.launch(&launch)?;
         Ok(true)
     }
 
-    fn run(&mut self, arm: usize, conditions: RunOptions) -> Result<RunResult> {
+    fn run(&mut self, arm: usize, options: RunOptions) -> Result<RunResult> {
         self.arms[arm].variables.resets().try_for_each(|reset| reset.queue(self.context.stream))?;
         match &self.transfers {
-            Some(transfers) => {
-                transfers.run_once(self.context, conditions.time_limit, || self.run_steps(arm, conditions))
-            }
-            None => self.run_steps(arm, conditions),
+            Some(transfers) => transfers.run_once(self.context, options.time_limit, || self.run_steps(arm, options)),
+            None => self.run_steps(arm, options),
         }
     }
 
@@ -188,7 +187,7 @@ impl Session for CudaSession<'_> {
         Ok(self.context.stream.download(bytes, self.address(slot, offset))?)
     }
 
-    fn trampled(&mut self, slot: Slot, slack: Poison) -> Result<Option<isize>> {
+    fn stray_write(&mut self, slot: Slot, slack: Poison) -> Result<Option<isize>> {
         let PlacedBuffer { buffer, extent, .. } = &self.buffers[slot.0];
         let after = buffer.end..extent.end.min(buffer.end + SLACK_CHECKED);
         let before = extent.start.max(buffer.start - SLACK_CHECKED)..buffer.start;
@@ -202,46 +201,63 @@ impl Session for CudaSession<'_> {
         Ok(None)
     }
 
-    fn deliver(&mut self, delivery: SubmitMode, time_limit: Duration) -> Result<Option<String>> {
-        (self.stopwatch, self.transfers) = (None, None);
+    fn timing(&mut self) -> Result<&mut dyn Timing> {
+        Ok(self)
+    }
+
+    fn tracing(&mut self) -> Result<&mut dyn Tracing> {
+        Ok(self)
+    }
+}
+
+impl Timing for CudaSession<'_> {
+    fn set_submit_mode(&mut self, submit_mode: SubmitMode, time_limit: Duration) -> Result<Option<String>> {
+        (self.sampler, self.transfers) = (None, None);
         let buffers = self.slots.specs.iter().zip(&self.buffers).map(|(spec, placed)| (spec, placed.buffer.start));
-        let (transfers, refusal) = Transfers::new(self.context, delivery, &self.arms[0], buffers, time_limit)?;
+        let (transfers, reason) = Transfers::new(self.context, submit_mode, &self.arms[0], buffers, time_limit)?;
         self.transfers = Some(Rc::new(transfers));
-        Ok(refusal)
+        Ok(reason)
     }
 
     fn start_timing(&mut self, wanted: Timer, time_limit: Duration) -> Result<Timer> {
-        self.stopwatch = None;
+        self.sampler = None;
         if !wanted.suits_host_code() && self.arms.iter().any(|arm| arm.hosts().next().is_some()) {
             return Err(Error::usage(format!("host code cannot be timed by {wanted}, which sees one stream")));
         }
         self.arms.iter().try_for_each(|arm| arm.prepare(time_limit))?;
-        let stopwatch = Stopwatch::new(self.context, self.restorer()?, self.transfers.clone(), wanted, time_limit)?;
-        Ok(self.stopwatch.insert(stopwatch).timer())
+        let sampler = GpuSampler::new(self.context, self.restorer()?, self.transfers.clone(), wanted, time_limit)?;
+        Ok(self.sampler.insert(sampler).timer())
     }
 
     fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
-        self.stopwatch.as_mut().ok_or_else(|| Error::usage("timing has not been started"))?.time(&self.arms, order)
+        self.sampler.as_mut().ok_or_else(|| Error::usage("timing has not been started"))?.time(&self.arms, order)
     }
 
-    fn leave_out_neighbours(&mut self, order: &[usize], plausible: Range<f64>) -> Result<bool> {
-        self.stopwatch.as_mut().map_or(Ok(false), |it| it.leave_out_neighbours(&self.arms, order, plausible))
+    fn switch_to_own_timer(&mut self, order: &[usize], plausible: Range<f64>) -> Result<bool> {
+        self.sampler.as_mut().map_or(Ok(false), |it| it.switch_to_own_timer(&self.arms, order, plausible))
     }
 
     fn stop_timing(&mut self) {
-        self.stopwatch = None;
+        self.sampler = None;
     }
 
+    fn controls(&mut self) -> Result<ControlTimes> {
+        self.sampler = None;
+        controls::measure(self.context)
+    }
+}
+
+impl Tracing for CudaSession<'_> {
     fn trace(&mut self, arm: usize, runs: usize, time_limit: Duration) -> Result<Vec<Trace>> {
-        self.stopwatch = None;
+        self.sampler = None;
         let buffer_bytes = self.slots.of_arm(arm).iter().map(|it| self.slots.spec(*it).storage_bytes() as u64).sum();
         let (context, restorer, loaded) = (self.context, self.restorer()?, &self.arms[arm]);
         Tracer { context, restorer, arm, loaded, buffer_bytes, time_limit }.trace(runs)
     }
 
-    fn stepper(&mut self, time_limit: Duration) -> Result<Box<dyn ProfileRunner + '_>> {
-        self.stopwatch = None;
-        let transfers = self.transfers.as_ref().ok_or_else(|| Error::usage("the arm has not been delivered"))?;
+    fn profile_runner(&mut self, time_limit: Duration) -> Result<Box<dyn ProfileRunner + '_>> {
+        self.sampler = None;
+        let transfers = self.transfers.as_ref().ok_or_else(|| Error::usage("the arm has no submit mode"))?;
         Ok(Box::new(CudaProfileRunner::new(
             self.context,
             &self.arms[0],
@@ -249,10 +265,5 @@ impl Session for CudaSession<'_> {
             (&self.slots, &self.buffers),
             time_limit,
         )?))
-    }
-
-    fn controls(&mut self) -> Result<ControlTimes> {
-        self.stopwatch = None;
-        controls::measure(self.context)
     }
 }

@@ -31,7 +31,8 @@ use std::{
 /// Commands queued behind one hold. The driver's queue blocks the host at about a thousand.
 const MAX_QUEUED: usize = 256;
 
-pub struct Stopwatch<'a> {
+/// Takes samples with one timer, from `start_timing` until `stop_timing`.
+pub struct GpuSampler<'a> {
     context: &'a Context,
     clock: Clock<'a>,
     time_limit: Duration,
@@ -43,6 +44,7 @@ pub struct Stopwatch<'a> {
     transfers: Option<Rc<Transfers>>,
 }
 
+/// The state of each kind of [`Timer`].
 enum Clock<'a> {
     Own(PreemptionAwareTimer<'a>),
     Cupti(Recorder),
@@ -55,7 +57,7 @@ enum Clock<'a> {
     },
 }
 
-impl<'a> Stopwatch<'a> {
+impl<'a> GpuSampler<'a> {
     pub fn new(
         context: &'a Context,
         restorer: Restorer,
@@ -64,18 +66,18 @@ impl<'a> Stopwatch<'a> {
         time_limit: Duration,
     ) -> Result<Self> {
         let time_limit = time_limit.saturating_mul(transfers.as_ref().map_or(1, |transfers| transfers.steps as u32));
-        let eviction = Allocation::new(context.utility.eviction_bytes)?;
-        context.stream.memset(eviction.0, 0, context.utility.eviction_bytes)?;
+        let eviction = Allocation::new(context.helpers.eviction_bytes)?;
+        context.stream.memset(eviction.0, 0, context.helpers.eviction_bytes)?;
         let clock = match wanted {
             Timer::Wall => Clock::Wall,
             Timer::Own => Clock::Own(PreemptionAwareTimer::new(context, MAX_QUEUED)?),
-            Timer::Busy => Clock::Busy(context.cupti()?.record(Detail::Card)?),
-            Timer::Cupti if context.cupti().is_ok() => Clock::Cupti(context.cupti()?.record(Detail::Card)?),
+            Timer::Busy => Clock::Busy(context.cupti()?.record(Detail::Gpu)?),
+            Timer::Cupti if context.cupti().is_ok() => Clock::Cupti(context.cupti()?.record(Detail::Gpu)?),
             Timer::Cupti | Timer::Events => Clock::Events { pairs: Vec::new(), overhead: Micros(0.0) },
         };
-        let mut stopwatch = Self { context, clock, time_limit, restorer, eviction, graphs: Vec::new(), transfers };
-        stopwatch.measure_overhead()?;
-        Ok(stopwatch)
+        let mut sampler = Self { context, clock, time_limit, restorer, eviction, graphs: Vec::new(), transfers };
+        sampler.measure_overhead()?;
+        Ok(sampler)
     }
 
     pub fn timer(&self) -> Timer {
@@ -98,7 +100,7 @@ impl<'a> Stopwatch<'a> {
         Ok(())
     }
 
-    pub fn leave_out_neighbours(
+    pub fn switch_to_own_timer(
         &mut self,
         arms: &[LoadedProgram],
         order: &[usize],
@@ -123,9 +125,12 @@ impl<'a> Stopwatch<'a> {
 
     pub fn time(&mut self, arms: &[LoadedProgram], order: &[usize]) -> Result<Vec<Option<Micros>>> {
         if self.timer().suits_host_code() {
-            let walls = order.iter().map(|&arm| self.in_step(arm, &arms[arm]).map(Some)).collect::<Result<Vec<_>>>()?;
+            let walls = order
+                .iter()
+                .map(|&arm| self.sample_synchronously(arm, &arms[arm]).map(Some))
+                .collect::<Result<Vec<_>>>()?;
             let Clock::Busy(recorder) = &self.clock else { return Ok(walls) };
-            self.context.settle()?;
+            self.context.wait_until_idle()?;
             return Ok(each_sample(&recorder.drain()?.activities, order.len(), |_, own| trace::busy(own)));
         }
         if self.context.settings.perf.replay == Replay::Graph && self.graphs.is_empty() && self.transfers.is_none() {
@@ -141,8 +146,8 @@ impl<'a> Stopwatch<'a> {
     }
 
     /// One sample of steps that may wait for the GPU, so the host cannot run ahead of it. Returns the wall time.
-    fn in_step(&self, arm: usize, loaded: &LoadedProgram) -> Result<Micros> {
-        let (Context { stream, utility, .. }, _watch) = (self.context, loaded.watch(self.time_limit));
+    fn sample_synchronously(&self, arm: usize, loaded: &LoadedProgram) -> Result<Micros> {
+        let (Context { stream, helpers, .. }, _watch) = (self.context, loaded.watch(self.time_limit));
         self.restorer.queue(arm, *stream)?;
         // A benchmark sets host code beside launches, so both must find the cache alike.
         stream.launch(&self.eviction(if self.transfers.is_some() {
@@ -150,19 +155,19 @@ impl<'a> Stopwatch<'a> {
         } else {
             Cache::Cold
         }))?;
-        self.context.settle()?;
+        self.context.wait_until_idle()?;
         let start = Instant::now();
         self.queue_steps(arm, loaded)?;
-        self.context.settle()?;
+        self.context.wait_until_idle()?;
         let wall = Micros(start.elapsed().as_secs_f64() * 1e6);
         loaded.take_counters();
-        stream.launch(&utility.end())?;
+        stream.launch(&helpers.end())?;
         Ok(wall)
     }
 
     /// A sample of `None` times nothing.
     fn batch(&mut self, samples: &[Option<(usize, &LoadedProgram)>]) -> Result<Vec<Option<Micros>>> {
-        let Context { stream, utility, .. } = self.context;
+        let Context { stream, helpers, .. } = self.context;
         if let Clock::Events { pairs, .. } = &mut self.clock {
             while pairs.len() < samples.len() {
                 pairs.push([Event::new()?, Event::new()?]);
@@ -172,8 +177,9 @@ impl<'a> Stopwatch<'a> {
         own.map(|own| own.start(samples.len())).transpose()?;
         // The GPU waits until all is queued. Otherwise the host's pace would show in the gaps between steps.
         // One traced graph has no such gaps, and a tracer may wait for a graph's last launch before it makes the next.
-        let is_one_graph = self.transfers.as_ref().is_some_and(|it| it.feed() == InputSource::Graph && it.steps == 1);
-        let hold = (!is_one_graph || self.timer() != Timer::Cupti).then(|| utility.hold(*stream)).transpose()?;
+        let is_one_graph =
+            self.transfers.as_ref().is_some_and(|it| it.input_source() == InputSource::Graph && it.steps == 1);
+        let hold = (!is_one_graph || self.timer() != Timer::Cupti).then(|| helpers.hold(*stream)).transpose()?;
         let queued = samples.iter().enumerate().try_for_each(|(position, sample)| self.queue(position, *sample));
         let queued = queued.and(own.map_or(Ok(()), PreemptionAwareTimer::stop));
         drop(hold);
@@ -210,8 +216,8 @@ impl<'a> Stopwatch<'a> {
 
     fn eviction(&self, cache: Cache) -> Launch {
         match cache {
-            Cache::Cold => self.context.utility.evict(self.eviction.0),
-            Cache::Warm => self.context.utility.evict_nothing(),
+            Cache::Cold => self.context.helpers.evict(self.eviction.0),
+            Cache::Warm => self.context.helpers.evict_nothing(),
         }
     }
 
@@ -232,11 +238,11 @@ impl<'a> Stopwatch<'a> {
 
     /// Queues what the clock needs at one end of a sample. In a trace, the eviction marks the start.
     fn mark(&self, position: usize, is_end: bool) -> Result<()> {
-        let Context { stream, utility, .. } = self.context;
+        let Context { stream, helpers, .. } = self.context;
         match &self.clock {
             Clock::Own(own) => own.stamp(position, is_end),
             Clock::Events { pairs, .. } => Ok(stream.record(&pairs[position][usize::from(is_end)])?),
-            _ if is_end => Ok(stream.launch(&utility.end())?),
+            _ if is_end => Ok(stream.launch(&helpers.end())?),
             _ => Ok(()),
         }
     }
@@ -274,7 +280,7 @@ mod tests {
 
     fn activities(listed: &[(&str, u64, u64)]) -> Vec<Activity> {
         let activity = |&(name, start_ns, end_ns): &(&str, _, _)| Activity {
-            deed: match name {
+            kind: match name {
                 "" => ActivityKind::Memset { bytes: 1 },
                 _ => ActivityKind::Kernel(TracedLaunch { kernel: name.to_owned(), ..TracedLaunch::default() }),
             },

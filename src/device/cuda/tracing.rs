@@ -13,6 +13,7 @@ use crate::{
 };
 use std::{collections::HashMap, time::Duration};
 
+/// Runs one arm under CUPTI, and gives a [`Trace`] of each run.
 pub struct Tracer<'a> {
     pub context: &'a Context,
     pub restorer: Restorer,
@@ -29,24 +30,24 @@ impl Tracer<'_> {
         self.loaded.hosts().for_each(|host| host.forget());
         let recorder = cupti.record(Detail::Everything)?;
         self.loaded.prepare(self.time_limit)?;
-        let mut ledger = AllocationLog::default();
+        let mut allocations = AllocationLog::default();
         // The first run loads code and fills caches of its own, so it is not reported.
-        let all = (0..=runs).map(|_| self.run(&recorder, &mut ledger));
+        let all = (0..=runs).map(|_| self.run(&recorder, &mut allocations));
         Ok(all.collect::<Result<Vec<_>>>()?.split_off(1))
     }
 
-    fn run(&self, recorder: &Recorder, ledger: &mut AllocationLog) -> Result<Trace> {
+    fn run(&self, recorder: &Recorder, allocations: &mut AllocationLog) -> Result<Trace> {
         let (context, _watch) = (self.context, self.loaded.watch(self.time_limit));
         self.restorer.queue(self.arm, context.stream)?;
-        context.stream.launch(&context.utility.end())?;
-        context.settle()?;
+        context.stream.launch(&context.helpers.end())?;
+        context.wait_until_idle()?;
         let before = recorder.drain()?;
         let marker = before.activities.iter().rfind(|it| it.launched().is_some_and(|it| it.kernel == END));
         let stream = marker.map(|marker| marker.stream).ok_or_else(|| {
             Error::unavailable("CUPTI records nothing here").next("stop any profiler or debugger that is attached")
         })?;
-        ledger.enter(before.memory);
-        let held_bytes = self.buffer_bytes + ledger.held_bytes();
+        allocations.enter(before.memory);
+        let held_bytes = self.buffer_bytes + allocations.held_bytes();
 
         let mut steps = Vec::new();
         let start_ns = recorder.now_ns()?;
@@ -56,13 +57,13 @@ impl Tracer<'_> {
             steps.push((step.name().to_owned(), Span { start_ns, end_ns: recorder.now_ns()? }));
         }
         let queued_ns = recorder.now_ns()?;
-        context.settle()?;
+        context.wait_until_idle()?;
         let span = Span { start_ns, end_ns: recorder.now_ns()? };
 
         let mut during = recorder.drain()?;
         // The wait just above is ours.
         during.calls.retain(|call| (start_ns..queued_ns).contains(&call.span.start_ns));
-        let (activities, calls, memory) = (during.activities, during.calls, ledger.enter(during.memory));
+        let (activities, calls, memory) = (during.activities, during.calls, allocations.enter(during.memory));
         Ok(Trace { span, steps, activities, calls, memory, held_bytes, stream, counters: self.loaded.take_counters() })
     }
 }

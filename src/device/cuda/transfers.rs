@@ -1,4 +1,4 @@
-//! Getting a benchmark's arm to the GPU: step by step, with its data, or as a graph.
+//! Submitting a benchmark's arm to the GPU: step by step, with copies of its data, or as a graph.
 
 use super::{
     context::Context,
@@ -12,6 +12,7 @@ use crate::{
 };
 use std::time::{Duration, Instant};
 
+/// What a [`SubmitMode`] needs on the GPU: pinned copies of the buffers, or a captured graph.
 pub struct Transfers {
     pub steps: usize,
     graph: Option<Graph>,
@@ -26,26 +27,28 @@ impl Transfers {
     /// Also says why not, if a graph was asked for and cannot be had.
     pub fn new<'a>(
         context: &Context,
-        delivery: SubmitMode,
+        submit_mode: SubmitMode,
         arm: &LoadedProgram,
         buffers: impl Iterator<Item = (&'a BufferSpec, Address)>,
         time_limit: Duration,
     ) -> Result<(Self, Option<String>)> {
-        let mut transfers = Self { steps: delivery.steps, graph: None, inputs: Vec::new(), results: Vec::new() };
-        match delivery.feed {
+        let mut transfers = Self { steps: submit_mode.steps, graph: None, inputs: Vec::new(), results: Vec::new() };
+        match submit_mode.input_source {
             InputSource::Resident => {}
             InputSource::Host => {
                 for (spec, address) in buffers.filter(|(spec, _)| spec.storage_bytes() > 0) {
-                    let mirror = || pin(spec).map(|pinned| HostCopy(address, pinned));
-                    transfers.inputs.extend(matches!(spec.role, Role::Input | Role::InOut).then(mirror).transpose()?);
-                    transfers.results.extend(spec.role.is_result().then(mirror).transpose()?);
+                    let host_copy = || pin(spec).map(|pinned| HostCopy(address, pinned));
+                    transfers
+                        .inputs
+                        .extend(matches!(spec.role, Role::Input | Role::InOut).then(host_copy).transpose()?);
+                    transfers.results.extend(spec.role.is_result().then(host_copy).transpose()?);
                 }
                 fetch(&transfers.inputs, context.stream)?;
-                context.settle()?;
+                context.wait_until_idle()?;
             }
             InputSource::Graph => {
                 arm.prepare(time_limit)?;
-                context.settle()?;
+                context.wait_until_idle()?;
                 match capture(context.stream, arm, time_limit) {
                     Ok(graph) => transfers.graph = Some(graph),
                     Err(error) => {
@@ -83,7 +86,7 @@ impl Transfers {
     }
 
     /// How the arm is fed in fact.
-    pub fn feed(&self) -> InputSource {
+    pub fn input_source(&self) -> InputSource {
         match self.graph {
             Some(_) => InputSource::Graph,
             None if self.inputs.is_empty() && self.results.is_empty() => InputSource::Resident,
@@ -103,19 +106,19 @@ impl Transfers {
         if let Some(graph) = &self.graph {
             graph.launch(stream)?;
             return Ok(match context.wait(Instant::now(), limit) {
-                Ok(()) => RunResult::Finished { settled: false },
+                Ok(()) => RunResult::Finished { schedule_independent: false },
                 Err((kind, detail)) => {
                     RunResult::Faulted(Fault { kind, kernel: "the graph".into(), detail, place: None })
                 }
             });
         }
         renew(&self.inputs, stream)?;
-        let ending = steps()?;
-        if matches!(ending, RunResult::Finished { .. }) {
+        let result = steps()?;
+        if matches!(result, RunResult::Finished { .. }) {
             fetch(&self.results, stream)?;
             renew(&self.results, stream)?;
         }
-        Ok(ending)
+        Ok(result)
     }
 }
 
@@ -123,7 +126,7 @@ fn capture(stream: Stream, arm: &LoadedProgram, time_limit: Duration) -> Result<
     let _watch = arm.watch(time_limit);
     let graph = Graph::capture(stream, || {
         arm.actions.iter().try_for_each(|(step, action)| match action {
-            Action::Host(host) => host.rehearse(),
+            Action::Host(host) => host.call_during_capture(),
             Action::Device(_) => action.queue(step, stream),
         })
     });
@@ -139,18 +142,16 @@ fn pin(spec: &BufferSpec) -> Result<Pinned> {
     })
 }
 
-fn send(mirrors: &[HostCopy], stream: Stream) -> driver::Result<()> {
-    mirrors.iter().try_for_each(|HostCopy(address, pinned)| pinned.send(*address, stream))
+fn send(copies: &[HostCopy], stream: Stream) -> driver::Result<()> {
+    copies.iter().try_for_each(|HostCopy(address, pinned)| pinned.send(*address, stream))
 }
 
-fn fetch(mirrors: &[HostCopy], stream: Stream) -> driver::Result<()> {
-    mirrors.iter().try_for_each(|HostCopy(address, pinned)| pinned.fetch(*address, stream))
+fn fetch(copies: &[HostCopy], stream: Stream) -> driver::Result<()> {
+    copies.iter().try_for_each(|HostCopy(address, pinned)| pinned.fetch(*address, stream))
 }
 
 /// Sends over poison, so that nothing the GPU held before can stand in for a transfer.
-fn renew(mirrors: &[HostCopy], stream: Stream) -> driver::Result<()> {
-    mirrors
-        .iter()
-        .try_for_each(|HostCopy(address, pinned)| stream.memset(*address, Poison::Nan as u8, pinned.len()))?;
-    send(mirrors, stream)
+fn renew(copies: &[HostCopy], stream: Stream) -> driver::Result<()> {
+    copies.iter().try_for_each(|HostCopy(address, pinned)| stream.memset(*address, Poison::Nan as u8, pinned.len()))?;
+    send(copies, stream)
 }

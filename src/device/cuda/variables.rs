@@ -13,6 +13,7 @@ use crate::{
 /// A larger variable is not read back. It counts as changed.
 const MAX_COMPARED_BYTES: usize = 1 << 20;
 
+/// Tracks a program's writable variables, to tell whether a run has changed them and to set them again.
 #[derive(Default)]
 pub struct Variables {
     /// Each writable variable's name, and where it can be read its address and first contents.

@@ -1,8 +1,17 @@
-//! Many candidates to the fastest, in few samples.
+//! The tuner's search: best-arm identification by successive elimination, with sequential tests by e-values.
 //!
-//! Each round runs every candidate that is left once, in random order, among samples of the *pacer*: the fastest so
-//! far that has passed its checks. A candidate leaves when it is clearly slower than the pacer, or clearly not faster
-//! by more than the budget. So a wrong kernel, however fast, puts out no other.
+//! Each round runs every remaining candidate once, in random order, among samples of the *leader*: the fastest so far
+//! that has passed its checks. A candidate is eliminated when it is clearly slower than the leader, or clearly not
+//! faster by more than the budget. Slow candidates thus cost two or three samples, and only those that lead are
+//! checked.
+//!
+//! **Invariant.** Only a verified candidate leads, so a wrong kernel, however fast, eliminates no other and cannot win.
+//! The e-values drop the fastest candidate with a chance of at most 1 %, however often they are looked at. The
+//! intervals spend their risk over their looks, as the sampler's do.
+//!
+//! **What it misses.** It does not rank candidates that lie within the budget of each other, and at the time cap it
+//! takes the leader as it stands. The times of those that were dropped early are rough. All samples share one
+//! allocation and one load of the code, which is why the winner is measured again afterwards.
 
 mod e_values;
 mod samples;
@@ -18,7 +27,7 @@ use crate::{
     },
     plan::random::Rng,
 };
-use e_values::MAX_PACES;
+use e_values::MAX_LEADER_SAMPLES;
 use samples::{CandidateEstimate, CandidateSamples, MIN_SAMPLES};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -27,40 +36,47 @@ const MAX_ROUNDS: usize = 2048;
 /// The first rounds are run one at a time, since most candidates leave in them.
 const SINGLE_ROUNDS: usize = 4;
 /// After this many rounds, a timer that misses nearly every sample is given up on.
-const TRIAL_ROUNDS: usize = 24;
+const TIMER_CHECK_ROUNDS: usize = 24;
 
-/// Something that runs candidates, known by their positions.
+/// Something that runs, times and checks candidates, which are known by their positions.
 pub trait CandidateSampler {
     /// One sample for each entry, run in that order. `None` or zero is a missing timestamp.
     fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>>;
 
     /// Whether a candidate passes its checks. Each is asked about at most once.
-    fn vet(&mut self, candidate: usize) -> Result<bool>;
+    fn verify(&mut self, candidate: usize) -> Result<bool>;
 
-    /// Hears of a candidate that leaves the race, and how much slower than the leader it seems.
-    fn left(&mut self, _candidate: usize, _placing: &Rank, _behind: Percent) {}
+    /// Is told of a candidate that is eliminated, and how much slower than the leader it seems.
+    fn on_elimination(&mut self, _candidate: usize, _rank: &Rank, _behind: Percent) {}
 
     /// The time spent taking samples.
     fn elapsed(&self) -> Duration;
 }
 
+/// How the fastest candidate is searched for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Search {
-    Race,
+    /// Samples all candidates in turn, and drops each as soon as it cannot win.
+    #[serde(rename = "race")]
+    Elimination,
     /// Checks every candidate, and samples each until its own interval is as narrow as the budget.
     Exhaustive,
 }
 
+/// Why a candidate gets no more samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum EliminationReason {
     /// It was not shown to be slower than the leader.
     Finished,
+    /// It was shown to be slower than the leader.
     Dropped,
+    /// It failed its checks.
     Failed,
 }
 
+/// A candidate's result: its estimated time, and why its sampling ended.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rank {
     pub exit: EliminationReason,
@@ -72,127 +88,134 @@ pub struct Rank {
 
 /// The candidates that did not fail: the winner, and then the others from the fastest. The first two have passed
 /// their checks. `seed` decides the order of each round.
-pub fn race(
-    track: &mut dyn CandidateSampler,
+pub fn select(
+    source: &mut dyn CandidateSampler,
     entries: usize,
     search: Search,
-    rules: &StoppingRule,
+    rule: &StoppingRule,
     seed: u64,
 ) -> Result<Vec<(usize, Rank)>> {
-    let runners = (0..entries).map(|_| CandidateSamples::new()).collect();
-    let mut race = Selection { track, search, rules, runners, rounds: 0, random: Rng(seed), draws: 0 };
+    let candidates = (0..entries).map(|_| CandidateSamples::new()).collect();
+    let mut selection = Selection { source, search, rule, candidates, rounds: 0, random: Rng(seed), draws: 0 };
     if search == Search::Exhaustive {
-        (0..entries).try_for_each(|at| race.vet(at).map(drop))?;
+        (0..entries).try_for_each(|at| selection.verify(at).map(drop))?;
     }
-    let winner = race.run()?;
-    race.best(|at, _| Some(at) != winner)?;
-    let mut placings: Vec<_> = race.runners.iter().map(CandidateSamples::placing).enumerate().collect();
-    placings.retain(|(_, placing)| placing.exit != EliminationReason::Failed && placing.samples > 0);
-    placings.sort_by(|(_, a), (_, b)| a.time.0.total_cmp(&b.time.0));
-    placings.sort_by_key(|(at, _)| Some(*at) != winner);
-    Ok(placings)
+    let winner = selection.run()?;
+    selection.best(|at, _| Some(at) != winner)?;
+    let mut ranks: Vec<_> = selection.candidates.iter().map(CandidateSamples::rank).enumerate().collect();
+    ranks.retain(|(_, rank)| rank.exit != EliminationReason::Failed && rank.samples > 0);
+    ranks.sort_by(|(_, a), (_, b)| a.time.0.total_cmp(&b.time.0));
+    ranks.sort_by_key(|(at, _)| Some(*at) != winner);
+    Ok(ranks)
 }
 
+/// The state of a search.
 struct Selection<'a> {
-    track: &'a mut dyn CandidateSampler,
+    source: &'a mut dyn CandidateSampler,
     search: Search,
-    rules: &'a StoppingRule,
-    runners: Vec<CandidateSamples>,
+    rule: &'a StoppingRule,
+    candidates: Vec<CandidateSamples>,
     rounds: usize,
     random: Rng,
     draws: u64,
 }
 
 impl Selection<'_> {
+    /// Samples until the winner is known, and returns it. `None` if every candidate has failed.
     fn run(&mut self) -> Result<Option<usize>> {
-        let (mut pacer, mut looks) = (None, 0);
+        let (mut fastest, mut looks) = (None, 0);
         while self.running().next().is_some() {
-            self.sample(pacer.filter(|_| self.search == Search::Race))?;
-            pacer = self.best(|_, runner| runner.exit.is_none())?;
-            let Some(leader) = pacer else { continue };
+            self.sample(fastest.filter(|_| self.search == Search::Elimination))?;
+            fastest = self.best(|_, candidate| candidate.exit.is_none())?;
+            let Some(leader) = fastest else { continue };
             let look = (self.rounds >= MIN_SAMPLES).then_some(InterimAnalysis { number: looks + 1, is_last: false });
             looks += usize::from(look.is_some());
             for at in self.running().collect::<Vec<_>>() {
                 if let Some(exit) = self.exit(at, leader, look) {
-                    self.leave(at, leader, exit);
+                    self.eliminate(at, leader, exit);
                 }
             }
             let is_over = self.is_out_of_time() || self.running().eq([leader]);
-            if self.search == Search::Race && is_over && self.runners[leader].form.count >= MIN_SAMPLES {
-                return Ok(pacer);
+            if self.search == Search::Elimination && is_over && self.candidates[leader].estimate.count >= MIN_SAMPLES {
+                return Ok(fastest);
             }
         }
         self.best(|_, _| true)
     }
 
     fn running(&self) -> impl Iterator<Item = usize> {
-        (0..self.runners.len()).filter(|at| self.runners[*at].exit.is_none())
+        (0..self.candidates.len()).filter(|at| self.candidates[*at].exit.is_none())
     }
 
     fn is_out_of_time(&self) -> bool {
-        self.rounds >= MAX_ROUNDS || self.track.elapsed() >= self.rules.time_cap
+        self.rounds >= MAX_ROUNDS || self.source.elapsed() >= self.rule.time_cap
     }
 
-    /// Whether a candidate leaves now. Only the bets may be looked at between two looks.
+    /// Whether a candidate is eliminated now. Between two looks, only the e-values may be consulted.
     fn exit(&self, at: usize, leader: usize, look: Option<InterimAnalysis>) -> Option<EliminationReason> {
-        let (CandidateSamples { form, evidence, .. }, lead) = (&self.runners[at], &self.runners[leader].form);
-        let budget = |form: &CandidateEstimate| self.rules.effective_budget(Micros(form.time)).fraction().ln_1p();
+        let (CandidateSamples { estimate, e_values, .. }, lead) =
+            (&self.candidates[at], &self.candidates[leader].estimate);
+        let budget =
+            |estimate: &CandidateEstimate| self.rule.effective_budget(Micros(estimate.time)).fraction().ln_1p();
         match self.search {
             Search::Exhaustive => {
-                let is_capped =
-                    self.rounds >= MAX_ROUNDS || form.count as f64 * self.cost(at) >= self.rules.time_cap.as_secs_f64();
-                (2.0 * form.margin(look?.risk()) <= budget(form) || is_capped).then_some(EliminationReason::Finished)
+                let is_capped = self.rounds >= MAX_ROUNDS
+                    || estimate.count as f64 * self.cost(at) >= self.rule.time_cap.as_secs_f64();
+                (2.0 * estimate.margin(look?.risk()) <= budget(estimate) || is_capped)
+                    .then_some(EliminationReason::Finished)
             }
-            Search::Race if at == leader => None,
-            Search::Race if evidence.is_clear() => Some(EliminationReason::Dropped),
-            Search::Race => match form.against(lead, look?.risk()).low {
+            Search::Elimination if at == leader => None,
+            Search::Elimination if e_values.is_clear() => Some(EliminationReason::Dropped),
+            Search::Elimination => match estimate.against(lead, look?.risk()).low {
                 least if least > 0.0 => Some(EliminationReason::Dropped),
                 least => (least > -budget(lead)).then_some(EliminationReason::Finished),
             },
         }
     }
 
-    fn leave(&mut self, at: usize, leader: usize, exit: EliminationReason) {
-        self.runners[at].exit = Some(exit);
-        let behind = Percent::from_ratio(self.runners[at].form.time / self.runners[leader].form.time);
-        self.track.left(at, &self.runners[at].placing(), behind);
+    fn eliminate(&mut self, at: usize, leader: usize, exit: EliminationReason) {
+        self.candidates[at].exit = Some(exit);
+        let behind = Percent::from_ratio(self.candidates[at].estimate.time / self.candidates[leader].estimate.time);
+        self.source.on_elimination(at, &self.candidates[at].rank(), behind);
     }
 
     /// The fastest of some timed candidates that passes its checks.
     fn best(&mut self, is_among: impl Fn(usize, &CandidateSamples) -> bool) -> Result<Option<usize>> {
         loop {
-            let sound = self.runners.iter().enumerate().filter(|(_, it)| it.exit != Some(EliminationReason::Failed));
-            let among = sound.filter(|(at, runner)| runner.form.count > 0 && is_among(*at, runner));
-            match among.min_by(|(_, a), (_, b)| a.form.time.total_cmp(&b.form.time)).map(|(at, _)| at) {
-                Some(at) if !self.vet(at)? => {}
+            let sound = self.candidates.iter().enumerate().filter(|(_, it)| it.exit != Some(EliminationReason::Failed));
+            let among = sound.filter(|(at, candidate)| candidate.estimate.count > 0 && is_among(*at, candidate));
+            match among.min_by(|(_, a), (_, b)| a.estimate.time.total_cmp(&b.estimate.time)).map(|(at, _)| at) {
+                Some(at) if !self.verify(at)? => {}
                 best => return Ok(best),
             }
         }
     }
 
-    fn vet(&mut self, at: usize) -> Result<bool> {
-        let runner = &mut self.runners[at];
-        runner.is_vetted = runner.is_vetted || self.track.vet(at)?;
-        runner.exit = if runner.is_vetted { runner.exit } else { Some(EliminationReason::Failed) };
-        Ok(runner.is_vetted)
+    fn verify(&mut self, at: usize) -> Result<bool> {
+        let candidate = &mut self.candidates[at];
+        candidate.is_verified = candidate.is_verified || self.source.verify(at)?;
+        candidate.exit = if candidate.is_verified { candidate.exit } else { Some(EliminationReason::Failed) };
+        Ok(candidate.is_verified)
     }
 
-    /// Of one sample, in seconds.
+    /// The time that one sample of a candidate takes, in seconds.
     fn cost(&self, at: usize) -> f64 {
-        let form = &self.runners[at].form;
-        EVICTION.as_secs_f64() + if form.count > 0 { form.time / 1e6 } else { 0.0 }
+        let estimate = &self.candidates[at].estimate;
+        EVICTION.as_secs_f64() + if estimate.count > 0 { estimate.time / 1e6 } else { 0.0 }
     }
 
-    /// Runs a batch of rounds. The pacer and the number of its samples are fixed beforehand, as the bets need.
-    fn sample(&mut self, pacer: Option<usize>) -> Result<()> {
-        let others: Vec<usize> = self.running().filter(|at| Some(*at) != pacer).collect();
+    /// Runs a batch of rounds. The leader and the number of its samples are fixed beforehand, as the e-values require.
+    fn sample(&mut self, leader: Option<usize>) -> Result<()> {
+        let others: Vec<usize> = self.running().filter(|at| Some(*at) != leader).collect();
         let others_cost: f64 = others.iter().map(|at| self.cost(*at)).sum();
-        // More samples of the pacer drop others sooner, which pays while those take most of a round.
-        let paces = pacer.map_or(0, |at| ((others_cost / self.cost(at) / 2.0) as usize).clamp(1, MAX_PACES));
-        let rounds = self.rounds_due(others_cost + pacer.map_or(0.0, |at| self.cost(at) * paces as f64));
-        let entries: Vec<usize> = others.iter().copied().chain(pacer.into_iter().cycle().take(paces)).collect();
+        // More samples of the leader drop others sooner, which pays while those take most of a round.
+        let leader_samples =
+            leader.map_or(0, |at| ((others_cost / self.cost(at) / 2.0) as usize).clamp(1, MAX_LEADER_SAMPLES));
+        let rounds = self.rounds_due(others_cost + leader.map_or(0.0, |at| self.cost(at) * leader_samples as f64));
+        let entries: Vec<usize> =
+            others.iter().copied().chain(leader.into_iter().cycle().take(leader_samples)).collect();
         let places: Vec<Vec<usize>> = (0..rounds).map(|_| self.shuffled(entries.len())).collect();
-        let samples = self.track.time(&places.iter().flatten().map(|entry| entries[*entry]).collect::<Vec<_>>())?;
+        let samples = self.source.time(&places.iter().flatten().map(|entry| entries[*entry]).collect::<Vec<_>>())?;
         for (places, samples) in places.iter().zip(samples.chunks(entries.len())) {
             let mut round = vec![None; entries.len()];
             for (entry, sample) in places.iter().zip(samples) {
@@ -201,9 +224,9 @@ impl Selection<'_> {
             self.add_round(&entries, &round, others.len());
         }
         self.rounds += rounds;
-        for runner in self.runners.iter_mut().filter(|runner| runner.exit.is_none()) {
-            runner.form = CandidateEstimate::of(&runner.samples);
-            if self.rounds >= TRIAL_ROUNDS && runner.form.count * 10 < self.rounds {
+        for candidate in self.candidates.iter_mut().filter(|candidate| candidate.exit.is_none()) {
+            candidate.estimate = CandidateEstimate::of(&candidate.samples);
+            if self.rounds >= TIMER_CHECK_ROUNDS && candidate.estimate.count * 10 < self.rounds {
                 return Err(Error::unavailable("the timer missed nearly every timestamp").next(
                     "stop any profiler that is attached, or choose another `timer` under [perf] in the settings",
                 ));
@@ -212,22 +235,24 @@ impl Selection<'_> {
         Ok(())
     }
 
-    /// The entries from `others` on are the pacer's.
+    /// The entries from `others` on are the leader's.
     fn add_round(&mut self, entries: &[usize], round: &[Option<f64>], others: usize) {
-        let paces: Vec<f64> = round[others..].iter().flatten().copied().collect();
+        let leader_samples: Vec<f64> = round[others..].iter().flatten().copied().collect();
         for (entry, (&at, &sample)) in entries.iter().zip(round).enumerate().take(others + 1) {
-            self.runners[at].samples.push(sample);
-            if let Some(time) = sample.filter(|_| entry < others && !paces.is_empty()) {
-                let lost = paces.iter().filter(|pace| time > *pace + self.rules.floor.0).count();
-                self.runners[at].evidence.add(lost, paces.len());
+            self.candidates[at].samples.push(sample);
+            if let Some(time) = sample.filter(|_| entry < others && !leader_samples.is_empty()) {
+                let lost = leader_samples.iter().filter(|other| time > *other + self.rule.floor.0).count();
+                self.candidates[at].e_values.add(lost, leader_samples.len());
             }
         }
     }
 
-    /// `pace` is the seconds of one round.
-    fn rounds_due(&self, pace: f64) -> usize {
+    /// The number of rounds in the next batch.
+    fn rounds_due(&self, round_seconds: f64) -> usize {
         let in_time = match self.search {
-            Search::Race => self.rules.time_cap.saturating_sub(self.track.elapsed()).as_secs_f64() / pace,
+            Search::Elimination => {
+                self.rule.time_cap.saturating_sub(self.source.elapsed()).as_secs_f64() / round_seconds
+            }
             Search::Exhaustive => f64::INFINITY,
         };
         match self.rounds {

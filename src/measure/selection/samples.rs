@@ -5,7 +5,7 @@ use crate::{
     base::units::Micros,
     measure::{
         estimate::{Centre, central_estimator, resolution},
-        noise::{self, Series},
+        noise::{self, ArmSamples},
         statistics::Interval,
     },
 };
@@ -14,24 +14,25 @@ use crate::{
 pub const MIN_SAMPLES: usize = 8;
 const SHOWN_RISK: f64 = 0.005;
 
+/// All that a search knows of one candidate.
 pub struct CandidateSamples {
-    /// `None` while it is in the race.
+    /// `None` while it is still being sampled.
     pub exit: Option<EliminationReason>,
-    pub is_vetted: bool,
-    pub evidence: EValues,
+    pub is_verified: bool,
+    pub e_values: EValues,
     /// One for each round that it ran in. `None` is a missing timestamp.
     pub samples: Vec<Option<f64>>,
-    pub form: CandidateEstimate,
+    pub estimate: CandidateEstimate,
 }
 
-/// An estimate from the samples so far.
+/// An estimate of a candidate's time from its samples so far, in microseconds.
 pub struct CandidateEstimate {
     /// Infinite with no sample.
     pub time: f64,
     pub count: usize,
     range: Interval<f64>,
-    /// Each round's pull on the logarithm of `time`.
-    pulls: Vec<f64>,
+    /// Each round's influence on the logarithm of `time`.
+    influences: Vec<f64>,
     averaged: usize,
     /// What the timer cannot show, as a share of `time`.
     unseen: f64,
@@ -41,16 +42,16 @@ impl CandidateSamples {
     pub fn new() -> Self {
         Self {
             exit: None,
-            is_vetted: false,
-            evidence: EValues::NONE,
+            is_verified: false,
+            e_values: EValues::NONE,
             samples: Vec::new(),
-            form: CandidateEstimate::of(&[]),
+            estimate: CandidateEstimate::of(&[]),
         }
     }
 
-    pub fn placing(&self) -> Rank {
-        let CandidateEstimate { time, count, range, .. } = self.form;
-        let margin = self.form.margin(SHOWN_RISK).exp();
+    pub fn rank(&self) -> Rank {
+        let CandidateEstimate { time, count, range, .. } = self.estimate;
+        let margin = self.estimate.margin(SHOWN_RISK).exp();
         let [low, high] = [(time / margin).max(range.low), (time * margin).min(range.high)].map(Micros);
         let exit = self.exit.unwrap_or(EliminationReason::Finished);
         Rank { exit, time: Micros(time), interval: Interval { low, high }, samples: count }
@@ -59,31 +60,32 @@ impl CandidateSamples {
 
 impl CandidateEstimate {
     pub fn of(samples: &[Option<f64>]) -> Self {
-        let arms = [Series::new(samples.iter().flatten().copied().collect())];
+        let arms = [ArmSamples::new(samples.iter().flatten().copied().collect())];
         let (sorted, at) = (&arms[0].sorted, |at: Option<&f64>| at.copied().unwrap_or(f64::INFINITY));
         let (count, range) = (sorted.len(), Interval { low: at(sorted.first()), high: at(sorted.last()) });
         if count < MIN_SAMPLES {
             let time = at(sorted.get(count.saturating_sub(1) / 2));
-            return Self { time, count, range, pulls: Vec::new(), averaged: 0, unseen: 0.0 };
+            return Self { time, count, range, influences: Vec::new(), averaged: 0, unseen: 0.0 };
         }
         let tick = noise::tick(&arms);
         let fences = noise::fences(&arms, tick);
         let centre = Centre::new(&arms[0], central_estimator(&arms, &fences, tick), fences[0], tick);
         let mut influence = centre.influence.into_iter();
-        let pulls = samples.iter().map(|sample| sample.and_then(|_| influence.next()).unwrap_or(0.0)).collect();
+        let influences = samples.iter().map(|sample| sample.and_then(|_| influence.next()).unwrap_or(0.0)).collect();
         let unseen = resolution(tick, count) / centre.time;
-        Self { time: centre.time, count, range, pulls, averaged: centre.averaged, unseen }
+        Self { time: centre.time, count, range, influences, averaged: centre.averaged, unseen }
     }
 
     /// How far the logarithm of its time may be off.
     pub fn margin(&self, risk: f64) -> f64 {
-        Centre::margin(self.pulls.iter().copied(), self.averaged, risk) + self.unseen
+        Centre::margin(self.influences.iter().copied(), self.averaged, risk) + self.unseen
     }
 
     /// The logarithm of its time over that of another, which ran in the same rounds. A drift that moves both cancels.
     pub fn against(&self, other: &Self, risk: f64) -> Interval<f64> {
-        let pulls = self.pulls.iter().zip(&other.pulls).map(|(own, other)| own - other);
-        let margin = Centre::margin(pulls, self.averaged.min(other.averaged), risk) + self.unseen.max(other.unseen);
+        let influences = self.influences.iter().zip(&other.influences).map(|(own, other)| own - other);
+        let margin =
+            Centre::margin(influences, self.averaged.min(other.averaged), risk) + self.unseen.max(other.unseen);
         let ratio = (self.time / other.time).ln();
         Interval { low: ratio - margin, high: ratio + margin }
     }

@@ -226,7 +226,7 @@ impl Args {
             }
             commit => commit.ok(),
         };
-        let search = if self.exhaustive { Search::Exhaustive } else { Search::Race };
+        let search = if self.exhaustive { Search::Exhaustive } else { Search::Elimination };
         let trusts_dirty = commit.is_none() && (self.allow_dirty || self.exhaustive);
         Ok(Request { tier, shapes: self.shapes.clone(), search, force: self.force, commit, trusts_dirty })
     }

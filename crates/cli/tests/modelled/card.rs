@@ -80,8 +80,8 @@ impl Device for ModelledGpu {
         }
         self.is_hot.set(false);
         let memory = slots.specs.iter().map(|spec| vec![0; spec.storage_bytes()]).collect();
-        let (delivery, draws) = (SubmitMode::default(), vec![0; arms.len()]);
-        Ok(Box::new(Staged { gpu: self, arms, slots, models, memory, delivery, draws }))
+        let (submit_mode, draws) = (SubmitMode::default(), vec![0; arms.len()]);
+        Ok(Box::new(ModelledSession { gpu: self, arms, slots, models, memory, submit_mode, draws }))
     }
 
     fn gpu_conditions(&self) -> Option<GpuConditions> {
@@ -97,18 +97,18 @@ impl Device for ModelledGpu {
     }
 }
 
-struct Staged<'a> {
+struct ModelledSession<'a> {
     gpu: &'a ModelledGpu,
     arms: &'a [&'a Program],
     slots: Slots,
     models: Vec<Model>,
     memory: Vec<Vec<u8>>,
-    delivery: SubmitMode,
+    submit_mode: SubmitMode,
     /// Counted for each arm, so that its samples do not depend on the order of a round.
     draws: Vec<u64>,
 }
 
-impl Staged<'_> {
+impl ModelledSession<'_> {
     fn double(&mut self, arm: usize) {
         let [x, y] = [0, 1].map(|buffer| self.slots.slot(arm, BufferId(buffer)));
         let (element, dims) = (self.slots.spec(x).element, self.slots.spec(x).dims());
@@ -118,7 +118,7 @@ impl Staged<'_> {
     }
 }
 
-impl Session for Staged<'_> {
+impl Session for ModelledSession<'_> {
     fn slots(&self) -> &Slots {
         &self.slots
     }
@@ -160,7 +160,7 @@ impl Session for Staged<'_> {
         if model.has_bug("spoils") {
             self.memory[self.slots.slot(arm, BufferId(0)).0].fill(0);
         }
-        let is_skipped = (model.has_bug("escapes-graph") && self.delivery.feed == InputSource::Graph)
+        let is_skipped = (model.has_bug("escapes-graph") && self.submit_mode.input_source == InputSource::Graph)
             || (model.has_bug("tires") && self.draws[arm] > 0);
         for step in self.arms[arm].plan.steps.iter().filter(|_| !is_skipped) {
             match *step {
@@ -176,11 +176,21 @@ impl Session for Staged<'_> {
                 Step::Launch(_) | Step::Host { .. } => self.double(arm),
             }
         }
-        Ok(RunResult::Finished { settled: false })
+        Ok(RunResult::Finished { schedule_independent: false })
     }
 
-    fn deliver(&mut self, delivery: SubmitMode, _: Duration) -> Result<Option<String>> {
-        self.delivery = delivery;
+    fn timing(&mut self) -> Result<&mut dyn Timing> {
+        Ok(self)
+    }
+
+    fn tracing(&mut self) -> Result<&mut dyn Tracing> {
+        Ok(self)
+    }
+}
+
+impl Timing for ModelledSession<'_> {
+    fn set_submit_mode(&mut self, submit_mode: SubmitMode, _: Duration) -> Result<Option<String>> {
+        self.submit_mode = submit_mode;
         Ok(None)
     }
 
@@ -200,16 +210,23 @@ impl Session for Staged<'_> {
         let is_off = self.models.len() == 3 && self.models[2].has_bug("fickle");
         let factor = if is_off { 1.5 } else { 1.0 }
             * process_factor()
-            * self.delivery.steps as f64
+            * self.submit_mode.steps as f64
             * if self.gpu.is_hot.get() { 1.5 } else { 1.0 };
         let sample = |&arm: &usize| {
             self.draws[arm] += 1;
             let noise = NOISE * (Rng(1).fork(arm as u64).unit(self.draws[arm]) - 0.5);
-            Some(Micros(self.models[arm].micros(self.delivery.feed) * factor * (1.0 + noise)))
+            Some(Micros(self.models[arm].micros(self.submit_mode.input_source) * factor * (1.0 + noise)))
         };
         Ok(order.iter().map(sample).collect())
     }
 
+    fn controls(&mut self) -> Result<ControlTimes> {
+        let time = Micros(200.0 * knob("DRIFT", 1.0));
+        Ok(ControlTimes { compute: time, memory: time, launch: time })
+    }
+}
+
+impl Tracing for ModelledSession<'_> {
     fn trace(&mut self, arm: usize, runs: usize, _: Duration) -> Result<Vec<Trace>> {
         if knob("NO_CUPTI", 0) > 0 {
             return Err(Error::unavailable("CUPTI is not installed"));
@@ -217,12 +234,7 @@ impl Session for Staged<'_> {
         Ok((0..runs).map(|run| self.models[arm].trace(run)).collect())
     }
 
-    fn stepper(&mut self, _: Duration) -> Result<Box<dyn profile_runner::ProfileRunner + '_>> {
-        Ok(Box::new(crate::stepper::Stepped::new(&self.models[0], &self.arms[0].plan, self.delivery.feed)))
-    }
-
-    fn controls(&mut self) -> Result<ControlTimes> {
-        let time = Micros(200.0 * knob("DRIFT", 1.0));
-        Ok(ControlTimes { compute: time, memory: time, launch: time })
+    fn profile_runner(&mut self, _: Duration) -> Result<Box<dyn profile_runner::ProfileRunner + '_>> {
+        Ok(Box::new(crate::stepper::Stepped::new(&self.models[0], &self.arms[0].plan, self.submit_mode.input_source)))
     }
 }

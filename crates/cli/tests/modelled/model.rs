@@ -20,7 +20,7 @@ const BUS_GBPS: f64 = 25.0;
 
 pub struct Modelled {
     name: String,
-    pub deed: ActivityKind,
+    pub kind: ActivityKind,
     pub micros: f64,
     pub traits: BTreeMap<String, String>,
 }
@@ -44,8 +44,8 @@ impl Model {
         self.steps.iter().any(|step| step.traits.get("bug").is_some_and(|own| own == bug))
     }
 
-    pub fn micros(&self, feed: InputSource) -> f64 {
-        let (gap, transfers) = match feed {
+    pub fn micros(&self, input_source: InputSource) -> f64 {
+        let (gap, transfers) = match input_source {
             InputSource::Resident => (1.0, 0.0),
             InputSource::Graph => (0.25, 0.0),
             InputSource::Host => (1.0, 12.0 + self.bytes as f64 / BUS_GBPS / 1e3),
@@ -62,10 +62,10 @@ impl Model {
         for (step, correlation) in self.steps.iter().zip(1..) {
             let (call, start_ns) = (Span { start_ns: host, end_ns: host + 3000 }, (host + 3000).max(gpu + 1000));
             (host, gpu) = (call.end_ns, start_ns + (1e3 * step.micros) as u64);
-            let name = if matches!(step.deed, ActivityKind::Kernel(_)) { "cuLaunchKernel" } else { "cuMemcpyAsync" };
+            let name = if matches!(step.kind, ActivityKind::Kernel(_)) { "cuLaunchKernel" } else { "cuMemcpyAsync" };
             trace.calls.push(Call { name: name.to_owned(), span: call, thread: 0, correlation });
             let span = Span { start_ns, end_ns: gpu };
-            trace.activities.push(Activity { deed: step.deed.clone(), span, stream: 0, correlation });
+            trace.activities.push(Activity { kind: step.kind.clone(), span, stream: 0, correlation });
             if step.traits.contains_key("syncs") {
                 let span = Span { start_ns: std::mem::replace(&mut host, gpu), end_ns: gpu };
                 trace.calls.push(Call { name: "cuStreamSynchronize".to_owned(), span, thread: 0, correlation: 0 });
@@ -81,30 +81,30 @@ impl Modelled {
         let traits = traits(program, step, code);
         let number = |key: &str, usual: f64| traits.get(key).map_or(usual, |value| value.parse().unwrap());
         let streaming = |bytes: usize, efficiency: f64| bytes as f64 / (PEAK_GBPS * efficiency / 100.0) / 1e3;
-        let (name, deed, micros) = match step {
+        let (name, kind, micros) = match step {
             Step::Launch(launch) => {
                 // Blocks of 64 threads suit 32 KiB, and each 4 times as much wants blocks twice as large.
                 let best = ((bytes.max(1) as f64).log2() / 2.0 - 1.5).clamp(6.0, 10.0);
                 let misfit = 1.0 + 0.04 * ((launch.threads() as f64).log2() - best).powi(2);
                 let micros = (number("latency", 2.0) + streaming(bytes, number("efficiency", 70.0))) * misfit;
                 let (kernel, grid, block) = (launch.kernel.clone(), launch.grid, launch.block);
-                let deed = ActivityKind::Kernel(TracedLaunch { kernel, grid, block, ..TracedLaunch::default() });
-                (launch.kernel.as_str(), deed, micros * number("slower", 1.0) * knob("SLOWER", 1.0))
+                let kind = ActivityKind::Kernel(TracedLaunch { kernel, grid, block, ..TracedLaunch::default() });
+                (launch.kernel.as_str(), kind, micros * number("slower", 1.0) * knob("SLOWER", 1.0))
             }
             Step::Host { name } => {
                 let kernel = traits.get("kernel").cloned().unwrap_or_else(|| "library_kernel".to_owned());
-                let deed = ActivityKind::Kernel(TracedLaunch { kernel, ..TracedLaunch::default() });
-                (name.as_str(), deed, number("latency", 3.0) + streaming(bytes, number("efficiency", 85.0)))
+                let kind = ActivityKind::Kernel(TracedLaunch { kernel, ..TracedLaunch::default() });
+                (name.as_str(), kind, number("latency", 3.0) + streaming(bytes, number("efficiency", 85.0)))
             }
             &Step::Copy { bytes, .. } => {
-                let deed = ActivityKind::Copy { direction: Direction::OnDevice, bytes: bytes as u64, batched: None };
-                ("copy", deed, streaming(2 * bytes, 90.0).max(1.0))
+                let kind = ActivityKind::Copy { direction: Direction::OnDevice, bytes: bytes as u64, batched: None };
+                ("copy", kind, streaming(2 * bytes, 90.0).max(1.0))
             }
             &Step::Memset { bytes, .. } => {
                 ("memset", ActivityKind::Memset { bytes: bytes as u64 }, streaming(bytes, 90.0).max(1.0))
             }
         };
-        Self { name: name.to_owned(), deed, micros: micros * knob("DRIFT", 1.0), traits }
+        Self { name: name.to_owned(), kind, micros: micros * knob("DRIFT", 1.0), traits }
     }
 }
 

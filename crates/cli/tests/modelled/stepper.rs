@@ -46,8 +46,8 @@ pub struct Stepped<'a> {
 }
 
 impl<'a> Stepped<'a> {
-    pub fn new(model: &'a Model, plan: &'a Plan, feed: InputSource) -> Self {
-        Self { model, parts: Part::all(plan, feed), host_ns: 1000, gpu_ns: 0, calls: 0, recording: None }
+    pub fn new(model: &'a Model, plan: &'a Plan, input_source: InputSource) -> Self {
+        Self { model, parts: Part::all(plan, input_source), host_ns: 1000, gpu_ns: 0, calls: 0, recording: None }
     }
 
     fn call(&mut self, name: &str, end_ns: u64) {
@@ -58,14 +58,14 @@ impl<'a> Stepped<'a> {
     }
 
     /// One call, and all that it queues.
-    fn submit(&mut self, name: &str, deeds: impl IntoIterator<Item = (ActivityKind, f64)>) {
+    fn submit(&mut self, name: &str, kinds: impl IntoIterator<Item = (ActivityKind, f64)>) {
         let is_first = self.recording.as_ref().is_some_and(|recording| recording.calls.is_empty());
         self.call(name, self.host_ns + if is_first { 303_000 } else { 3000 });
-        for (deed, micros) in deeds {
+        for (kind, micros) in kinds {
             let start_ns = self.host_ns.max(self.gpu_ns + 1000);
             self.gpu_ns = start_ns + 1000 * micros as u64;
             let span = Span { start_ns, end_ns: self.gpu_ns };
-            let activity = Activity { deed, span, stream: 7, correlation: self.calls };
+            let activity = Activity { kind, span, stream: 7, correlation: self.calls };
             self.recording.iter_mut().for_each(|recording| recording.activities.push(activity.clone()));
         }
     }
@@ -81,7 +81,7 @@ impl ProfileRunner for Stepped<'_> {
             println!("@ restore{}", if evict { " and evict" } else { "" });
         }
         self.submit("cuMemsetD8Async", [(ActivityKind::Memset { bytes: 1 }, 500.0)]);
-        self.settle()
+        self.wait_until_idle()
     }
 
     fn queue(&mut self, stage: usize) -> Result<()> {
@@ -90,7 +90,7 @@ impl ProfileRunner for Stepped<'_> {
         match self.parts[stage].1.clone() {
             Part::Upload => self.submit("cuMemcpyHtoDAsync_v2", copy(Direction::ToDevice)),
             Part::Download => self.submit("cuMemcpyDtoHAsync_v2", copy(Direction::ToHost)),
-            Part::Graph => self.submit("cuGraphLaunch", steps.iter().map(|step| (step.deed.clone(), step.micros))),
+            Part::Graph => self.submit("cuGraphLaunch", steps.iter().map(|step| (step.kind.clone(), step.micros))),
             Part::Steps(own) => {
                 for step in &steps[own] {
                     self.host_ns += 1000 * step.traits.get("thinks").map_or(0, |micros| micros.parse().unwrap());
@@ -105,10 +105,10 @@ impl ProfileRunner for Stepped<'_> {
                         });
                     }
                     let name =
-                        if matches!(step.deed, ActivityKind::Kernel(_)) { "cuLaunchKernel" } else { "cuMemsetD8Async" };
-                    self.submit(name, [(step.deed.clone(), step.micros)]);
+                        if matches!(step.kind, ActivityKind::Kernel(_)) { "cuLaunchKernel" } else { "cuMemsetD8Async" };
+                    self.submit(name, [(step.kind.clone(), step.micros)]);
                     if step.traits.contains_key("syncs") {
-                        self.settle()?;
+                        self.wait_until_idle()?;
                     }
                 }
             }
@@ -116,7 +116,7 @@ impl ProfileRunner for Stepped<'_> {
         Ok(())
     }
 
-    fn settle(&mut self) -> Result<()> {
+    fn wait_until_idle(&mut self) -> Result<()> {
         self.call("cuCtxSynchronize", self.host_ns.max(self.gpu_ns) + 1000);
         Ok(())
     }

@@ -4,6 +4,7 @@ use super::{Result, Status, Stream, api, is_lost};
 use cudarc_driver::driver::sys;
 use std::ptr;
 
+/// An executable CUDA graph.
 #[derive(Debug)]
 pub struct Graph(sys::CUgraphExec);
 

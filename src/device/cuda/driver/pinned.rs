@@ -4,7 +4,7 @@ use super::{Address, Result, Status, Stream, api, is_lost};
 use cudarc_driver::driver::sys;
 use std::{ffi::c_void, ptr};
 
-/// Only the GPU touches it, so no reference to its bytes is ever made.
+/// Memory from `cuMemHostAlloc`. Only the GPU touches it, so no reference to its bytes is ever made.
 #[derive(Debug)]
 pub struct Pinned {
     start: *mut c_void,

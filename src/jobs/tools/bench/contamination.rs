@@ -1,4 +1,4 @@
-//! Whether something other than the arm shaped its samples.
+//! Whether another process or throttling has distorted an arm's samples.
 
 use crate::{
     base::units::Micros,
@@ -9,7 +9,7 @@ use crate::{
 /// A sample this long seldom fits between the time slices of a busy process.
 const ALWAYS_SLICED: Micros = Micros(1000.0);
 
-/// Why the samples cannot be trusted. An idle neighbour or a GPU at its power limit is only worth a note.
+/// Why the samples cannot be trusted. An idle process or a GPU at its power limit is only worth a note.
 pub fn cause(single: &SingleTiming, timer: Timer, seen: Option<&GpuConditions>) -> Option<String> {
     let mut sorted: Vec<_> = single.samples.iter().map(|sample| sample.0).collect();
     sorted.sort_by(f64::total_cmp);

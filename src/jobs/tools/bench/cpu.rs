@@ -1,6 +1,6 @@
 //! The arm that runs on the CPU: the user's tuned function, else the reference.
 
-use super::{Pass, reason::refusal, sampling};
+use super::{Pass, reason::failure, sampling};
 use crate::{
     base::{Error, Result, panic, process, units::Micros, watchdog::Watch},
     case::{
@@ -26,16 +26,17 @@ use std::{
 const USUAL_LIMIT_SECONDS: u64 = 2;
 /// The sampler makes at least seven calls, which is too many of a slower one.
 const SLOW: Duration = Duration::from_millis(15);
-/// What slow calls may take together.
-const PATIENCE: Duration = Duration::from_millis(100);
+/// The time that all samples of a slow function may take together.
+const SLOW_CALLS_LIMIT: Duration = Duration::from_millis(100);
 /// A shorter call is mostly overhead, and says little of a larger case.
-const TELLING: Duration = Duration::from_millis(20);
+const MIN_TO_EXTRAPOLATE: Duration = Duration::from_millis(20);
 const ADVICE: &str = "raise --cpu-seconds to time it";
 
+/// Verifies and times the CPU arm.
 pub fn measure(worker: &WorkerState, op: &Op, cell: &CachedCase, effort: Effort, pass: Pass) -> Result<ArmResult> {
     let (case, limit) = (&cell.case, Duration::from_secs(effort.cpu_seconds.unwrap_or(USUAL_LIMIT_SECONDS)));
     if pass == Pass::First {
-        refuse_hopeless(worker, case, limit)?;
+        require_predicted_within_limit(worker, case, limit)?;
     }
     // An input as it is stored, and then as the reference's `f64` or the tuned function's copies.
     let used =
@@ -59,16 +60,15 @@ pub fn measure(worker: &WorkerState, op: &Op, cell: &CachedCase, effort: Effort,
             let verify = || if pass == Pass::First { verify(op, cell, &cpu) } else { Ok((Vec::new(), false)) };
             calls.once()?;
             let (findings, verified) = verify()?;
-            if let Some(refusal) = refusal(&findings) {
-                return Ok(refusal);
+            if let Some(failed) = failure(&findings) {
+                return Ok(failed);
             }
-            // The first call also made the typed buffers, so it says nothing of the pace.
+            // The first call also made the typed buffers, so it says nothing of the time.
             let samples = calls.sample(effort)?;
             calls.once()?;
             let (later, _) = verify()?;
-            if let Some(refusal) = refusal(&Vec::from_iter((!later.is_empty()).then_some(Finding::OnLaterCall(later))))
-            {
-                return Ok(refusal);
+            if let Some(failed) = failure(&Vec::from_iter((!later.is_empty()).then_some(Finding::OnLaterCall(later)))) {
+                return Ok(failed);
             }
             Measurement {
                 verified,
@@ -92,12 +92,13 @@ pub fn measure(worker: &WorkerState, op: &Op, cell: &CachedCase, effort: Effort,
     Ok(ArmResult::Timed(Box::new(measurement)))
 }
 
-/// A call cannot be interrupted, so one that passes the limit costs the worker. The op's last case may foretell that.
-fn refuse_hopeless(worker: &WorkerState, case: &RecordedCase, limit: Duration) -> Result<()> {
+/// Fails if the op's last case predicts that a call would pass the limit. A call cannot be interrupted, so that would
+/// end the worker.
+fn require_predicted_within_limit(worker: &WorkerState, case: &RecordedCase, limit: Duration) -> Result<()> {
     let Some((last, work, pace)) = &*worker.kept.cpu_pace.borrow() else { return Ok(()) };
     let amount = |work: &Work| work.flops.or(work.bytes).or(work.items).filter(|amount| *amount > 0);
     let growth = amount(&case.work).zip(amount(work)).map_or(0.0, |(now, then)| now as f64 / then as f64);
-    if last.op != case.id.op || *pace < TELLING || pace.as_secs_f64() * growth <= limit.as_secs_f64() {
+    if last.op != case.id.op || *pace < MIN_TO_EXTRAPOLATE || pace.as_secs_f64() * growth <= limit.as_secs_f64() {
         return Ok(());
     }
     let (took, at) = (Micros(pace.as_secs_f64() * 1e6), &last.shape);
@@ -118,7 +119,7 @@ fn verify(op: &Op, cell: &CachedCase, cpu: &Cpu) -> Result<(Vec<Finding>, bool)>
     cell.judged(op, |checker| Ok((checker.judge(&results, &BTreeMap::new())?, checker.has_opinion())))
 }
 
-/// A function as the sampler sees it.
+/// A function on the CPU, as a source of samples.
 struct Calls<'a> {
     what: &'a str,
     restore: &'a dyn Fn(),
@@ -143,15 +144,15 @@ impl Calls<'_> {
         self.timed(1, self.limit)
     }
 
-    /// One call finds the pace. It is the only sample of a very slow function.
+    /// Takes the samples. A first call shows how long one takes, and is the only sample of a very slow function.
     fn sample(&mut self, effort: Effort) -> Result<Vec<Micros>> {
         let first = self.once()?;
         self.steps = effort.steps.unwrap_or(1);
-        if first > PATIENCE && (effort.warmup, effort.repeats, self.steps) == (None, None, 1) {
+        if first > SLOW_CALLS_LIMIT && (effort.warmup, effort.repeats, self.steps) == (None, None, 1) {
             return Ok(vec![Micros(first.as_secs_f64() * 1e6)]);
         }
         let each = first.saturating_mul(self.steps as u32);
-        let few = (PATIENCE.div_duration_f64(each) as usize).max(1);
+        let few = (SLOW_CALLS_LIMIT.div_duration_f64(each) as usize).max(1);
         let effort = match each > SLOW {
             true => Effort { warmup: effort.warmup.or(Some(0)), repeats: effort.repeats.or(Some(few)), ..effort },
             false => effort,

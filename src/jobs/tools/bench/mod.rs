@@ -1,4 +1,4 @@
-//! `bench`: one arm of one cell, verified, route-checked and timed.
+//! `bench`: verifies and times one arm of one cell. A *cell* is an op at one shape, and an *arm* one way to compute it.
 
 mod contamination;
 mod cpu;
@@ -11,15 +11,15 @@ mod vendors;
 use crate::{
     base::{Error, Result, panic, units::Bytes},
     case::{WorkerState, cache::CachedCase},
-    device::{DeviceCapacity, DeviceKind, emulator::cannot_time},
+    device::DeviceCapacity,
     op::{Op, fill::Fill},
     plan::{CaseId, OpId, Seed, Shape, sweep::ArmId},
     results::arm_result::{ArmResult, Effort},
-    timing::session,
+    timing,
     worker::{client::WorkerHandle, protocol::Task},
 };
 
-/// Of each side of the measured copy: far past any GPU's L2, and long enough to hide its start.
+/// The size of the measured copy: far past any GPU's L2, and long enough to hide its start.
 const COPY: Bytes = Bytes(1 << 30);
 
 /// Which of an arm's measurements this is.
@@ -31,7 +31,7 @@ pub enum Pass {
     Rerun,
 }
 
-/// Asks a worker for one arm. Whatever goes wrong, its death included, is a reading too.
+/// Asks a worker for one arm. Whatever goes wrong, its death included, is a result too.
 ///
 /// Ask for a cell's arms one after another: the worker keeps the last cell's inputs and expected results.
 pub fn run(worker: &mut WorkerHandle, op: &OpId, shape: &Shape, arm: &ArmId, effort: Effort) -> ArmResult {
@@ -53,9 +53,9 @@ pub fn run_pass(
 
 /// The GB/s, read and written together, of a copy within the worker's GPU. `op` is any of its ops.
 pub fn copy_gbps(worker: &mut WorkerHandle, op: &OpId) -> Result<f64> {
-    let reading: ArmResult = worker.ask(op, Task::DeviceCopy)?;
-    let rate = reading.timed().and_then(|copy| copy.throughput().gb_per_s);
-    rate.ok_or_else(|| Error::unavailable(reading.failure().unwrap_or_default()).within("the device copy"))
+    let result: ArmResult = worker.ask(op, Task::DeviceCopy)?;
+    let rate = result.timed().and_then(|copy| copy.throughput().gb_per_s);
+    rate.ok_or_else(|| Error::unavailable(result.failure().unwrap_or_default()).within("the device copy"))
 }
 
 /// The memory and the peaks of the worker's GPU. `op` is any of its ops.
@@ -63,6 +63,7 @@ pub fn capacity(worker: &mut WorkerHandle, op: &OpId) -> Result<DeviceCapacity> 
     worker.ask(op, Task::Capacity)
 }
 
+/// The worker's half: measures one arm on the GPU or the CPU.
 pub fn work(
     worker: &WorkerState,
     op: &Op,
@@ -72,8 +73,8 @@ pub fn work(
     pass: Pass,
 ) -> Result<ArmResult> {
     effort.validate()?;
-    if arm.needs_gpu() && worker.device()?.info().kind != DeviceKind::Gpu {
-        return Err(cannot_time());
+    if arm.needs_gpu() {
+        worker.device()?.info().require_timing()?;
     }
     let cell = worker.kept.cell(&CaseId { op: op.id.clone(), shape: shape.clone() }, || record(worker, op, shape))?;
     if !cell.case.arms()?.contains(arm) {
@@ -85,7 +86,7 @@ pub fn work(
     Ok(match gpu::measure(worker, op, &cell, arm, effort, pass)? {
         // A vendor arm is spared, since bindings such as cudarc panic where their library is missing.
         ArmResult::NotRun(why) if panic::is_cause(&why) && !matches!(arm, ArmId::Vendor(_)) => ArmResult::Invalid(why),
-        reading => reading,
+        result => result,
     })
 }
 
@@ -111,6 +112,6 @@ pub fn device_copy(worker: &WorkerState) -> Result<ArmResult> {
 
 fn record(worker: &WorkerState, op: &Op, shape: &Shape) -> Result<CachedCase> {
     let case = worker.record(op, shape, Seed::DEFAULT)?;
-    let coverage = session::coverage(op, &case);
+    let coverage = timing::checked_elements(op, &case);
     Ok(CachedCase::new(case, coverage))
 }

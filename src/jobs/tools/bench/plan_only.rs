@@ -1,4 +1,4 @@
-//! What cells hold, without running them or opening a device.
+//! Describing a benchmark's cells without running them or opening a device, so that a run can be planned.
 
 use crate::{
     base::{Digest, Result, units::Bytes},

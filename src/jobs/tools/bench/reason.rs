@@ -10,8 +10,8 @@ use crate::{
     },
 };
 
-/// The reading that the first finding makes of an arm, if there is one.
-pub fn refusal(findings: &[Finding]) -> Option<ArmResult> {
+/// The result of an arm that has these findings against it, by the first of them. `None` if there are none.
+pub fn failure(findings: &[Finding]) -> Option<ArmResult> {
     let first = findings.first()?;
     Some(match first {
         // Host code that returns an error, such as a missing library, has not run at all.
@@ -22,6 +22,7 @@ pub fn refusal(findings: &[Finding]) -> Option<ArmResult> {
     })
 }
 
+/// One line that says what a finding is.
 pub fn line(finding: &Finding) -> String {
     let text = match finding {
         Finding::Fault(fault) if fault.kind == FaultKind::Host => fault.detail.clone(),

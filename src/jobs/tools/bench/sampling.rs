@@ -1,4 +1,4 @@
-//! The gate's sampler at a benchmark's pace, and a measurement from its samples.
+//! The sampler with a benchmark's stopping rule, and a measurement from its samples.
 
 use crate::{
     base::{
@@ -12,14 +12,14 @@ use crate::{
 use std::time::Duration;
 
 /// A sweep has many cells, so each stops when it is known to 1 %, or soon anyway.
-pub const RULES: StoppingRule =
+pub const STOPPING_RULE: StoppingRule =
     StoppingRule { budget: Percent(1.0), floor: Micros(0.05), time_cap: Duration::from_millis(80) };
 
-pub fn sample(worker: &mut dyn SampleSource, effort: Effort) -> Result<SingleTiming> {
-    measure::counted(worker, &RULES, effort.warmup, effort.repeats)
+pub fn sample(source: &mut dyn SampleSource, effort: Effort) -> Result<SingleTiming> {
+    measure::counted(source, &STOPPING_RULE, effort.warmup, effort.repeats)
 }
 
-/// Of samples that each hold `steps` runs. There is at least one.
+/// The median and the least time of one run, from samples of `steps` runs each. There must be a sample.
 pub fn measurement(samples: &[Micros], steps: usize, clock: Clock, work: Work) -> Measurement {
     // Digits past a tenth of a nanosecond would only lengthen the log.
     let rounded = |micros: f64| Micros((micros * 1e4).round().max(1.0) / 1e4);

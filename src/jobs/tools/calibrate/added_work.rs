@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 const KERNEL: &str = "kernelgate_ballast";
 
+/// A compiled kernel whose time grows with a count of steps.
 pub struct AddedWork {
     source: Source,
     kernel: Arc<Kernel>,

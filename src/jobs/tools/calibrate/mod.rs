@@ -1,4 +1,5 @@
-//! Putting a case through the gate many times, against code whose difference from it is known.
+//! `calibrate`: measures the rates of false alarms and misses, by repeating the `perf` comparison on a known
+//! difference.
 
 mod added_work;
 
@@ -9,12 +10,14 @@ use crate::{
     },
     case::{WorkerState, checked_elements::CheckedElements},
     compile::Toolchain,
-    device::{DeviceKind, GpuConditions, Program, emulator::cannot_time, program},
-    jobs::test_kinds::perf::buffers_differ,
+    device::{GpuConditions, Program, program},
     measure::{self, Candidate, Round, Series, Timer, TimingOutcome},
-    op::{Op, budget::Budget, recorded::RecordedCase},
+    op::{Op, recorded::RecordedCase},
     plan::{Seed, Shape},
-    timing::session::{self, NotTimed, PairedMeasurements, TimingSession},
+    timing::{
+        self, NotTimed, Options, TimingSession, Verify, VerifyAgain, buffers_differ,
+        paired::{self, PairedMeasurements},
+    },
 };
 use added_work::AddedWork;
 use serde::{Deserialize, Serialize};
@@ -22,13 +25,13 @@ use std::time::Instant;
 
 /// For a shape that is not among the op's timed ones.
 const USUAL_BUDGET: Percent = Percent(2.0);
-/// The ballast of the old arms, which takes the first pass through its loop out of the difference.
+/// The steps of added work in the baseline, which take the first pass through its loop out of the difference.
 const LIGHT: u32 = 8;
-/// Enough ballast to time one step by.
+/// Enough steps of added work to tell the time of one.
 const HEAVY: u32 = 4096;
-const WEIGHING_ROUNDS: usize = 12;
+const SIZING_ROUNDS: usize = 12;
 
-/// One verdict.
+/// The outcome of one comparison, with the figures of the measurement that stands for it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
     pub finding: TimingOutcome,
@@ -37,13 +40,13 @@ pub struct Run {
     pub control: Percent,
     pub effective_budget: Percent,
     pub measurements: usize,
-    /// Of all its measurements.
+    /// The wall time of all its measurements.
     pub measuring_time: Micros,
     pub timer: Timer,
     pub two_modes: bool,
 }
 
-/// What a series gave in one process.
+/// The comparisons of one series in one process.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Results {
     pub budget: Percent,
@@ -56,28 +59,33 @@ pub struct Results {
     pub recording: Vec<Round>,
 }
 
-/// `None` for a case with host code, which is not replayed.
+/// Runs each series. `None` for a case with host steps, which is never timed beside a baseline.
 pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, all: &[Series]) -> Result<Option<Vec<Results>>> {
     let case = worker.record(op, shape, Seed::DEFAULT)?;
     let device = worker.device()?.info();
-    if device.kind != DeviceKind::Gpu {
-        return Err(cannot_time());
-    }
+    device.require_timing()?;
     if case.plan.has_host_steps() {
         return Ok(None);
     }
     let baseline = Program::of_case(&case, &worker.toolchain, device)?;
-    let (rebuilt, coverage) = (rebuild(worker, &case)?, session::coverage(op, &case));
+    let (rebuilt, coverage) = (rebuild(worker, &case)?, timing::checked_elements(op, &case));
     let budget = op.budget(shape).map_or(USUAL_BUDGET, |budget| budget.relative);
-    let mut study =
+    let mut calibration =
         Calibration { worker, op, case: &case, coverage: &coverage, baseline, rebuilt, budget, is_verified: false };
-    all.iter().map(|series| study.run(series)).collect::<Result<_, _>>().map(Some).map_err(|refusal| match refusal {
-        NotTimed::Candidate(_) => {
-            Error::usage("its output is wrong, so its time means nothing").next("run `cargo kernelgate test` on it")
+    match all.iter().map(|series| calibration.run(series)).collect() {
+        Ok(results) => Ok(Some(results)),
+        Err(not_timed) => {
+            NotTimed::into_findings(not_timed)?;
+            Err(Error::usage("its output is wrong, so its time means nothing")
+                .next("run `cargo kernelgate test` on it"))
         }
-        NotTimed::Baseline(why) => Error::unavailable(why),
-        NotTimed::Error(error) => error,
-    })
+    }
+}
+
+/// Samples rounds of a session's three arms. They get no verdict, so nothing is verified.
+fn record_rounds(session: &mut TimingSession, budget: Percent, rounds: usize) -> Result<Vec<Round>, NotTimed> {
+    let options = Options { verify: Verify::Skip, verify_again: VerifyAgain::Skip, ..Options::new(budget) };
+    Ok(timing::measure(session, options, |source, rule| measure::record(source, rule, rounds))?.value)
 }
 
 /// Another binary of the same machine code: line information changes the file alone. Where it would change the code
@@ -91,6 +99,7 @@ fn rebuild(worker: &WorkerState, case: &RecordedCase) -> Result<Program> {
     Ok(Program::of_kernels(&case.plan, &same.unwrap_or(first)))
 }
 
+/// A case with two builds of its code, from which each series makes its baseline and candidate.
 struct Calibration<'a> {
     worker: &'a WorkerState,
     op: &'a Op,
@@ -99,7 +108,7 @@ struct Calibration<'a> {
     baseline: Program,
     rebuilt: Program,
     budget: Percent,
-    /// Whether both builds have been. Ballast changes no output.
+    /// Whether both builds have been verified. Added work changes no output.
     is_verified: bool,
 }
 
@@ -115,28 +124,29 @@ impl Calibration<'_> {
             }
         };
         let programs = [&old, &old, &new];
-        let mut arms = TimingSession::new(self.worker, self.op, self.case, self.coverage, &programs)?;
+        let mut session = TimingSession::new(self.worker, self.op, self.case, self.coverage, &programs)?;
         if matches!(series.candidate, Candidate::At(_)) || !std::mem::replace(&mut self.is_verified, true) {
-            arms.verify()?;
+            session.verify(Verify::AllArms)?;
         }
-        let (limit, start, mut runs) = (Budget::percent(budget.0), Instant::now(), Vec::<Run>::new());
+        let (start, mut runs) = (Instant::now(), Vec::<Run>::new());
         while runs.len() < series.runs && start.elapsed() < series.time {
             if let Some(last) = runs.last() {
                 if series.until_alarm && !last.finding.passes() {
                     break;
                 }
-                arms.reallocate()?;
+                session.reallocate()?;
             }
-            runs.push(arms.judge(&limit)?.into());
+            runs.push(paired::compare(&mut session, Verify::Skip, budget)?.into());
         }
         let gpu_conditions = self.worker.device()?.gpu_conditions();
         let recording = match series.recorded_rounds {
             0 => Vec::new(),
-            rounds => arms.sample(arms.paired_timer(), &limit, |on, rules| measure::record(on, rules, rounds))?.0,
+            rounds => record_rounds(&mut session, budget, rounds)?,
         };
         Ok(Results { budget, injected, runs, gpu_conditions, recording })
     }
 
+    /// The op's program at another shape, which must have the same buffers.
     fn at(&self, shape: &Shape) -> Result<Program> {
         let other = self.worker.record(self.op, shape, Seed::DEFAULT)?;
         match buffers_differ(&self.case.plan, &other.plan) {
@@ -146,22 +156,22 @@ impl Calibration<'_> {
         }
     }
 
-    /// The old arm, the slower one, and how much slower whole steps of ballast make it.
+    /// The baseline, a candidate that is slower by about `by`, and the slowdown that whole steps of added work really
+    /// give.
     fn slowed(&self, by: Percent) -> Result<(Program, Program, Option<Percent>), NotTimed> {
         let added_work = AddedWork::compile(self.worker, &self.worker.device()?.info().target)?;
         let old = added_work.after(&self.baseline, LIGHT);
         let [light, heavy] = [LIGHT, LIGHT + HEAVY].map(|steps| added_work.instead_of(&self.baseline, steps));
-        let [light, _, heavy] = self.weigh([&light, &light, &heavy])?;
-        let (step, [whole, ..]) = ((heavy - light) / f64::from(HEAVY), self.weigh([&old; 3])?);
+        let [light, _, heavy] = self.lower_quartiles([&light, &light, &heavy])?;
+        let (step, [whole, ..]) = ((heavy - light) / f64::from(HEAVY), self.lower_quartiles([&old; 3])?);
         let steps = (by.fraction() * whole / step).round().clamp(1.0, f64::from(u32::MAX - LIGHT));
         Ok((old, added_work.after(&self.rebuilt, LIGHT + steps as u32), Some(Percent(100.0 * steps * step / whole))))
     }
 
     /// The lower quartile of each arm's times, in microseconds.
-    fn weigh(&self, programs: [&Program; 3]) -> Result<[f64; 3], NotTimed> {
-        let mut arms = TimingSession::new(self.worker, self.op, self.case, self.coverage, &programs)?;
-        let (timer, budget) = (arms.paired_timer(), Budget::percent(self.budget.0));
-        let (mut rounds, _) = arms.sample(timer, &budget, |on, rules| measure::record(on, rules, WEIGHING_ROUNDS))?;
+    fn lower_quartiles(&self, programs: [&Program; 3]) -> Result<[f64; 3], NotTimed> {
+        let mut session = TimingSession::new(self.worker, self.op, self.case, self.coverage, &programs)?;
+        let mut rounds = record_rounds(&mut session, self.budget, SIZING_ROUNDS)?;
         Ok(std::array::from_fn(|arm| {
             rounds.sort_by(|a, b| a[arm].0.total_cmp(&b[arm].0));
             rounds[rounds.len() / 4][arm].0
@@ -170,10 +180,10 @@ impl Calibration<'_> {
 }
 
 impl From<PairedMeasurements> for Run {
-    fn from(PairedMeasurements { finding, measurements, shown, timer }: PairedMeasurements) -> Self {
+    fn from(PairedMeasurements { outcome, measurements, shown, timer }: PairedMeasurements) -> Self {
         let paired = &measurements[shown];
         Self {
-            finding,
+            finding: outcome,
             baseline: paired.baseline,
             change: paired.change,
             control: paired.control,

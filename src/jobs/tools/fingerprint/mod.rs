@@ -11,7 +11,11 @@ use crate::{
     device::program,
     jobs::{
         json,
-        test_kinds::{check, fuzz::draw::ShapeGenerator, perf::baseline_of},
+        test_kinds::{
+            check,
+            fuzz::draw::ShapeGenerator,
+            perf::{baseline_of, expectation_digest},
+        },
     },
     op::{
         Op,
@@ -185,17 +189,12 @@ pub fn record(worker: &WorkerState, op: &Op, shape: &Shape, target: &Target, fac
     crate::jobs::require_read(&case.unread_axes)?;
     let kernels = program::kernels(&case.plan, &worker.toolchain, target)?;
     let mut new = baseline_of(&case, &kernels, op.budget(shape)?, target, false);
-    new.expectation = expectation(worker, op);
+    new.expectation = expectation_digest(worker, op);
     let old = worker.store.baseline(&case.id, &new.target, &case.plan.facts)?;
     new.timed = old.is_some_and(|old| old.value.timed && old.value.identity() == new.identity());
     worker.store.withdraw_baseline(&case.id, &new.target, &case.plan.facts)?;
     let provenance = worker.provenance(op, &case.plan, "compiler");
     worker.store.propose_baseline(&new, &kernels, "recorded with no GPU", &provenance)
-}
-
-/// What a baseline keeps of the op's closures.
-pub fn expectation(worker: &WorkerState, op: &Op) -> Option<Digest> {
-    host_sources(worker, op).as_ref().map(Digest::of_json)
 }
 
 fn host_sources(worker: &WorkerState, op: &Op) -> Option<Listing> {

@@ -10,13 +10,10 @@ use crate::{
         WorkerState,
         run::{CaseRun, Poisons},
     },
-    device::{
-        DeviceKind, InputSource, Placement, Poison, Program, Slot, SubmitMode, emulator::cannot_time,
-        profile_runner::ProfileRunner, trace::Trace,
-    },
+    device::{InputSource, Placement, Poison, Program, Slot, SubmitMode, profile_runner::ProfileRunner, trace::Trace},
     op::Op,
     plan::{Seed, Shape, sweep::ArmId},
-    timing::session,
+    timing,
     worker::protocol::Interval,
 };
 use serde::{Deserialize, Serialize};
@@ -29,13 +26,14 @@ const USUAL_WARMUP: usize = 3;
 /// How many times the usual time limit a step gets under a tool. ncu runs each kernel many times.
 const SLOWDOWN: u32 = 20;
 
+/// The raw data of a profile.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Observed {
-    /// What is paid once, in order. In a worker that has run something before, most of it has been paid already.
+    /// The time of each part of start-up, in order. A worker that has run something before has paid most of it already.
     pub startup: Vec<(String, Micros)>,
-    /// Each step of the timed interval.
+    /// The wall time of each step of the timed interval.
     pub walls: Vec<Micros>,
-    /// Each step of the second interval. Their `steps` are the stages.
+    /// The trace of each step of the second interval. Their `steps` are the stages.
     pub traces: Vec<Trace>,
     /// Why CUPTI could not be used. The traces then hold stages alone, with a wait for the GPU after each.
     pub untraced: Option<Error>,
@@ -43,17 +41,17 @@ pub struct Observed {
 
 /// A timed interval, and a traced one after it.
 pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, arm: &ArmId, interval: Interval) -> Result<Observed> {
-    with_stepper(worker, op, shape, arm, 1, |stepper, mut startup| {
-        let mut latest = intervals::timed(stepper)?;
+    with_runner(worker, op, shape, arm, 1, |runner, mut startup| {
+        let mut latest = intervals::timed(runner)?;
         startup.push(("first step".to_owned(), latest));
         for _ in 0..interval.warmup.unwrap_or(USUAL_WARMUP) {
-            latest = intervals::timed(stepper)?;
+            latest = intervals::timed(runner)?;
         }
         let steps = interval.steps.unwrap_or(((AIM.0 / latest.0) as usize).clamp(USUAL_STEPS.0, USUAL_STEPS.1));
-        let walls = (0..steps).map(|_| intervals::timed(stepper)).collect::<Result<_>>()?;
-        let (traces, untraced) = match intervals::traced(stepper, steps) {
+        let walls = (0..steps).map(|_| intervals::timed(runner)).collect::<Result<_>>()?;
+        let (traces, untraced) = match intervals::traced(runner, steps) {
             Err(error) if error.kind == ErrorKind::Unavailable => {
-                ((0..steps).map(|_| intervals::stepwise(stepper)).collect::<Result<_>>()?, Some(error))
+                ((0..steps).map(|_| intervals::stepwise(runner)).collect::<Result<_>>()?, Some(error))
             }
             traces => (traces?, None),
         };
@@ -61,7 +59,7 @@ pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, arm: &ArmId, interval:
     })
 }
 
-/// An interval for the profiler that started this worker. Without `evict`, no kernel of ours runs in it.
+/// Runs an interval for nsys or ncu, which started this worker. Without `evict`, no kernel of ours runs in it.
 pub fn expose(
     worker: &WorkerState,
     op: &Op,
@@ -70,14 +68,14 @@ pub fn expose(
     interval: Interval,
     evict: bool,
 ) -> Result<()> {
-    with_stepper(worker, op, shape, arm, SLOWDOWN, |stepper, _| {
-        (0..=interval.warmup.unwrap_or(USUAL_WARMUP)).try_for_each(|_| intervals::timed(stepper).map(drop))?;
-        intervals::exposed(stepper, interval.steps.unwrap_or(USUAL_STEPS.0), evict)
+    with_runner(worker, op, shape, arm, SLOWDOWN, |runner, _| {
+        (0..=interval.warmup.unwrap_or(USUAL_WARMUP)).try_for_each(|_| intervals::timed(runner).map(drop))?;
+        intervals::exposed(runner, interval.steps.unwrap_or(USUAL_STEPS.0), evict)
     })
 }
 
 /// Makes the arm ready to run, and tells `body` how long each part of that took.
-fn with_stepper<T>(
+fn with_runner<T>(
     worker: &WorkerState,
     op: &Op,
     shape: &Shape,
@@ -85,7 +83,7 @@ fn with_stepper<T>(
     slowdown: u32,
     body: impl FnOnce(&mut dyn ProfileRunner, Vec<(String, Micros)>) -> Result<T>,
 ) -> Result<T> {
-    let feed = match arm {
+    let input_source = match arm {
         ArmId::Cpu => return Err(Error::usage("the CPU arm has no stages or kernels to profile")),
         ArmId::HostFed => InputSource::Host,
         ArmId::Graph => InputSource::Graph,
@@ -97,9 +95,7 @@ fn with_stepper<T>(
         startup.push((phase.to_owned(), Micros((since - start).as_secs_f64() * 1e6)));
     };
     let device = worker.device()?;
-    if device.info().kind != DeviceKind::Gpu {
-        return Err(cannot_time());
-    }
+    device.info().require_timing()?;
     done("driver");
     device.open_session(&[], Placement::Timed)?;
     done("context");
@@ -108,20 +104,20 @@ fn with_stepper<T>(
     let program = Program::build(&steps.plan, &worker.toolchain, device.info())?.with_hosts(&steps.hosts);
     done("plan and compile");
     let programs = [&program];
-    let mut stage = device.open_session(&programs, Placement::Timed)?;
+    let mut session = device.open_session(&programs, Placement::Timed)?;
     done("allocate and load");
     let time_limit = worker.time_limit(op).saturating_mul(slowdown);
-    let case_run = CaseRun { case: &case, coverage: &session::coverage(op, &case), time_limit };
-    case_run.load(&mut *stage, 0, Poisons::all(Poison::Nan), |_| true)?;
-    if let Some(slot) = stage.slots().specs.iter().position(|spec| spec.storage_bytes() > 0) {
+    let case_run = CaseRun { case: &case, coverage: &timing::checked_elements(op, &case), time_limit };
+    case_run.load(&mut *session, 0, Poisons::all(Poison::Nan), |_| true)?;
+    if let Some(slot) = session.slots().specs.iter().position(|spec| spec.storage_bytes() > 0) {
         // A read waits for the fills.
-        stage.read(Slot(slot), 0, &mut [0])?;
+        session.read(Slot(slot), 0, &mut [0])?;
     }
     done("inputs");
-    if let Some(why) = stage.deliver(SubmitMode { feed, steps: 1 }, time_limit)? {
+    if let Some(why) = session.timing()?.set_submit_mode(SubmitMode { input_source, steps: 1 }, time_limit)? {
         return Err(Error::unavailable(why));
     }
-    let mut stepper = stage.stepper(time_limit)?;
+    let mut runner = session.tracing()?.profile_runner(time_limit)?;
     done("setup");
-    body(&mut *stepper, startup)
+    body(&mut *runner, startup)
 }

@@ -6,9 +6,10 @@ use crate::{
     case::WorkerState,
     compile::{Kernel, Toolchain, effective_target},
     device::{Program, program},
-    jobs::{require_read, test_kinds::perf::buffers_differ},
+    jobs::require_read,
     op::{Op, recorded::RecordedCase},
     plan::{Facts, Plan, Role, Seed, Shape, Step},
+    timing::buffers_differ,
     worker::tuning::{CandidateFailure, CandidateSet, CandidateSets},
 };
 use rayon::prelude::*;
@@ -17,30 +18,33 @@ use std::{
     sync::Arc,
 };
 
+/// The candidates of one shape, each compiled or with the reason why it is not.
 pub struct BuiltCandidates {
-    pub field: CandidateSet,
+    pub set: CandidateSet,
     shape: Shape,
     /// The first candidate that can be described. All are held to its buffers, reference and tolerances.
     first: Shape,
     built: Vec<(Shape, Result<Built>)>,
 }
 
+/// One candidate that could be described, and its kernels.
 struct Built {
-    /// Its fills are not evaluated.
+    /// Its case, with no data in the buffers.
     sketch: RecordedCase,
     kernels: Result<Vec<Arc<Kernel>>, CandidateFailure>,
 }
 
+/// Compiles the candidates of each shape, and describes them for the command line.
 pub fn all(worker: &WorkerState, op: &Op, shapes: &[Shape], target: &Target, facts: &Facts) -> CandidateSets {
     let mut launches = BTreeMap::new();
-    let field = |shape| {
-        let Some(lineup) = BuiltCandidates::new(worker, op, shape, target, facts)? else { return Ok(None) };
-        for launch in lineup.built.iter().flat_map(|(_, built)| built).flat_map(|it| it.sketch.plan.launches()) {
+    let set_at = |shape| {
+        let Some(at_shape) = BuiltCandidates::new(worker, op, shape, target, facts)? else { return Ok(None) };
+        for launch in at_shape.built.iter().flat_map(|(_, built)| built).flat_map(|it| it.sketch.plan.launches()) {
             launches.entry(launch.source.clone()).or_insert_with(|| Step::Launch(Box::new(launch.clone())));
         }
-        Ok(Some(lineup.field))
+        Ok(Some(at_shape.set))
     };
-    let fields = shapes.iter().map(field).collect();
+    let fields = shapes.iter().map(set_at).collect();
     let plan = Plan { steps: launches.into_values().collect(), ..Plan::default() };
     CandidateSets { fields, sources: worker.provenance(op, &plan, "compiler").with_file(settings::FILE) }
 }
@@ -64,21 +68,21 @@ impl BuiltCandidates {
         let mut kernels = kernels.into_iter().collect::<Result<Vec<_>>>()?.into_iter();
         let mut build = |sketch| Built { sketch, kernels: kernels.next().expect("one for each sketch") };
         let built: Vec<_> = candidates.iter().cloned().zip(sketches.into_iter().map(|it| it.map(&mut build))).collect();
-        let field = CandidateSet { digest: digest(&built), candidates: built.len(), work };
-        Ok(Some(Self { field, shape: shape.clone(), first: candidates[first].clone(), built }))
+        let set = CandidateSet { digest: digest(&built), candidates: built.len(), work };
+        Ok(Some(Self { set, shape: shape.clone(), first: candidates[first].clone(), built }))
     }
 
-    /// The case whose data and judges all candidates share.
+    /// The case whose inputs and references all candidates share.
     pub fn record(&self, worker: &WorkerState, op: &Op, facts: &Facts) -> Result<RecordedCase> {
         op.record(&self.shape.with(&self.first), Seed::DEFAULT, &worker.package, facts)
     }
 
-    /// Those that were built, on the buffers of `case`. The others are failed.
-    pub fn entries(self, case: &RecordedCase, failed: &[Shape], trail: &EventLog) -> Vec<Entry> {
+    /// The candidates that were built, on the buffers of `case`. The others are logged as failed.
+    pub fn entries(self, case: &RecordedCase, failed: &[Shape], log: &EventLog) -> Vec<Entry> {
         let entry = |(candidate, built): (Shape, Result<Built>)| {
             match built.map_err(CandidateFailure::NotBuilt).and_then(|built| built.program(case)) {
                 Ok(program) => return Some(Entry { candidate, program }),
-                Err(setback) => trail.fail(&candidate, setback, None),
+                Err(failure) => log.fail(&candidate, failure, None),
             }
             None
         };
@@ -96,7 +100,8 @@ impl Built {
     }
 }
 
-/// Otherwise a candidate would pass its checks for want of any, and could set the standard where no reference runs.
+/// Requires a `check` shape for each candidate. One with none would pass for want of checks, and its results could
+/// become the expected ones where no reference runs.
 fn require_checks(op: &Op, candidates: &[Shape]) -> Result<()> {
     let checked: HashSet<Shape> = op.checks()?.into_iter().flat_map(|(_, taken)| taken).collect();
     let unchecked: Vec<_> = candidates.iter().filter(|it| !checked.contains(it)).map(|it| format!("`{it}`")).collect();
@@ -131,7 +136,7 @@ fn compile(
     }
 }
 
-/// The order in which candidates are declared does not count.
+/// Identifies the knobs, plan and code of every candidate. The order in which they are declared does not count.
 fn digest(built: &[(Shape, Result<Built>)]) -> Digest {
     let code = |built: &Built| {
         let hashes: Vec<_> = built.kernels.as_ref().ok()?.iter().map(|kernel| kernel.hash).collect();

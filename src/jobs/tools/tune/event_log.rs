@@ -1,4 +1,4 @@
-//! What a race leaves behind as it goes: for those who watch it, and for whoever must explain its worker's death.
+//! The log of a tuning attempt. The command line reads it to show progress, and to learn why a worker died.
 
 use crate::{
     base::{Error, Result},
@@ -7,6 +7,7 @@ use crate::{
 };
 use std::{fs::File, io::Write, path::Path};
 
+/// A file that [`TuneEvent`]s are appended to, a JSON line each.
 pub struct EventLog(File);
 
 impl EventLog {
@@ -14,14 +15,14 @@ impl EventLog {
         File::options().append(true).open(path).map(Self).map_err(|error| Error::io("write", path, error))
     }
 
-    /// Whoever reads the trail notices an attempt that failed and left no cause, so a lost line ends in an error there.
+    /// Appends an event. A write error is ignored: the reader reports an attempt that failed and left no cause.
     pub fn add(&self, event: &TuneEvent) {
         if let Ok(line) = serde_json::to_string(event) {
             let _ = (&self.0).write_all((line + "\n").as_bytes());
         }
     }
 
-    pub fn fail(&self, candidate: &Shape, setback: CandidateFailure, check: Option<Shape>) {
-        self.add(&TuneEvent::Failed { candidate: candidate.clone(), setback, check });
+    pub fn fail(&self, candidate: &Shape, failure: CandidateFailure, check: Option<Shape>) {
+        self.add(&TuneEvent::Failed { candidate: candidate.clone(), setback: failure, check });
     }
 }

@@ -1,4 +1,4 @@
-//! The candidates on a GPU, as a race sees them.
+//! The candidates on a GPU, as the [`CandidateSampler`] of a selection.
 
 use super::{Entry, event_log::EventLog};
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
     op::Op,
     plan::{Expected, Seed, Shape},
     results::finding::Finding,
-    timing::session::TimingSession,
+    timing::TimingSession,
     worker::{
         protocol::RetryHints,
         tuning::{CandidateFailure, Phase, TightStop, TuneAttempt, TuneEvent},
@@ -28,59 +28,64 @@ use std::{
 };
 
 /// A first run counts as hung once it has taken this long, and this many times as long as any that ended.
-const MIN_PATIENCE: Duration = Duration::from_secs(1);
-const PATIENCE: u32 = 100;
+const MIN_HANG_TIME: Duration = Duration::from_secs(1);
+const HANG_FACTOR: u32 = 100;
 
+/// All candidates in one timing session, with what it takes to check each when it first leads.
 pub struct LoadedCandidates<'a> {
     pub worker: &'a WorkerState,
     pub op: &'a Op,
-    pub heat: &'a TuneAttempt,
+    pub attempt: &'a TuneAttempt,
     pub entries: &'a [Entry],
-    pub trail: &'a EventLog,
-    pub arms: TimingSession<'a>,
+    pub log: &'a EventLog,
+    pub session: TimingSession<'a>,
     pub checker: OutputChecker<'a>,
     pub timer: Timer,
     pub state: State,
 }
 
+/// What changes during an attempt.
 #[derive(Default)]
 pub struct State {
-    verdicts: BTreeMap<usize, bool>,
+    /// Whether each entry that has been checked has passed.
+    passed: BTreeMap<usize, bool>,
     is_timing: bool,
+    has_sampled: bool,
+    /// The wall time spent taking samples.
     pub sampling: Duration,
-    /// The heat must start over, and the trail says why.
+    /// The attempt must start over, and the event log says why.
     pub is_explained: bool,
 }
 
 impl LoadedCandidates<'_> {
     /// Runs each entry once by itself, so that one that faults or hangs is known.
-    pub fn line_up(&mut self) -> Result<()> {
+    pub fn run_each_once(&mut self) -> Result<()> {
         let all = 0..self.entries.len();
         for at in all.clone() {
             // With no reference at this size, the first to pass its checks shows what the others should compute.
             let is_model = !self.checker.has_opinion() && self.checker.expectation.is_empty();
-            if is_model || self.heat.known.suspects.contains(&self.entries[at].candidate) {
+            if is_model || self.attempt.known.suspects.contains(&self.entries[at].candidate) {
                 self.passes(at)?;
             }
         }
         let (mut longest, mut are_sound) = (None, true);
         for at in all {
-            are_sound &= match self.state.verdicts.get(&at) {
+            are_sound &= match self.state.passed.get(&at) {
                 Some(passed) => *passed,
                 None => self.run_once(at, &mut longest)?,
             };
         }
-        // Timing prepares every arm of a stage, so it needs a stage without those that failed.
+        // Timing prepares every arm of a session, so it needs a session without those that failed.
         if are_sound { Ok(()) } else { Err(self.start_over()) }
     }
 
     fn run_once(&mut self, at: usize, longest: &mut Option<Duration>) -> Result<bool> {
-        self.trail.add(&TuneEvent::Running(Some(self.entries[at].candidate.clone())));
-        let patience = longest.map_or(Duration::MAX, |longest| MIN_PATIENCE.max(longest * PATIENCE));
-        let time_limit = self.worker.time_limit(self.op).min(patience);
-        self.arms.reset(at)?;
+        self.log.add(&TuneEvent::Running(Some(self.entries[at].candidate.clone())));
+        let hang_time = longest.map_or(Duration::MAX, |longest| MIN_HANG_TIME.max(longest * HANG_FACTOR));
+        let time_limit = self.worker.time_limit(self.op).min(hang_time);
+        self.session.reset(at)?;
         let start = Instant::now();
-        match self.arms.session.run(at, RunOptions { shared: Poison::Nan, reversed: false, time_limit }) {
+        match self.session.run_unchecked(at, RunOptions { shared: Poison::Nan, reversed: false, time_limit }) {
             Ok(RunResult::Finished { .. }) => {
                 *longest = Some(start.elapsed()).max(*longest);
                 Ok(true)
@@ -96,19 +101,19 @@ impl LoadedCandidates<'_> {
 
     /// Whether an entry passes at the op's `check` shapes, and then at this one.
     fn passes(&mut self, at: usize) -> Result<bool> {
-        if let Some(passed) = self.state.verdicts.get(&at) {
+        if let Some(passed) = self.state.passed.get(&at) {
             return Ok(*passed);
         }
         self.stop_timing();
-        self.trail.add(&TuneEvent::Phase(Phase::Checking));
-        self.trail.add(&TuneEvent::Running(Some(self.entries[at].candidate.clone())));
+        self.log.add(&TuneEvent::Phase(Phase::Checking));
+        self.log.add(&TuneEvent::Running(Some(self.entries[at].candidate.clone())));
         let passed = self.passes_checks(at)? && self.passes_here(at)?;
-        self.state.verdicts.insert(at, passed);
+        self.state.passed.insert(at, passed);
         Ok(passed)
     }
 
     fn passes_checks(&mut self, at: usize) -> Result<bool> {
-        let (candidate, known) = (&self.entries[at].candidate, &self.heat.known);
+        let (candidate, known) = (&self.entries[at].candidate, &self.attempt.known);
         if known.checked.contains(candidate) {
             return Ok(true);
         }
@@ -125,21 +130,21 @@ impl LoadedCandidates<'_> {
                     }
                 }
                 Ok(checked) if checked.retry_fully_aligned => {
-                    self.trail.add(&TuneEvent::StoppedOnTightBuffers(TightStop { shape, findings: checked.findings }));
+                    self.log.add(&TuneEvent::StoppedOnTightBuffers(TightStop { shape, findings: checked.findings }));
                     return Err(self.start_over());
                 }
                 Ok(checked) => return self.fail(at, CandidateFailure::Found(checked.findings), Some(shape)),
                 Err(error) => return self.refused(at, error, Some(shape)),
             }
         }
-        self.trail.add(&TuneEvent::Checked(candidate.clone()));
+        self.log.add(&TuneEvent::Checked(candidate.clone()));
         Ok(true)
     }
 
     fn passes_here(&mut self, at: usize) -> Result<bool> {
         // Any other candidate may have overwritten them.
-        self.arms.load_inputs()?;
-        match self.arms.run_alone(at, &mut self.checker) {
+        self.session.load_inputs()?;
+        match self.session.run_checked(at, &mut self.checker) {
             Ok(Ok(results)) if !self.checker.has_opinion() && self.checker.expectation.is_empty() => {
                 self.checker.expectation =
                     results.into_iter().map(|(id, array)| (id, Expected::Exact(array))).collect();
@@ -148,7 +153,7 @@ impl LoadedCandidates<'_> {
             Ok(Ok(_)) => Ok(true),
             Ok(Err(findings)) => {
                 self.fail(at, CandidateFailure::Found(findings), None)?;
-                self.arms.load_inputs().map(|()| false)
+                self.session.load_inputs().map(|()| false)
             }
             Err(error) => self.refused(at, error, None),
         }
@@ -163,8 +168,8 @@ impl LoadedCandidates<'_> {
         }
     }
 
-    fn fail(&mut self, at: usize, setback: CandidateFailure, check: Option<Shape>) -> Result<bool> {
-        self.trail.fail(&self.entries[at].candidate, setback, check);
+    fn fail(&mut self, at: usize, failure: CandidateFailure, check: Option<Shape>) -> Result<bool> {
+        self.log.fail(&self.entries[at].candidate, failure, check);
         if self.worker.device()?.is_lost() { Err(self.start_over()) } else { Ok(false) }
     }
 
@@ -174,19 +179,25 @@ impl LoadedCandidates<'_> {
     }
 
     pub fn stop_timing(&mut self) {
-        self.arms.session.stop_timing();
+        self.session.stop_timing();
         self.state.is_timing = false;
     }
 
     fn sample(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
-        let alone = order.first().filter(|_| self.heat.one_by_one);
-        self.trail.add(&TuneEvent::Running(alone.map(|at| self.entries[*at].candidate.clone())));
+        let alone = order.first().filter(|_| self.attempt.one_by_one);
+        self.log.add(&TuneEvent::Running(alone.map(|at| self.entries[*at].candidate.clone())));
         if !std::mem::replace(&mut self.state.is_timing, true) {
-            self.trail.add(&TuneEvent::Phase(Phase::Racing));
-            self.timer = self.arms.start_timing(self.timer)?.0;
+            self.log.add(&TuneEvent::Phase(Phase::Racing));
+            // The timer may switch before the first samples only, or the later ones could not be compared with them.
+            let is_first = !std::mem::replace(&mut self.state.has_sampled, true);
+            self.session.start_timing(self.timer, is_first)?;
         }
-        let start = Instant::now();
-        let samples = self.arms.time(order, &mut self.timer);
+        let (start, timer) = (Instant::now(), self.session.timer());
+        let mut samples = self.session.time(order);
+        self.timer = self.session.timer();
+        if self.timer != timer {
+            samples = self.session.time(order);
+        }
         self.state.sampling += start.elapsed();
         samples
     }
@@ -194,17 +205,17 @@ impl LoadedCandidates<'_> {
 
 impl CandidateSampler for LoadedCandidates<'_> {
     fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
-        let batches = order.chunks(if self.heat.one_by_one { 1 } else { order.len() });
+        let batches = order.chunks(if self.attempt.one_by_one { 1 } else { order.len() });
         Ok(batches.map(|batch| self.sample(batch)).collect::<Result<Vec<_>>>()?.concat())
     }
 
-    fn vet(&mut self, at: usize) -> Result<bool> {
+    fn verify(&mut self, at: usize) -> Result<bool> {
         self.passes(at)
     }
 
-    fn left(&mut self, at: usize, placing: &Rank, behind: Percent) {
+    fn on_elimination(&mut self, at: usize, rank: &Rank, behind: Percent) {
         let candidate = self.entries[at].candidate.clone();
-        self.trail.add(&TuneEvent::Left { candidate, placing: *placing, behind });
+        self.log.add(&TuneEvent::Left { candidate, placing: *rank, behind });
     }
 
     fn elapsed(&self) -> Duration {

@@ -1,4 +1,7 @@
-//! `tune`: the race of an op's candidates at one shape.
+//! `tune`: finds the fastest of an op's candidates at one shape.
+//!
+//! `candidates` compiles them, `loaded` runs them for [`selection`], and `audit` measures the winner again. A candidate
+//! that faults ends the worker, so all progress goes to an event log, and the command line starts another attempt.
 
 mod audit;
 mod candidates;
@@ -8,11 +11,11 @@ mod loaded;
 use crate::{
     base::{Error, ErrorKind, Result},
     case::{WorkerState, output_checker::OutputChecker},
-    device::{DeviceKind, Placement, Program, emulator::cannot_time},
-    measure::{Timer, selection},
-    op::{Op, budget::Budget},
+    device::{Placement, Program},
+    measure::selection,
+    op::Op,
     plan::{Facts, Shape, Shapes},
-    timing::session::{self, NotTimed, TimingSession},
+    timing::{self, NotTimed, TimingSession},
     worker::tuning::{CandidateFailure, TuneAttempt, TuneResult, TuneTask},
 };
 use candidates::BuiltCandidates;
@@ -34,11 +37,11 @@ pub fn work(worker: &WorkerState, op: &Op, task: &TuneTask) -> Result<serde_json
         TuneTask::Shapes(given) => {
             serde_json::to_value(op.tuning.is_declared().then(|| shapes(op, given)).transpose()?)
         }
-        TuneTask::Card => serde_json::to_value((worker.device()?.info(), card_facts(worker)?)),
+        TuneTask::Card => serde_json::to_value((worker.device()?.info(), gpu_facts(worker)?)),
         TuneTask::Fields { shapes, target, facts } => {
             serde_json::to_value(candidates::all(worker, op, shapes, target, facts))
         }
-        TuneTask::Race(heat) => serde_json::to_value(run(worker, op, heat)?),
+        TuneTask::Race(attempt) => serde_json::to_value(run(worker, op, attempt)?),
     };
     json.map_err(|error| Error::usage(error.to_string()))
 }
@@ -54,55 +57,55 @@ fn shapes(op: &Op, given: &[String]) -> Result<Vec<Vec<Shape>>> {
     own.into_iter().map(|shapes| expand(shapes)?.into_iter().filter_map(admitted).collect()).collect()
 }
 
-fn card_facts(worker: &WorkerState) -> Result<Facts> {
-    match worker.device()? {
-        device if device.info().kind != DeviceKind::Gpu => Err(cannot_time()),
-        device => device.facts()?.map_or_else(|| Facts::of_profile(&worker.settings.run.profile), Ok),
-    }
+/// The facts of the GPU that is being tuned for.
+fn gpu_facts(worker: &WorkerState) -> Result<Facts> {
+    let device = worker.device()?;
+    device.info().require_timing()?;
+    device.facts()?.map_or_else(|| Facts::of_profile(&worker.settings.run.profile), Ok)
 }
 
-fn run(worker: &WorkerState, op: &Op, heat: &TuneAttempt) -> Result<Option<TuneResult>> {
-    let (device, facts, trail) = (worker.device()?, card_facts(worker)?, EventLog::open(&heat.trail)?);
-    let lineup = BuiltCandidates::new(worker, op, &heat.shape, &device.info().target, &facts)?;
-    let lineup = lineup
-        .filter(|lineup| lineup.field.digest == heat.field)
+/// One attempt. `None` if it must be repeated, for a reason that is in the event log.
+fn run(worker: &WorkerState, op: &Op, attempt: &TuneAttempt) -> Result<Option<TuneResult>> {
+    let (device, facts, log) = (worker.device()?, gpu_facts(worker)?, EventLog::open(&attempt.trail)?);
+    let built = BuiltCandidates::new(worker, op, &attempt.shape, &device.info().target, &facts)?;
+    let built = built
+        .filter(|built| built.set.digest == attempt.field)
         .ok_or_else(|| Error::usage("its kernels have changed since the run began").next("run the command again"))?;
-    let case = lineup.record(worker, op, &facts)?;
-    let entries = lineup.entries(&case, &heat.known.failed, &trail);
+    let case = built.record(worker, op, &facts)?;
+    let entries = built.entries(&case, &attempt.known.failed, &log);
     // This waits for the GPU, and takes it for timing before any check could take it to share.
     drop(device.open_session(&[], Placement::Timed)?);
-    let (start, coverage) = (Instant::now(), session::coverage(op, &case));
+    let (start, coverage) = (Instant::now(), timing::checked_elements(op, &case));
     if entries.is_empty() {
         return Ok(Some(TuneResult::default()));
     }
     let programs: Vec<&Program> = entries.iter().map(|entry| &entry.program).collect();
-    let arms = match TimingSession::new(worker, op, &case, &coverage, &programs).map_err(refusal) {
-        Ok(arms) => arms,
-        Err(error) => return blame_loading(worker, &entries, &trail).then_some(None).ok_or(error),
+    let session = match TimingSession::new(worker, op, &case, &coverage, &programs).map_err(load_error) {
+        Ok(session) => session,
+        Err(error) => return fail_unloadable(worker, &entries, &log).then_some(None).ok_or(error),
     };
     // The inputs exist by now, so a sampled reference reads them, and does not draw each value again.
     let checker = OutputChecker::new(op, &case, &coverage)?;
-    let (timer, state) = (timer(op, &programs), State::default());
-    let mut course =
-        LoadedCandidates { worker, op, heat, entries: &entries, trail: &trail, arms, checker, timer, state };
-    let raced = course.line_up().and_then(|()| {
-        let (rules, seed) =
-            (session::rules(worker, &Budget::percent(heat.precision.0)), RandomState::new().hash_one(()));
-        let placings = selection::race(&mut course, entries.len(), heat.search, &rules, seed)?;
-        Ok(placings.into_iter().map(|(at, placing)| (&entries[at], placing)).collect::<Vec<_>>())
+    let (timer, state) = (session.comparison_timer(), State::default());
+    let mut loaded =
+        LoadedCandidates { worker, op, attempt, entries: &entries, log: &log, session, checker, timer, state };
+    let selected = loaded.run_each_once().and_then(|()| {
+        let (rule, seed) = (timing::stopping_rule(worker, attempt.precision), RandomState::new().hash_one(()));
+        let ranks = selection::select(&mut loaded, entries.len(), attempt.search, &rule, seed)?;
+        Ok(ranks.into_iter().map(|(at, rank)| (&entries[at], rank)).collect::<Vec<_>>())
     });
-    course.stop_timing();
-    let placings = match raced {
-        Err(_) if course.state.is_explained => return Ok(None),
+    loaded.stop_timing();
+    let ranks = match selected {
+        Err(_) if loaded.state.is_explained => return Ok(None),
         other => other?,
     };
-    let (timer, sampling) = (course.timer, course.state.sampling);
-    let leaders: Vec<&Entry> = placings.iter().take(2).map(|(entry, _)| *entry).collect();
+    let (timer, sampling) = (loaded.timer, loaded.state.sampling);
+    let leaders: Vec<&Entry> = ranks.iter().take(2).map(|(entry, _)| *entry).collect();
     if leaders.is_empty() {
         return Ok(Some(TuneResult { seconds: start.elapsed().as_secs_f64(), ..TuneResult::default() }));
     }
-    Ok(audit::measure(course, &case, &coverage, &leaders)?.map(|(audit, spent)| TuneResult {
-        placings: placings.iter().map(|(entry, placing)| (entry.candidate.clone(), *placing)).collect(),
+    Ok(audit::measure(loaded, &case, &coverage, &leaders)?.map(|(audit, spent)| TuneResult {
+        placings: ranks.iter().map(|(entry, rank)| (entry.candidate.clone(), *rank)).collect(),
         timer: Some(timer),
         audit: Some(audit),
         seconds: start.elapsed().as_secs_f64(),
@@ -110,18 +113,8 @@ fn run(worker: &WorkerState, op: &Op, heat: &TuneAttempt) -> Result<Option<TuneR
     }))
 }
 
-/// One clock for all, so that it favours none.
-fn timer(op: &Op, programs: &[&Program]) -> Timer {
-    let blocks = || programs.iter().map(|program| program.plan.blocks());
-    match programs.iter().any(|program| program.plan.has_host_steps()) {
-        true if op.wall_time => Timer::Wall,
-        true => Timer::Busy,
-        false => Timer::for_pair(blocks().min().unwrap_or(0), blocks().max().unwrap_or(0)),
-    }
-}
-
 /// Fails the candidates that cannot be loaded alone, and says if there were any.
-fn blame_loading(worker: &WorkerState, entries: &[Entry], trail: &EventLog) -> bool {
+fn fail_unloadable(worker: &WorkerState, entries: &[Entry], log: &EventLog) -> bool {
     let refused =
         |entry: &Entry| worker.device().and_then(|it| it.open_session(&[&entry.program], Placement::Timed).map(drop));
     let errors: Vec<_> = entries.iter().filter_map(|entry| Some((entry, refused(entry).err()?))).collect();
@@ -131,14 +124,11 @@ fn blame_loading(worker: &WorkerState, entries: &[Entry], trail: &EventLog) -> b
     }
     errors
         .iter()
-        .for_each(|(entry, error)| trail.fail(&entry.candidate, CandidateFailure::NotLaunched(error.clone()), None));
+        .for_each(|(entry, error)| log.fail(&entry.candidate, CandidateFailure::NotLaunched(error.clone()), None));
     !errors.is_empty()
 }
 
-fn refusal(refusal: NotTimed) -> Error {
-    match refusal {
-        NotTimed::Error(error) => error,
-        NotTimed::Baseline(why) => Error::unavailable(why),
-        NotTimed::Candidate(_) => Error::unavailable("a candidate failed before it ran"),
-    }
+/// Why a session could not be opened, as an error.
+fn load_error(not_timed: NotTimed) -> Error {
+    not_timed.into_findings().err().unwrap_or_else(|| Error::unavailable("a candidate failed before it ran"))
 }

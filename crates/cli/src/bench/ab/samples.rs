@@ -11,7 +11,7 @@ use kernelgate::internal::{
     measure::{StoppingRule, Throughput, Timer, across_processes},
     plan::CaseId,
     results::verdict::{PerfOutcome, Verdict},
-    timing::alone::{Sampled, Timing},
+    timing::alone::{AloneTiming, Sampled},
     worker::{client::WorkerHandle, protocol::Task},
 };
 
@@ -31,7 +31,7 @@ pub struct AbSamples {
     /// The first that was used, which both sides then keep to.
     timer: Option<Timer>,
     /// The base's processes, and the new build's.
-    sides: [Vec<Timing>; 2],
+    sides: [Vec<AloneTiming>; 2],
 }
 
 impl AbSamples {
@@ -83,7 +83,7 @@ impl AbSamples {
             floor: Micros(settings.floor_microseconds),
             time_cap: Default::default(),
         };
-        let times = |side: &[Timing]| side.iter().map(|timing| timing.single.clone()).collect::<Vec<_>>();
+        let times = |side: &[AloneTiming]| side.iter().map(|timing| timing.single.clone()).collect::<Vec<_>>();
         let Some(paired) = across_processes(&times(base), &times(new), &rules, new.len() >= most_rounds) else {
             return;
         };

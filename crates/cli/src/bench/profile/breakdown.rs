@@ -74,7 +74,7 @@ fn traced(traces: &[&Trace], whole: TotalTime, wall: Micros) -> Traced {
 }
 
 pub fn name(activity: &Activity) -> &str {
-    match &activity.deed {
+    match &activity.kind {
         ActivityKind::Kernel(launched) => &launched.kernel,
         ActivityKind::Copy { direction: Direction::ToDevice, .. } => "copy to the device",
         ActivityKind::Copy { direction: Direction::ToHost, .. } => "copy to the host",

@@ -49,7 +49,7 @@ pub fn text(title: &str, device: &str, traces: &[Trace]) -> String {
         owned.sort_by_key(|(activity, _)| activity.span.start_ns);
         for (activity, owner) in owned {
             let track = picture.free_lane(activity);
-            let (kind, mut details) = describe(&activity.deed);
+            let (kind, mut details) = describe(&activity.kind);
             details["stage"] = json!(trace.steps.get(owner).map(|(name, _)| name));
             picture.slice(track, kind, name(activity), activity.span, details);
             callers
@@ -62,8 +62,8 @@ pub fn text(title: &str, device: &str, traces: &[Trace]) -> String {
     json!({ "displayTimeUnit": "ns", "traceEvents": picture.events }).to_string()
 }
 
-fn describe(deed: &ActivityKind) -> (&'static str, Value) {
-    match deed {
+fn describe(kind: &ActivityKind) -> (&'static str, Value) {
+    match kind {
         ActivityKind::Kernel(it) => {
             let (grid, block) = (it.grid.to_string(), it.block.to_string());
             ("kernel", json!({ "grid": grid, "block": block, "shared bytes": it.shared_bytes }))

@@ -20,8 +20,8 @@ fn span(start: u64, end: u64) -> Span {
 /// the call of one went unrecorded.
 fn overlapping() -> Trace {
     let kernel = |name: &str, stream, correlation, span| {
-        let deed = ActivityKind::Kernel(TracedLaunch { kernel: name.to_owned(), ..TracedLaunch::default() });
-        Activity { deed, span, stream, correlation }
+        let kind = ActivityKind::Kernel(TracedLaunch { kernel: name.to_owned(), ..TracedLaunch::default() });
+        Activity { kind, span, stream, correlation }
     };
     let call = |correlation, span| Call { name: "cuLaunchKernel".to_owned(), span, thread: 4, correlation };
     Trace {

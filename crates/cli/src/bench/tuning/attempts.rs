@@ -40,7 +40,7 @@ impl CellTuning<'_> {
     pub fn run(mut self) -> Result<Record> {
         let mut failures = self.memory.ruled_out.clone();
         let first = self.race(&mut failures, Cost::default())?;
-        let is_doubted = first.is_mismatch() && self.request.search == Search::Race;
+        let is_doubted = first.is_mismatch() && self.request.search == Search::Elimination;
         if is_doubted { self.race(&mut failures, first.cost) } else { Ok(first) }
     }
 

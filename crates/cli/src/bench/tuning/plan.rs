@@ -119,7 +119,7 @@ impl Job {
                 Err(error) => not_run.extend(is_wanted.then_some(NotRun { shape, reason: error.cause })),
                 Ok(field) => {
                     let stale = old.is_some_and(|old| old.field != field.digest);
-                    let is_held = request.search == Search::Race
+                    let is_held = request.search == Search::Elimination
                         && !request.force
                         && old.is_some_and(|old| request.is_met_by(old, &field));
                     if is_wanted && is_held {
@@ -160,7 +160,7 @@ impl Request {
 
     fn estimate(&self, field: &CandidateSet, old: Option<&Record>) -> f64 {
         if let Some(old) =
-            old.filter(|old| self.search == Search::Race && old.tier.precision() == self.tier.precision())
+            old.filter(|old| self.search == Search::Elimination && old.tier.precision() == self.tier.precision())
         {
             return old.cost.seconds;
         }
@@ -171,7 +171,7 @@ impl Request {
         // Samples that differ by 1 % need about this many rounds for an interval as narrow as the precision.
         let (rounds, candidates) = (8.0 + 50.0 / self.tier.precision().0.powi(2), field.candidates as f64);
         let search = match self.search {
-            Search::Race => 5.0 * candidates * usual + 3.0 * rounds * fast,
+            Search::Elimination => 5.0 * candidates * usual + 3.0 * rounds * fast,
             Search::Exhaustive => rounds * candidates * usual,
         };
         CELL_SECONDS + search + 100.0 * fast

@@ -102,7 +102,7 @@ impl TuningRun<'_> {
 
     fn keep(&self, job: usize, record: Record) -> Report {
         let kept = match self.request.search {
-            Search::Race => jsonl_log::append(&self.jobs[job].ledger.path, std::slice::from_ref(&record)),
+            Search::Elimination => jsonl_log::append(&self.jobs[job].ledger.path, std::slice::from_ref(&record)),
             Search::Exhaustive => Ok(()),
         };
         let Err(error) = kept else { return Report::Raced(job, Box::new(record)) };

@@ -6,7 +6,7 @@ use crate::{
 };
 use kernelgate::internal::{
     base::Result,
-    device::{DeviceChoice, DeviceInfo, DeviceKind},
+    device::{DeviceChoice, DeviceInfo},
     plan::{OpId, sweep::ArmId},
     worker::protocol::Task,
 };
@@ -24,9 +24,11 @@ impl RunDevice {
     /// Loads the driver, and leaves the GPU alone. `op` is any of the suite's.
     pub fn open(choice: DeviceChoice, suite: &Suite, op: &OpId) -> Result<Self> {
         let DeviceChoice::Cuda(ordinal) = choice else { return Ok(Self { choice, gpu: None, place: None }) };
-        let DeviceInfo { name, kind, target, driver, peak_gbps } = suite.worker(choice).ask(op, Task::Open)?;
+        let info: DeviceInfo = suite.worker(choice).ask(op, Task::Open)?;
+        let can_time = info.can_time();
+        let DeviceInfo { name, target, driver, peak_gbps, .. } = info;
         let gpu = GpuRecord { name, target, driver, memory: None, peak_gbps, peak_gflops: None, copy_gbps: None };
-        let gpu = (kind == DeviceKind::Gpu).then_some(gpu);
+        let gpu = can_time.then_some(gpu);
         Ok(Self { choice, place: gpu.as_ref().map(|_| place(ordinal)), gpu })
     }
 
