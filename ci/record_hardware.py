@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the emulator's instruction forms on a GPU. See docs/emulator-accuracy.md.
+"""Runs the emulator's instruction forms on a GPU. See docs/contributing.md.
 
 `compile` needs ptxas and no GPU; `run` needs only the CUDA driver. Both work in the folder that
 `cargo run --example hardware -- export` wrote.

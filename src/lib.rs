@@ -167,12 +167,10 @@ mod manual {
     struct Performance;
     #[doc = include_str!("../docs/host-code.md")]
     struct HostCode;
-    #[doc = include_str!("../docs/launches.md")]
-    struct Launches;
-    #[doc = include_str!("../docs/arms.md")]
-    struct Arms;
-    #[doc = include_str!("../docs/profiles.md")]
-    struct Profiles;
+    #[doc = include_str!("../docs/tutorial.md")]
+    struct Tutorial;
+    #[doc = include_str!("../docs/benchmarks.md")]
+    struct Benchmarks;
     #[doc = include_str!("../docs/tuning.md")]
     struct Tuning;
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the gate's error rates on a GPU, beside other tools. docs/error-rates.md gives the method.
+"""Measures the gate's error rates on a GPU, beside other tools. docs/evidence.md gives the method.
 
     ci/pack                                        on a machine with Rust
     eval "$(ci/gpu --env)"                         on the GPU machine, as is the next

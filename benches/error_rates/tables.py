@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the tables of docs/error-rates.md from the folder that study.py wrote.
+"""Prints the tables of docs/evidence.md from the folder that study.py wrote.
 
 With --recording FILE it also writes the raw samples that tests/pure replays.
 """

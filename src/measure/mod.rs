@@ -3,6 +3,23 @@
 //! Samples come from a [`SampleSource`]. [`single()`] estimates one time, and [`compare`] a candidate's against its
 //! baseline's. [`decide`] joins repeated comparisons into one outcome. [`against_stored`] and [`across_processes`]
 //! compare times that were not taken together, and [`selection`] picks the fastest of many candidates.
+//!
+//! `docs/performance.md` outlines the method. These are its rules in full.
+//!
+//! - **Sampling** (`sampler`). Rounds come in blocks of six, one for each order of the three arms, and one block is
+//!   always run. Warm-up rounds are discarded, and a missing timestamp voids its round. The first analysis comes after
+//!   24 rounds; after 12 if a round takes over 4 ms, and after 6 if over 40 ms. Analysis k takes a risk of 0.002 / (k
+//!   (k + 1)) at each end of its interval, and the last 0.003, which add up to under 0.005.
+//! - **Interruptions** (`noise`). A sample is discarded when it lies over its arm's tenth percentile by more than 2 %
+//!   and more than eight times the spread of the fast samples, plus two timer ticks. Nothing is discarded if that would
+//!   cost an arm over 60 % of its samples, or if the arms' losses are clearly uneven.
+//! - **The interval** (`estimate`, `paired`). For means, the sampling error is Yuen's interval for paired trimmed
+//!   means, so a drift that moves all arms together adds nothing. For the minimum it comes from ranks. The control's
+//!   difference is added in full, and so is the timer's resolution: three ticks over the number of rounds, plus 8 ns.
+//!   The change is against baseline and control together, so it can differ from the ratio of the two printed times by
+//!   half the control's difference.
+//! - **Stopping** (`paired`). The point estimate decides at the time cap, or once the sampling error is under a tenth
+//!   of the budget, provided that the control is within half the budget.
 
 mod across;
 mod decision;

@@ -32,7 +32,7 @@ pub fn decided(seed: u64, measure: impl Fn(u64) -> PairedTiming) -> (TimingOutco
     }
 }
 
-/// Holds a machine to the targets, and prints its row of the table in `docs/verdicts.md`.
+/// Holds a machine to the targets, and prints its rates, which `docs/evidence.md` sums up.
 fn holds(name: &str, machine: Machine, runs: u64, most_inconclusive: Percent, least_caught: Percent) {
     let share = |gates: &[(TimingOutcome, f64)], is: fn(TimingOutcome) -> bool| {
         Percent(100.0 * gates.iter().filter(|gate| is(gate.0)).count() as f64 / runs as f64)

@@ -33,6 +33,27 @@
 //! assert!(fault.to_string().starts_with("out of bounds write of out[4]"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # How it works
+//!
+//! Each module uses only those above it, and a test holds that.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `lanes/` | Values, masks and offsets for the 32 lanes of a warp. |
+//! | `machine` | Each GPU model's limits. Validation and an op's facts read them too. |
+//! | `ptx/` | Parses a module's outline, and a function's body only when a kernel needs it. |
+//! | `fault/` | What a kernel did wrong, as data and in words. |
+//! | `arith/` | Decodes each arithmetic instruction to a function of 32 lanes. |
+//! | `program/`, `lower/`, `module` | The lowered form of a kernel. Lowering resolves names, allocates registers, and orders code so that diverged lanes meet again. |
+//! | `race/` | The happens-before race detector. It is tested against a naive vector-clock model. |
+//! | `memory/` | The bytes of each state space, which of their bits are undefined, and their shadow. |
+//! | `launch`, `exec/` | The interpreter. `schedule/` runs clusters, warps and groups of lanes, and whichever spins makes way for the others. `memory/`, `sync/`, `matrix` and `call` each run a family of instructions on `state/`. |
+//! | `device/` | Buffers that outlive a launch, and the checks before one. Each launch says which buffers are inputs and results. |
+//!
+//! A launch means what running its blocks in order gives. The emulator first tries them side by side, putting off atomics
+//! whose results are unused and applying them in order. If one block depends on another, or anything faults, it restores
+//! memory and runs them in order. Kernels that pass data between blocks therefore use one core.
 
 #![warn(unreachable_pub)]
 

@@ -44,7 +44,3 @@ impl std::fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/tuned-tables.md")]
-struct Manual;

@@ -17,3 +17,4 @@ mod setup;
 mod stubs;
 mod support;
 mod tuning;
+mod tutorial;

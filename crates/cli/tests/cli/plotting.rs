@@ -154,7 +154,7 @@ fn what_cannot_be_drawn_says_why_and_what_to_do() {
 
 #[test]
 fn the_examples_of_the_manual_are_accepted() {
-    let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/figures.md")).unwrap();
+    let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reports.md")).unwrap();
     let examples: Vec<_> = manual.lines().filter_map(|line| line.strip_prefix("cargo kernelgate plot")).collect();
     assert!(examples.len() > 2);
     let folder = synthetic();

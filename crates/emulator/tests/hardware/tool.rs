@@ -1,4 +1,4 @@
-//! Makes and reads recordings of the hardware. See docs/emulator-accuracy.md.
+//! Makes and reads recordings of the hardware. See docs/contributing.md.
 
 #[expect(dead_code, reason = "only the test holds results to a condensed recording")]
 mod suite;

@@ -88,7 +88,7 @@ impl Source {
         }
     }
 
-    /// The standard deviation between processes that is assumed, as a share of the time. The manual has the
+    /// The standard deviation between processes that is assumed, as a share of the time. `docs/evidence.md` has the
     /// measurements behind these figures and those of `drift`.
     fn between_processes(self, time: Micros) -> f64 {
         match self {

@@ -123,7 +123,7 @@ fn gpus_share_the_cells_and_never_a_cell() {
 #[test]
 fn the_manual_s_commands_run() {
     let folder = package();
-    let manual = include_str!("../../../../../docs/campaigns.md");
+    let manual = include_str!("../../../../../docs/benchmarks.md");
     let lines: Vec<_> = manual.lines().filter_map(|line| line.strip_prefix("cargo kernelgate ")).collect();
     assert!(lines.len() > 10);
     for line in lines {
