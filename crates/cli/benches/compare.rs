@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --bench compare`
 
+use cargo_kernelgate::Synthetic;
 use std::{
     path::Path,
     process::{Command, ExitCode, Stdio},
@@ -18,8 +19,8 @@ const MAX_GROWTH: f64 = 1.5;
 fn main() -> ExitCode {
     let costs = ROWS.map(|rows| {
         let folder = tempfile::tempdir().unwrap();
-        run(folder.path(), &format!("synthesize a --rows {rows}"));
-        run(folder.path(), &format!("synthesize b --rows {rows} --seed 2 --slowdown 1.05"));
+        Synthetic::default().write(folder.path(), "a", 0..rows).unwrap();
+        Synthetic { seed: 2, slowdown: 1.05 }.write(folder.path(), "b", 0..rows).unwrap();
         let mut rounds: Vec<_> = (0..ROUNDS).map(|_| run(folder.path(), "compare a b")).collect();
         rounds.sort_by(|a, b| a[0].total_cmp(&b[0]));
         let [seconds, mib] = rounds[ROUNDS / 2];

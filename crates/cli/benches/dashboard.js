@@ -1,6 +1,6 @@
 // How long a large campaign takes to open in a browser, and a new row to show. Its rows are synthetic.
 //
-//     cargo build --release && npm run bench
+//     cargo build --release --bins --example synthesize && npm run bench
 
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -17,7 +17,7 @@ let rows = 0;
 
 /** @param {number} more */
 function grow(more) {
-  project.run(["synthesize", "large", "--from", String(rows), "--rows", String(more)]);
+  project.synthesize(["large", "--from", String(rows), "--rows", String(more)]);
   rows += more;
 }
 

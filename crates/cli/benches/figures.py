@@ -1,4 +1,7 @@
-"""How long `plot` takes: figures.py CARGO-KERNELGATE [CAMPAIGN-FOLDER]. Exit status 1 if it misses its target."""
+"""How long `plot` takes: figures.py CARGO-KERNELGATE [CAMPAIGN-FOLDER]. Exit status 1 if it misses its target.
+
+Build with `cargo build --release --bins --example synthesize`: that example writes the campaigns.
+"""
 
 import json
 import statistics
@@ -31,8 +34,8 @@ def main(binary: Path, campaign: Path | None) -> int:
             print(f"{name:<26} {len(figures):>5} figures {statistics.median(seconds):6.2f} s {size / 1e6:6.1f} MB")
             return statistics.median(seconds)
 
-        run("synthesize", "quick", "--rows", str(QUICK_ROWS))
-        run("synthesize", "large", "--rows", str(LARGE_ROWS))
+        for name, rows in [("quick", QUICK_ROWS), ("large", LARGE_ROWS)]:
+            subprocess.run([binary.parent / "examples/synthesize", name, "--rows", str(rows)], cwd=folder, check=True)
         quick = str(campaign or "quick")
         is_met = measure("all formats", quick) < TARGET_SECONDS
         for extension in ["svg", "png", "pdf"]:

@@ -1,6 +1,9 @@
 //! `cargo kernelgate ab`
 
-use super::{Status, test::Device};
+use super::{
+    Status,
+    args::{Device, percent},
+};
 use crate::{
     bench::{
         ab::{
@@ -17,7 +20,7 @@ use crate::{
         },
         comparison::{self, Comparison},
     },
-    gate::testing,
+    install::setup,
     output::{stdout, table::Format},
     project::{revision::Place, suites::Binaries, workspace::Packages},
 };
@@ -98,7 +101,7 @@ pub fn run(args: Args) -> Result<Status> {
     let find = |name, place| Build::find(name, place, &args.packages.packages, &binaries);
     let (base, mut new) = (find(Some(&args.base), Place::Base)?, find(args.new.as_deref(), Place::New)?);
     new.suites.iter_mut().for_each(|suite| suite.variables.extend(args.device.variable()));
-    testing::ensure_compilers(base.suites.iter().chain(&new.suites))?;
+    setup::ensure_compilers(base.suites.iter().chain(&new.suites))?;
 
     let contest = AbRun { device, budget: args.budget, most_rounds: args.most_rounds.into() };
     let Some(request) = request else {
@@ -148,9 +151,4 @@ fn finish(verdicts: &Verdicts, swept: Option<&SweepResult>, as_json: bool) -> Re
         (0, _) => Err(Error::unavailable(format!("{} had no verdict", count(not_run, "case")))),
         _ => Ok(Status::GateFailed),
     }
-}
-
-pub fn percent(text: &str) -> Result<Percent, &'static str> {
-    let value = text.trim_end_matches(['%', ' ']).parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0);
-    value.map(Percent).ok_or("give a percentage, such as 2")
 }

@@ -5,8 +5,8 @@ use crate::{
     gate::{
         pull_request::merge::{MergeResolution, merge},
         review::{Collected, Decisions, Selection},
-        testing,
     },
+    install::setup,
     output::stdout,
     project::{
         suites::Binaries,
@@ -39,12 +39,12 @@ pub fn run(args: Args) -> Result<Status> {
     let waiting = args.selection.gather(args.collected.from.as_deref(), |_| true)?;
     let mut decisions = Decisions::default();
     waiting.iter().for_each(|one| decisions.accept(one, reason));
-    decisions.finish(waiting.len())
+    decisions.finish(waiting.len()).map(Status::good_if)
 }
 
 fn settle(packages: &Packages, reason: Option<&Reason>) -> Result<Status> {
     let (workspace, suites) = (Workspace::current()?, Binaries::default().suites(packages)?);
-    testing::ensure_compilers(&suites)?;
+    setup::ensure_compilers(&suites)?;
     let (mut settled, mut left) = (0, 0);
     for suites in suites.chunk_by(|a, b| a.member.name == b.member.name) {
         for MergeResolution { path, outcome } in merge(suites, reason)? {
@@ -60,5 +60,5 @@ fn settle(packages: &Packages, reason: Option<&Reason>) -> Result<Status> {
         0 => "no file under golden/ is in conflict".to_owned(),
         _ => format!("{settled} settled and staged, {left} left"),
     });
-    Ok(if left == 0 { Status::Good } else { Status::GateFailed })
+    Ok(Status::good_if(left == 0))
 }

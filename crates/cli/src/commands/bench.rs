@@ -1,6 +1,9 @@
 //! `cargo kernelgate bench`
 
-use super::{Status, test::Device};
+use super::{
+    Status,
+    args::{Device, bandwidth},
+};
 use crate::{
     bench::campaign::{
         Campaign, CampaignFolders, Intent, Name, Request,
@@ -9,10 +12,7 @@ use crate::{
         run::{Options, Run, RunTotals},
         staleness,
     },
-    output::{
-        stdout,
-        table::{FormatArgs, one_line},
-    },
+    output::{escape::one_line, stdout, table::FormatArgs},
     project::{
         suites::{Binaries, BuildErrors, Suite},
         workspace::Packages,
@@ -52,7 +52,7 @@ pub struct Args {
     #[command(flatten)]
     format: FormatArgs,
     /// The bandwidth that "% peak" is a share of [default: the GPU's theoretical one]
-    #[arg(long, value_name = "GB/S", value_parser = super::logs::rate)]
+    #[arg(long, value_name = "GB/S", value_parser = bandwidth)]
     peak_gbps: Option<f64>,
     #[command(flatten)]
     packages: Packages,

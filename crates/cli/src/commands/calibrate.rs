@@ -1,11 +1,15 @@
 //! `cargo kernelgate calibrate`
 
-use super::{Status, ab::percent, test::Device};
+use super::{
+    Status,
+    args::{Device, percent},
+};
 use crate::{
     gate::{
         calibration::{Calibrator, report::Calibrated},
         testing::{self, Chosen},
     },
+    install::setup,
     output::stdout,
     project::{
         suites::{Binaries, Suite},
@@ -88,7 +92,7 @@ pub fn run(args: Args) -> Result<Status> {
     }
     let mut suites = args.binaries.suites(&args.packages)?;
     suites.iter_mut().for_each(|suite| suite.variables.extend(args.device.variable()));
-    testing::ensure_compilers(&suites)?;
+    setup::ensure_compilers(&suites)?;
     let (mut all, mut errors) = (Calibration { format: FORMAT, device: None, cases: Vec::new() }, 0);
     for Chosen { suite, tests, .. } in testing::choose_among(suites, &args.filters, |kind| kind == TestKind::Perf)? {
         let shape = |own: Option<Shape>| args.shape.clone().or(own).unwrap_or_default();

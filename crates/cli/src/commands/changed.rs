@@ -2,16 +2,14 @@
 
 use super::Status;
 use crate::{
-    gate::{
-        pull_request::{
-            audit::{Audit, Side},
-            causes,
-            fingerprints::{self, TestFingerprints, survey},
-            record::Recorder,
-            report::{self, Report},
-        },
-        testing,
+    gate::pull_request::{
+        audit::{Audit, Side},
+        causes,
+        fingerprints::{self, TestFingerprints, survey},
+        record::Recorder,
+        report::{self, Report},
     },
+    install::setup,
     output::stdout,
     project::{
         git::Repository,
@@ -72,7 +70,7 @@ pub fn run(args: Args) -> Result<Status> {
     });
     let base = base.transpose()?;
     let suites = args.binaries.suites(&args.packages)?;
-    testing::ensure_compilers(&suites)?;
+    setup::ensure_compilers(&suites)?;
     let recorder = Recorder { workspace: &workspace, binaries: &args.binaries, from_today: args.from_today };
     let audit = base.as_ref().filter(|_| args.audit).map(|base| Audit::new(base, &recorder)).transpose()?;
     let report =
@@ -100,7 +98,7 @@ pub fn run(args: Args) -> Result<Status> {
     } else {
         stdout::line(&report);
     }
-    Ok(if report.objections().next().is_none() { Status::Good } else { Status::GateFailed })
+    Ok(Status::good_if(report.objections().next().is_none()))
 }
 
 struct Comparison<'a> {
@@ -158,7 +156,7 @@ impl Comparison<'_> {
     /// The error says why the base's tests are not known.
     fn survey_base(&self, base: &Checkout, package: &str, targets: &[Target]) -> Result<Vec<TestFingerprints>, String> {
         let surveyed = base.suites(package, &self.args.binaries).and_then(|suites| {
-            testing::ensure_compilers(&suites)?;
+            setup::ensure_compilers(&suites)?;
             survey(&suites, targets, |_| true)
         });
         surveyed.map_err(|error| format!("in the base, {}", causes::first_line(&error.cause)))

@@ -1,12 +1,13 @@
 //! `cargo kernelgate compare`
 
-use super::{Status, ab::percent};
+use super::{Status, args::percent};
 use crate::{
     bench::{
         campaign::CampaignFolders,
         comparison::{Arms, Options, Side, compare},
     },
     output::{
+        escape::one_line,
         stdout,
         table::{Format, FormatArgs},
     },
@@ -57,10 +58,7 @@ pub fn run(args: Args) -> Result<Status> {
     let comparison = compare(sides[0], sides[1], &options);
     stdout::line(comparison.render(args.format.get(), args.all));
     if args.format.get() == Format::Csv {
-        comparison
-            .warnings
-            .iter()
-            .for_each(|warning| eprintln!("warning: {}", crate::output::table::one_line(&warning.text)));
+        comparison.warnings.iter().for_each(|warning| eprintln!("warning: {}", one_line(&warning.text)));
     }
     let result = if comparison.pairs.is_empty() { Err(nothing_matches(sides, &options)) } else { Ok(Status::Good) };
     // Freeing millions of cells one by one takes longer than comparing them.

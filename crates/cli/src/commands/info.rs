@@ -4,7 +4,7 @@ use super::Status;
 use crate::{
     bench::campaign::{expected_build::ExpectedBuild, manifest::USUAL_PROFILE},
     gate::testing::{self, OLDEST_NEXTEST},
-    output::{stdout, table::one_line},
+    output::{escape::one_line, stdout},
     project::{
         suites::{Binaries, required_features},
         workspace::Workspace,

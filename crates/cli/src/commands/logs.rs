@@ -1,11 +1,12 @@
 //! `cargo kernelgate logs`
 
-use super::Status;
+use super::{Status, args::bandwidth};
 use crate::{
     bench::campaign::{Campaign, CampaignFolders, Name, RowCounts, live::Progress, manifest::Revision, merge},
     output::{
+        escape::one_line,
         stdout,
-        table::{Align, Format, FormatArgs, TextTable, one_line},
+        table::{Align, Format, FormatArgs, TextTable},
     },
 };
 use kernelgate::internal::base::{Error, Result, text::count};
@@ -31,7 +32,7 @@ pub struct Args {
     #[arg(long, requires = "merge_into")]
     mix: bool,
     /// The bandwidth that "% peak" is a share of [default: the one on record]
-    #[arg(long, value_name = "GB/S", value_parser = rate, requires = "campaigns", conflicts_with = "merge_into")]
+    #[arg(long, value_name = "GB/S", value_parser = bandwidth, requires = "campaigns", conflicts_with = "merge_into")]
     peak_gbps: Option<f64>,
     #[command(flatten)]
     format: FormatArgs,
@@ -145,8 +146,4 @@ impl Listed {
             self.workspace.as_ref().map(|root| root.display().to_string()).unwrap_or_default(),
         ]
     }
-}
-
-pub fn rate(text: &str) -> Result<f64, &'static str> {
-    text.trim().parse().ok().filter(|rate: &f64| rate.is_finite() && *rate > 0.0).ok_or("give GB/s, such as 3350")
 }

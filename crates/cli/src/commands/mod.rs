@@ -2,6 +2,7 @@
 
 mod ab;
 mod accept;
+mod args;
 mod bench;
 mod calibrate;
 mod changed;
@@ -19,7 +20,6 @@ mod review;
 mod serve;
 mod setup;
 mod summary;
-mod synthesize;
 mod test;
 mod track;
 mod tune;
@@ -31,6 +31,12 @@ use kernelgate::internal::base::Result;
 pub enum Status {
     Good = 0,
     GateFailed = 1,
+}
+
+impl Status {
+    fn good_if(passed: bool) -> Self {
+        if passed { Self::Good } else { Self::GateFailed }
+    }
 }
 
 #[derive(clap::Subcommand)]
@@ -55,8 +61,6 @@ pub enum Command {
     Mutate(mutate::Args),
     Plot(plot::Args),
     Tune(tune::Args),
-    #[command(hide = true)]
-    Synthesize(synthesize::Args),
     Serve(serve::Args),
     Export(export::Args),
 }
@@ -72,7 +76,6 @@ impl Command {
             Self::Accept(args) => accept::run(args),
             Self::Reject(args) => reject::run(args),
             Self::Mutate(args) => mutate::run(args),
-            Self::Synthesize(args) => synthesize::run(args),
             Self::Plot(args) => plot::run(args),
             Self::Tune(args) => tune::run(args),
             Self::Prune(args) => prune::run(args),

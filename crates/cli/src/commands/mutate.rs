@@ -1,11 +1,12 @@
 //! `cargo kernelgate mutate`
 
-use super::{Status, test::Device};
+use super::{Status, args::Device};
 use crate::{
     gate::{
         mutation::{self, MutantRunner, Place, Report, Subject},
         testing,
     },
+    install::setup,
     output::stdout,
     project::{suites::Binaries, workspace::Packages},
 };
@@ -52,7 +53,7 @@ pub fn run(args: Args) -> Result<Status> {
     if let Some(error) = chosen.iter().flat_map(|chosen| &chosen.invalid).next() {
         return Err(Error::usage(error));
     }
-    testing::ensure_compilers(chosen.iter().map(|chosen| &chosen.suite))?;
+    setup::ensure_compilers(chosen.iter().map(|chosen| &chosen.suite))?;
     let mut subjects = Vec::new();
     for chosen in &chosen {
         subjects.extend(Subject::all(chosen, device)?);

@@ -6,7 +6,7 @@ use crate::{
         campaign::{Campaign, CampaignFolders},
         history::ledger,
     },
-    output::{stdout, table::one_line},
+    output::{escape::one_line, stdout},
     plots::{Catalogue, Entry, Format, Kind, PlotContext, Rate},
 };
 use kernelgate::internal::{

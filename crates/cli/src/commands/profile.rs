@@ -1,6 +1,6 @@
 //! `cargo kernelgate profile`
 
-use super::{Status, test::Device};
+use super::{Status, args::Device};
 use crate::{
     bench::{
         campaign::{
@@ -16,7 +16,7 @@ use crate::{
             tools::{Tools, import},
         },
     },
-    gate::testing,
+    install::setup,
     output::stdout,
     project::{suites::Binaries, workspace::Packages},
 };
@@ -127,7 +127,7 @@ impl Args {
         let binaries = Binaries { profile: Some(self.cargo_profile.clone()), ..self.binaries.clone() };
         let mut suites = binaries.suites(&self.packages)?;
         suites.iter_mut().for_each(|suite| suite.variables.extend(self.device.variable()));
-        testing::ensure_compilers(&suites)?;
+        setup::ensure_compilers(&suites)?;
         let plan = grid::expand(&[request], &suites)?;
         plan.notes.iter().for_each(|note| eprintln!("note: {note}"));
         let first = plan.cells.first().ok_or_else(|| Error::usage("no cell is left to profile"))?;

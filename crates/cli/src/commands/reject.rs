@@ -22,5 +22,5 @@ pub fn run(args: Args) -> Result<Status> {
     }
     let mut decisions = Decisions::default();
     waiting.iter().try_for_each(|one| decisions.reject(one))?;
-    decisions.finish(waiting.len())
+    decisions.finish(waiting.len()).map(Status::good_if)
 }

@@ -49,7 +49,7 @@ pub fn run(args: Args) -> Result<Status> {
         }
         stdout::line("");
     }
-    decisions.finish(waiting.len())
+    decisions.finish(waiting.len()).map(Status::good_if)
 }
 
 /// `None` to quit, which the end of the input does too.

@@ -69,5 +69,5 @@ pub fn run(mut args: Args) -> Result<Status> {
     } else if args.markdown.is_none() {
         stdout::line(page.trim_end());
     }
-    Ok(if summary.passed { Status::Good } else { Status::GateFailed })
+    Ok(Status::good_if(summary.passed))
 }

@@ -1,11 +1,12 @@
 //! `cargo kernelgate test`
 
-use super::Status;
+use super::{Status, args::Device};
 use crate::{
     gate::{
         summary::{Summary, Verdict, shard::Partition},
         testing::{self, Chosen, Recording, RunOptions, Runner, TestId},
     },
+    install::setup,
     output::stdout,
     project::{
         suites::{Binaries, BuildErrors},
@@ -17,7 +18,7 @@ use kernelgate::internal::{
         Error, ErrorKind, Result,
         text::{count, shell_word},
     },
-    device::{DeviceChoice, choice},
+    device::DeviceChoice,
     jobs::options,
     plan::Seed,
     store::{
@@ -79,27 +80,6 @@ pub struct Args {
     extra: Vec<String>,
 }
 
-#[derive(clap::Args)]
-pub struct Device {
-    /// Where kernels run: auto, cuda, cuda:N or emulator [env: KERNELGATE_DEVICE]
-    #[arg(long, value_parser = device)]
-    device: Option<String>,
-}
-
-impl Device {
-    pub fn choice(&self) -> Result<DeviceChoice> {
-        self.device.as_deref().map_or_else(DeviceChoice::from_environment, DeviceChoice::named)
-    }
-
-    pub fn is_given(&self) -> bool {
-        self.device.is_some()
-    }
-
-    pub fn variable(&self) -> Option<(&'static str, OsString)> {
-        Some((choice::VARIABLE, self.device.as_ref()?.into()))
-    }
-}
-
 pub fn run(args: Args) -> Result<Status> {
     let device = args.device.choice()?;
     args.sanitize.map(|_| sanitizer::find(device)).transpose()?;
@@ -117,7 +97,7 @@ pub fn run(args: Args) -> Result<Status> {
         }
     };
     let _replayed = args.baseline_rev.as_ref().map(|revision| testing::replay(&mut chosen, revision)).transpose()?;
-    testing::ensure_compilers(chosen.iter().map(|chosen| &chosen.suite))?;
+    setup::ensure_compilers(chosen.iter().map(|chosen| &chosen.suite))?;
     let partition = partition.as_deref();
     let runner = Runner { binaries: &args.binaries, partition, extra: &args.extra, to_standard_error: args.json };
     runner.apply_filtersets(&mut chosen)?;
@@ -220,8 +200,4 @@ fn seed(text: &str) -> Result<String, &'static str> {
 fn seconds(text: &str) -> Result<String, &'static str> {
     let is_valid = text.parse().is_ok_and(|seconds| Duration::try_from_secs_f64(seconds).is_ok());
     is_valid.then(|| text.to_owned()).ok_or("give a number of seconds, such as 60")
-}
-
-fn device(text: &str) -> Result<String, &'static str> {
-    DeviceChoice::named(text).map(|_| text.to_owned()).map_err(|_| "give auto, cuda, cuda:N or emulator")
 }

@@ -11,10 +11,7 @@ use crate::{
             run::Run,
         },
     },
-    output::{
-        stdout,
-        table::{FormatArgs, one_line},
-    },
+    output::{escape::one_line, stdout, table::FormatArgs},
     project::workspace::Workspace,
 };
 use kernelgate::internal::base::{

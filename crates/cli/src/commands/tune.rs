@@ -1,6 +1,6 @@
 //! `cargo kernelgate tune`
 
-use super::{Status, test::Device};
+use super::{Status, args::Device};
 use crate::{
     bench::tuning::{
         Tier,
@@ -14,7 +14,7 @@ use crate::{
         tunable::{self, Tunable},
         views::{OpStatus, TableChanges},
     },
-    output::stdout,
+    output::{escape, stdout},
     project::{
         suites::Binaries,
         workspace::{Packages, Workspace},
@@ -193,7 +193,7 @@ impl Args {
             (text, json!({ "table": "orphaned", "path": path.display().to_string() }))
         };
         self.say(all.iter().map(|it| (it.text.clone(), json!(it))).chain(orphans.iter().map(orphan)));
-        Ok(if orphans.is_empty() && all.iter().all(Checked::passes) { Status::Good } else { Status::GateFailed })
+        Ok(Status::good_if(orphans.is_empty() && all.iter().all(Checked::passes)))
     }
 
     fn changes(&self, of: impl Fn(&TuningLog) -> Result<TableChanges>) -> Result<Status> {
@@ -206,7 +206,7 @@ impl Args {
         ops.retain(|op| !op.is_null());
         match self.json {
             true => stdout::json(&json!({ "format": record::FORMAT, "ops": ops })),
-            false => stdout::line(print::safely(&texts.join("\n\n"))),
+            false => stdout::line(escape::multiline(&texts.join("\n\n"))),
         }
         Status::Good
     }

@@ -3,7 +3,7 @@
 use super::{
     pages::{
         campaign::CampaignPage,
-        run::{Grid, Order},
+        grid_form::{Grid, Order},
     },
     rejections::Rejection,
     site::{Listed, Place, Site},

@@ -4,12 +4,12 @@ use super::{
     assets,
     html::{Html, each, html},
     layout,
-    pages::{self, MENU, run::Run},
+    pages::{self, MENU, grid_form::Grid},
     site::Site,
     view::{Addressed, RenderTarget, View},
     widgets,
 };
-use crate::output::clock;
+use crate::output::{clock, escape::unescape};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use ring::digest::{SHA256, digest};
 use std::collections::{BTreeSet, HashSet};
@@ -30,7 +30,7 @@ pub struct Export {
 
 pub fn export(site: &Site, form: Form) -> Export {
     let view = View { site, medium: RenderTarget::Exported };
-    let is_included = |name: &str| name != Run::NAME;
+    let is_included = |name: &str| name != Grid::NAME;
     let mut addresses: Vec<String> =
         MENU.iter().map(|entry| entry.pages[0]).filter(|name| is_included(name)).map(String::from).collect();
     let (mut known, mut pages) = (addresses.iter().cloned().collect::<HashSet<_>>(), Vec::new());
@@ -65,7 +65,7 @@ pub fn export(site: &Site, form: Form) -> Export {
 /// Text cannot pass for a link, since its quotes are escaped.
 fn links(page: &Html) -> impl Iterator<Item = String> {
     let starts = page.markup().split("href='#").skip(1);
-    starts.filter_map(|rest| Some(rest.split_once('\'')?.0.replace("&amp;", "&")))
+    starts.filter_map(|rest| Some(unescape(rest.split_once('\'')?.0)))
 }
 
 /// Marks the entry of the menu whose page is shown.

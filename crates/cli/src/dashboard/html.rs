@@ -1,6 +1,7 @@
 //! Markup in which only our own literals are markup: whatever is put into a template is escaped, unless it is `Html`.
 
-use std::fmt::{self, Display, Write};
+use crate::output::escape::{Escaped, unescape};
+use std::fmt::{self, Display};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Html(String);
@@ -31,9 +32,7 @@ impl Html {
     /// What a reader sees of it, with a space for each tag.
     pub fn to_text(&self) -> String {
         let pieces = self.0.split('<').map(|piece| piece.split_once('>').map_or(piece, |(_, text)| text));
-        let text = pieces.collect::<Vec<_>>().join(" ");
-        let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&#39;", "'"), ("&amp;", "&")];
-        entities.iter().fold(text, |text, (entity, c)| text.replace(entity, c))
+        unescape(&pieces.collect::<Vec<_>>().join(" "))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -70,17 +69,7 @@ impl Part for Html {
 
 impl<T: Display> Part for T {
     fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.to_string().chars().try_for_each(|c| match c {
-            '&' => f.write_str("&amp;"),
-            '<' => f.write_str("&lt;"),
-            '>' => f.write_str("&gt;"),
-            '"' => f.write_str("&quot;"),
-            '\'' => f.write_str("&#39;"),
-            '\n' | '\t' => f.write_char(c),
-            // The overrides of direction would let a name read as another.
-            _ if c.is_control() || matches!(c, '\u{202d}' | '\u{202e}') => f.write_char('\u{fffd}'),
-            _ => f.write_char(c),
-        })
+        Escaped(&self.to_string()).fmt(f)
     }
 }
 

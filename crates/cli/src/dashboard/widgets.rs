@@ -4,6 +4,7 @@ use super::{
     html::{Html, Part, Shown, each, html},
     view::Page,
 };
+use crate::output::escape::unescape;
 use kernelgate::internal::base::{Error, Result};
 use std::ops::Range;
 
@@ -56,7 +57,7 @@ pub fn error(error: &Error) -> Html {
 /// The text of each [`error`] on a page.
 pub fn errors_in(page: &Html) -> impl Iterator<Item = String> {
     let escaped = page.markup().split(" data-error>").skip(1).filter_map(|rest| Some(rest.split_once('<')?.0));
-    escaped.map(|text| Html::trusted(text.to_owned()).to_text())
+    escaped.map(unescape)
 }
 
 /// For a part of a page whose failure should not hide the rest.

@@ -18,3 +18,12 @@ pub fn timestamp(at: u64) -> String {
 pub fn minute(at: u64) -> String {
     timestamp(at)[..16].replace('T', " ")
 }
+
+/// A duration as an estimate is given, as in `3 min`.
+pub fn roughly(seconds: f64) -> String {
+    match seconds {
+        ..90.0 => format!("{:.0} s", seconds.ceil()),
+        ..5400.0 => format!("{:.0} min", seconds / 60.0),
+        _ => format!("{:.1} h", seconds / 3600.0),
+    }
+}

@@ -1,7 +1,6 @@
 //! Rows of text as a table for the terminal, Markdown or CSV, and the flags that choose among them.
 
-use crate::gate::summary::markdown;
-use std::borrow::Cow;
+use crate::output::escape::{self, one_line};
 use unicode_width::UnicodeWidthStr;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -54,6 +53,14 @@ impl TextTable {
         self.rows.push(padded.take(self.columns.len()).collect());
     }
 
+    pub fn columns(&self) -> &[(String, Align)] {
+        &self.columns
+    }
+
+    pub fn rows(&self) -> &[Vec<String>] {
+        &self.rows
+    }
+
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
     }
@@ -99,33 +106,31 @@ impl TextTable {
     }
 
     pub fn markdown(&self) -> String {
-        let line =
-            |row: &Vec<String>| format!("| {} |", Vec::from_iter(row.iter().map(|it| markdown::text(it))).join(" | "));
-        let rule = self.columns.iter().map(|(_, align)| if *align == Align::Left { "---|" } else { "--:|" });
-        let head = [line(&self.titles()), format!("|{}", rule.collect::<String>())];
-        head.into_iter().chain(self.rows.iter().map(line)).collect::<Vec<_>>().join("\n")
+        let mut text = markdown_heading(self.columns.iter().map(|(title, align)| (title.as_str(), *align)));
+        text.extend(self.rows.iter().map(|row| markdown_row(row.iter().map(|cell| escape::markdown(cell)))));
+        text.trim_end().to_owned()
     }
 
     pub fn csv(&self) -> String {
         let mut writer = csv::Writer::from_writer(Vec::new());
         for row in [&self.titles()].into_iter().chain(&self.rows) {
-            writer.write_record(row.iter().map(|cell| no_formula(cell))).expect("rows are equally long");
+            writer.write_record(row.iter().map(|cell| escape::csv_cell(cell))).expect("rows are equally long");
         }
         let bytes = writer.into_inner().expect("memory takes every write");
         String::from_utf8_lossy(&bytes).trim_end_matches('\n').to_owned()
     }
 }
 
-/// A user's text on one line, where it cannot steer a terminal.
-pub fn one_line(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if text.contains(steers) { text.replace(steers, " ").into() } else { text.into() }
+/// The two lines that start a Markdown table.
+pub fn markdown_heading<'a>(columns: impl IntoIterator<Item = (&'a str, Align)>) -> String {
+    let column = |(title, align)| (escape::markdown(title), if align == Align::Left { "---|" } else { "--:|" });
+    let (titles, rule): (Vec<_>, String) = columns.into_iter().map(column).unzip();
+    format!("{}|{rule}\n", markdown_row(titles))
 }
 
-/// A spreadsheet would run a cell that starts as a formula does.
-fn no_formula(cell: &str) -> String {
-    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err();
-    format!("{}{}", if is_formula { "'" } else { "" }, one_line(cell))
+/// One line of a Markdown table. The cells are Markdown already, so that they can hold code and line breaks.
+pub fn markdown_row(cells: impl IntoIterator<Item = String>) -> String {
+    format!("| {} |\n", Vec::from_iter(cells).join(" | "))
 }
 
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! A short report of headings, lines and tables, for the terminal or in Markdown.
 
-use crate::{
-    gate::summary::markdown,
-    output::table::{Format, TextTable, one_line},
+use crate::output::{
+    escape::{self, one_line},
+    table::{Format, TextTable},
 };
 
 /// Everything given to it is plain text. Parts that are empty are left out.
@@ -56,7 +56,7 @@ impl TextReport {
 
     fn marked(&self, in_markdown: &str, in_terminal: &str, text: &str) -> String {
         match self.is_markdown {
-            true => format!("{in_markdown}{}", markdown::text(text)),
+            true => format!("{in_markdown}{}", escape::markdown(text)),
             false => format!("{in_terminal}{}", one_line(text)),
         }
     }

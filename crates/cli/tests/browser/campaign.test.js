@@ -169,18 +169,18 @@ test("a profile shows its stages, and gives its trace", async () => {
 });
 
 test("the chosen sides of a comparison stay when a new campaign joins the list", async () => {
-  for (const name of ["side-a", "side-b"]) project.run(["synthesize", name, "--rows", "3"]);
+  for (const name of ["side-a", "side-b"]) project.synthesize([name, "--rows", "3"]);
   await visit(browser, `${link}#compare`, async (page) => {
     const choice = page.getByRole("combobox", { name: "Before" });
     for (const name of ["side-a", "side-b"]) await choice.selectOption(name).then(() => arrives(page));
-    project.run(["synthesize", "side-c", "--rows", "3"]);
+    project.synthesize(["side-c", "--rows", "3"]);
     await choice.getByRole("option", { name: "side-c" }).waitFor({ state: "attached" });
     assert.equal(await choice.inputValue(), "side-b");
   });
 });
 
 test("a campaign whose log is damaged keeps its heading, and shows its rows once that is mended", async () => {
-  project.run(["synthesize", "torn", "--rows", "3"]);
+  project.synthesize(["torn", "--rows", "3"]);
   await visit(browser, `${link}#run`, async (page) => {
     await project.damage(".kernelgate/campaigns/torn/results.jsonl", async () => {
       await page.goto(`${link}#campaign?name=torn`);
@@ -194,9 +194,9 @@ test("a campaign whose log is damaged keeps its heading, and shows its rows once
 test("a campaign of another worktree is listed apart from its namesake", async () => {
   const tree = project.path("target/tree");
   project.git("worktree", "add", "--quiet", tree);
-  project.run(["synthesize", "twin", "--rows", "3"]);
+  project.synthesize(["twin", "--rows", "3"]);
   fs.cpSync(project.path(".kernelgate/campaigns/twin"), `${tree}/.kernelgate/campaigns/twin`, { recursive: true });
-  project.run(["synthesize", "twin", "--from", "3", "--rows", "2"]);
+  project.synthesize(["twin", "--from", "3", "--rows", "2"]);
   await visit(browser, `${link}#campaigns`, async (page) => {
     await page.getByRole("row", { name: tree }).getByRole("link", { name: "twin" }).click();
     await sees(page, "3 timed rows");

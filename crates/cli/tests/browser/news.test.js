@@ -78,7 +78,7 @@ test("a filter matches all the text that a row shows", async () => {
 test("the address pins the two sides of a comparison", async () => {
   await visit(browser, `${link}#compare`, async (page) => {
     await page.waitForURL(/#compare\?a=sound&b=broken$/);
-    project.run(["synthesize", "newer", "--rows", "3"]);
+    project.synthesize(["newer", "--rows", "3"]);
     await page.getByRole("option", { name: "newer" }).first().waitFor({ state: "attached" });
     await sees(page, "The time of broken against that of sound");
     await page.reload();

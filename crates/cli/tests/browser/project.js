@@ -107,6 +107,14 @@ export class Project {
   }
 
   /**
+   * Adds made-up rows to a campaign, with the example that was built beside the program.
+   * @param {string[]} args
+   */
+  synthesize(args) {
+    execFileSync(path.join(path.dirname(this.program), "examples/synthesize"), args, { cwd: this.root });
+  }
+
+  /**
    * Runs `cargo kernelgate` to its end, and gives what it printed.
    * @param {string[]} words
    * @param {{ status?: number, variables?: Record<string, string> }} options

@@ -162,7 +162,7 @@ fn a_ledger_of_format_1_opens_as_an_editor_may_have_saved_it() {
     assert_eq!(run(&folder, "track --all", 0, &[]), clean);
     folder.write(LEDGER, sample.replace("\"format\":1", "\"format\":2"));
     run(&folder, "track", 2, &["format 2"]);
-    run(&folder, "synthesize fake --rows 10", 0, &[]);
+    folder.synthesize("fake", 10).unwrap();
     run(&folder, "track fake", 2, &["made up"]);
 }
 
@@ -199,7 +199,7 @@ fn another_way_of_timing_is_named_in_a_comparison_and_in_the_ledger() {
     run(&folder, "track warm", 0, &["with marks none -> warm cache and 4 steps a sample"]);
     run(&folder, "bench unverified --preset smoke --arm graph --campaign blind", 0, &[]);
     run(&folder, "track blind", 0, &["graph (unverified, warm cache)"]);
-    run(&folder, "synthesize fake --rows 10", 0, &[]);
+    folder.synthesize("fake", 10).unwrap();
     run(&folder, "compare fake --arm cpu,resident", 0, &["in fake, these rows are synthetic"]);
 }
 

@@ -30,7 +30,7 @@ fn an_export_takes_the_results_of_another_machine() {
 #[test]
 fn a_damaged_campaign_costs_its_own_pages() {
     let folder = package();
-    expect(&mut folder.command("synthesize sound --rows 5"), 0, &[]);
+    folder.synthesize("sound", 5).unwrap();
     folder.write(".kernelgate/campaigns/damaged/results.jsonl", "not a row\n");
     let said = ["warning: a page shows an error", "damaged/results.jsonl", "op0::f32", "nothing was measured"];
     expect(&mut folder.command("export --out -"), 0, &said);

@@ -20,7 +20,7 @@ use std::{fs, time::Duration};
 /// With one op of made-up rows, in the campaign `main`.
 fn synthetic() -> Folder {
     let folder = Folder::with(&[("Cargo.toml", MANIFEST)]);
-    expect(&mut folder.command("synthesize main --rows 400"), 0, &[]);
+    folder.synthesize("main", 400).unwrap();
     folder
 }
 

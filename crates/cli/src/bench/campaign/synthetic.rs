@@ -1,7 +1,9 @@
 //! A made-up campaign of any size, for tests and benchmarks of whatever reads one. Nothing in it was measured.
+//!
+//! No command uses it, so it is not linked into the program. Scripts reach it through the `synthesize` example.
 
 use super::{
-    Campaign, Manifest,
+    CampaignFolders, Manifest,
     manifest::GpuRecord,
     row::{self, Row},
 };
@@ -15,6 +17,7 @@ use kernelgate::internal::{
     plan::{ElementType, OpId, Shape, Work, shape::AxisValue, sweep::ArmId},
     results::arm_result::{ArmResult, Capture, Clock, Measurement},
 };
+use std::{ops::Range, path::Path};
 
 pub const DEVICE: &str = "Synthetic GPU (not measured)";
 const SIZES: usize = 8;
@@ -43,7 +46,7 @@ impl Default for Synthetic {
 }
 
 impl Synthetic {
-    pub fn manifest() -> Manifest {
+    pub(crate) fn manifest() -> Manifest {
         let gpu = GpuRecord {
             name: DEVICE.to_owned(),
             target: Target::sm(90),
@@ -56,8 +59,9 @@ impl Synthetic {
         Manifest { gpus: vec![gpu], synthetic: true, ..Manifest::new() }
     }
 
-    /// Makes the campaign if need be, and appends these rows.
-    pub fn write(self, campaign: &Campaign, indices: std::ops::Range<usize>) -> Result<()> {
+    /// Appends these rows to the campaign `name` of the workspace at `root`, and makes that campaign if need be.
+    pub fn write(self, root: &Path, name: &str, indices: Range<usize>) -> Result<()> {
+        let campaign = CampaignFolders::of(root).named(&name.parse()?);
         if campaign.exists() && campaign.manifest()?.is_none_or(|manifest| !manifest.synthetic) {
             return Err(Error::usage(format!("`{}` holds measurements", campaign.name)).next("choose another name"));
         }
@@ -72,7 +76,7 @@ impl Synthetic {
     }
 
     /// The ops are `op0`, `op1` and so on, with axes `n` and `batch`. The last cell of each op has no time on the GPU.
-    pub fn row(self, index: usize) -> Row {
+    pub(crate) fn row(self, index: usize) -> Row {
         let digit = |below: usize, base: usize| index / below % base;
         let (batch, n) = (1 << (3 * digit(ARMS, BATCHES)), 8 << digit(ARMS * BATCHES, SIZES));
         let dtype = [ElementType::F32, ElementType::F64][digit(ROWS_OF_AN_OP / 2, 2)];

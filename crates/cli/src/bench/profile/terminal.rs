@@ -3,9 +3,9 @@
 use super::{
     folder::TRACE_ENDING,
     record::Profile,
-    view::{self, Table, View},
+    view::{self, View},
 };
-use crate::output::table::{Align, TextTable, one_line};
+use crate::output::{escape::one_line, table::TextTable};
 use kernelgate::internal::base::text::{count, indent, wrap};
 use std::path::Path;
 
@@ -21,7 +21,7 @@ pub fn page(profile: &Profile) -> String {
         format!("{label:width$}  {}", lines.join("\n").replace('\n', &format!("\n{:width$}  ", "")))
     };
     let facts = (!facts.is_empty()).then(|| facts.iter().map(fact).collect::<Vec<_>>().join("\n"));
-    let blocks: Vec<_> = facts.into_iter().chain(tables.into_iter().map(columns)).collect();
+    let blocks: Vec<_> = facts.into_iter().chain(tables.iter().map(TextTable::terminal)).collect();
     format!("{}\n\n{}\n", one_line(&title), indent(&blocks.join("\n\n"), 2))
 }
 
@@ -29,17 +29,10 @@ pub fn page(profile: &Profile) -> String {
 pub fn closing(profiles: &[Profile], folder: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let folder = folder.strip_prefix(here).unwrap_or(folder).to_string_lossy();
-    let mut text = if profiles.len() > 1 { columns(view::overview(profiles)) + "\n\n" } else { String::new() };
+    let mut text = if profiles.len() > 1 { view::overview(profiles).terminal() + "\n\n" } else { String::new() };
     text += &format!("kept {} in {}", count(profiles.len(), "profile"), one_line(&folder));
     if profiles.iter().any(|profile| profile.breakdown.is_some()) {
         text += "\nnext: open a trace at ui.perfetto.dev";
     }
     text
-}
-
-fn columns(Table { heading, rows }: Table) -> String {
-    let aligns = [Align::Left].into_iter().chain(std::iter::repeat(Align::Right));
-    let mut sheet = TextTable::new(heading.into_iter().zip(aligns));
-    rows.into_iter().for_each(|row| sheet.push(row));
-    sheet.terminal()
 }

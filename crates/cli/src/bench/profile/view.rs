@@ -1,6 +1,7 @@
 //! A profile in words and tables, which the terminal and the dashboard each lay out. Nothing is escaped.
 
 use super::record::{Breakdown, Cost, NcuSummary, NsysSummary, Output, PerStep, Profile};
+use crate::output::table::{Align, TextTable};
 use kernelgate::internal::base::{
     text::{count, list},
     units::{Micros, Percent},
@@ -17,14 +18,7 @@ pub struct View {
     pub title: String,
     /// Each a label and its text.
     pub facts: Vec<(&'static str, String)>,
-    pub tables: Vec<Table>,
-}
-
-/// The first column holds names, and the others figures.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Table {
-    pub heading: Vec<&'static str>,
-    pub rows: Vec<Vec<String>>,
+    pub tables: Vec<TextTable>,
 }
 
 impl View {
@@ -95,16 +89,14 @@ impl View {
     fn add_table(&mut self, heading: &[&'static str], mut rows: impl ExactSizeIterator<Item = Vec<String>>) {
         let mut shown: Vec<_> = rows.by_ref().take(MAX_ROWS).collect();
         if rows.len() > 0 {
-            let mut rest = vec![format!("and {} more, in the JSON", rows.len())];
-            rest.resize(heading.len(), String::new());
-            shown.push(rest);
+            shown.push(vec![format!("and {} more, in the JSON", rows.len())]);
         }
-        self.tables.extend((!shown.is_empty()).then(|| Table { heading: heading.to_vec(), rows: shown }));
+        self.tables.extend((!shown.is_empty()).then(|| table(heading, shown)));
     }
 }
 
 /// A row for each profile of a cell, to set them side by side.
-pub fn overview(profiles: &[Profile]) -> Table {
+pub fn overview(profiles: &[Profile]) -> TextTable {
     let row = |profile: &Profile| {
         let (breakdown, subject) = (profile.breakdown.as_ref(), profile.subject.to_string());
         let traced = breakdown.and_then(|it| it.traced.as_ref());
@@ -116,8 +108,15 @@ pub fn overview(profiles: &[Profile]) -> Table {
         let (busy, kernels) = traced.map(|it| (format!("{:.1}", it.busy.0), average(it.per_step.kernels))).unzip();
         vec![subject, wall, known(busy), known(kernels), known(traced.map(|it| average(it.per_step.synchronisations)))]
     };
-    let heading = vec!["cell", "wall µs", "GPU busy %", "kernels", "synchronisations"];
-    Table { heading, rows: profiles.iter().map(row).collect() }
+    table(&["cell", "wall µs", "GPU busy %", "kernels", "synchronisations"], profiles.iter().map(row))
+}
+
+/// A table whose first column holds names, and whose other columns hold numbers.
+fn table(titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> TextTable {
+    let aligns = [Align::Left].into_iter().chain(std::iter::repeat(Align::Right));
+    let mut table = TextTable::new(titles.iter().copied().zip(aligns));
+    rows.into_iter().for_each(|row| table.push(row));
+    table
 }
 
 /// The three that take most.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::output::{
     clock,
-    table::{Align, TextTable, one_line},
+    table::{Align, TextTable},
 };
 use kernelgate::internal::base::text::{count, indent, list};
 use std::fmt::Display;
@@ -30,11 +30,6 @@ fn duration(seconds: f64) -> String {
         ..172_800.0 => format!("{:.0} h", seconds / 3600.0),
         _ => format!("{:.0} days", seconds / 86_400.0),
     }
-}
-
-/// Ledgers come from elsewhere and reasons from compilers, so their text must not drive the terminal.
-pub fn safely(text: &str) -> String {
-    text.lines().map(one_line).collect::<Vec<_>>().join("\n")
 }
 
 /// A table under its heading, starting with a line end. Nothing, if there are no rows.

@@ -1,7 +1,7 @@
 //! The ops that have candidates, and the device models that they can be planned for.
 
 use super::{ledger::TuningLog, record::Model};
-use crate::{gate::testing, project::suites::Suite};
+use crate::{install::setup, project::suites::Suite};
 use kernelgate::internal::{
     base::{Error, Result, Target, settings::Settings, text::list},
     device::{DeviceChoice, DeviceInfo},
@@ -64,7 +64,7 @@ impl Tunable {
             return Err(Error::usage("no op has candidates").next("add .candidates(…) and .tune(…) to one"));
         }
         let chosen = choose(all, filters, |it| &it.op, "candidates")?;
-        testing::ensure_compilers(chosen.iter().map(|it| &it.suite)).map(|()| chosen)
+        setup::ensure_compilers(chosen.iter().map(|it| &it.suite)).map(|()| chosen)
     }
 
     /// The model of one of this machine's GPUs.

@@ -4,10 +4,11 @@ pub mod campaign;
 mod campaigns;
 mod compare;
 mod gate;
+pub mod grid_form;
 mod history;
 mod profiles;
 mod review;
-pub mod run;
+mod run;
 mod tuning;
 
 use super::{
@@ -42,7 +43,7 @@ sections! {
     "Gate": gate::Gate;
     "Review": review::Review;
     "Campaigns": campaigns::Campaigns, campaign::CampaignPage;
-    "Run": run::Run;
+    "Run": grid_form::Grid;
     "Compare": compare::Compare;
     "Profiles": profiles::Profiles, profiles::ProfilePage;
     "History": history::History, history::Case;

@@ -5,7 +5,7 @@ use crate::{
     bench::profile::{
         folder,
         record::{Output, Profile, Subject},
-        view::{self as words, Table},
+        view as words,
     },
     dashboard::{
         html::{Html, each, html},
@@ -14,6 +14,7 @@ use crate::{
         view::{Addressed, Page, View},
         widgets::{self, Column, Tone, badge, link, notice, section},
     },
+    output::table::TextTable,
 };
 use kernelgate::internal::base::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -152,7 +153,8 @@ impl Page for ProfilePage {
     }
 }
 
-fn table(Table { heading, rows }: &Table) -> Html {
+fn table(table: &TextTable) -> Html {
+    let heading: Vec<&str> = table.columns().iter().map(|(title, _)| title.as_str()).collect();
     let share = heading.iter().position(|title| *title == SHARE);
     let figures = heading.iter().skip(1).map(|title| Column::Number(title));
     let columns: Vec<_> = [Column::Prose(heading[0]), Column::Name("share")].into_iter().chain(figures).collect();
@@ -162,7 +164,7 @@ fn table(Table { heading, rows }: &Table) -> Html {
         cells.insert(1, bar);
         cells
     };
-    widgets::table(heading[0], &columns, rows.iter().map(row))
+    widgets::table(heading[0], &columns, table.rows().iter().map(row))
 }
 
 /// A trace or a tool's report that a profile names.

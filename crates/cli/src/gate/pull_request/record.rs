@@ -4,11 +4,14 @@ use super::{
     causes::differences,
     fingerprints::{TestFingerprints, compiler, survey},
 };
-use crate::project::{
-    git::Repository,
-    revision::{Checkout, Place},
-    suites::Binaries,
-    workspace::Workspace,
+use crate::{
+    install::setup,
+    project::{
+        git::Repository,
+        revision::{Checkout, Place},
+        suites::Binaries,
+        workspace::Workspace,
+    },
 };
 use kernelgate::internal::{
     base::{Digest, Error, Result, Target},
@@ -87,7 +90,7 @@ impl Recorder<'_> {
         for commit in recorded.into_iter().chain(brought_in).filter(|commit| repository.commit(commit).is_ok()) {
             let checkout = Checkout::new(self.workspace, &commit, Place::New)?;
             let suites = checkout.suites(&test.suite.member.name, self.binaries)?;
-            crate::gate::testing::ensure_compilers(&suites)?;
+            setup::ensure_compilers(&suites)?;
             let then = survey(&suites, &targets, |other| other.name == test.test.name)?.pop();
             if let Some(then) = then.filter(|then| then.built().any(|it| it.identity() == accepted.value.identity())) {
                 return Ok(Some((checkout, then)));

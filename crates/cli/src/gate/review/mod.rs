@@ -6,7 +6,6 @@ mod screen;
 pub use screen::{Listing, headline, screen};
 
 use crate::{
-    commands::Status,
     output::stdout,
     project::workspace::{Member, Packages, Workspace},
 };
@@ -109,15 +108,15 @@ impl Decisions {
         Ok(())
     }
 
-    /// Tidies up, and sums up what became of `total` items.
-    pub fn finish(self, total: usize) -> Result<Status> {
+    /// Prints what became of the `total` items, and returns whether every decision could be carried out.
+    pub fn finish(self, total: usize) -> Result<bool> {
         self.reviews.into_iter().try_for_each(|(_, review)| review.finish())?;
         let left = total - self.accepted - self.rejected - self.refused;
         let counts =
             [(self.accepted, "accepted"), (self.rejected, "rejected"), (self.refused, "refused"), (left, "left")];
         let counts: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
         stdout::line(if total == 0 { "nothing waits for review".to_owned() } else { counts.join(", ") });
-        Ok(if self.refused == 0 { Status::Good } else { Status::GateFailed })
+        Ok(self.refused == 0)
     }
 
     fn review(&mut self, waiting: &Waiting) -> &mut Review {

@@ -1,6 +1,7 @@
 //! How an item that waits for review is shown, to people and as JSON.
 
 use super::Waiting;
+use crate::output::escape;
 use kernelgate::internal::{
     base::text::indent,
     store::{
@@ -13,7 +14,7 @@ use serde::Serialize;
 /// `baseline of softmax::f32::perf::rows=4 for sm_90`
 pub fn headline(item: &Item) -> String {
     let variant = item.variant.as_ref().map(|variant| format!(" for {variant}")).unwrap_or_default();
-    printable(&format!("{} of {}{variant}", item.kind, item.test))
+    escape::multiline(&format!("{} of {}{variant}", item.kind, item.test))
 }
 
 /// All that a reviewer needs in order to decide.
@@ -39,12 +40,7 @@ pub fn screen(waiting: &Waiting) -> String {
     let obstacle = item.obstacle.as_ref().map(|error| format!("cannot be accepted: {error}")).unwrap_or_default();
     let paragraphs = [facts.join("\n"), item.summary.clone(), changes.join("\n"), obstacle];
     let paragraphs: Vec<_> = paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect();
-    printable(&format!("{}: {state}\n{}", headline(item), indent(&paragraphs.join("\n\n"), 2)))
-}
-
-/// Pending files come from elsewhere, so their text must not drive the terminal.
-fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+    escape::multiline(&format!("{}: {state}\n{}", headline(item), indent(&paragraphs.join("\n\n"), 2)))
 }
 
 /// What `review --json` prints.

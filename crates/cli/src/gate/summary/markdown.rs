@@ -1,7 +1,14 @@
 //! The summary as Markdown, for a job's page and a pull request's comment.
 
 use super::{Latest, RunReport, Summary, headline};
-use crate::{gate::pull_request::audit::Entry, output::clock};
+use crate::{
+    gate::pull_request::audit::Entry,
+    output::{
+        clock,
+        escape::{self, MAX_MARKDOWN_CHARS, truncate},
+        table::{Align, markdown_heading, markdown_row},
+    },
+};
 use kernelgate::internal::{
     base::text::{count, list},
     results::verdict::PerfOutcome,
@@ -13,7 +20,6 @@ const MARK: &str = "<!-- kernelgate summary -->";
 /// A comment on GitHub holds 65,536 characters.
 const LONGEST: usize = 60_000;
 const LONGEST_MESSAGE: usize = 4_000;
-const LONGEST_CELL: usize = 600;
 const MAX_RUNS: usize = 8;
 
 pub fn render(summary: &Summary) -> String {
@@ -21,21 +27,28 @@ pub fn render(summary: &Summary) -> String {
     let mut page = Page { text: format!("{MARK}\n## kernelgate: {verdict}\n\n{}\n", totals(summary)), left_out: 0 };
     page.text.extend(runs(&summary.runs));
     page.section("Errors", "", summary.errors.iter().map(|error| fenced(error)));
-    page.section("Missing", "", summary.gaps.iter().map(|gap| format!("- {}\n", text(gap))));
+    page.section("Missing", "", summary.gaps.iter().map(|gap| format!("- {}\n", escape::markdown(gap))));
     let troubled = |status| summary.with_status(status).map(details);
     page.section("Failed", "", troubled(Status::Failed));
     page.section("Could not run", "", troubled(Status::CouldNotRun));
     let mut audited: Vec<&Entry> = summary.changed.iter().flat_map(|report| report.audit.iter().flatten()).collect();
     audited.sort_by_key(|entry| entry.objection.is_none());
-    let heading = "| What | Old against new | Reason |\n|---|---|---|\n";
-    page.section("Changes to the bar", heading, audited.into_iter().map(audit_row));
+    let heading = markdown_heading(["What", "Old against new", "Reason"].map(|title| (title, Align::Left)));
+    page.section("Changes to the bar", &heading, audited.into_iter().map(audit_row));
     page.section("Warnings", "", troubled(Status::Warned));
-    let heading = "| Test | Device | Verdict | Baseline | Now | Change | Budget |\n|---|---|---|--:|--:|--:|--:|\n";
-    page.section("Timings", heading, summary.outcomes.iter().filter_map(timing_row));
-    let stale =
-        |it: &Latest| format!("- {}: {}\n", name(&it.title), text(it.out_of_date.as_deref().unwrap_or_default()));
+    let names = ["Test", "Device", "Verdict"].map(|title| (title, Align::Left));
+    let numbers = ["Baseline", "Now", "Change", "Budget"].map(|title| (title, Align::Right));
+    let heading = markdown_heading(names.into_iter().chain(numbers));
+    page.section("Timings", &heading, summary.outcomes.iter().filter_map(timing_row));
+    let stale = |it: &Latest| {
+        format!("- {}: {}\n", name(&it.title), escape::markdown(it.out_of_date.as_deref().unwrap_or_default()))
+    };
     page.section("Out of date", "", summary.stale_passes().map(stale));
-    page.section("Not run", "", summary.not_run.iter().map(|it| format!("- {}: {}\n", name(&it.test), text(&it.why))));
+    page.section(
+        "Not run",
+        "",
+        summary.not_run.iter().map(|it| format!("- {}: {}\n", name(&it.test), escape::markdown(&it.why))),
+    );
     if page.left_out > 0 {
         page.text += &format!("\n{} did not fit; the JUnit report has every test.\n", count(page.left_out, "row"));
     }
@@ -76,11 +89,12 @@ fn totals(summary: &Summary) -> String {
     let mut line = list(counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")), counts.len());
     let devices: std::collections::BTreeSet<_> = summary.outcomes.iter().flat_map(|outcome| &outcome.device).collect();
     if !devices.is_empty() {
-        line += &format!(", on {}", text(&list(devices, 6)));
+        line += &format!(", on {}", escape::markdown(&list(devices, 6)));
     }
     for report in &summary.changed {
         let total = count(report.changed.len() + report.unchanged, "test");
-        let base = report.base.as_ref().map_or("the baselines".to_owned(), |base| text(&format!("{base:.12}")));
+        let base =
+            report.base.as_ref().map_or("the baselines".to_owned(), |base| escape::markdown(&format!("{base:.12}")));
         line += &format!(". {} of {total} changed since {base}", report.changed.len());
     }
     format!("Tests: {line}.")
@@ -93,7 +107,7 @@ fn runs(all: &[RunReport]) -> Option<String> {
     let sentence = |run: &RunReport| {
         let on = run.revision.describe().map(|commit| format!(", on {commit}")).unwrap_or_default();
         let at = clock::minute(run.started_ms? / 1000);
-        Some(text(&format!("{} {}. It started at {at} UTC{on}.", run.name(), run.predicate())))
+        Some(escape::markdown(&format!("{} {}. It started at {at} UTC{on}.", run.name(), run.predicate())))
     };
     let sentences: Vec<_> = if unfinished.is_empty() { Vec::from_iter(last) } else { unfinished }
         .into_iter()
@@ -104,7 +118,11 @@ fn runs(all: &[RunReport]) -> Option<String> {
 
 fn details(outcome: &Latest) -> String {
     let (file, line) = &outcome.place;
-    let stale = outcome.out_of_date.as_ref().map(|why| format!(" (out of date: {})", text(why))).unwrap_or_default();
+    let stale = outcome
+        .out_of_date
+        .as_ref()
+        .map(|why| format!(" (out of date: {})", escape::markdown(why)))
+        .unwrap_or_default();
     format!(
         "**{}** at {}{stale}\n\n{}",
         name(&outcome.title),
@@ -116,19 +134,23 @@ fn details(outcome: &Latest) -> String {
 /// A long message keeps its last line, which is the command that reruns it.
 fn fenced(message: &str) -> String {
     let (body, last) = message.rsplit_once('\n').unwrap_or(("", message));
-    let message =
-        [cut(body, LONGEST_MESSAGE), cut(last, LONGEST_MESSAGE)].join(if body.is_empty() { "" } else { "\n" });
+    let message = [truncate(body, LONGEST_MESSAGE), truncate(last, LONGEST_MESSAGE)].join(if body.is_empty() {
+        ""
+    } else {
+        "\n"
+    });
     let longest_run = message.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
     format!("{fence}text\n{message}\n{fence}\n\n")
 }
 
 fn audit_row(entry: &Entry) -> String {
-    let changes: Vec<String> = entry.changes.iter().flat_map(|change| change.lines()).take(12).map(text).collect();
-    let objection = entry.objection.iter().map(|objection| format!("**Refused:** {}", text(objection)));
-    let reason: Vec<String> = objection.chain(entry.reason.as_deref().map(text)).collect();
+    let changes: Vec<String> =
+        entry.changes.iter().flat_map(|change| change.lines()).take(12).map(escape::markdown).collect();
+    let objection = entry.objection.iter().map(|objection| format!("**Refused:** {}", escape::markdown(objection)));
+    let reason: Vec<String> = objection.chain(entry.reason.as_deref().map(escape::markdown)).collect();
     let reason = if reason.is_empty() { "none needed".to_owned() } else { reason.join("<br>") };
-    format!("| {} | {} | {reason} |\n", name(&entry.subject), changes.join("<br>"))
+    markdown_row([name(&entry.subject), changes.join("<br>"), reason])
 }
 
 fn timing_row(outcome: &Latest) -> Option<String> {
@@ -141,38 +163,18 @@ fn timing_row(outcome: &Latest) -> Option<String> {
     };
     let ruling = match (&verdict.ruling, outcome.status.passes()) {
         (PerfOutcome::NotComparable(_), _) => "not comparable".to_owned(),
-        (PerfOutcome::Unchanged | PerfOutcome::WithinBudget | PerfOutcome::Faster, false) => text(headline(outcome)),
+        (PerfOutcome::Unchanged | PerfOutcome::WithinBudget | PerfOutcome::Faster, false) => {
+            escape::markdown(headline(outcome))
+        }
         (ruling, _) => ruling.to_string(),
     };
-    let ruling = verdict.notes.iter().fold(ruling, |cell, note| format!("{cell}<br>{}", text(note)));
-    let (test, device) = (name(&outcome.title), text(outcome.device.as_deref().unwrap_or_default()));
-    Some(format!("| {test} | {device} | {ruling} | {baseline} | {time} | {change} | {budget} |\n"))
+    let ruling = verdict.notes.iter().fold(ruling, |cell, note| format!("{cell}<br>{}", escape::markdown(note)));
+    let (test, device) = (name(&outcome.title), escape::markdown(outcome.device.as_deref().unwrap_or_default()));
+    Some(markdown_row([test, device, ruling, baseline, time, change, budget.to_string()]))
 }
 
 /// A test's or file's name, which stays as it is typed.
 fn name(raw: &str) -> String {
     let is_plain = !raw.is_empty() && raw.chars().all(|c| c.is_alphanumeric() || "_-=:,./ ".contains(c));
-    if is_plain { format!("`{}`", cut(raw, LONGEST_CELL)) } else { text(raw) }
-}
-
-/// A user's text on one line, where it starts no markup, link or mention.
-pub fn text(raw: &str) -> String {
-    let mut escaped = String::new();
-    let raw = cut(raw, LONGEST_CELL).replace("://", ":\u{200b}//").replace("www.", "www\u{200b}.");
-    for c in raw.chars() {
-        match c {
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '!' => escaped.extend(['\\', c]),
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            '&' => escaped.push_str("&amp;"),
-            '@' | '#' => escaped.extend([c, '\u{200b}']),
-            _ if c.is_control() => escaped.push(' '),
-            _ => escaped.push(c),
-        }
-    }
-    escaped
-}
-
-fn cut(text: &str, most: usize) -> String {
-    text.char_indices().nth(most).map_or(text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    if is_plain { format!("`{}`", truncate(raw, MAX_MARKDOWN_CHARS)) } else { escape::markdown(raw) }
 }

@@ -12,18 +12,3 @@ pub use recording::{Recording, RunOptions};
 pub use replay::replay;
 pub use runner::{OLDEST_NEXTEST, Runner, nextest_version};
 pub use summary::summary;
-
-use crate::{
-    install::setup::{self, Components},
-    project::suites::Suite,
-};
-use kernelgate::internal::base::{Result, settings::Settings};
-
-/// Installs the compiler that each suite's package pins, where the machine lacks it.
-pub fn ensure_compilers<'a>(suites: impl IntoIterator<Item = &'a Suite>) -> Result<()> {
-    let mut packages: Vec<_> = suites.into_iter().map(|suite| &suite.member.package).collect();
-    packages.dedup();
-    packages
-        .into_iter()
-        .try_for_each(|package| setup::ensure(&Settings::load(package)?, Components::default()).map(drop))
-}

@@ -5,6 +5,7 @@ use super::{
     url::Url,
     wheels::{Requirement, known_checksum},
 };
+use crate::output::escape::unescape;
 use kernelgate::internal::base::{Error, Result, text};
 use std::{env::consts, fs};
 
@@ -123,7 +124,7 @@ fn links_at(client: &Client, place: &Url) -> Result<Vec<Link>> {
 fn anchors(page: &Url, html: &str) -> Vec<Link> {
     let anchor = |tag: &str| {
         let value = tag.strip_prefix(['a', 'A'])?.split_once("href=")?.1;
-        let href = value.trim_start_matches(['"', '\'']).split(['"', '\'', ' ', '>']).next()?.replace("&amp;", "&");
+        let href = unescape(value.trim_start_matches(['"', '\'']).split(['"', '\'', ' ', '>']).next()?);
         let (target, fragment) = href.split_once('#').unwrap_or((&href, ""));
         Some(Link::new(page.join(target), fragment.strip_prefix("sha256="), tag.contains("data-yanked")))
     };

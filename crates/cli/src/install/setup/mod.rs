@@ -7,6 +7,7 @@ mod release;
 mod url;
 mod wheels;
 
+use crate::project::suites::Suite;
 use kernelgate::internal::{
     base::{
         Error, Result,
@@ -43,6 +44,13 @@ pub fn ensure(settings: &Settings, wanted: Components) -> Result<Toolkit> {
         let has_base = Toolkit::find(settings).is_ok_and(|found| found.root == setup_folder(&found.version));
         install(settings, wanted, has_base)
     })
+}
+
+/// Installs the compiler that each suite's package pins, where the machine lacks it.
+pub fn ensure_compilers<'a>(suites: impl IntoIterator<Item = &'a Suite>) -> Result<()> {
+    let mut packages: Vec<_> = suites.into_iter().map(|suite| &suite.member.package).collect();
+    packages.dedup();
+    packages.into_iter().try_for_each(|package| ensure(&Settings::load(package)?, Components::default()).map(drop))
 }
 
 /// Downloads the toolkit again, whatever the machine has.

@@ -1,6 +1,7 @@
 //! A canvas as SVG.
 
 use super::{Canvas, Form, Label, Pen, Point, Role, font::Weight};
+use crate::output::escape::Escaped;
 use std::{
     collections::BTreeSet,
     fmt::{self, Display, Formatter},
@@ -118,19 +119,6 @@ impl Display for Stroke {
             [] => f.write_str(r#" stroke-linecap="round""#),
             _ => write!(f, r#" stroke-dasharray="{}""#, Vec::from_iter(dashes.iter().map(f64::to_string)).join(" ")),
         }
-    }
-}
-
-/// Text for an element or an attribute, less the characters that XML cannot hold.
-struct Escaped<'a>(&'a str);
-
-impl Display for Escaped<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|letter| match letter {
-            '<' | '>' | '&' | '"' | '\'' => write!(f, "&#{};", u32::from(letter)),
-            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => f.write_str(" "),
-            _ => letter.fmt(f),
-        })
     }
 }
 

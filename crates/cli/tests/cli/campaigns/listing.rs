@@ -105,11 +105,11 @@ fn the_stored_sample_opens_however_it_was_saved_and_a_newer_one_is_refused() {
 #[test]
 fn synthetic_rows_say_so_and_never_join_measured_ones() {
     let folder = package();
-    run(&folder, "synthesize made-up --rows 30", 0, &[]);
+    folder.synthesize("made-up", 30).unwrap();
     run(&folder, "logs made-up", 0, &["nothing was measured"]);
     run(&folder, &format!("{SMALL} made-up --mix"), 2, &["is synthetic"]);
     run(&folder, &format!("{SMALL} a"), 0, &[]);
-    run(&folder, "synthesize a --rows 1", 2, &["holds measurements"]);
+    assert!(folder.synthesize("a", 1).unwrap_err().cause.contains("holds measurements"));
 }
 
 #[test]

@@ -2,8 +2,9 @@
 
 use super::{Cell, Plan};
 use crate::{
-    bench::campaign::{Rows, live::roughly},
+    bench::campaign::Rows,
     output::{
+        clock::roughly,
         stdout,
         table::{Align, Format, TextTable},
     },

@@ -5,7 +5,7 @@
 
 mod progress;
 
-pub use progress::{Progress, State, roughly};
+pub use progress::{Progress, State};
 
 use super::{Campaign, Intent, grid::Shard};
 use kernelgate::internal::base::{Error, ErrorKind, Result, files, units::Bytes};

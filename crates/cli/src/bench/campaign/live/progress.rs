@@ -1,5 +1,6 @@
 //! How far a run is.
 
+use crate::output::clock::roughly;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -67,13 +68,5 @@ impl fmt::Display for Progress {
             write!(f, ", {} of {} rows", self.done, self.total)?;
         }
         self.seconds_left.map_or(Ok(()), |seconds| write!(f, ", about {} left", roughly(seconds)))
-    }
-}
-
-pub fn roughly(seconds: f64) -> String {
-    match seconds {
-        ..90.0 => format!("{:.0} s", seconds.ceil()),
-        ..5400.0 => format!("{:.0} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
     }
 }

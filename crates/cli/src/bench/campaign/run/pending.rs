@@ -70,7 +70,7 @@ pub fn of_earlier_runs(sides: &[Side], devices: &[RunDevice], jobs: &[Job]) -> R
                     && schedule::is_of(row, cell, side.binaries[cell.suite].digest)
             };
             for row in side.rows.of_cell(cell.key()).filter(is_kept) {
-                let is_its = |device: &RunDevice| (row.device.as_ref(), &row.device) == (device.model(), &device.place);
+                let is_its = |device: &RunDevice| (row.device.as_ref(), &row.gpu) == (device.model(), &device.place);
                 let Some(device) = devices.iter().position(is_its) else { continue };
                 let as_measured = Cell { effort: row.effort.unwrap_or_default(), ..cell.clone() };
                 pending[device].extend(Pending::new(position, &as_measured, row, reruns.of(row).len()));

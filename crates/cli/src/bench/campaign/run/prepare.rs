@@ -14,7 +14,7 @@ use crate::{
         grid::{self, Shard},
         manifest::Binary,
     },
-    gate::testing,
+    install::setup,
     project::suites::Suite,
 };
 use kernelgate::internal::base::Result;
@@ -60,7 +60,7 @@ pub fn prepare(
     let pending = pending::of_earlier_runs(&sides, &devices, &jobs)?;
     let uses_gpu = uses_gpu || pending.iter().flatten().any(|pending| pending.row.arm.needs_gpu());
     if uses_gpu && devices.iter().any(|device| device.gpu.is_some()) {
-        testing::ensure_compilers(sides.iter().flat_map(|side| &side.suites))?;
+        setup::ensure_compilers(sides.iter().flat_map(|side| &side.suites))?;
     }
     Ok(PreparedRun { devices, sides, jobs, pending })
 }

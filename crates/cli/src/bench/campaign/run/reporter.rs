@@ -6,7 +6,7 @@ use crate::{
         live::{Progress, RunLock, State},
         row::Row,
     },
-    output::{stdout, table::one_line},
+    output::{escape::one_line, stdout},
 };
 use indicatif::{ProgressBar, ProgressStyle};
 use std::{

@@ -59,7 +59,7 @@ fn job(cells: &[(usize, &Cell)], sides: &[Side], devices: &[RunDevice], retry: b
     }
     let has_them = |device: &RunDevice| {
         kept.iter().all(|(_, row, is_current)| {
-            *is_current && (row.device.as_ref(), &row.device) == (device.model(), &device.place)
+            *is_current && (row.device.as_ref(), &row.gpu) == (device.model(), &device.place)
         })
     };
     let device = devices.iter().position(has_them).filter(|_| !kept.is_empty());

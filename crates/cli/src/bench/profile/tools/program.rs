@@ -1,6 +1,6 @@
 //! Finding nsys and ncu, and running them to an end.
 
-use crate::output::table::one_line;
+use crate::output::escape::one_line;
 use kernelgate::internal::base::{Error, Result, process::stop_with_this_thread, text::indent};
 use std::{
     env, fmt,

@@ -5,14 +5,11 @@ mod tables;
 
 pub use plots::Plot;
 
-use super::{
-    profiles::Profiles,
-    run::{Grid, Run},
-};
+use super::{grid_form::Grid, profiles::Profiles};
 use crate::{
     bench::campaign::{
         Manifest, RowCounts,
-        live::{Progress, State, roughly},
+        live::{Progress, State},
     },
     dashboard::{
         forms,
@@ -21,6 +18,7 @@ use crate::{
         view::{Addressed, Page, View},
         widgets::{self, Tone, badge, link, notice, section},
     },
+    output::clock::roughly,
 };
 use kernelgate::internal::base::{Result, text::count};
 use serde::{Deserialize, Serialize};
@@ -157,7 +155,7 @@ fn byline(view: View, listed: &Listed, manifest: &Manifest) -> Html {
         each(manifest.gpus.last(), |gpu| Html::text(&gpu.name)),
         each(manifest.revision(), Html::text),
         link(&Profiles::default(), "Profiles").when(has_profiles),
-        each(grid, |grid| link(&Run(grid), "Edit the grid")),
+        each(grid, |grid| link(&grid, "Edit the grid")),
     ];
     let parts = parts.into_iter().filter(|part| !part.is_empty()).enumerate();
     each(parts, |(at, part)| html!("{}{}", html!(" · ").when(at > 0), part))

@@ -2,15 +2,13 @@
 
 use super::cell;
 use crate::{
-    bench::{
-        campaign::live::roughly,
-        tuning::views::{DeviceProgress, Elimination, LiveRun, Phase, RunState},
-    },
+    bench::tuning::views::{DeviceProgress, Elimination, LiveRun, Phase, RunState},
     dashboard::{
         html::{Html, each, html},
         view::View,
         widgets::{self, Column, Tone, badge},
     },
+    output::clock::roughly,
 };
 use kernelgate::internal::base::text::count;
 

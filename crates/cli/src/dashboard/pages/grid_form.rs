@@ -1,8 +1,11 @@
 //! The run panel's fields, as typed, and the request that they make.
 
-use crate::bench::campaign::{
-    Name, Request,
-    grid::{GridArgs, Shard},
+use crate::{
+    bench::campaign::{
+        Name, Request,
+        grid::{GridArgs, Shard},
+    },
+    dashboard::view::Addressed,
 };
 use clap::Parser;
 use kernelgate::internal::base::{Error, Result};
@@ -51,6 +54,10 @@ pub struct Order {
     pub name: Option<Name>,
     pub request: Request,
     pub gpus: Vec<usize>,
+}
+
+impl Addressed for Grid {
+    const NAME: &str = "run";
 }
 
 impl Grid {

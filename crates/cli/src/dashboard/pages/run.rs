@@ -1,39 +1,27 @@
 //! The run panel: a grid to edit, its cells, and the button that starts it.
 
-mod grid;
-
-pub use grid::{Grid, Order};
-
-use super::campaign::{CampaignPage, state};
+use super::{
+    campaign::{CampaignPage, state},
+    grid_form::Grid,
+};
 use crate::{
-    bench::campaign::{
-        grid::{Cell, Plan, Preset},
-        live::roughly,
-    },
+    bench::campaign::grid::{Cell, Plan, Preset},
     dashboard::{
         forms::{self, text, wide_text},
         html::{Html, each, html},
-        view::{Addressed, Page, View},
+        view::{Page, View},
         widgets::{self, Column, Tone, link, notice, section},
     },
+    output::clock::roughly,
 };
 use clap::ValueEnum;
 use kernelgate::internal::base::{Result, text::count};
-use serde::{Deserialize, Serialize};
 
 const CELLS_SHOWN: usize = 500;
 
-#[derive(Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Run(pub Grid);
-
-impl Addressed for Run {
-    const NAME: &str = "run";
-}
-
-impl Page for Run {
+impl Page for Grid {
     fn render(&self, view: View) -> Result<Html> {
-        let preview = match self.0.order().map(|order| view.site.memos.plans.known(&order.request)) {
+        let preview = match self.order().map(|order| view.site.memos.plans.known(&order.request)) {
             Ok(Some(plan)) => cells(&plan),
             Ok(None) => {
                 html!("<p class='note'>Preview builds the tests and lists this grid’s cells. It uses no GPU.</p>")
@@ -50,8 +38,8 @@ impl Page for Run {
         Ok(html!(
             "{}{}{}{}{}",
             widgets::heading("Run", Html::default(), below),
-            form(&self.0),
-            widgets::preformatted(&self.0.command()),
+            form(self),
+            widgets::preformatted(&self.command()),
             section("Cells", preview),
             section("Under way", widgets::table("Under way", &columns, running)),
         ))

@@ -1,0 +1,42 @@
+//! Options and value parsers that several commands share.
+
+use kernelgate::internal::{
+    base::{Result, units::Percent},
+    device::{DeviceChoice, choice},
+};
+use std::ffi::OsString;
+
+#[derive(clap::Args)]
+pub struct Device {
+    /// Where kernels run: auto, cuda, cuda:N or emulator [env: KERNELGATE_DEVICE]
+    #[arg(long, value_parser = device)]
+    device: Option<String>,
+}
+
+impl Device {
+    pub fn choice(&self) -> Result<DeviceChoice> {
+        self.device.as_deref().map_or_else(DeviceChoice::from_environment, DeviceChoice::named)
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.device.is_some()
+    }
+
+    pub fn variable(&self) -> Option<(&'static str, OsString)> {
+        Some((choice::VARIABLE, self.device.as_ref()?.into()))
+    }
+}
+
+fn device(text: &str) -> Result<String, &'static str> {
+    DeviceChoice::named(text).map(|_| text.to_owned()).map_err(|_| "give auto, cuda, cuda:N or emulator")
+}
+
+pub fn percent(text: &str) -> Result<Percent, &'static str> {
+    let value = text.trim_end_matches(['%', ' ']).parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0);
+    value.map(Percent).ok_or("give a percentage, such as 2")
+}
+
+/// A memory bandwidth in GB/s.
+pub fn bandwidth(text: &str) -> Result<f64, &'static str> {
+    text.trim().parse().ok().filter(|rate: &f64| rate.is_finite() && *rate > 0.0).ok_or("give GB/s, such as 3350")
+}
