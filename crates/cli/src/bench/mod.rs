@@ -6,5 +6,6 @@ pub mod comparison;
 pub mod history;
 pub mod jsonl_log;
 pub mod profile;
+mod run_files;
 pub mod statistics;
 pub mod tuning;

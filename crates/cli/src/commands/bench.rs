@@ -68,7 +68,7 @@ pub struct Args {
     /// Split the cells over these GPUs, as in 0,1
     #[arg(
         long = "gpu",
-        value_name = "CARDS",
+        value_name = "GPUS",
         value_delimiter = ',',
         conflicts_with = "device",
         help_heading = "Running"

@@ -5,10 +5,7 @@ use crate::{
     bench::campaign::{expected_build::ExpectedBuild, manifest::USUAL_PROFILE},
     gate::testing::{self, OLDEST_NEXTEST},
     output::{escape::one_line, stdout},
-    project::{
-        suites::{Binaries, required_features},
-        workspace::Workspace,
-    },
+    project::{suites::Binaries, workspace::Workspace},
 };
 use kernelgate::internal::{
     base::{Result, paths, settings::Settings, text},
@@ -72,7 +69,7 @@ enum Found {
 pub fn run(args: Args) -> Result<Status> {
     if args.suites {
         for member in Workspace::current()?.members {
-            let features = required_features(&member)?.join(",");
+            let features = member.required_features.join(",");
             for suite in &member.suites {
                 stdout::line(format!("{} {suite} {features}", member.name).trim_end());
             }

@@ -4,8 +4,9 @@ use super::Status;
 use crate::{
     output::stdout,
     project::{
+        manifest::CargoManifest,
         suites::{Binaries, BuildErrors, Finder},
-        workspace::{Member, Packages, Workspace, read_toml},
+        workspace::{Member, Packages, Workspace},
     },
 };
 use kernelgate::internal::{
@@ -64,7 +65,7 @@ fn usage(member: &Member, finder: &Finder) -> Result<Usage> {
     let by_choice =
         matches!(finder, Finder::Cargo { features, all_features, .. } if *all_features || !features.is_empty());
     let mut finders = vec![finder.clone()];
-    if matches!(finder, Finder::Cargo { .. }) && has_features(member)? {
+    if matches!(finder, Finder::Cargo { .. }) && CargoManifest::read(member.package.root())?.has_features() {
         finders.push(Finder::Cargo {
             features: Vec::new(),
             all_features: !by_choice,
@@ -105,10 +106,4 @@ fn note(usage: &mut Usage, test: TestEntry) {
         TestKind::Perf => usage.perfs.insert(case),
         _ => false,
     };
-}
-
-fn has_features(member: &Member) -> Result<bool> {
-    let manifest = read_toml(&member.package.root().join("Cargo.toml"))?;
-    // An optional dependency is a feature too.
-    Ok(manifest.contains_key("features") || manifest.to_string().contains("optional"))
 }

@@ -48,7 +48,7 @@ pub struct Args {
     #[arg(long)]
     plan: bool,
     /// Share the cells among these GPUs, as in 0,1
-    #[arg(long = "gpu", value_name = "CARDS", value_delimiter = ',', conflicts_with = "device")]
+    #[arg(long = "gpu", value_name = "GPUS", value_delimiter = ',', conflicts_with = "device")]
     gpus: Vec<usize>,
     /// Also race the cells that the ledger holds
     #[arg(long)]

@@ -2,8 +2,9 @@
 
 use crate::project::{
     git::{self, Commit, Repository},
-    suites::{Binaries, Finder, Suite},
-    workspace::{Member, Workspace, dependencies, read_toml},
+    manifest::CargoManifest,
+    suites::{Binaries, Finder, Suite, build_folder},
+    workspace::{Member, Workspace},
 };
 use kernelgate::internal::base::{
     Digest, Error, Result, files,
@@ -11,11 +12,9 @@ use kernelgate::internal::base::{
     paths::cache_folder,
 };
 use std::{
-    env,
     ffi::OsString,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
-    process::Command,
 };
 
 /// The tree lies this deep in its place, so that a dependency at `../../other` can be linked in beside it.
@@ -159,21 +158,7 @@ fn write_tree(repository: &Repository, commit: &Commit, tree: &Path, index: &Pat
 fn path_dependencies(workspace: &Workspace) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for folder in workspace.members.iter().map(|member| member.package.root()).chain([&*workspace.root]) {
-        let manifest = read_toml(&folder.join("Cargo.toml"))?;
-        let registries = manifest.get("patch").and_then(|patch| patch.as_table_like()).into_iter();
-        let tables = registries.flat_map(|patch| patch.iter().map(|(_, table)| table));
-        let tables = tables.chain(manifest.get("workspace").and_then(|workspace| workspace.get("dependencies")));
-        let tables = tables.chain(manifest.get("build-dependencies")).filter_map(|table| table.as_table_like());
-        let entries = dependencies(&manifest).chain(tables.flat_map(|table| table.iter()));
-        paths.extend(entries.filter_map(|(_, entry)| Some(folder.join(entry.get("path")?.as_str()?))));
+        paths.extend(CargoManifest::read(folder)?.all_path_dependencies());
     }
     Ok(paths)
-}
-
-/// Where cargo keeps a workspace's intermediate artefacts.
-fn build_folder(workspace: &Path) -> Option<PathBuf> {
-    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    let output = command.args(["metadata", "--no-deps", "--format-version=1"]).current_dir(workspace).output().ok()?;
-    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).ok()?;
-    Some(metadata["build_directory"].as_str()?.into())
 }

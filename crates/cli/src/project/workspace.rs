@@ -1,14 +1,11 @@
 //! The workspace's packages, read from their manifests, so that a machine with no cargo finds them too.
 
+use super::manifest::CargoManifest;
 use kernelgate::internal::{
-    base::{Error, Result, files, paths::Package, text, units::Bytes},
+    base::{Error, Result, paths::Package, text},
     harness::UndeclaredSuite,
 };
 use std::path::{Path, PathBuf};
-use toml_edit::{DocumentMut, Item};
-
-const MANIFEST_LIMIT: Bytes = Bytes(16 << 20);
-const DEPENDENCY_TABLES: [&str; 2] = ["dependencies", "dev-dependencies"];
 
 /// The option by which commands choose packages: add it with `#[command(flatten)]`.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -33,6 +30,8 @@ pub struct Member {
     pub package: Package,
     /// The test targets with `harness = false` of a package that uses kernelgate.
     pub suites: Vec<String>,
+    /// The features without which cargo would not build all of those.
+    pub required_features: Vec<String>,
 }
 
 impl Packages {
@@ -58,28 +57,24 @@ impl Workspace {
     }
 
     fn at(root: &Path, nearest: &Path) -> Result<Self> {
-        let manifest = read_toml(&root.join("Cargo.toml"))?;
-        let listed = |key: &str| {
-            let list = manifest.get("workspace").and_then(|workspace| workspace.get(key)).and_then(Item::as_array);
-            list.into_iter().flatten().filter_map(|entry| entry.as_str()).collect::<Vec<_>>()
-        };
+        let manifest = CargoManifest::read(root)?;
         let mut folders = vec![root.to_owned()];
-        for pattern in listed("members") {
+        for pattern in manifest.workspace_list("members") {
             let pattern = format!("{}/{pattern}", glob::Pattern::escape(&root.to_string_lossy()));
             folders.extend(glob::glob(&pattern).into_iter().flatten().flatten());
         }
-        let is_excluded = |folder: &Path| listed("exclude").iter().any(|path| folder.starts_with(root.join(path)));
+        let is_excluded =
+            |folder: &Path| manifest.workspace_list("exclude").any(|path| folder.starts_with(root.join(path)));
         let (mut members, mut seen) = (Vec::new(), Vec::new());
         while !folders.is_empty() {
             let Ok(folder) = folders.remove(0).canonicalize() else { continue };
             if seen.contains(&folder) || is_excluded(&folder) || !folder.join("Cargo.toml").is_file() {
                 continue;
             }
-            let own = read_toml(&folder.join("Cargo.toml"))?;
-            if manifest.contains_key("workspace") {
+            let own = CargoManifest::read(&folder)?;
+            if manifest.is_workspace() {
                 // Cargo counts a path dependency inside the workspace as a member.
-                let paths = dependencies(&own).filter_map(|(_, entry)| entry.get("path")?.as_str());
-                let found = paths.filter_map(|path| folder.join(path).canonicalize().ok());
+                let found = own.path_dependencies().filter_map(|path| path.canonicalize().ok());
                 folders.extend(found.filter(|dependency| dependency.starts_with(root)));
             }
             members.extend(Member::new(&folder, &own));
@@ -120,11 +115,16 @@ impl Workspace {
 }
 
 impl Member {
-    fn new(folder: &Path, manifest: &DocumentMut) -> Option<Self> {
-        let name = manifest.get("package")?.get("name")?.as_str()?.to_owned();
-        let is_user = name == "kernelgate" || uses_kernelgate(manifest);
-        let suites = test_targets(manifest).into_iter().filter(|(_, harness)| is_user && !harness);
-        Some(Self { name, package: Package::at(folder), suites: suites.map(|(name, _)| name).collect() })
+    fn new(folder: &Path, manifest: &CargoManifest) -> Option<Self> {
+        let name = manifest.package_name()?.to_owned();
+        let is_user = name == "kernelgate" || manifest.uses_kernelgate();
+        let suites: Vec<_> = manifest.test_targets().filter(|target| is_user && !target.has_harness).collect();
+        Some(Self {
+            name,
+            package: Package::at(folder),
+            required_features: suites.iter().flat_map(|suite| suite.required_features.clone()).collect(),
+            suites: suites.into_iter().map(|suite| suite.name).collect(),
+        })
     }
 
     fn has_suites(&self) -> bool {
@@ -133,40 +133,13 @@ impl Member {
 
     /// A suite that cargo never runs, in a package that uses kernelgate.
     pub fn undeclared_suite(&self) -> Option<UndeclaredSuite> {
-        read_toml(&self.package.root().join("Cargo.toml")).ok().filter(uses_kernelgate)?;
+        CargoManifest::read(self.package.root()).ok().filter(CargoManifest::uses_kernelgate)?;
         UndeclaredSuite::find(&self.package).into_iter().next()
     }
 }
 
 pub fn choose_from(members: &[Member]) -> String {
     format!("choose with -p from {}", text::list(members.iter().map(|member| &member.name), 50))
-}
-
-pub fn uses_kernelgate(manifest: &DocumentMut) -> bool {
-    dependencies(manifest)
-        .any(|(key, entry)| entry.get("package").and_then(Item::as_str).unwrap_or(key) == "kernelgate")
-}
-
-/// The name of each declared test target, and whether it has the standard harness.
-pub fn test_targets(manifest: &DocumentMut) -> Vec<(String, bool)> {
-    let targets = (0..).map_while(|index| manifest.get("test")?.get(index));
-    let describe = |target: &Item| {
-        Some((target.get("name")?.as_str()?.to_owned(), target.get("harness").and_then(Item::as_bool) != Some(false)))
-    };
-    targets.filter_map(describe).collect()
-}
-
-pub fn dependencies(manifest: &DocumentMut) -> impl Iterator<Item = (&str, &Item)> {
-    let platforms = manifest.get("target").and_then(Item::as_table_like).into_iter().flat_map(|table| table.iter());
-    let holders = platforms.map(|(_, platform)| platform).chain([manifest.as_item()]);
-    let tables = holders.flat_map(|holder| DEPENDENCY_TABLES.map(|key| holder.get(key)?.as_table_like()));
-    tables.flatten().flat_map(|table| table.iter())
-}
-
-/// A TOML file with its comments and layout. One that does not exist is empty.
-pub fn read_toml(path: &Path) -> Result<DocumentMut> {
-    let text = files::read_text(path, MANIFEST_LIMIT)?.unwrap_or_default();
-    text.parse().map_err(|error| Error::io("read", path, error).next("correct the file"))
 }
 
 /// Where a command that also works outside any package looks for settings: the named package, or the current folder.

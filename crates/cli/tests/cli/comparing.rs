@@ -76,6 +76,16 @@ fn a_damaged_ledger_is_named_and_hides_no_other() {
 }
 
 #[test]
+fn a_damaged_line_of_a_ledger_hides_no_other_line() {
+    let (folder, sample) = (package(), include_str!("../../../../tests/formats/history-1.jsonl"));
+    folder.write("bench-history/gpu.jsonl", sample);
+    let whole = run(&folder, "track --all", 0, &[]);
+    let (first, rest) = sample.split_once('\n').unwrap();
+    folder.write("bench-history/gpu.jsonl", format!("{first}\n{{\"format\":1,oops\n{rest}=======\n"));
+    run(&folder, "track --all", 0, &[&whole, "warning: left out 2 lines of a ledger", "line 2 of"]);
+}
+
+#[test]
 fn an_edited_kernel_under_one_binary_is_not_the_same_build() {
     let folder = package();
     bench(&folder, "old", "", "");

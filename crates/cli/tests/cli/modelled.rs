@@ -32,8 +32,13 @@ pub fn package() -> Folder {
 /// Packs another test binary: a script that sets these variables, as in `MODELLED_SLOWER=1.2`, and starts the suite.
 pub fn rebuild(folder: &Folder, variables: &str) {
     let script = format!("#!/bin/sh\n{variables} exec \"$KERNELGATE_TEST_SUITE\" \"$@\"\n");
-    let binary = json!({"binary-name": "kernels", "package-id": "demo", "kind": "test", "binary-path": "/t/kernels"});
-    let index = json!({"rust-build-meta": {"target-directory": "/t"}, "rust-binaries": {"demo::kernels": binary}});
+    let binary = json!({
+        "binary-id": "demo::kernels", "binary-name": "kernels", "package-id": "demo", "kind": "test",
+        "binary-path": "/t/kernels", "build-platform": "target",
+    });
+    let build =
+        json!({"target-directory": "/t", "base-output-directories": [], "non-test-binaries": {}, "linked-paths": []});
+    let index = json!({"rust-build-meta": build, "rust-binaries": {"demo::kernels": binary}});
     let mut archive = tar::Builder::new(Vec::new());
     for (name, text) in [
         ("target/kernels", script),

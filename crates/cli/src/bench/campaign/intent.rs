@@ -1,4 +1,4 @@
-//! What a run was asked, from its start until it is accepted or refused.
+//! The request of a run, from the run's start until it is accepted or refused.
 //!
 //! A request enters the manifest only once the tests are built and it is known to be sound. Until then it is kept
 //! here with its GPUs, so that a run stopped during the build can be resumed, and a refused run changes nothing.
@@ -6,19 +6,33 @@
 use super::{Campaign, Request};
 use crate::output::stdout;
 use kernelgate::internal::base::{Result, files, units::Bytes};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+const FORMAT: u32 = 2;
 const REQUEST: &str = "runs/request.json";
-const REQUEST_GPUS: &str = "runs/request-gpus.json";
 /// The GPUs of the last run that was accepted.
 const GPUS: &str = "runs/gpus.json";
 const LARGEST_FILE: Bytes = Bytes(256 << 20);
 
-#[derive(Clone, Debug, PartialEq)]
+/// A request that is not in the manifest yet, with the GPUs that it is to run on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Intent {
     pub request: Request,
     /// Empty for the usual device.
     pub gpus: Vec<usize>,
+}
+
+/// What `runs/request.json` holds.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum RequestFile {
+    Versioned {
+        format: u32,
+        #[serde(flatten)]
+        intent: Intent,
+    },
+    /// Format 1 is the bare request, whose GPUs are in `runs/gpus.json`.
+    Bare(Request),
 }
 
 impl Campaign {
@@ -30,24 +44,30 @@ impl Campaign {
 
     /// The GPUs that resuming would use. Empty for the usual device.
     pub fn gpus(&self) -> Vec<usize> {
-        self.read_json(REQUEST_GPUS).or_else(|| self.read_json(GPUS)).unwrap_or_default()
+        self.intent().map_or_else(|| self.last_gpus(), |intent| intent.gpus)
     }
 
     pub(super) fn intent(&self) -> Option<Intent> {
-        Some(Intent { request: self.read_json(REQUEST)?, gpus: self.gpus() })
+        match self.read_json(REQUEST)? {
+            RequestFile::Versioned { format, intent } => (format <= FORMAT).then_some(intent),
+            RequestFile::Bare(request) => Some(Intent { request, gpus: self.last_gpus() }),
+        }
     }
 
-    pub fn intend(&self, Intent { request, gpus }: &Intent) -> Result<()> {
-        self.write_json(REQUEST_GPUS, gpus).and_then(|()| self.write_json(REQUEST, request))
+    pub fn intend(&self, intent: &Intent) -> Result<()> {
+        self.write_json(REQUEST, &RequestFile::Versioned { format: FORMAT, intent: intent.clone() })
     }
 
     pub(super) fn forget_intent(&self) -> Result<()> {
-        let mut paths = self.folder.iter().flat_map(|folder| [REQUEST, REQUEST_GPUS].map(|name| folder.join(name)));
-        paths.try_for_each(|path| files::remove(&path))
+        self.folder.iter().try_for_each(|folder| files::remove(&folder.join(REQUEST)))
     }
 
     pub(super) fn keep_gpus(&self, gpus: &[usize]) -> Result<()> {
         self.write_json(GPUS, &gpus)
+    }
+
+    fn last_gpus(&self) -> Vec<usize> {
+        self.read_json(GPUS).unwrap_or_default()
     }
 
     fn read_json<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
@@ -56,5 +76,34 @@ impl Campaign {
 
     fn write_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
         files::write_atomic(&self.make()?.join(name), stdout::json_text(value).as_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pending_request_of_each_format_is_resumed_on_its_gpus() {
+        let samples = [
+            (include_str!("../../../../../tests/formats/request-1.json"), vec![3]),
+            (include_str!("../../../../../tests/formats/request-2.json"), vec![0, 1]),
+        ];
+        for (sample, gpus) in samples {
+            let folder = tempfile::tempdir().unwrap();
+            let campaign = Campaign::in_folder(folder.path());
+            campaign.keep_gpus(&[3]).unwrap();
+            std::fs::write(folder.path().join(REQUEST), sample).unwrap();
+            let intent = campaign.intent().unwrap();
+            assert_eq!(
+                intent.request,
+                Request { ops: vec!["softmax".to_owned()], mem_gib: Some(0.5), ..Request::default() }
+            );
+            assert_eq!(campaign.gpus(), gpus);
+            campaign.intend(&intent).unwrap();
+            assert_eq!(campaign.intent(), Some(intent));
+            campaign.forget_intent().unwrap();
+            assert_eq!(campaign.gpus(), [3]);
+        }
     }
 }

@@ -4,10 +4,7 @@ use super::{
     Campaign, Manifest,
     manifest::{Binary, Revision},
 };
-use crate::project::{
-    git::Repository,
-    workspace::{dependencies, read_toml},
-};
+use crate::project::{git::Repository, manifest::CargoManifest};
 use kernelgate::internal::base::{Result, paths::KERNEL_TYPES, text::count};
 use std::{
     collections::BTreeSet,
@@ -72,8 +69,8 @@ pub fn behind_main(folder: &Path, revision: &Revision) -> Option<String> {
 /// The newest Rust source of a package's tests, if it is newer than `build`, which is their binary or archive.
 pub fn newer_source(package: &Path, build: &Path) -> Option<PathBuf> {
     let is_rust = |ending: &str| ending == "rs";
-    let manifest = read_toml(&package.join("Cargo.toml")).unwrap_or_default();
-    let by_path = dependencies(&manifest).filter_map(|(_, entry)| Some(package.join(entry.get("path")?.as_str()?)));
+    let manifest = CargoManifest::read(package).ok();
+    let by_path = manifest.iter().flat_map(CargoManifest::path_dependencies);
     let libraries = by_path.chain([package.to_owned()]).flat_map(|folder| files_under(&folder.join("src"), is_rust));
     // Beside a binary, the compiler lists the files of the test itself, each on a line that ends with a colon.
     let own = match std::fs::read_to_string(build.with_extension("d")) {

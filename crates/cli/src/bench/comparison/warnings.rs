@@ -26,7 +26,8 @@ pub enum Topic {
     Unmatched,
     Running,
     Devices,
-    Cards,
+    #[serde(rename = "cards")]
+    Gpus,
     Drivers,
     Cpus,
     Caches,
@@ -55,7 +56,7 @@ pub fn of([a, b]: [&Side; 2], matched: &Matched, options: &Options) -> Vec<Warni
     let found = [
         (Topic::Running, (!running.is_empty()).then(|| format!("still running: {}", list(running, 2)))),
         (Topic::Devices, differ("devices", |side| &side.devices)),
-        (Topic::Cards, differ("cards", |side| &side.gpus).filter(|_| on_other_gpus)),
+        (Topic::Gpus, differ("GPUs", |side| &side.gpus).filter(|_| on_other_gpus)),
         (Topic::Drivers, differ("drivers", |side| &side.drivers).filter(|_| both_have(|side| &side.drivers))),
         (Topic::Cpus, differ("CPUs", |side| &side.cpus).filter(|_| pairs_use_cpu && both_have(|side| &side.cpus))),
         (Topic::Caches, differ("caches", |side| &side.timings).filter(|_| both_have(|side| &side.timings))),

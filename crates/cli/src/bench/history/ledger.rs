@@ -2,7 +2,7 @@
 
 use super::{CaseHistory, cases::cases, run::Run};
 use crate::{bench::jsonl_log, output::stdout};
-use kernelgate::internal::base::{Error, Result, files, paths};
+use kernelgate::internal::base::{Error, Result, files, paths, text::count};
 use std::{
     collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
@@ -11,14 +11,14 @@ use std::{
 /// Lines that two branches added are all kept when they merge.
 const ATTRIBUTES: &str = "*.jsonl merge=union\n";
 
-/// The cases of the ledgers that can be read, and why the others cannot.
+/// The history of each case, and an error for each ledger that could not be read whole.
 #[derive(Debug, Default)]
 pub struct Histories {
     pub cases: Vec<CaseHistory>,
     pub damage: Vec<Error>,
 }
 
-/// Every case of every device model. A damaged ledger hides no other.
+/// Every case of every device model. A damaged line hides no other line, and a damaged ledger no other ledger.
 pub fn all(root: &Path) -> Histories {
     let entries = std::fs::read_dir(root.join(paths::HISTORY_FOLDER)).into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
@@ -26,19 +26,33 @@ pub fn all(root: &Path) -> Histories {
     paths.sort();
     let (mut by_device, mut damage) = (BTreeMap::<_, Vec<Run>>::new(), Vec::new());
     for path in paths {
-        match jsonl_log::read::<Run>(&path) {
-            Ok(runs) => runs.into_iter().for_each(|run| by_device.entry(run.device.clone()).or_default().push(run)),
-            Err(error) => damage.push(error),
-        }
+        let (runs, error) = read(&path);
+        runs.into_iter().for_each(|run| by_device.entry(run.device.clone()).or_default().push(run));
+        damage.extend(error);
     }
     Histories { cases: by_device.into_values().flat_map(|runs| cases(&standing(runs))).collect(), damage }
 }
 
+/// The runs of one ledger that can be read, and an error that names its first damaged line.
+fn read(path: &Path) -> (Vec<Run>, Option<Error>) {
+    let (mut first_error, mut skipped) = (None, 0);
+    let runs = jsonl_log::salvage(path, |error| {
+        first_error.get_or_insert(error);
+        skipped += 1;
+    });
+    let (runs, error) = runs.map_or_else(|error| (Vec::new(), Some(error)), |runs| (runs, first_error));
+    let lost = match runs.is_empty() {
+        true => "a ledger is left out".to_owned(),
+        false => format!("left out {} of a ledger", count(skipped, "line")),
+    };
+    (runs, error.map(|error| error.within(lost)))
+}
+
 impl Histories {
-    /// The cases, after a warning for each damaged ledger. It is an error if no other ledger has a case.
+    /// The cases, after a warning for each damaged ledger. It is an error if no case could be read.
     pub fn warn_of_damage(mut self) -> Result<Vec<CaseHistory>> {
         let fatal = if self.cases.is_empty() { self.damage.pop() } else { None };
-        self.damage.iter().for_each(|error| stdout::note(format_args!("warning: a ledger is left out: {error}")));
+        self.damage.iter().for_each(|error| stdout::note(format_args!("warning: {error}")));
         fatal.map_or(Ok(self.cases), Err)
     }
 }

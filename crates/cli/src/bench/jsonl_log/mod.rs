@@ -8,7 +8,7 @@ mod read;
 mod tests;
 
 pub use append::{append, append_with};
-pub use read::{Reader, read};
+pub use read::{Reader, read, salvage};
 
 use serde::{Serialize, de::DeserializeOwned};
 

@@ -27,6 +27,17 @@ pub fn read<T: Entry>(path: &Path) -> Result<Vec<T>> {
     Ok(entries)
 }
 
+/// Every entry that can be read. `skip` is given the error of each line that cannot.
+pub fn salvage<T: Entry>(path: &Path, mut skip: impl FnMut(Error)) -> Result<Vec<T>> {
+    let mut entries = Vec::new();
+    let go_on = |error| {
+        skip(error);
+        Ok(())
+    };
+    Reader::new(path).read_lines(|entry| entries.push(entry), go_on)?;
+    Ok(entries)
+}
+
 /// A place in a log, which moves on as it is read.
 #[derive(Clone, Debug)]
 pub struct Reader<T> {
@@ -57,7 +68,12 @@ impl<T: Entry> Reader<T> {
     }
 
     /// Gives each entry added since the last call, in order, and says how many there were.
-    pub fn read_on(&mut self, mut take: impl FnMut(T)) -> Result<usize> {
+    pub fn read_on(&mut self, take: impl FnMut(T)) -> Result<usize> {
+        self.read_lines(take, Err)
+    }
+
+    /// `on_damage` decides whether a line that cannot be read ends the reading.
+    fn read_lines(&mut self, mut take: impl FnMut(T), mut on_damage: impl FnMut(Error) -> Result<()>) -> Result<usize> {
         let path = self.path.clone();
         let failed = |error| Error::io("read", &path, error);
         let mut file = match File::open(&path) {
@@ -78,7 +94,7 @@ impl<T: Entry> Reader<T> {
                 return Err(Error::io("read", &path, "a line is longer than the limit of 16 MiB"));
             }
             let end = if is_last && !is_torn(&text[ended..]) { text.len() } else { ended };
-            let entries = self.parse(&text[..end])?;
+            let entries = self.parse(&text[..end], &mut on_damage)?;
             count += entries.len();
             entries.into_iter().for_each(&mut take);
             self.pass(&text[..end]);
@@ -96,20 +112,24 @@ impl<T: Entry> Reader<T> {
         self.seal.drain(..self.seal.len().saturating_sub(SEAL));
     }
 
-    fn parse(&self, text: &[u8]) -> Result<Vec<T>> {
+    fn parse(&self, text: &[u8], mut on_damage: impl FnMut(Error) -> Result<()>) -> Result<Vec<T>> {
         let ends = memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]);
         let spans = ends.scan(0, |start, end| Some(std::mem::replace(start, end + 1)..end));
         let lines: Vec<_> =
             spans.map(|span| (span.start, bare(&text[span]))).filter(|(_, it)| !it.is_empty()).collect();
         let parsed: Vec<_> = lines.par_iter().with_min_len(64).map(|(_, line)| entry::<T>(line)).collect();
-        let check = |(entry, (start, line)): (serde_json::Result<T>, (usize, &[u8]))| match entry {
-            Ok(entry) => refuse_newer(entry.format(), T::FORMAT, &self.path).map(|()| entry),
-            Err(error) => {
-                let number = self.lines + memchr::memchr_iter(b'\n', &text[..start]).count() + 1;
-                Err(self.unreadable(line, number, &error))
+        let (mut entries, mut number, mut counted) = (Vec::with_capacity(parsed.len()), self.lines + 1, 0);
+        for (entry, (start, line)) in parsed.into_iter().zip(lines) {
+            let entry = entry.map_err(|error| {
+                number += memchr::memchr_iter(b'\n', &text[std::mem::replace(&mut counted, start)..start]).count();
+                self.unreadable(line, number, &error)
+            });
+            match entry.and_then(|entry| refuse_newer(entry.format(), T::FORMAT, &self.path).map(|()| entry)) {
+                Ok(entry) => entries.push(entry),
+                Err(error) => on_damage(error)?,
             }
-        };
-        parsed.into_iter().zip(lines).map(check).collect()
+        }
+        Ok(entries)
     }
 
     fn unreadable(&self, line: &[u8], number: usize, error: &serde_json::Error) -> Error {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 /// The format knows processes and their threads. These stand for the processes.
 const HOST: u32 = 1;
-const CARD: u32 = 2;
+const GPU: u32 = 2;
 
 /// A row of the picture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,7 +75,7 @@ fn describe(kind: &ActivityKind) -> (&'static str, Value) {
 
 impl Track {
     fn process(self) -> u32 {
-        if matches!(self, Self::Stream { .. }) { CARD } else { HOST }
+        if matches!(self, Self::Stream { .. }) { GPU } else { HOST }
     }
 }
 
@@ -115,7 +115,7 @@ impl Picture {
     }
 
     fn name_rows(&mut self, title: &str, device: &str) {
-        for (process, name) in [(HOST, format!("host: {title}")), (CARD, format!("GPU: {device}"))] {
+        for (process, name) in [(HOST, format!("host: {title}")), (GPU, format!("GPU: {device}"))] {
             self.events.push(json!({ "ph": "M", "name": "process_name", "pid": process, "args": { "name": name } }));
         }
         for (track, (number, _)) in &self.tracks {

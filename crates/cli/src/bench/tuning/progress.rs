@@ -9,11 +9,7 @@ use super::{
 };
 use crate::output::clock;
 use kernelgate::internal::{
-    base::{
-        Error, Result, files,
-        lock::{Access, FileLock},
-        units::Percent,
-    },
+    base::{Error, Result, units::Percent},
     measure::selection::EliminationReason,
     plan::Shape,
     worker::tuning::TuneEvent,
@@ -36,7 +32,7 @@ pub struct RunProgress {
     folder: PathBuf,
     run: Mutex<(LiveRun, Estimates)>,
     start: Instant,
-    _alive: FileLock,
+    _alive: File,
 }
 
 /// The estimated seconds of the cells that are done and of all, and how long those that are done really took.
@@ -78,7 +74,8 @@ impl RunProgress {
             eliminations: Vec::new(),
         };
         let estimates = Estimates { all: due().map(|due| due.estimated_seconds).sum(), ..Estimates::default() };
-        let _alive = FileLock::acquire(&folder.join(LiveRun::LOCK), Access::Exclusive)?;
+        let _alive =
+            LiveRun::files(&folder).lock()?.ok_or_else(|| Error::io("lock", &folder, "another run uses it"))?;
         Ok(Self { folder, run: Mutex::new((run, estimates)), start: Instant::now(), _alive })
     }
 
@@ -94,8 +91,7 @@ impl RunProgress {
             let since = self.start.elapsed().as_secs_f64() - took;
             LiveRun { state, seconds_left: ((all - done) * pace - since).max(0.0), ..run.clone() }
         };
-        let _ =
-            files::write_atomic(&self.folder.join(LiveRun::FILE), crate::output::stdout::json_text(&run).as_bytes());
+        LiveRun::files(&self.folder).publish(&run);
         run
     }
 

@@ -4,12 +4,12 @@ use super::{
     Chosen, TestId,
     nextest_arguments::{IGNORE_DEFAULT_FILTER, NextestArguments},
 };
-use crate::project::suites::{Binaries, required_features};
+use crate::project::suites::Binaries;
 use kernelgate::internal::{
     base::{Error, Result, process::stop_with_this_thread},
     jobs::options,
 };
-use serde_json::Value;
+use nextest_metadata::{NextestExitCode, TestListSummary};
 use std::{
     collections::HashSet,
     env,
@@ -17,9 +17,6 @@ use std::{
     io,
     process::{Command, Stdio},
 };
-
-/// nextest's exit status when it ran tests and some failed.
-const TESTS_FAILED: i32 = 100;
 
 pub const OLDEST_NEXTEST: &str = "0.9.100";
 
@@ -79,17 +76,17 @@ impl Runner<'_> {
         )?;
         command.args(NextestArguments::new(self.extra).settings()).stdin(Stdio::null());
         let output = command.output().map_err(|error| Error::io("run", command.get_program().as_ref(), error))?;
-        let Some(listed) = serde_json::from_slice::<Value>(&output.stdout).ok().filter(|_| output.status.success())
+        let Some(listed) =
+            serde_json::from_slice::<TestListSummary>(&output.stdout).ok().filter(|_| output.status.success())
         else {
             let said = String::from_utf8_lossy(&output.stderr);
             return Err(Error::usage(format!("nextest did not list the tests:\n{}", said.trim_end()))
                 .next("check the arguments after `--`, and nextest's settings"));
         };
         let mut matching = HashSet::new();
-        for (binary, suite) in listed["rust-suites"].as_object().into_iter().flatten() {
-            let tests = suite["testcases"].as_object().into_iter().flatten();
-            let tests = tests.filter(|(_, test)| test["filter-match"]["status"] == "matches");
-            matching.extend(tests.map(|(name, _)| (binary.clone(), name.clone())));
+        for (binary, suite) in listed.rust_suites {
+            let tests = suite.test_cases.into_iter().filter(|(_, test)| test.filter_match.is_match());
+            matching.extend(tests.map(|(name, _)| (binary.to_string(), name.to_string())));
         }
         Ok(Some(matching))
     }
@@ -104,7 +101,7 @@ impl Runner<'_> {
         } else {
             for Chosen { suite, .. } in chosen {
                 command.args([format!("--package={}", suite.member.name), format!("--test={}", suite.name)]);
-                let required = required_features(&suite.member)?;
+                let required = &suite.member.required_features;
                 command.args(required.iter().map(|feature| format!("--features={}/{feature}", suite.member.name)));
             }
             command.args(self.binaries.features.iter().map(|feature| format!("--features={feature}")));
@@ -133,7 +130,7 @@ impl Runner<'_> {
         }
         match self.status(command.args(extra.rest))? {
             Some(0) => Ok(true),
-            Some(TESTS_FAILED) => Ok(false),
+            Some(NextestExitCode::TEST_RUN_FAILED) => Ok(false),
             _ => Err(Error::unavailable("nextest did not run the tests").next("see its message above")),
         }
     }

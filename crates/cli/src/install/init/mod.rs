@@ -5,7 +5,10 @@ mod origin;
 
 pub use origin::Origin;
 
-use crate::project::workspace::{Member, Workspace, read_toml, test_targets, uses_kernelgate};
+use crate::project::{
+    manifest::{CargoManifest, read_toml},
+    workspace::{Member, Workspace},
+};
 use kernelgate::internal::base::{
     Error, Result, files,
     settings::{self, Settings},
@@ -81,12 +84,11 @@ impl Changes {
 
     fn add_suite(&mut self, root: &Path, origin: &Origin) -> Result<()> {
         let path = root.join("Cargo.toml");
-        let manifest = read_toml(&path)?;
-        let declared = test_targets(&manifest);
+        let manifest = CargoManifest::read(root)?;
         let suite = free_name("kernels", |name| {
             let is_file =
                 [format!("{name}.rs"), format!("{name}/main.rs")].map(|file| root.join("tests").join(file).exists());
-            is_file.contains(&true) || declared.iter().any(|(taken, _)| taken == name)
+            is_file.contains(&true) || manifest.test_targets().any(|target| target.name == name)
         });
         let kernel =
             format!("kernels/{}.cu", free_name("saxpy", |name| root.join(format!("kernels/{name}.cu")).exists()));
@@ -96,7 +98,7 @@ impl Changes {
             text: SUITE.replace("kernels/saxpy.cu", &kernel),
         });
         let mut wanted = format!("[[test]]\nname = \"{suite}\"\nharness = false\n");
-        if !uses_kernelgate(&manifest) {
+        if !manifest.uses_kernelgate() {
             wanted = format!("[dev-dependencies]\nkernelgate = {}\n\n{wanted}", origin.dependency());
             if let Origin::Folder(folder) = origin {
                 self.notes

@@ -1,10 +1,10 @@
 //! Where a user's package should get the library from: the place that this tool came from.
 
-use crate::project::workspace::read_toml;
+use crate::project::manifest::{CargoManifest, read_toml};
 use kernelgate::internal::base::{Error, Result};
-use percent_encoding::percent_decode_str;
 use std::path::{Path, PathBuf};
 use toml_edit::{InlineTable, Value};
+use url::Url;
 
 #[derive(Debug, PartialEq)]
 pub enum Origin {
@@ -16,9 +16,8 @@ pub enum Origin {
 impl Origin {
     /// The root of a checkout of kernelgate.
     pub fn folder(folder: &Path) -> Result<Self> {
-        let manifest = read_toml(&folder.join("Cargo.toml"))?;
-        let name = manifest.get("package").and_then(|package| package.get("name")?.as_str());
-        let real = folder.canonicalize().ok().filter(|_| name == Some("kernelgate"));
+        let manifest = CargoManifest::read(folder)?;
+        let real = folder.canonicalize().ok().filter(|_| manifest.package_name() == Some("kernelgate"));
         real.map(Self::Folder)
             .ok_or_else(|| Error::usage(format!("{} is not a checkout of kernelgate", folder.display())))
     }
@@ -42,8 +41,8 @@ impl Origin {
                 Some(Self::Git { url: url.split('?').next()?.to_owned(), revision: Some(revision.to_owned()) })
             }
             ("path", url) => {
-                let folder = percent_decode_str(url.strip_prefix("file://")?).decode_utf8().ok()?;
-                Self::folder(Path::new(&*folder).ancestors().nth(2)?).ok()
+                let folder = Url::parse(url).ok()?.to_file_path().ok()?;
+                Self::folder(folder.ancestors().nth(2)?).ok()
             }
             _ => Some(Self::Registry),
         }

@@ -1,6 +1,6 @@
 //! Pages and wheels over HTTP, with pip's certificates, proxy and trusted hosts.
 
-use super::{index::Link, pip::Config, url::Url};
+use super::{index::Link, location::Location, pip::Config};
 use indicatif::{ProgressBar, ProgressStyle};
 use kernelgate::internal::base::{Error, Result, units::Bytes};
 use ring::digest;
@@ -55,10 +55,10 @@ impl Client {
     }
 
     /// A page and its address after redirects, unless there is no such page.
-    pub fn page(&self, url: &Url) -> Result<Option<(Url, String)>> {
+    pub fn page(&self, url: &Location) -> Result<Option<(Location, String)>> {
         self.persist(url, || {
             let Some(response) = self.get(url, self.config.timeout())? else { return Ok(None) };
-            let base = url.join(&response.get_uri().to_string());
+            let base = url.join(&response.get_uri().to_string()).unwrap_or_else(|| url.clone());
             let html = response.into_body().into_with_config().limit(PAGE_LIMIT).lossy_utf8(true).read_to_string();
             Ok(Some((base, html.map_err(|error| FetchError::Passing(error.to_string()))?)))
         })
@@ -98,7 +98,7 @@ impl Client {
         }
     }
 
-    fn persist<T>(&self, url: &Url, attempt: impl Fn() -> Result<T, FetchError>) -> Result<T> {
+    fn persist<T>(&self, url: &Location, attempt: impl Fn() -> Result<T, FetchError>) -> Result<T> {
         let mut failures = 0;
         loop {
             match attempt() {
@@ -115,16 +115,16 @@ impl Client {
     }
 
     /// `None` for status 404.
-    fn get(&self, url: &Url, body_time: Duration) -> Result<Option<Response<Body>>, FetchError> {
-        let trusted = self.config.trusts(&url.host);
-        if url.scheme == "http" && !trusted && !url.is_loopback() {
+    fn get(&self, url: &Location, body_time: Duration) -> Result<Option<Response<Body>>, FetchError> {
+        let trusted = self.config.trusts(url);
+        if url.scheme() == "http" && !trusted && !url.is_loopback() {
             return Err(FetchError::Lasting("it is plain HTTP, and not among pip's trusted hosts".into()));
         }
-        let proxy = self.config.proxy(&url.scheme, &url.host).map(|proxy| Proxy::new(&proxy)).transpose();
+        let proxy = self.config.proxy(url).map(|proxy| Proxy::new(&proxy)).transpose();
         let agent: Agent = Agent::config_builder()
             .proxy(proxy.map_err(|_| FetchError::Lasting("the proxy's address is not a URL".into()))?)
             .tls_config(TlsConfig::builder().root_certs(self.roots.clone()).disable_verification(trusted).build())
-            .https_only(url.scheme == "https")
+            .https_only(url.scheme() == "https")
             .redirect_auth_headers(RedirectAuthHeaders::SameHost)
             .timeout_connect(Some(self.config.timeout()))
             .timeout_recv_response(Some(self.config.timeout().max(body_time)))

@@ -2,7 +2,7 @@
 
 use super::{
     fetch::Client,
-    url::Url,
+    location::Location,
     wheels::{Requirement, known_checksum},
 };
 use crate::output::escape::unescape;
@@ -10,7 +10,7 @@ use kernelgate::internal::base::{Error, Result, text};
 use std::{env::consts, fs};
 
 pub struct Link {
-    pub url: Url,
+    pub url: Location,
     pub file_name: String,
     /// Only a local file may lack one.
     pub sha256: Option<String>,
@@ -20,8 +20,8 @@ pub struct Link {
 pub fn find(client: &Client, need: &Requirement) -> Result<Link> {
     let (mut tried, mut unreachable) = (String::new(), false);
     for place in places(client, &need.project) {
-        let links = match links_at(client, &place) {
-            Ok(links) => links,
+        let (links, place) = match place.and_then(|place| Ok((links_at(client, &place)?, place))) {
+            Ok(found) => found,
             Err(error) => {
                 (tried, unreachable) = (format!("{tried}\n  {}", error.cause), true);
                 continue;
@@ -52,17 +52,17 @@ pub fn find(client: &Client, need: &Requirement) -> Result<Link> {
 
 /// A project's wheels with their versions, from the first place that has any.
 pub fn offers(client: &Client, project: &str) -> Vec<(String, Link)> {
-    let at = |place: Url| {
+    let at = |place: Location| {
         let mut wheels = wheels_of(project, links_at(client, &place).ok()?);
         wheels.retain(|(_, link)| link.can_be_trusted());
         Some(wheels).filter(|wheels| !wheels.is_empty())
     };
-    places(client, project).into_iter().find_map(at).unwrap_or_default()
+    places(client, project).into_iter().flatten().find_map(at).unwrap_or_default()
 }
 
-fn places(client: &Client, project: &str) -> Vec<Url> {
-    let indexes = client.config.indexes().into_iter().map(|index| Url::parse(index).subfolder(project));
-    client.config.find_links().map(Url::parse).chain(indexes).collect()
+fn places(client: &Client, project: &str) -> Vec<Result<Location>> {
+    let indexes = client.config.indexes().into_iter().map(|index| Ok(Location::parse(index)?.subfolder(project)));
+    client.config.find_links().map(Location::parse).chain(indexes).collect()
 }
 
 fn wheels_of(project: &str, links: Vec<Link>) -> Vec<(String, Link)> {
@@ -92,7 +92,7 @@ fn rank(need: &Requirement, version: &str, yanked: bool) -> Option<impl Ord + us
 }
 
 impl Link {
-    fn new(url: Url, published: Option<&str>, yanked: bool) -> Self {
+    fn new(url: Location, published: Option<&str>, yanked: bool) -> Self {
         let file_name = url.file_name();
         Self { sha256: known_checksum(&file_name).or(published).map(str::to_lowercase), url, file_name, yanked }
     }
@@ -110,23 +110,23 @@ impl Link {
     }
 }
 
-fn links_at(client: &Client, place: &Url) -> Result<Vec<Link>> {
+fn links_at(client: &Client, place: &Location) -> Result<Vec<Link>> {
     let Some(path) = place.as_path() else {
         return Ok(client.page(place)?.map(|(base, html)| anchors(&base, &html)).unwrap_or_default());
     };
     let page = if path.is_dir() { path.join("index.html") } else { path.clone() };
-    let mut links = anchors(&Url::local(page.clone()), &fs::read_to_string(page).unwrap_or_default());
+    let mut links = anchors(&Location::local(&page)?, &fs::read_to_string(page).unwrap_or_default());
     let files = fs::read_dir(path).into_iter().flatten().flatten();
-    links.extend(files.map(|file| Link::new(Url::local(file.path()), None, false)));
+    links.extend(files.flat_map(|file| Location::local(&file.path())).map(|url| Link::new(url, None, false)));
     Ok(links)
 }
 
-fn anchors(page: &Url, html: &str) -> Vec<Link> {
+fn anchors(page: &Location, html: &str) -> Vec<Link> {
     let anchor = |tag: &str| {
         let value = tag.strip_prefix(['a', 'A'])?.split_once("href=")?.1;
         let href = unescape(value.trim_start_matches(['"', '\'']).split(['"', '\'', ' ', '>']).next()?);
         let (target, fragment) = href.split_once('#').unwrap_or((&href, ""));
-        Some(Link::new(page.join(target), fragment.strip_prefix("sha256="), tag.contains("data-yanked")))
+        Some(Link::new(page.join(target)?, fragment.strip_prefix("sha256="), tag.contains("data-yanked")))
     };
     html.split('<').filter_map(anchor).collect()
 }

@@ -2,9 +2,9 @@
 
 mod fetch;
 mod index;
+mod location;
 mod pip;
 mod release;
-mod url;
 mod wheels;
 
 use crate::project::suites::Suite;

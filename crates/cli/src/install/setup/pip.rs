@@ -1,5 +1,6 @@
 //! pip's settings, from its files and variables, in pip's own order.
 
+use super::location::Location;
 use kernelgate::internal::base::{Result, files, units::Bytes};
 use std::{collections::BTreeMap, env, path::PathBuf, time::Duration};
 
@@ -49,10 +50,8 @@ impl Config {
         self.list("find-links")
     }
 
-    /// `host` may carry a port; an entry without one trusts every port.
-    pub fn trusts(&self, host: &str) -> bool {
-        let bare = super::url::without_port(host);
-        self.list("trusted-host").any(|entry| entry.eq_ignore_ascii_case(host) || entry.eq_ignore_ascii_case(bare))
+    pub fn trusts(&self, url: &Location) -> bool {
+        self.list("trusted-host").any(|entry| url.has_host(entry))
     }
 
     pub fn certificates(&self) -> Option<PathBuf> {
@@ -60,19 +59,18 @@ impl Config {
         named.or_else(|| variable(&["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"])).map(|path| expand_home(&path))
     }
 
-    pub fn proxy(&self, scheme: &str, host: &str) -> Option<String> {
+    pub fn proxy(&self, url: &Location) -> Option<String> {
         if let Some(proxy) = self.get("proxy") {
             return Some(proxy.to_owned());
         }
-        let bare = super::url::without_port(host);
         let exempts = |entry: &str| {
             let domain = entry.trim().trim_start_matches('.');
-            [host, bare, "*"].contains(&domain) || bare.ends_with(&format!(".{domain}"))
+            domain == "*" || url.has_host(domain) || url.host().ends_with(&format!(".{domain}"))
         };
         if variable(&["no_proxy", "NO_PROXY"]).is_some_and(|list| list.split(',').any(exempts)) {
             return None;
         }
-        let own = format!("{scheme}_proxy");
+        let own = format!("{}_proxy", url.scheme());
         variable(&[&own, &own.to_uppercase(), "all_proxy", "ALL_PROXY"])
     }
 

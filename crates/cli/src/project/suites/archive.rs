@@ -6,9 +6,9 @@ use kernelgate::internal::base::{
     lock::{Access, FileLock},
     paths::cache_folder,
 };
+use nextest_metadata::{BinaryListSummary, RustTestBinaryKind, RustTestBinarySummary};
 use serde::{Deserialize, de::DeserializeOwned};
 use std::{
-    collections::BTreeMap,
     fs::File,
     io::BufReader,
     path::{Path, PathBuf},
@@ -27,34 +27,8 @@ pub struct Archive {
     pub(super) path: PathBuf,
     folder: TempDir,
     _in_use: Option<FileLock>,
-    index: Index,
+    index: BinaryListSummary,
     packages: Vec<PackageEntry>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct Index {
-    rust_build_meta: Build,
-    rust_binaries: BTreeMap<String, Binary>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct Build {
-    target_directory: PathBuf,
-    build_directory: Option<PathBuf>,
-    #[serde(default)]
-    linked_paths: Vec<PathBuf>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct Binary {
-    binary_name: String,
-    package_id: String,
-    kind: String,
-    /// On the machine that built it.
-    binary_path: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -91,13 +65,15 @@ impl Archive {
 
     pub(super) fn binaries(&self, package: &str) -> Built {
         let (target, build) = (self.folder.path().join("target"), &self.index.rust_build_meta);
-        let unpacked = |binary: &Binary| {
+        // The index has the paths of the machine that built the archive.
+        let unpacked = |binary: &RustTestBinarySummary| {
             let mut origins = build.build_directory.iter().chain([&build.target_directory]);
             let relative = origins.find_map(|origin| binary.binary_path.strip_prefix(origin).ok())?;
             Some((binary.binary_name.clone(), target.join(relative)))
         };
-        let belongs = |binary: &&Binary| {
-            binary.kind == "test" && self.packages.iter().any(|it| it.id == binary.package_id && it.name == package)
+        let belongs = |binary: &&RustTestBinarySummary| {
+            binary.kind == RustTestBinaryKind::TEST
+                && self.packages.iter().any(|it| it.id == binary.package_id && it.name == package)
         };
         Built {
             binaries: self.index.rust_binaries.values().filter(belongs).filter_map(unpacked).collect(),

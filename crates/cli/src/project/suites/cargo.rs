@@ -1,7 +1,7 @@
 //! Building a package's test binaries with cargo.
 
 use super::{BuildErrors, Built};
-use crate::project::workspace::{Member, read_toml};
+use crate::project::workspace::Member;
 use kernelgate::internal::base::{Error, ErrorKind, Result, process::stop_with_this_thread};
 use serde::Deserialize;
 use std::{
@@ -39,8 +39,7 @@ pub(super) fn build(
     let mut command = cargo();
     command.args(["test", "--no-run", "--message-format=json-render-diagnostics", "--package", &member.name]);
     command.args(member.suites.iter().map(|name| format!("--test={name}")));
-    let required = required_features(member)?;
-    command.args(features.iter().chain(&required).map(|feature| format!("--features={feature}")));
+    command.args(features.iter().chain(&member.required_features).map(|feature| format!("--features={feature}")));
     command.args(all_features.then_some("--all-features"));
     command.args(profile.map(|profile| format!("--profile={profile}")));
     command.envs(environment.iter().cloned());
@@ -70,10 +69,7 @@ pub(super) fn build(
 
 /// Where cargo keeps what it has built of a workspace with this profile, such as `target/release`.
 pub fn profile_folder(workspace: &Path, profile: &str) -> PathBuf {
-    let mut command = cargo();
-    command.args(["metadata", "--no-deps", "--format-version=1", "--offline"]).current_dir(workspace);
-    let facts = command.output().ok().and_then(|output| serde_json::from_slice(&output.stdout).ok());
-    let facts: serde_json::Value = facts.unwrap_or_default();
+    let facts = metadata(workspace);
     let named = facts["build_directory"].as_str().or(facts["target_directory"].as_str());
     named.map_or_else(|| workspace.join("target"), PathBuf::from).join(match profile {
         "dev" | "test" => "debug",
@@ -82,19 +78,20 @@ pub fn profile_folder(workspace: &Path, profile: &str) -> PathBuf {
     })
 }
 
+/// Where cargo keeps a workspace's intermediate artefacts. `None` for a cargo that is too old to keep them apart.
+pub fn build_folder(workspace: &Path) -> Option<PathBuf> {
+    metadata(workspace)["build_directory"].as_str().map(PathBuf::from)
+}
+
+/// What `cargo metadata` says, or null. Only cargo knows its folders, since its settings can move them.
+fn metadata(workspace: &Path) -> serde_json::Value {
+    let mut command = cargo();
+    command.args(["metadata", "--no-deps", "--format-version=1", "--offline"]).current_dir(workspace);
+    command.output().ok().and_then(|output| serde_json::from_slice(&output.stdout).ok()).unwrap_or_default()
+}
+
 fn cargo() -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     stop_with_this_thread(&mut command);
     command
-}
-
-/// The features without which some suite of the package is not built.
-pub fn required_features(member: &Member) -> Result<Vec<String>> {
-    let manifest = read_toml(&member.package.root().join("Cargo.toml"))?;
-    let targets = (0..).map_while(|index| manifest.get("test")?.get(index));
-    let lists = targets.filter_map(|target| {
-        let name = target.get("name")?.as_str()?;
-        target.get("required-features")?.as_array().filter(|_| member.suites.iter().any(|suite| suite == name))
-    });
-    Ok(lists.flatten().filter_map(|feature| Some(feature.as_str()?.to_owned())).collect())
 }

@@ -6,7 +6,7 @@ mod cargo;
 mod folder;
 
 pub use build_errors::BuildErrors;
-pub use cargo::{profile_folder, required_features};
+pub use cargo::{build_folder, profile_folder};
 
 use crate::project::workspace::{Member, Packages};
 use archive::Archive;

@@ -31,7 +31,7 @@ use kernelgate::internal::{
 use serde::Serialize;
 
 /// A cell beyond this is expected to be refused at once.
-const LARGEST_CARD: Bytes = Bytes(192 << 30);
+const MAX_GPU_MEMORY: Bytes = Bytes(192 << 30);
 /// What a rerun costs, as a share of its row. It runs no reference.
 pub const RERUN_COST: f64 = 0.5;
 
@@ -88,7 +88,7 @@ impl Cell {
     /// A rough guess at what one arm's row will cost. A run corrects it by the rows that it has done.
     pub fn seconds(&self, arm: &ArmId) -> f64 {
         let Ok(CellPlan { device_bytes, work, .. }) = self.outline else { return 0.0 };
-        if device_bytes > LARGEST_CARD {
+        if device_bytes > MAX_GPU_MEMORY {
             return 0.0;
         }
         let (bytes, flops) = (device_bytes.0 as f64, work.flops.unwrap_or(0) as f64);

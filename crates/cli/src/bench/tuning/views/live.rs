@@ -2,21 +2,19 @@
 
 use super::Subject;
 use crate::{
-    bench::tuning::{Tier, record::CandidateResult},
+    bench::{
+        run_files::RunFiles,
+        tuning::{Tier, record::CandidateResult},
+    },
     project::workspace::Member,
 };
 use kernelgate::internal::{
-    base::{
-        Result, files,
-        paths::Package,
-        units::{Bytes, Percent},
-    },
+    base::{Result, paths::Package, units::Percent},
     plan::Shape,
 };
 use serde::{Deserialize, Serialize};
 use std::{
     cmp::Reverse,
-    fs::File,
     path::{Path, PathBuf},
 };
 
@@ -85,8 +83,10 @@ pub fn live(members: &[Member]) -> Result<Vec<LiveRun>> {
 /// Each run has a folder, with its state and a lock that it holds while it lives.
 impl LiveRun {
     pub const FORMAT: u32 = 1;
-    pub const FILE: &str = "run.json";
-    pub const LOCK: &str = "run.lock";
+
+    pub fn files(folder: &Path) -> RunFiles {
+        RunFiles::new(folder, "run")
+    }
 
     pub fn home(package: &Package) -> PathBuf {
         package.output_folder().join("tuning/runs")
@@ -98,10 +98,7 @@ impl LiveRun {
 
     /// `None` for a run that is just starting, or that another version made.
     pub fn read(folder: &Path) -> Option<Self> {
-        // The lock comes first: a run writes its last state before it lets go.
-        let is_alive = File::open(folder.join(Self::LOCK)).ok()?.try_lock_shared().is_err();
-        let mut run: Self =
-            serde_json::from_slice(&files::read(&folder.join(Self::FILE), Bytes(16 << 20)).ok()??).ok()?;
+        let (mut run, is_alive) = Self::files(folder).read::<Self>()?;
         if run.state == RunState::Running && !is_alive {
             (run.state, run.lanes) = (RunState::Stopped, Vec::new());
         }

@@ -1,4 +1,4 @@
-//! A tuning run: its progress, what each card is at, and the last candidates to leave.
+//! A tuning run: its progress, what each GPU is working on, and the last candidates to leave.
 
 use super::cell;
 use crate::{
@@ -41,7 +41,7 @@ pub fn card(view: View, run: &LiveRun) -> Html {
         count(run.eliminated, "candidate"),
         left,
         widgets::progress(run.done, run.total),
-        widgets::table("Cards at work", &lanes, run.lanes.iter().map(lane)),
+        widgets::table("GPUs at work", &lanes, run.lanes.iter().map(lane)),
         widgets::table("Eliminations", &eliminations, run.eliminations.iter().map(elimination)),
     )
 }

@@ -3,7 +3,7 @@
 use super::{Audit, Side};
 use crate::{
     gate::pull_request::causes::{TermChange, term_changes},
-    project::workspace::read_toml,
+    project::manifest::read_toml,
 };
 use kernelgate::internal::{
     base::{Result, settings::Settings},
