@@ -2,7 +2,7 @@
 
 use super::{
     Status,
-    args::{Device, percent},
+    args::{DeviceArgs, percent},
 };
 use crate::{
     bench::{
@@ -22,7 +22,7 @@ use crate::{
     },
     install::setup,
     output::{stdout, table::Format},
-    project::{revision::Place, suites::Binaries, workspace::Packages},
+    project::{revision::CheckoutSlot, suites::Binaries, workspace::Packages},
 };
 use kernelgate::internal::{
     base::{
@@ -64,7 +64,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    device: Device,
+    device: DeviceArgs,
     #[command(flatten)]
     binaries: Binaries,
     /// Build the tests with this cargo profile [default: the tests' own, or release given a grid]
@@ -99,22 +99,22 @@ pub fn run(args: Args) -> Result<Status> {
     let profile = args.cargo_profile.clone().or(request.as_ref().map(|_| USUAL_PROFILE.to_owned()));
     let binaries = Binaries { profile: profile.clone(), ..args.binaries.clone() };
     let find = |name, place| Build::find(name, place, &args.packages.packages, &binaries);
-    let (base, mut new) = (find(Some(&args.base), Place::Base)?, find(args.new.as_deref(), Place::New)?);
+    let (base, mut new) = (find(Some(&args.base), CheckoutSlot::Base)?, find(args.new.as_deref(), CheckoutSlot::New)?);
     new.suites.iter_mut().for_each(|suite| suite.variables.extend(args.device.variable()));
     setup::ensure_compilers(base.suites.iter().chain(&new.suites))?;
 
-    let contest = AbRun { device, budget: args.budget, most_rounds: args.most_rounds.into() };
+    let ab_run = AbRun { device, budget: args.budget, most_rounds: args.most_rounds.into() };
     let Some(request) = request else {
-        let verdicts = verdicts::judge(&contest, &base, verdicts::timed_tests(&new, &args.filters)?)?;
+        let verdicts = verdicts::judge(&ab_run, &base, verdicts::timed_tests(&new, &args.filters)?)?;
         return finish(&verdicts, None, args.json);
     };
     let cargo = BuildOptions { profile, features: binaries.features, all_features: binaries.all_features };
     let options = run::Options { devices: vec![device], cargo, ..run::Options::default() };
-    let mut reading = comparison::Options::default();
-    reading.threshold = args.budget.unwrap_or(reading.threshold);
-    let swept = sweep::sweep([&base, &new], &campaigns, &request, &options, &reading)?;
+    let mut compare_options = comparison::Options::default();
+    compare_options.threshold = args.budget.unwrap_or(compare_options.threshold);
+    let swept = sweep::sweep([&base, &new], &campaigns, &request, &options, &compare_options)?;
     let cases = verdicts::resident_cells(&new, &request)?;
-    let verdicts = if cases.is_empty() { Verdicts::default() } else { verdicts::judge(&contest, &base, cases)? };
+    let verdicts = if cases.is_empty() { Verdicts::default() } else { verdicts::judge(&ab_run, &base, cases)? };
     finish(&verdicts, Some(&swept), args.json)
 }
 

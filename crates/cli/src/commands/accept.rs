@@ -4,7 +4,7 @@ use super::Status;
 use crate::{
     gate::{
         pull_request::merge::{MergeResolution, merge},
-        review::{Collected, Decisions, Selection},
+        review::{Decisions, ImportArgs, Selection},
     },
     install::setup,
     output::stdout,
@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["from", "filters"])]
     merge: bool,
     #[command(flatten)]
-    collected: Collected,
+    collected: ImportArgs,
     #[command(flatten)]
     selection: Selection,
 }

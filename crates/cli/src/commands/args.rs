@@ -7,13 +7,13 @@ use kernelgate::internal::{
 use std::ffi::OsString;
 
 #[derive(clap::Args)]
-pub struct Device {
+pub struct DeviceArgs {
     /// Where kernels run: auto, cuda, cuda:N or emulator [env: KERNELGATE_DEVICE]
     #[arg(long, value_parser = device)]
     device: Option<String>,
 }
 
-impl Device {
+impl DeviceArgs {
     pub fn choice(&self) -> Result<DeviceChoice> {
         self.device.as_deref().map_or_else(DeviceChoice::from_environment, DeviceChoice::named)
     }

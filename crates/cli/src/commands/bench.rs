@@ -2,12 +2,12 @@
 
 use super::{
     Status,
-    args::{Device, bandwidth},
+    args::{DeviceArgs, bandwidth},
 };
 use crate::{
     bench::campaign::{
-        Campaign, CampaignFolders, Intent, Name, Request,
-        grid::{self, GridArgs, Preview, Shard},
+        Campaign, CampaignFolders, Name, PendingRequest, Request,
+        grid::{self, GridArgs, GridPreview, Shard},
         manifest::{BuildOptions, USUAL_PROFILE},
         run::{Options, Run, RunTotals},
         staleness,
@@ -30,7 +30,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-const STOP_PATIENCE: Duration = Duration::from_secs(10);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Time ops across sizes, against the CPU and vendor libraries
 ///
@@ -62,7 +62,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     cargo_profile: Option<String>,
     #[command(flatten)]
-    device: Device,
+    device: DeviceArgs,
     #[command(flatten)]
     grid: GridArgs,
     /// Split the cells over these GPUs, as in 0,1
@@ -114,25 +114,25 @@ pub fn run(args: Args) -> Result<Status> {
     if args.plan {
         let plan = grid::expand(&requests, &binaries.suites(&packages)?)?;
         plan.notes.iter().for_each(|note| stdout::note(format_args!("note: {}", one_line(note))));
-        stdout::line(Preview::new(&plan, &campaign.rows()?, options.devices.len()).render(args.format.get()));
+        stdout::line(GridPreview::new(&plan, &campaign.rows()?, options.devices.len()).render(args.format.get()));
         return Ok(Status::Good);
     }
     let measure = || {
         let run = Run::claim(std::slice::from_ref(&campaign), args.shard)?;
         if let Some(request) = requests.first().filter(|_| !is_resumed) {
-            campaign.intend(&Intent { request: request.clone(), gpus })?;
+            campaign.save_pending_request(&PendingRequest { request: request.clone(), gpus })?;
         }
         let suites = run.unless_stopped(move || binaries.suites(&packages).inspect(|suites| warn_if_stale(suites)))?;
         run.measure(&[suites], &requests, &options)
     };
-    let tally = measure().inspect_err(|_| {
+    let totals = measure().inspect_err(|_| {
         // The dashboard shows a failed start from the folder.
         if args.request.is_none() && campaign.requests().is_ok_and(|requests| requests.is_empty()) {
             campaign.remove_if_empty();
         }
     })?;
     stdout::line(campaign.table(args.format.get(), None)?);
-    conclude(&campaign, tally[0])
+    conclude(&campaign, totals[0])
 }
 
 impl Args {
@@ -223,7 +223,7 @@ fn stop(campaign: &Campaign) -> Result<Status> {
         return Ok(Status::Good);
     }
     while campaign.is_running() {
-        if asked.elapsed() > STOP_PATIENCE {
+        if asked.elapsed() > STOP_TIMEOUT {
             return Err(Error::unavailable(format!("{name} has been asked to stop, and is still running"))
                 .next("if its process is suspended, continue or kill it; no finished row is lost either way"));
         }

@@ -2,12 +2,12 @@
 
 use super::{
     Status,
-    args::{Device, percent},
+    args::{DeviceArgs, percent},
 };
 use crate::{
     gate::{
-        calibration::{Calibrator, report::Calibrated},
-        testing::{self, Chosen},
+        calibration::{Calibrator, report::CaseCalibration},
+        testing::{self, ChosenTests},
     },
     install::setup,
     output::stdout,
@@ -71,7 +71,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    device: Device,
+    device: DeviceArgs,
     #[command(flatten)]
     binaries: Binaries,
     #[command(flatten)]
@@ -82,7 +82,7 @@ pub struct Args {
 struct Calibration {
     format: u32,
     device: Option<DeviceInfo>,
-    cases: Vec<Calibrated>,
+    cases: Vec<CaseCalibration>,
 }
 
 pub fn run(args: Args) -> Result<Status> {
@@ -94,7 +94,8 @@ pub fn run(args: Args) -> Result<Status> {
     suites.iter_mut().for_each(|suite| suite.variables.extend(args.device.variable()));
     setup::ensure_compilers(&suites)?;
     let (mut all, mut errors) = (Calibration { format: FORMAT, device: None, cases: Vec::new() }, 0);
-    for Chosen { suite, tests, .. } in testing::choose_among(suites, &args.filters, |kind| kind == TestKind::Perf)? {
+    for ChosenTests { suite, tests, .. } in testing::choose_among(suites, &args.filters, |kind| kind == TestKind::Perf)?
+    {
         let shape = |own: Option<Shape>| args.shape.clone().or(own).unwrap_or_default();
         let mut cases: Vec<_> =
             tests.into_iter().map(|test| CaseId { op: test.op, shape: shape(test.shape) }).collect();
@@ -139,7 +140,7 @@ pub fn run(args: Args) -> Result<Status> {
 }
 
 impl Args {
-    fn calibrate(&self, calibrator: &mut Calibrator) -> Result<Calibrated> {
+    fn calibrate(&self, calibrator: &mut Calibrator) -> Result<CaseCalibration> {
         let (suite, case, series) = (calibrator.suite, calibrator.case, self.series());
         let Some(rates) = calibrator.run(&series)? else {
             return Ok(not_run(suite, case, Some("host code is held to stored figures, and not replayed".to_owned())));
@@ -147,7 +148,7 @@ impl Args {
         let floor =
             Percent(100.0 * Settings::load(&suite.member.package)?.perf.floor_microseconds / rates[0].baseline.0);
         let least_budget = if self.no_search { None } else { calibrator.least_budget(&series[0], &rates[0], floor)? };
-        Ok(Calibrated { series: rates, searched: !self.no_search, least_budget, ..not_run(suite, case, None) })
+        Ok(CaseCalibration { series: rates, searched: !self.no_search, least_budget, ..not_run(suite, case, None) })
     }
 
     /// Equal code comes first.
@@ -169,9 +170,9 @@ impl Args {
     }
 }
 
-fn not_run(suite: &Suite, case: &CaseId, why: Option<String>) -> Calibrated {
+fn not_run(suite: &Suite, case: &CaseId, why: Option<String>) -> CaseCalibration {
     let (package, test) = (suite.member.name.clone(), case.test_name("perf"));
-    Calibrated { package, test, not_run: why, series: Vec::new(), searched: false, least_budget: None }
+    CaseCalibration { package, test, not_run: why, series: Vec::new(), searched: false, least_budget: None }
 }
 
 fn shape(text: &str) -> Result<Shape, String> {

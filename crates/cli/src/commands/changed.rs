@@ -5,7 +5,7 @@ use crate::{
     gate::pull_request::{
         audit::{Audit, Side},
         causes,
-        fingerprints::{self, TestFingerprints, survey},
+        fingerprints::{self, TestFingerprints, fingerprint_tests},
         record::Recorder,
         report::{self, Report},
     },
@@ -13,7 +13,7 @@ use crate::{
     output::stdout,
     project::{
         git::Repository,
-        revision::{Checkout, Place},
+        revision::{Checkout, CheckoutSlot},
         suites::{Binaries, Suite},
         workspace::{Member, Packages, Workspace},
     },
@@ -65,8 +65,10 @@ pub fn run(args: Args) -> Result<Status> {
     let workspace = Workspace::current()?;
     let base = args.base.as_ref().map(|revision| match args.audit {
         // What others have merged since is not this change's doing.
-        true => Checkout::new(&workspace, &Repository::around(&workspace.root)?.fork_from(revision)?.0, Place::Base),
-        false => Checkout::new(&workspace, revision, Place::Base),
+        true => {
+            Checkout::new(&workspace, &Repository::around(&workspace.root)?.fork_from(revision)?.0, CheckoutSlot::Base)
+        }
+        false => Checkout::new(&workspace, revision, CheckoutSlot::Base),
     });
     let base = base.transpose()?;
     let suites = args.binaries.suites(&args.packages)?;
@@ -113,8 +115,8 @@ impl Comparison<'_> {
     fn package(&mut self, member: &Member, suites: &[Suite]) -> Result<()> {
         let given = &self.args.architectures;
         let targets = if given.is_empty() { fingerprints::targets(member)? } else { given.clone() };
-        let tests = survey(suites, &targets, |_| true)?;
-        let before = self.base.map(|base| self.survey_base(base, &member.name, &targets));
+        let tests = fingerprint_tests(suites, &targets, |_| true)?;
+        let before = self.base.map(|base| self.fingerprint_base(base, &member.name, &targets));
         let accepted = Store::new(&member.package).baselines()?;
         let reviewed: Vec<_> = accepted.iter().filter(|it| it.reason.is_some()).map(|it| it.value.clone()).collect();
         for test in tests.iter().filter(|test| test.test.kind != TestKind::Code) {
@@ -147,19 +149,24 @@ impl Comparison<'_> {
         let Some(base) = self.base.filter(|_| self.audit.is_some()) else { return Ok(()) };
         for old in Workspace::around(&base.root)?.members.iter().filter(|old| !old.suites.is_empty()) {
             if !self.recorder.workspace.named(&old.name).is_ok_and(|new| !new.suites.is_empty()) {
-                self.audit(&old.name, self.survey_base(base, &old.name, &[]), Side { member: None, tests: &[] })?;
+                self.audit(&old.name, self.fingerprint_base(base, &old.name, &[]), Side { member: None, tests: &[] })?;
             }
         }
         Ok(())
     }
 
     /// The error says why the base's tests are not known.
-    fn survey_base(&self, base: &Checkout, package: &str, targets: &[Target]) -> Result<Vec<TestFingerprints>, String> {
-        let surveyed = base.suites(package, &self.args.binaries).and_then(|suites| {
+    fn fingerprint_base(
+        &self,
+        base: &Checkout,
+        package: &str,
+        targets: &[Target],
+    ) -> Result<Vec<TestFingerprints>, String> {
+        let fingerprinted = base.suites(package, &self.args.binaries).and_then(|suites| {
             setup::ensure_compilers(&suites)?;
-            survey(&suites, targets, |_| true)
+            fingerprint_tests(&suites, targets, |_| true)
         });
-        surveyed.map_err(|error| format!("in the base, {}", causes::first_line(&error.cause)))
+        fingerprinted.map_err(|error| format!("in the base, {}", causes::first_line(&error.cause)))
     }
 
     fn audit(&mut self, package: &str, before: Result<Vec<TestFingerprints>, String>, new: Side) -> Result<()> {

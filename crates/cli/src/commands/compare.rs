@@ -4,7 +4,7 @@ use super::{Status, args::percent};
 use crate::{
     bench::{
         campaign::CampaignFolders,
-        comparison::{Arms, Options, Side, compare},
+        comparison::{ArmPair, Options, Side, compare},
     },
     output::{
         escape::one_line,
@@ -25,7 +25,7 @@ pub struct Args {
     b: Option<String>,
     /// A's arm and B's, as in vendor,resident, or one for both [default: each arm against itself]
     #[arg(long = "arm", value_name = "A_ARM,B_ARM")]
-    arms: Option<Arms>,
+    arms: Option<ArmPair>,
     /// Leave out cells that match only by their time per item
     #[arg(long)]
     exact: bool,
@@ -40,7 +40,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    if args.b.is_none() && !args.arms.as_ref().is_some_and(Arms::are_crossed) {
+    if args.b.is_none() && !args.arms.as_ref().is_some_and(ArmPair::are_crossed) {
         return Err(Error::usage("there is only one side to compare")
             .next("name a second campaign, or two arms of this one, as with --arm vendor,resident"));
     }

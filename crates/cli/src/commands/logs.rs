@@ -93,14 +93,16 @@ fn list(folders: &CampaignFolders, format: Format) {
             .extend(folders.campaigns().into_iter().map(|it| Listed::new(it, is_other.then(|| folders.root.clone()))));
     }
     let titles = ["campaign", "changed (UTC)", "rows", "state", "GPU", "build", "worktree"];
-    let mut sheet =
+    let mut text_table =
         TextTable::new(titles.map(|title| (title, if title == "rows" { Align::Right } else { Align::Left })));
-    listed.iter().for_each(|campaign| sheet.push(campaign.cells()));
+    listed.iter().for_each(|campaign| text_table.push(campaign.cells()));
     match format {
         Format::Json => stdout::json(&serde_json::json!({"format": FORMAT, "campaigns": listed})),
-        Format::Csv => stdout::line(sheet.csv()),
-        _ if sheet.is_empty() => stdout::line("there is no campaign yet\nnext: cargo kernelgate bench --campaign NAME"),
-        _ => stdout::line(sheet.without_empty_columns().render(format)),
+        Format::Csv => stdout::line(text_table.csv()),
+        _ if text_table.is_empty() => {
+            stdout::line("there is no campaign yet\nnext: cargo kernelgate bench --campaign NAME")
+        }
+        _ => stdout::line(text_table.without_empty_columns().render(format)),
     }
 }
 

@@ -1,9 +1,9 @@
 //! `cargo kernelgate mutate`
 
-use super::{Status, args::Device};
+use super::{Status, args::DeviceArgs};
 use crate::{
     gate::{
-        mutation::{self, MutantRunner, Place, Report, Subject},
+        mutation::{self, MutantRunner, MutationSite, OpUnderTest, Report},
         testing,
     },
     install::setup,
@@ -27,7 +27,7 @@ pub struct Args {
     filters: Vec<String>,
     /// Only mutants in this file, or on this line of it; may be repeated
     #[arg(long, value_name = "FILE[:LINE]")]
-    only: Vec<Place>,
+    only: Vec<MutationSite>,
     /// Fail if fewer than this many per cent of the mutants are killed
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     min_score: Option<f64>,
@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, short)]
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]
-    device: Device,
+    device: DeviceArgs,
     /// Print every mutant and its fate as JSON
     #[arg(long)]
     json: bool,
@@ -56,19 +56,20 @@ pub fn run(args: Args) -> Result<Status> {
     setup::ensure_compilers(chosen.iter().map(|chosen| &chosen.suite))?;
     let mut subjects = Vec::new();
     for chosen in &chosen {
-        subjects.extend(Subject::all(chosen, device)?);
+        subjects.extend(OpUnderTest::all(chosen, device)?);
     }
     let mutants = mutation::mutants(&subjects, &args.only)?;
     subjects.retain(|subject| mutants.iter().any(|mutant| subject.files.contains_key(&mutant.original.path)));
 
     let jobs = args.jobs.or(thread::available_parallelism().ok()).map_or(1, usize::from);
-    let bench = MutantRunner::new(&subjects, device, jobs)?;
+    let runner = MutantRunner::new(&subjects, device, jobs)?;
     eprintln!("Trying {} on the tests of {}", count(mutants.len(), "change"), count(subjects.len(), "op"));
     let progress = ProgressBar::new(mutants.len() as u64);
-    let fates = mutation::in_parallel(&mutants, jobs, |mutant| bench.fate(mutant).inspect(|_| progress.inc(1)));
+    let mutant_results =
+        mutation::in_parallel(&mutants, jobs, |mutant| runner.test_mutant(mutant).inspect(|_| progress.inc(1)));
     progress.finish_and_clear();
 
-    let report = Report::new(&mutants, fates?, bench.device, &root);
+    let report = Report::new(&mutants, mutant_results?, runner.device, &root);
     if report.counted == 0 {
         return Err(Error::usage("not run: no mutant changes the machine code of these ops' kernels")
             .next("choose ops that are compiled from CUDA or HIP source, and lines that they use"));

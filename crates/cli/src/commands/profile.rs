@@ -1,6 +1,6 @@
 //! `cargo kernelgate profile`
 
-use super::{Status, args::Device};
+use super::{Status, args::DeviceArgs};
 use crate::{
     bench::{
         campaign::{
@@ -9,7 +9,7 @@ use crate::{
             manifest::USUAL_PROFILE,
         },
         profile::{
-            cell::Target,
+            cell::ProfileTarget,
             folder,
             record::{FORMAT, Output, Profile},
             terminal,
@@ -64,7 +64,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    device: Device,
+    device: DeviceArgs,
     #[command(flatten)]
     binaries: Binaries,
     #[command(flatten)]
@@ -137,7 +137,7 @@ impl Args {
         for cell in &plan.cells {
             let case = CaseId { op: cell.op.clone(), shape: cell.shape.clone() };
             for arm in &cell.arms {
-                let target = Target { suite: &suites[cell.suite], device, case: &case, arm, interval };
+                let target = ProfileTarget { suite: &suites[cell.suite], device, case: &case, arm, interval };
                 let profile = target.profile(&gpu.name, &self.tools, campaign.make()?)?;
                 self.show(&profile);
                 profiles.push(profile);

@@ -5,7 +5,7 @@ use crate::{
     output::stdout,
     project::{
         manifest::CargoManifest,
-        suites::{Binaries, BuildErrors, Finder},
+        suites::{Binaries, BuildErrors, SuiteFinder},
         workspace::{Member, Packages, Workspace},
     },
 };
@@ -60,13 +60,13 @@ pub fn run(args: Args) -> Result<Status> {
 }
 
 /// What the tests of a package use, from a listing that leaves none out.
-fn usage(member: &Member, finder: &Finder) -> Result<Usage> {
+fn usage(member: &Member, finder: &SuiteFinder) -> Result<Usage> {
     // A feature may add tests or hide them, so the package is listed both ways.
     let by_choice =
-        matches!(finder, Finder::Cargo { features, all_features, .. } if *all_features || !features.is_empty());
+        matches!(finder, SuiteFinder::Cargo { features, all_features, .. } if *all_features || !features.is_empty());
     let mut finders = vec![finder.clone()];
-    if matches!(finder, Finder::Cargo { .. }) && CargoManifest::read(member.package.root())?.has_features() {
-        finders.push(Finder::Cargo {
+    if matches!(finder, SuiteFinder::Cargo { .. }) && CargoManifest::read(member.package.root())?.has_features() {
+        finders.push(SuiteFinder::Cargo {
             features: Vec::new(),
             all_features: !by_choice,
             profile: None,

@@ -2,7 +2,7 @@
 
 use super::Status;
 use crate::{
-    gate::review::{Collected, Decisions, Listing, Selection, Waiting, screen},
+    gate::review::{Decisions, ImportArgs, Listing, ReviewItem, Selection, screen},
     output::stdout,
 };
 use kernelgate::internal::{base::Result, store::Reason};
@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    collected: Collected,
+    collected: ImportArgs,
     #[command(flatten)]
     selection: Selection,
 }
@@ -53,10 +53,10 @@ pub fn run(args: Args) -> Result<Status> {
 }
 
 /// `None` to quit, which the end of the input does too.
-fn choose(Waiting { item, .. }: &Waiting, last_reason: Option<&Reason>) -> Option<Choice> {
+fn choose(ReviewItem { item, .. }: &ReviewItem, last_reason: Option<&Reason>) -> Option<Choice> {
     let (acceptable, rejectable) = (item.obstacle.is_none(), item.is_pending());
-    let offers = [(acceptable, "[a]ccept, "), (rejectable, "[r]eject, "), (true, "[s]kip or [q]uit? ")];
-    let question: String = offers.iter().filter(|(offered, _)| *offered).map(|(_, offer)| *offer).collect();
+    let choices = [(acceptable, "[a]ccept, "), (rejectable, "[r]eject, "), (true, "[s]kip or [q]uit? ")];
+    let question: String = choices.iter().filter(|(is_allowed, _)| *is_allowed).map(|(_, label)| *label).collect();
     loop {
         match ask(&question)?.to_lowercase().as_str() {
             "a" | "accept" if acceptable => return ask_reason(last_reason).map(Choice::Accept),

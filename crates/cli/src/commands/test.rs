@@ -1,10 +1,10 @@
 //! `cargo kernelgate test`
 
-use super::{Status, args::Device};
+use super::{Status, args::DeviceArgs};
 use crate::{
     gate::{
         summary::{Summary, Verdict, shard::Partition},
-        testing::{self, Chosen, Recording, RunOptions, Runner, TestId},
+        testing::{self, ChosenTests, Recording, RunOptions, Runner, TestId},
     },
     install::setup,
     output::stdout,
@@ -61,7 +61,7 @@ pub struct Args {
     #[arg(long, value_name = "TOOL")]
     sanitize: Option<Tool>,
     #[command(flatten)]
-    device: Device,
+    device: DeviceArgs,
     /// Run one shard of the tests, as in count:1/4 or hash:1/4
     #[arg(long)]
     partition: Option<Partition>,
@@ -133,7 +133,7 @@ pub fn run(args: Args) -> Result<Status> {
 }
 
 /// Builds the suites and lists their tests. A failure goes into the record, unless the machine or a path is at fault.
-fn build(args: &Args, recording: &mut Recording) -> Result<Vec<Chosen>> {
+fn build(args: &Args, recording: &mut Recording) -> Result<Vec<ChosenTests>> {
     let binaries = Binaries { errors: BuildErrors::Quoted, ..args.binaries.clone() };
     let listed = match binaries.suites(&args.packages) {
         Err(error) if matches!(error.kind, ErrorKind::Io | ErrorKind::Unavailable) => return Err(error),
@@ -152,7 +152,7 @@ fn other_tests(recording: &Recording) -> Option<String> {
     Some(format!("\nthe verdict on all tests is \"{verdict}\"; see why with: cargo kernelgate summary"))
 }
 
-fn status(chosen: &[Chosen], outcomes: &[Outcome], left_out: &[TestId], runner_passed: bool) -> Result<Status> {
+fn status(chosen: &[ChosenTests], outcomes: &[Outcome], left_out: &[TestId], runner_passed: bool) -> Result<Status> {
     let with = |status| outcomes.iter().filter(|outcome| outcome.status == status).count();
     let not_run = with(outcome::Status::CouldNotRun) + chosen.iter().map(|chosen| chosen.invalid.len()).sum::<usize>();
     match (with(outcome::Status::Failed), not_run) {

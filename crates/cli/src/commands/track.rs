@@ -5,10 +5,10 @@ use crate::{
     bench::{
         campaign::CampaignFolders,
         history::{
-            gather::{Gathered, gather},
+            gather::{CampaignRuns, gather},
             ledger::{self, Added},
             render::render,
-            run::Run,
+            run::HistoryRun,
         },
     },
     output::{escape::one_line, stdout, table::FormatArgs},
@@ -70,12 +70,12 @@ fn record(root: &Path, campaign: &str, args: &Args) -> Result<Vec<String>> {
     if note.is_some_and(|note| note.chars().count() > LONGEST_NOTE) {
         return Err(Error::usage(format!("the note is longer than {LONGEST_NOTE} characters")).next("shorten it"));
     }
-    let Gathered { runs, left_out } = gather(&CampaignFolders::of(root).open(campaign)?)?;
+    let CampaignRuns { runs, left_out } = gather(&CampaignFolders::of(root).open(campaign)?)?;
     let devices = runs.iter().map(|run| run.device.clone()).collect();
     for run in runs {
         let path = ledger::path(Path::new(""), &run.device);
         let (revision, is_unpinned) = (run.revision(), !args.rejected && (run.dirty || run.commit.is_none()));
-        match ledger::add(root, Run { note: note.map(str::to_owned), rejected: args.rejected, ..run })? {
+        match ledger::add(root, HistoryRun { note: note.map(str::to_owned), rejected: args.rejected, ..run })? {
             Added::Times(times) => {
                 eprintln!("added {} of {} to {}; commit it", count(times, "time"), one_line(&revision), path.display());
                 if is_unpinned {

@@ -1,15 +1,15 @@
 //! `cargo kernelgate tune`
 
-use super::{Status, args::Device};
+use super::{Status, args::DeviceArgs};
 use crate::{
     bench::tuning::{
         Tier,
-        check::{self, Checked},
-        exhaustive::Verified,
+        check::{self, TableCheck},
+        exhaustive::PickCheck,
         ledger::TuningLog,
-        plan::{Job, Request},
+        plan::{TuningJob, TuningRequest},
         print, record,
-        run::{self, Done, TuningDevice},
+        run::{self, JobResults, TuningDevice},
         table, tree,
         tunable::{self, Tunable},
         views::{OpStatus, TableChanges},
@@ -78,7 +78,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    device: Device,
+    device: DeviceArgs,
     #[command(flatten)]
     binaries: Binaries,
     #[command(flatten)]
@@ -108,16 +108,16 @@ impl Args {
         let request = self.request()?;
         let tunables = self.tunables()?;
         let devices: Vec<TuningDevice> =
-            gpus.iter().map(|gpu| Ok((*gpu, tunables[0].card(*gpu)?))).collect::<Result<_>>()?;
+            gpus.iter().map(|gpu| Ok((*gpu, tunables[0].gpu_model(*gpu)?))).collect::<Result<_>>()?;
         let jobs =
-            Job::plan_all(&tunables, &request, |_| Ok(devices.iter().map(|(_, model)| model.clone()).collect()))?;
+            TuningJob::plan_all(&tunables, &request, |_| Ok(devices.iter().map(|(_, model)| model.clone()).collect()))?;
         // Building can take minutes, and an edit made meanwhile would be raced under the commit's name.
         if request.commit.is_some() && !self.exhaustive && self.request()?.commit != request.commit {
             return Err(Error::usage("the tree changed while its kernels were built").next("run the command again"));
         }
         let done = run::run(&jobs, &devices, &request)?;
         let conclude =
-            |(job, done)| if self.exhaustive { searched(job, done, &request) } else { self.raced(job, done) };
+            |(job, done)| if self.exhaustive { searched(job, done, &request) } else { self.conclude_tuning(job, done) };
         let (sections, failed): (Vec<Section>, Vec<bool>) =
             jobs.iter().zip(&done).map(conclude).collect::<Result<_>>()?;
         self.say(sections);
@@ -132,7 +132,7 @@ impl Args {
     }
 
     /// Writes the job's table. It has failed if a cell has no winner, or one that its audit contradicts.
-    fn raced(&self, job: &Job, done: &Done) -> Result<(Section, bool)> {
+    fn conclude_tuning(&self, job: &TuningJob, done: &JobResults) -> Result<(Section, bool)> {
         let ledger = TuningLog::open(&job.tunable.suite.member, &job.tunable.op, &job.model.name)?;
         let is_written = !self.no_write && ledger.cells().any(|cell| cell.clean().is_some());
         let changes = if is_written { table::write(&ledger) } else { table::pending(&ledger) }?;
@@ -141,18 +141,18 @@ impl Args {
             "subject": ledger.subject, "held": job.held, "records": done.records, "not_run": done.not_run,
             "changes": changes.changes, "table": is_written.then(|| ledger.table_path().display().to_string()),
         });
-        Ok(((text, json), !done.records.iter().all(record::Record::is_sound)))
+        Ok(((text, json), !done.records.iter().all(record::TuningRecord::is_sound)))
     }
 
     fn plan(&self) -> Result<Status> {
         let (request, gpus, tunables) = (self.request()?, self.gpus()?, self.tunables()?);
         // GPUs that are asked for and absent still share the estimate.
-        let devices: Vec<_> = gpus.iter().filter_map(|gpu| tunables[0].card(*gpu).ok()).collect();
-        let jobs = Job::plan_all(&tunables, &request, |tunable| match devices.is_empty() {
+        let devices: Vec<_> = gpus.iter().filter_map(|gpu| tunables[0].gpu_model(*gpu).ok()).collect();
+        let jobs = TuningJob::plan_all(&tunables, &request, |tunable| match devices.is_empty() {
             true => tunable.absent_models(),
             false => Ok(devices.clone()),
         })?;
-        let section = |job: &Job| {
+        let section = |job: &TuningJob| {
             let others = devices.iter().filter(|model| model.name != job.model.name).count();
             let sharing = (gpus.len() - others).clamp(1, job.due.len().max(1));
             let seconds = job.due.iter().fold(0.0, |sum, due| sum + due.estimated_seconds) / sharing as f64;
@@ -173,7 +173,7 @@ impl Args {
                 sections.push((format!("{}: never tuned", tunable.op), Value::Null));
             }
             for model in models {
-                let status = OpStatus::of(&Job::plan(&tunable, &model, &request)?.ledger)?;
+                let status = OpStatus::of(&TuningJob::plan(&tunable, &model, &request)?.ledger)?;
                 sections.push((print::status(&status), json!(status)));
             }
         }
@@ -187,13 +187,13 @@ impl Args {
         orphans.retain(|_| self.filters.is_empty());
         let ledgers = self.ledgers().or_else(|error| if orphans.is_empty() { Err(error) } else { Ok(Vec::new()) })?;
         let (request, tunables) = (self.request()?, if ledgers.is_empty() { Vec::new() } else { self.tunables()? });
-        let all = ledgers.iter().map(|it| Checked::of(it, &tunables, &request)).collect::<Result<Vec<_>>>()?;
+        let all = ledgers.iter().map(|it| TableCheck::of(it, &tunables, &request)).collect::<Result<Vec<_>>>()?;
         let orphan = |path: &PathBuf| {
             let text = format!("{} has no ledger\nnext: restore the ledger, or delete the table", path.display());
             (text, json!({ "table": "orphaned", "path": path.display().to_string() }))
         };
         self.say(all.iter().map(|it| (it.text.clone(), json!(it))).chain(orphans.iter().map(orphan)));
-        Ok(Status::good_if(orphans.is_empty() && all.iter().all(Checked::passes)))
+        Ok(Status::good_if(orphans.is_empty() && all.iter().all(TableCheck::passes)))
     }
 
     fn changes(&self, of: impl Fn(&TuningLog) -> Result<TableChanges>) -> Result<Status> {
@@ -211,7 +211,7 @@ impl Args {
         Status::Good
     }
 
-    fn request(&self) -> Result<Request> {
+    fn request(&self) -> Result<TuningRequest> {
         let tier = match (self.tier, self.shapes.is_empty()) {
             (None | Some(Tier::Custom), false) => Tier::Custom,
             (tier, true) => tier.unwrap_or(Tier::Coarse),
@@ -228,7 +228,7 @@ impl Args {
         };
         let search = if self.exhaustive { Search::Exhaustive } else { Search::Elimination };
         let trusts_dirty = commit.is_none() && (self.allow_dirty || self.exhaustive);
-        Ok(Request { tier, shapes: self.shapes.clone(), search, force: self.force, commit, trusts_dirty })
+        Ok(TuningRequest { tier, shapes: self.shapes.clone(), search, force: self.force, commit, trusts_dirty })
     }
 
     fn gpus(&self) -> Result<BTreeSet<usize>> {
@@ -252,9 +252,9 @@ impl Args {
 }
 
 /// It has failed if the search shows a pick to be a miss, or finds no winner.
-fn searched(job: &Job, done: &Done, request: &Request) -> Result<(Section, bool)> {
+fn searched(job: &TuningJob, done: &JobResults, request: &TuningRequest) -> Result<(Section, bool)> {
     let floor = Micros(Settings::load(&job.ledger.package)?.perf.floor_microseconds);
-    let cells: Vec<_> = done.records.iter().map(|search| Verified::of(search, job, request, floor)).collect();
+    let cells: Vec<_> = done.records.iter().map(|search| PickCheck::of(search, job, request, floor)).collect();
     let json =
         json!({ "subject": job.ledger.subject, "cells": cells, "records": done.records, "not_run": done.not_run });
     Ok(((print::verified(job, done, &cells), json), cells.iter().any(|cell| cell.is_miss || cell.best.is_none())))

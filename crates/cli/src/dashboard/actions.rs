@@ -3,22 +3,22 @@
 use super::{
     pages::{
         campaign::CampaignPage,
-        grid_form::{Grid, Order},
+        grid_form::{GridForm, RunRequest},
     },
     rejections::Rejection,
-    site::{Listed, Place, Site},
+    site::{CampaignOrigin, ListedCampaign, Site},
     view::Addressed,
 };
 use crate::{
     bench::{
         campaign::{
             Name, Request, grid,
-            launch::{self, Launched},
+            launch::{self, LaunchState},
             manifest::USUAL_PROFILE,
         },
         jsonl_log::Entry,
     },
-    gate::review::{Waiting, headline},
+    gate::review::{ReviewItem, headline},
     output::clock,
     project::suites::{Binaries, BuildErrors},
 };
@@ -33,8 +33,8 @@ use serde::{Deserialize, Serialize};
 pub enum Action {
     Accept(Decision),
     Reject(Decision),
-    Preview(Grid),
-    Start(Grid),
+    Preview(GridForm),
+    Start(GridForm),
     Stop { name: String },
     Resume { name: String },
 }
@@ -63,10 +63,10 @@ impl Reply {
         Self { refused: false, message, then: None }
     }
 
-    fn of_launch(launched: Launched, verb: &str, name: &str) -> Self {
+    fn of_launch(launched: LaunchState, verb: &str, name: &str) -> Self {
         Self::done(match launched {
-            Launched::Measuring => format!("{verb} {name}"),
-            Launched::Building => format!("Still building the tests of {name}; this page will show if it can run"),
+            LaunchState::Measuring => format!("{verb} {name}"),
+            LaunchState::Building => format!("Still building the tests of {name}; this page will show if it can run"),
         })
     }
 
@@ -86,14 +86,14 @@ impl Action {
         match self {
             Self::Accept(decision) => decision.accept(site),
             Self::Reject(decision) => decision.reject(site),
-            Self::Preview(grid) => preview(site, &grid.order()?.request),
-            Self::Start(grid) => start(site, grid.order()?),
+            Self::Preview(grid) => preview(site, &grid.run_request()?.request),
+            Self::Start(grid) => start(site, grid.run_request()?),
             Self::Stop { name } => match site.campaign(&name)?.campaign.stop()? {
                 true => Ok(Reply::done(format!("Stopping {name}"))),
                 false => Err(Error::usage(format!("{name} is not running"))),
             },
             Self::Resume { name } => {
-                if site.campaign(&name)?.place != Place::Here {
+                if site.campaign(&name)?.place != CampaignOrigin::Here {
                     return Err(Error::usage("it is not of this checkout").next("resume it where it was started"));
                 }
                 let launched = launch::start(&site.folders, &name.parse()?, None, &[], &site.binaries)?;
@@ -104,7 +104,7 @@ impl Action {
 }
 
 impl Decision {
-    fn subject(&self, site: &Site) -> Result<Waiting> {
+    fn subject(&self, site: &Site) -> Result<ReviewItem> {
         let waiting = site.waiting()?.into_iter().find(|waiting| waiting.file == self.file);
         let waiting = waiting.ok_or_else(|| {
             Error::usage(format!("{:.300} no longer waits for review, so nothing was done", self.file))
@@ -117,14 +117,14 @@ impl Decision {
     }
 
     fn accept(&self, site: &Site) -> Result<Reply> {
-        let Waiting { member, item, .. } = self.subject(site)?;
+        let ReviewItem { member, item, .. } = self.subject(site)?;
         let mut review = Store::new(&member.package).review();
         review.accept(&item, &Reason::new(&self.reason)?)?;
         review.finish().map(|()| Reply::done(format!("Accepted the {}", headline(&item))))
     }
 
     fn reject(&self, site: &Site) -> Result<Reply> {
-        let Waiting { member, item, .. } = self.subject(site)?;
+        let ReviewItem { member, item, .. } = self.subject(site)?;
         let reason = Reason::new(&self.reason).map_err(|error| error.next("say in a few words why it is wrong"))?;
         if !item.is_pending() {
             return Err(Error::usage("it has been accepted already").next("give it a reason, or restore it with git"));
@@ -139,17 +139,17 @@ impl Decision {
 
 fn preview(site: &Site, request: &Request) -> Result<Reply> {
     // The ops may have been edited since the last preview.
-    site.memos.plans.forget();
+    site.caches.plans.forget();
     // The run then finds its tests built.
     let profile = site.binaries.profile.clone().or(Some(USUAL_PROFILE.to_owned()));
     let binaries = Binaries { profile, errors: BuildErrors::Quoted, ..site.binaries.clone() };
     let expand = || grid::expand(std::slice::from_ref(request), &binaries.suites(&site.packages)?);
-    Ok(Reply::done(format!("The grid has {}", count(site.memos.plans.get(request, expand)?.cells.len(), "cell"))))
+    Ok(Reply::done(format!("The grid has {}", count(site.caches.plans.get(request, expand)?.cells.len(), "cell"))))
 }
 
-fn start(site: &Site, Order { name, request, gpus }: Order) -> Result<Reply> {
+fn start(site: &Site, RunRequest { name, request, gpus }: RunRequest) -> Result<Reply> {
     let name = name.unwrap_or_else(Name::of_now);
-    Listed::new(site.folders.named(&name), Place::Here).check()?;
+    ListedCampaign::new(site.folders.named(&name), CampaignOrigin::Here).check()?;
     let request = Request { packages: site.packages.packages.clone(), ..request };
     let launched = launch::start(&site.folders, &name, Some(&request), &gpus, &site.binaries)?;
     let name = name.to_string();

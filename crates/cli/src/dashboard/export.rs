@@ -4,7 +4,7 @@ use super::{
     assets,
     html::{Html, each, html},
     layout,
-    pages::{self, MENU, grid_form::Grid},
+    pages::{self, MENU, grid_form::GridForm},
     site::Site,
     view::{Addressed, RenderTarget, View},
     widgets,
@@ -29,8 +29,8 @@ pub struct Export {
 }
 
 pub fn export(site: &Site, form: Form) -> Export {
-    let view = View { site, medium: RenderTarget::Exported };
-    let is_included = |name: &str| name != Grid::NAME;
+    let view = View { site, target: RenderTarget::Exported };
+    let is_included = |name: &str| name != GridForm::NAME;
     let mut addresses: Vec<String> =
         MENU.iter().map(|entry| entry.pages[0]).filter(|name| is_included(name)).map(String::from).collect();
     let (mut known, mut pages) = (addresses.iter().cloned().collect::<HashSet<_>>(), Vec::new());

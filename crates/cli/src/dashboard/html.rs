@@ -10,7 +10,7 @@ pub struct Html(String);
 macro_rules! html {
     ($template:literal $(, $part:expr)* $(,)?) => {
         // Through `concat!`, a template cannot capture a variable, which would go unescaped.
-        $crate::dashboard::html::Html::trusted(format!(concat!($template) $(, $crate::dashboard::html::Shown(&$part))*))
+        $crate::dashboard::html::Html::trusted(format!(concat!($template) $(, $crate::dashboard::html::PartDisplay(&$part))*))
     };
 }
 pub(crate) use html;
@@ -73,9 +73,9 @@ impl<T: Display> Part for T {
     }
 }
 
-pub struct Shown<'a>(pub &'a dyn Part);
+pub struct PartDisplay<'a>(pub &'a dyn Part);
 
-impl Display for Shown<'_> {
+impl Display for PartDisplay<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.write(f)
     }

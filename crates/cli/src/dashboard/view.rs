@@ -2,7 +2,7 @@
 
 use super::{
     html::{Html, html},
-    site::{Listed, Place, Site},
+    site::{CampaignOrigin, ListedCampaign, Site},
     widgets,
 };
 use crate::output::clock;
@@ -54,7 +54,7 @@ pub trait Picture: Addressed {
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub site: &'a Site,
-    pub medium: RenderTarget,
+    pub target: RenderTarget,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,16 +66,16 @@ pub enum RenderTarget {
 
 impl View<'_> {
     pub fn is_served(self) -> bool {
-        self.medium == RenderTarget::Served
+        self.target == RenderTarget::Served
     }
 
     /// The newest first. An export has those that were named, or else the last few of this workspace.
-    pub fn campaigns(self) -> Vec<Listed> {
+    pub fn campaigns(self) -> Vec<ListedCampaign> {
         let (all, given) = (self.site.campaigns().into_iter(), &self.site.given);
-        match self.medium {
+        match self.target {
             RenderTarget::Served => all.collect(),
             RenderTarget::Exported if given.is_empty() => {
-                all.filter(|it| it.place == Place::Here).take(EXPORTED_CAMPAIGNS).collect()
+                all.filter(|it| it.place == CampaignOrigin::Here).take(EXPORTED_CAMPAIGNS).collect()
             }
             RenderTarget::Exported => {
                 let all: Vec<_> = all.collect();
@@ -97,7 +97,7 @@ impl View<'_> {
         version: impl Display,
         draw: impl FnOnce() -> Result<String>,
     ) -> Html {
-        let image = match self.medium {
+        let image = match self.target {
             RenderTarget::Served => html!(
                 "<button class='zoom' title='Open it by itself'><img alt='{}' data-figure='{}' data-version='{}'></button>",
                 title,

@@ -1,7 +1,7 @@
 //! The pieces that pages share.
 
 use super::{
-    html::{Html, Part, Shown, each, html},
+    html::{Html, Part, PartDisplay, each, html},
     view::Page,
 };
 use crate::output::escape::unescape;
@@ -30,7 +30,7 @@ impl Tone {
 }
 
 fn part(part: &impl Part) -> Html {
-    Html::trusted(Shown(part).to_string())
+    Html::trusted(PartDisplay(part).to_string())
 }
 
 pub fn heading(title: impl Part, beside: Html, below: impl Part) -> Html {

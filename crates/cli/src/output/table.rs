@@ -139,12 +139,12 @@ mod tests {
 
     #[test]
     fn text_stays_text_in_each_rendering() {
-        let mut sheet = TextTable::new([("name", Align::Left), ("unused", Align::Left), ("change", Align::Right)]);
-        sheet.push(["=a|<b>,\u{1b}".into(), String::new(), "-1.5".into()]);
-        sheet.push(["核".into(), String::new(), "2".into()]);
-        let sheet = sheet.without_empty_columns();
-        assert_eq!(sheet.terminal(), "name      change\n=a|<b>,     -1.5\n核             2");
-        assert_eq!(sheet.markdown(), "| name | change |\n|---|--:|\n| =a\\|&lt;b&gt;,  | -1.5 |\n| 核 | 2 |");
-        assert_eq!(sheet.csv(), "name,change\n\"'=a|<b>, \",-1.5\n核,2");
+        let mut text_table = TextTable::new([("name", Align::Left), ("unused", Align::Left), ("change", Align::Right)]);
+        text_table.push(["=a|<b>,\u{1b}".into(), String::new(), "-1.5".into()]);
+        text_table.push(["核".into(), String::new(), "2".into()]);
+        let text_table = text_table.without_empty_columns();
+        assert_eq!(text_table.terminal(), "name      change\n=a|<b>,     -1.5\n核             2");
+        assert_eq!(text_table.markdown(), "| name | change |\n|---|--:|\n| =a\\|&lt;b&gt;,  | -1.5 |\n| 核 | 2 |");
+        assert_eq!(text_table.csv(), "name,change\n\"'=a|<b>, \",-1.5\n核,2");
     }
 }

@@ -43,10 +43,10 @@ impl TextReport {
         self.part(Vec::from_iter(items.into_iter().map(|item| self.marked("- ", "  ", &item))).join("\n"));
     }
 
-    pub fn sheet(&mut self, sheet: TextTable) {
-        if !sheet.is_empty() {
-            let sheet = sheet.without_empty_columns();
-            self.part(if self.is_markdown { sheet.markdown() } else { sheet.terminal() });
+    pub fn table(&mut self, text_table: TextTable) {
+        if !text_table.is_empty() {
+            let text_table = text_table.without_empty_columns();
+            self.part(if self.is_markdown { text_table.markdown() } else { text_table.terminal() });
         }
     }
 

@@ -3,7 +3,7 @@
 use crate::project::{
     git::{self, Commit, Repository},
     manifest::CargoManifest,
-    suites::{Binaries, Finder, Suite, build_folder},
+    suites::{Binaries, Suite, SuiteFinder, build_folder},
     workspace::{Member, Workspace},
 };
 use kernelgate::internal::base::{
@@ -22,7 +22,7 @@ const TREE: &str = "_/_/_/tree";
 
 /// Where a revision is put. Each place is kept, so that the next revision rebuilds only what differs.
 #[derive(Clone, Copy, Debug)]
-pub enum Place {
+pub enum CheckoutSlot {
     Base,
     New,
     Replayed,
@@ -42,7 +42,7 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    pub fn new(workspace: &Workspace, revision: &str, place: Place) -> Result<Self> {
+    pub fn new(workspace: &Workspace, revision: &str, place: CheckoutSlot) -> Result<Self> {
         let repository = Repository::around(&workspace.root)?;
         let commit = repository.commit(revision)?;
         // Under the workspace it would inherit the working tree's settings.
@@ -74,8 +74,13 @@ impl Checkout {
             let _ = std::fs::copy(self.original.join("Cargo.lock"), self.root.join("Cargo.lock"));
         }
         let Binaries { features, all_features, profile, errors, .. } = binaries.clone();
-        let finder =
-            Finder::Cargo { features, all_features, profile, environment: self.build_environment(&workspace)?, errors };
+        let finder = SuiteFinder::Cargo {
+            features,
+            all_features,
+            profile,
+            environment: self.build_environment(&workspace)?,
+            errors,
+        };
         let found = finder.find(&member).map_err(|error| error.within(format_args!("at {}", self.commit)))?;
         Ok(found.suites)
     }

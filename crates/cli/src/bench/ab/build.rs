@@ -1,8 +1,8 @@
 //! One side of a comparison: test binaries, and the sources that go with them.
 
 use crate::project::{
-    revision::{Checkout, Place},
-    suites::{Binaries, Finder, Suite},
+    revision::{Checkout, CheckoutSlot},
+    suites::{Binaries, Suite, SuiteFinder},
     workspace::Workspace,
 };
 use kernelgate::internal::base::{Error, Result};
@@ -19,7 +19,7 @@ pub struct Build {
 
 impl Build {
     /// `name` is an archive, a pack, a checkout, a target folder or else a git revision. `None` is the working tree.
-    pub fn find(name: Option<&str>, place: Place, packages: &[String], binaries: &Binaries) -> Result<Self> {
+    pub fn find(name: Option<&str>, place: CheckoutSlot, packages: &[String], binaries: &Binaries) -> Result<Self> {
         let from_cargo = Binaries { archive: None, ..binaries.clone() };
         let in_archive = |path: PathBuf| Binaries { archive: Some(path), ..Binaries::default() }.finder();
         let (folder, finder) = match name.map(|name| (name, Path::new(name).canonicalize())) {
@@ -27,9 +27,9 @@ impl Build {
             Some((_, Ok(path))) if path.is_file() => (path.clone(), in_archive(path)?),
             Some((_, Ok(path))) if path.join(PACKED).is_file() => (path.clone(), in_archive(path.join(PACKED))?),
             Some((_, Ok(path))) if path.join("Cargo.toml").is_file() => (path.clone(), own_build(&path, &from_cargo)),
-            Some((_, Ok(path))) if path.join("deps").is_dir() => (path.clone(), Finder::Folder(path)),
+            Some((_, Ok(path))) if path.join("deps").is_dir() => (path.clone(), SuiteFinder::Folder(path)),
             Some((_, Ok(path))) if path.join("debug/deps").is_dir() => {
-                (path.clone(), Finder::Folder(path.join("debug")))
+                (path.clone(), SuiteFinder::Folder(path.join("debug")))
             }
             Some((revision, _)) => return Self::of_revision(revision, place, packages, &from_cargo),
         };
@@ -40,7 +40,7 @@ impl Build {
         Ok(Self { suites: found.collect::<Result<Vec<_>>>()?.concat(), _checkout: None })
     }
 
-    fn of_revision(revision: &str, place: Place, packages: &[String], binaries: &Binaries) -> Result<Self> {
+    fn of_revision(revision: &str, place: CheckoutSlot, packages: &[String], binaries: &Binaries) -> Result<Self> {
         let workspace = Workspace::current()?;
         let checkout = Checkout::new(&workspace, revision, place).map_err(|error| Error {
             cause: format!("`{revision}` is no archive or build folder, and {}", error.cause),
@@ -54,9 +54,9 @@ impl Build {
 }
 
 /// Builds another checkout in its own target folder: in a shared one, cargo would take it for this one.
-fn own_build(checkout: &Path, binaries: &Binaries) -> Finder {
+fn own_build(checkout: &Path, binaries: &Binaries) -> SuiteFinder {
     let environment = ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|name| (name, checkout.join("target").into()));
-    Finder::Cargo {
+    SuiteFinder::Cargo {
         features: binaries.features.clone(),
         all_features: binaries.all_features,
         profile: binaries.profile.clone(),

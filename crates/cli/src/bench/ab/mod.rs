@@ -16,7 +16,7 @@ use kernelgate::internal::{
 use samples::AbSamples;
 
 /// The base's suite and the new one.
-pub type Pair<'a> = [&'a Suite; 2];
+pub type SuitePair<'a> = [&'a Suite; 2];
 
 pub struct AbRun {
     pub device: DeviceChoice,
@@ -27,12 +27,13 @@ pub struct AbRun {
 
 impl AbRun {
     /// Times the cases in rounds of two fresh processes, until each has a verdict.
-    pub fn run(&self, suites: Pair, cases: Vec<CaseId>) -> Result<(DeviceInfo, Vec<AbSamples>)> {
+    pub fn run(&self, suites: SuitePair, cases: Vec<CaseId>) -> Result<(DeviceInfo, Vec<AbSamples>)> {
         let (settings, op) = (Settings::load(&suites[1].member.package)?.perf, cases[0].op.clone());
         let (device, mut waiting) = self.ready(suites, MIN_ROUNDS, &op)?;
-        let mut tallies: Vec<_> = cases.into_iter().map(|case| AbSamples::new(case, self.budget, &device)).collect();
+        let mut all_samples: Vec<_> =
+            cases.into_iter().map(|case| AbSamples::new(case, self.budget, &device)).collect();
         for round in 0.. {
-            if tallies.iter().all(AbSamples::is_over) {
+            if all_samples.iter().all(AbSamples::is_over) {
                 break;
             }
             if waiting.is_empty() {
@@ -41,18 +42,18 @@ impl AbRun {
             let mut pair = waiting.remove(0);
             // Whatever drifts, and whatever a process gains from following another, falls on both sides alike.
             for side in if round % 2 == 0 { [0, 1] } else { [1, 0] } {
-                for tally in tallies.iter_mut().filter(|tally| !tally.is_over()) {
-                    tally.sample(side, &mut pair[side]);
+                for case_samples in all_samples.iter_mut().filter(|case_samples| !case_samples.is_over()) {
+                    case_samples.sample(side, &mut pair[side]);
                 }
                 pair[side].stop();
             }
-            tallies.iter_mut().for_each(|tally| tally.judge(&settings, self.most_rounds));
+            all_samples.iter_mut().for_each(|case_samples| case_samples.judge(&settings, self.most_rounds));
         }
-        Ok((device, tallies))
+        Ok((device, all_samples))
     }
 
     /// Starts the processes of some rounds together. Each loads the driver, and leaves the GPU alone until its turn.
-    fn ready(&self, suites: Pair, rounds: usize, op: &OpId) -> Result<(DeviceInfo, Vec<[WorkerHandle; 2]>)> {
+    fn ready(&self, suites: SuitePair, rounds: usize, op: &OpId) -> Result<(DeviceInfo, Vec<[WorkerHandle; 2]>)> {
         let mut pairs: Vec<_> = (0..rounds).map(|_| suites.map(|suite| suite.worker(self.device))).collect();
         // A worker ends with the thread that started it.
         pairs.iter_mut().flatten().try_for_each(WorkerHandle::start)?;

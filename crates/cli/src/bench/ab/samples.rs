@@ -23,7 +23,7 @@ const USUAL_BUDGET: Percent = Percent(2.0);
 pub struct AbSamples {
     pub case: CaseId,
     /// `None` until it is over.
-    pub ending: Option<Result<PerfResults>>,
+    pub result: Option<Result<PerfResults>>,
     /// Whether the plan launches kernels from files, which a build does not hold.
     pub reads_files: bool,
     budget: Option<Percent>,
@@ -37,16 +37,16 @@ pub struct AbSamples {
 impl AbSamples {
     pub fn new(case: CaseId, budget: Option<Percent>, device: &DeviceInfo) -> Self {
         let (peak_gbps, sides) = (device.peak_gbps, Default::default());
-        Self { case, ending: None, reads_files: false, budget, peak_gbps, timer: None, sides }
+        Self { case, result: None, reads_files: false, budget, peak_gbps, timer: None, sides }
     }
 
     pub fn is_over(&self) -> bool {
-        self.ending.is_some()
+        self.result.is_some()
     }
 
     pub fn sample(&mut self, side: usize, worker: &mut WorkerHandle) {
         let task = Task::Time { shape: self.case.shape.clone(), precision: Some(PRECISION), timer: self.timer };
-        self.ending = match (worker.ask(&self.case.op, task), side) {
+        self.result = match (worker.ask(&self.case.op, task), side) {
             (Ok(Sampled::Timed(timing)), _) => {
                 self.timer.get_or_insert(timing.timer);
                 self.reads_files |= timing.blocks > 0 && timing.controls.is_none();
@@ -62,10 +62,10 @@ impl AbSamples {
 
     /// Looks at the rounds so far.
     pub fn judge(&mut self, settings: &PerfSettings, most_rounds: usize) {
-        let ([base, new], None) = (&self.sides, &self.ending) else { return };
+        let ([base, new], None) = (&self.sides, &self.result) else { return };
         let (Some(was), Some(is)) = (base.last(), new.last()) else { return };
         if was.timer != is.timer {
-            self.ending =
+            self.result =
                 Some(self.not_comparable(format!("the base measures {}, and the new build {}", was.timer, is.timer)));
             return;
         }
@@ -102,7 +102,7 @@ impl AbSamples {
         if !verdict.excesses.is_empty() {
             verdict.ruling = PerfOutcome::Regressed;
         }
-        self.ending = Some(Ok(PerfResults::Judged(Box::new(verdict))));
+        self.result = Some(Ok(PerfResults::Judged(Box::new(verdict))));
     }
 
     fn verdict(&self) -> Verdict {

@@ -36,15 +36,15 @@ pub fn sweep(
     campaigns: &[Campaign; 2],
     request: &Request,
     options: &Options,
-    reading: &comparison::Options,
+    compare_options: &comparison::Options,
 ) -> Result<SweepResult> {
     let run = Run::claim(campaigns, None)?;
-    let tallies = run.measure(&builds.map(|build| build.suites.clone()), std::slice::from_ref(request), options);
+    let all_samples = run.measure(&builds.map(|build| build.suites.clone()), std::slice::from_ref(request), options);
     drop(run);
-    if tallies.is_err() {
+    if all_samples.is_err() {
         campaigns.iter().for_each(Campaign::remove_if_empty);
     }
-    let faulty = tallies?[1].faulty;
+    let faulty = all_samples?[1].faulty;
     let [base, new] = campaigns.each_ref().map(|campaign| Side::read(&campaign.name, campaign));
-    Ok(SweepResult { comparison: comparison::compare(&base?, &new?, reading), faulty })
+    Ok(SweepResult { comparison: comparison::compare(&base?, &new?, compare_options), faulty })
 }

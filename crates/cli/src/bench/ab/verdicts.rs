@@ -1,9 +1,9 @@
 //! The gate's verdict on each case that both builds have.
 
-use super::{AbRun, AbSamples, Pair, build::Build};
+use super::{AbRun, AbSamples, SuitePair, build::Build};
 use crate::{
     bench::campaign::{Request, grid},
-    gate::testing::{self, Chosen},
+    gate::testing::{self, ChosenTests},
     project::suites::Suite,
 };
 use kernelgate::internal::{
@@ -41,7 +41,7 @@ pub struct CaseVerdict {
 /// The shapes of the timed tests that the filters choose.
 pub fn timed_tests(new: &Build, filters: &[String]) -> Result<Cases> {
     let chosen = testing::choose_among(new.suites.clone(), filters, |kind| kind == TestKind::Perf)?;
-    let cases = |Chosen { suite, tests, .. }| {
+    let cases = |ChosenTests { suite, tests, .. }| {
         let cases = tests.into_iter().map(|test| CaseId { op: test.op, shape: test.shape.unwrap_or_default() });
         (suite, cases.collect())
     };
@@ -60,7 +60,7 @@ pub fn resident_cells(new: &Build, request: &Request) -> Result<Cases> {
     Ok(cases)
 }
 
-pub fn judge(contest: &AbRun, base: &Build, chosen: Cases) -> Result<Verdicts> {
+pub fn judge(ab_run: &AbRun, base: &Build, chosen: Cases) -> Result<Verdicts> {
     let mut verdicts = Verdicts::default();
     for (suite, cases) in chosen {
         let old = base.suites.iter().find(|old| (&old.member.name, &old.name) == (&suite.member.name, &suite.name));
@@ -69,9 +69,9 @@ pub fn judge(contest: &AbRun, base: &Build, chosen: Cases) -> Result<Verdicts> {
             cases.into_iter().partition(|case| had.iter().any(|old| old.op == case.op));
         verdicts.only_new.extend(novel.iter().map(|case| case.test_name("perf")));
         let Some(old) = old.filter(|_| !shared.is_empty()) else { continue };
-        let (gpu, tallies) = contest.run([old, &suite], shared)?;
-        for tally in tallies {
-            verdicts.cases.push(judged([old, &suite], &gpu, tally)?);
+        let (gpu, all_samples) = ab_run.run([old, &suite], shared)?;
+        for case_samples in all_samples {
+            verdicts.cases.push(judged([old, &suite], &gpu, case_samples)?);
         }
         verdicts.device = gpu.name;
     }
@@ -82,14 +82,16 @@ pub fn judge(contest: &AbRun, base: &Build, chosen: Cases) -> Result<Verdicts> {
     Ok(verdicts)
 }
 
-fn judged([old, new]: Pair, gpu: &DeviceInfo, tally: AbSamples) -> Result<CaseVerdict> {
-    let (package, test, options) = (&new.member.package, tally.case.test_name("perf"), Options::from_environment()?);
-    let heading = Heading { test: &test, op: &tally.case.op, device: Some(&gpu.name), package, options: &options };
-    let mut report = match tally.ending.unwrap_or_else(|| Err(Error::unavailable("it was not timed"))) {
-        Ok(timed) => report::perf(&heading, &tally.case.shape, timed, &Settings::load(package)?.perf),
+fn judged([old, new]: SuitePair, gpu: &DeviceInfo, case_samples: AbSamples) -> Result<CaseVerdict> {
+    let (package, test, options) =
+        (&new.member.package, case_samples.case.test_name("perf"), Options::from_environment()?);
+    let heading =
+        Heading { test: &test, op: &case_samples.case.op, device: Some(&gpu.name), package, options: &options };
+    let mut report = match case_samples.result.unwrap_or_else(|| Err(Error::unavailable("it was not timed"))) {
+        Ok(timed) => report::perf(&heading, &case_samples.case.shape, timed, &Settings::load(package)?.perf),
         Err(error) => Report::could_not_run(&test, &error),
     };
-    if tally.reads_files && old.member.package == *package && report.status.passes() {
+    if case_samples.reads_files && old.member.package == *package && report.status.passes() {
         report.status = Status::Warned;
         report.message += "\n\n  warning: both builds read this case's kernel files from the same folder, so an edit \
                            to those is not seen\n  next: keep each archive inside a checkout of its own revision";

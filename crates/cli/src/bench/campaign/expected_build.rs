@@ -2,7 +2,7 @@
 
 use super::{manifest::Revision, staleness};
 use crate::project::{
-    suites::{self, Finder},
+    suites::{self, SuiteFinder},
     workspace::Member,
 };
 use serde::Serialize;
@@ -17,12 +17,12 @@ pub struct ExpectedBuild {
     #[serde(flatten)]
     revision: Revision,
     /// What cargo has built so far.
-    binaries: Vec<Built>,
+    binaries: Vec<BuiltBinary>,
     warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
-struct Built {
+struct BuiltBinary {
     suite: String,
     path: Option<PathBuf>,
 }
@@ -40,15 +40,15 @@ impl ExpectedBuild {
                 Some(format!("the archive is older than {} of {}; pack it again", source.display(), member.name))
             })),
             None => {
-                let finder = Finder::Folder(suites::profile_folder(root, cargo_profile));
+                let finder = SuiteFinder::Folder(suites::profile_folder(root, cargo_profile));
                 for (member, found) in members.iter().filter_map(|member| Some((member, finder.find(member).ok()?))) {
                     for suite in found.suites {
                         warnings.extend(staleness::newer_source(member.package.root(), &suite.path).map(|source| {
                             format!("{suite} is older than {}; `bench` builds it again first", source.display())
                         }));
-                        binaries.push(Built { suite: suite.to_string(), path: Some(suite.path) });
+                        binaries.push(BuiltBinary { suite: suite.to_string(), path: Some(suite.path) });
                     }
-                    let unbuilt = |name| Built { suite: format!("{}::{name}", member.name), path: None };
+                    let unbuilt = |name| BuiltBinary { suite: format!("{}::{name}", member.name), path: None };
                     binaries.extend(found.missing.iter().map(unbuilt));
                 }
             }
@@ -63,7 +63,7 @@ impl ExpectedBuild {
             Some(path) => format!("the archive {}, with the kernel files of", path.display()),
             None => format!("cargo's {} build of", self.cargo_profile),
         };
-        let binary = |Built { suite, path }: &Built| {
+        let binary = |BuiltBinary { suite, path }: &BuiltBinary| {
             ("", format!("{suite}: {}", path.as_ref().map_or("not built yet".into(), |path| path.to_string_lossy())))
         };
         let heading = ("bench", format!("measures {what} the working tree ({})", self.revision));

@@ -13,11 +13,11 @@ use std::{
 };
 
 /// How long to wait for a run to be accepted or refused. A build can take minutes, and its page shows the rest.
-const PATIENCE: Duration = Duration::from_secs(10);
+const START_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How far a run got while it was waited for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Launched {
+pub enum LaunchState {
     /// It was accepted, and may have finished already.
     Measuring,
     /// It may still be refused.
@@ -33,7 +33,7 @@ pub fn start(
     request: Option<&Request>,
     gpus: &[usize],
     binaries: &Binaries,
-) -> Result<Launched> {
+) -> Result<LaunchState> {
     let campaign = folders.named(name);
     request.map_or(Ok(()), Request::validate)?;
     if campaign.is_running() {
@@ -44,7 +44,7 @@ pub fn start(
     }
     if state(&campaign) == Some(State::Killed) {
         // The file of a killed run still says "running", which must not be taken for the new run's word.
-        campaign.claim(None)?.withdraw();
+        campaign.claim(None)?.release();
     }
     let path = campaign.make()?.join("runs/output.txt");
     files::create_parent(&path)?;
@@ -59,22 +59,22 @@ pub fn start(
     launched
 }
 
-fn wait(child: &mut Child, campaign: &Campaign, log_size: u64, output: &Path) -> Result<Launched> {
+fn wait(child: &mut Child, campaign: &Campaign, log_size: u64, output: &Path) -> Result<LaunchState> {
     let started = Instant::now();
-    while started.elapsed() < PATIENCE {
+    while started.elapsed() < START_TIMEOUT {
         let ended = child.try_wait().map_err(cannot_start)?;
         if state(campaign) == Some(State::Running) || size_of_log(campaign) != log_size {
-            return Ok(Launched::Measuring);
+            return Ok(LaunchState::Measuring);
         }
         match ended {
-            Some(status) if matches!(status.code(), Some(0 | 1)) => return Ok(Launched::Measuring),
+            Some(status) if matches!(status.code(), Some(0 | 1)) => return Ok(LaunchState::Measuring),
             Some(status) => {
                 return Err(Error::unavailable(last_error(output).unwrap_or(format!("the run ended with {status}"))));
             }
             None => std::thread::sleep(Duration::from_millis(10)),
         }
     }
-    Ok(Launched::Building)
+    Ok(LaunchState::Building)
 }
 
 /// The message that the run ended with, from all that it printed.

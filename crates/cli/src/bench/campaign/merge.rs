@@ -14,9 +14,9 @@ use std::collections::{HashMap, HashSet};
 ///
 /// Of two rows for one cell and arm, one that ran beats one that did not, and then the later beats the earlier.
 pub fn merge(into: &Campaign, others: &[Campaign], mix: bool) -> Result<usize> {
-    let claim = into.claim(None)?;
+    let run_lock = into.claim(None)?;
     let merged = join(into, others, mix);
-    claim.withdraw();
+    run_lock.release();
     merged
 }
 

@@ -16,7 +16,7 @@ use std::{collections::HashMap, path::Path};
 
 const FORMAT: u32 = 1;
 /// How many reruns a row gets, unless its request says otherwise.
-pub const USUAL: u8 = 4;
+pub const DEFAULT_RERUNS: u8 = 4;
 
 /// One line: one row's median in one more process.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,7 +77,7 @@ impl Reruns {
 }
 
 /// Whether a row should be rerun. A CPU arm that is too slow for a few samples is too slow for that too.
-pub fn suit(arm: &ArmId, measured: &Measurement) -> bool {
+pub fn is_worth_rerunning(arm: &ArmId, measured: &Measurement) -> bool {
     measured.contaminated.is_none() && (arm.needs_gpu() || measured.samples.len() >= 3)
 }
 

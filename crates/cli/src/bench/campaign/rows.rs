@@ -17,11 +17,11 @@ use std::{
 #[derive(Debug)]
 pub struct Rows {
     reader: Reader<Row>,
-    standing: LatestRow,
+    standing: LatestRows,
 }
 
 #[derive(Debug, Default)]
-struct LatestRow {
+struct LatestRows {
     rows: Vec<Row>,
     /// Positions by the hash of a cell, so that no key is held twice.
     cells: HashMap<u64, Vec<usize>>,
@@ -31,7 +31,7 @@ struct LatestRow {
 impl Rows {
     /// A log that does not exist yet has none.
     pub fn read(log: &Path) -> Result<Self> {
-        let mut rows = Self { reader: Reader::new(log), standing: LatestRow::default() };
+        let mut rows = Self { reader: Reader::new(log), standing: LatestRows::default() };
         rows.refresh()?;
         Ok(rows)
     }
@@ -40,20 +40,20 @@ impl Rows {
     pub fn refresh(&mut self) -> Result<bool> {
         let is_replaced = self.reader.rewind_if_replaced();
         if is_replaced {
-            self.standing = LatestRow::default();
+            self.standing = LatestRows::default();
         }
         Ok(self.reader.read_on(|row| self.standing.add(row))? > 0 || is_replaced)
     }
 
     /// A row for each arm that the cell has.
     pub fn of_cell<'a>(&'a self, cell: (&'a str, &'a OpId, &'a Shape)) -> impl Iterator<Item = &'a Row> + Clone {
-        let LatestRow { rows, cells, hasher } = &self.standing;
+        let LatestRows { rows, cells, hasher } = &self.standing;
         let positions = cells.get(&hasher.hash_one(cell)).into_iter().flatten();
         positions.map(|position| &rows[*position]).filter(move |row| row.cell() == cell)
     }
 }
 
-impl LatestRow {
+impl LatestRows {
     fn add(&mut self, row: Row) {
         let positions = self.cells.entry(self.hasher.hash_one(row.cell())).or_default();
         match positions.iter().find(|at| self.rows[**at].arm == row.arm && self.rows[**at].cell() == row.cell()) {

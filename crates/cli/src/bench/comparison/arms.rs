@@ -8,16 +8,16 @@ use std::{fmt, str::FromStr};
 
 /// Written as `vendor,resident`, or as one arm for both sides.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Arms([Pick; 2]);
+pub struct ArmPair([ArmPattern; 2]);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Pick {
+enum ArmPattern {
     Just(ArmId),
     Vendors,
     Variants,
 }
 
-impl Pick {
+impl ArmPattern {
     fn takes(&self, arm: &ArmId) -> bool {
         match self {
             Self::Just(own) => own == arm,
@@ -27,7 +27,7 @@ impl Pick {
     }
 }
 
-impl Arms {
+impl ArmPair {
     pub(super) fn takes(&self, side: usize, arm: &ArmId) -> bool {
         self.0[side].takes(arm)
     }
@@ -38,14 +38,14 @@ impl Arms {
     }
 }
 
-impl FromStr for Arms {
+impl FromStr for ArmPair {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
         let pick = |name: &str| match name.trim() {
-            "vendor" => Ok(Pick::Vendors),
-            "variant" => Ok(Pick::Variants),
-            arm => arm.parse().map(Pick::Just),
+            "vendor" => Ok(ArmPattern::Vendors),
+            "variant" => Ok(ArmPattern::Variants),
+            arm => arm.parse().map(ArmPattern::Just),
         };
         match text.split(',').collect::<Vec<_>>()[..] {
             [both] => Ok(Self([pick(both)?, pick(both)?])),
@@ -55,12 +55,12 @@ impl FromStr for Arms {
     }
 }
 
-impl fmt::Display for Arms {
+impl fmt::Display for ArmPair {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [first, second] = self.0.each_ref().map(|pick| match pick {
-            Pick::Just(arm) => arm.to_string(),
-            Pick::Vendors => "vendor".to_owned(),
-            Pick::Variants => "variant".to_owned(),
+            ArmPattern::Just(arm) => arm.to_string(),
+            ArmPattern::Vendors => "vendor".to_owned(),
+            ArmPattern::Variants => "variant".to_owned(),
         });
         write!(f, "{first},{second}")
     }

@@ -39,7 +39,7 @@ fn failed(sides: [&Side; 2], side: usize, matched: &Matched) -> Option<String> {
     let faults: Vec<_> = matched.left_out.iter().filter(|row| row.side == side).filter_map(LeftOut::fault).collect();
     let kinds = FAULTS.map(|kind| (faults.iter().filter(|fault| **fault == kind).count(), kind));
     let kinds = kinds.into_iter().filter(|(rows, _)| *rows > 0).map(|(rows, kind)| format!("{rows} {kind}"));
-    let rows = count(sides[side].cells.iter().map(|held| held.arms.len()).sum(), "row");
+    let rows = count(sides[side].cells.iter().map(|cell_times| cell_times.arms.len()).sum(), "row");
     (!faults.is_empty()).then(|| {
         let (failed, name, kinds) = (faults.len(), &sides[side].name, list(kinds, FAULTS.len()));
         format!("{failed} of {rows} failed in {name} ({kinds}); the changes and their means leave those out")

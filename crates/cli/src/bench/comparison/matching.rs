@@ -2,7 +2,7 @@
 
 use super::{
     LeftOut, Options, Pair,
-    side::{Held, Side, Time},
+    side::{CellTimes, RowTime, Side},
 };
 use kernelgate::internal::{
     base::units::Percent,
@@ -21,9 +21,9 @@ pub struct Matched {
 /// A timed row that the options take.
 #[derive(Clone, Copy)]
 struct TimedRow<'a> {
-    held: &'a Held,
+    cell_times: &'a CellTimes,
     arm: &'a ArmId,
-    time: &'a Time,
+    time: &'a RowTime,
 }
 
 /// A cell without its batch: its package, its op, and its other axes in order.
@@ -38,7 +38,7 @@ struct Matcher<'a> {
 
 pub fn run(sides: [&Side; 2], options: &Options) -> Matched {
     let matcher = Matcher { sides, options };
-    let mut pairs: Vec<_> = sides[0].cells.iter().flat_map(|held| matcher.exact(held)).collect();
+    let mut pairs: Vec<_> = sides[0].cells.iter().flat_map(|cell_times| matcher.exact(cell_times)).collect();
     let mut unmatched = [0, 1].map(|side| matcher.unmatched(side));
     if !options.exact && !unmatched.contains(&0) {
         for (pair, control) in matcher.rescaled() {
@@ -46,7 +46,9 @@ pub fn run(sides: [&Side; 2], options: &Options) -> Matched {
             pairs.push(pair.with_control(control));
         }
     }
-    let lone = |side: usize| sides[side].cells.iter().filter(|held| matcher.twin(side, held).is_none()).count();
+    let lone = |side: usize| {
+        sides[side].cells.iter().filter(|cell_times| matcher.counterpart(side, cell_times).is_none()).count()
+    };
     // A log that is set against itself, arm by arm, lists each failed row once.
     let is_mirrored = std::ptr::eq(sides[0], sides[1]) && !options.arms.as_ref().is_some_and(|arms| arms.are_crossed());
     let left_out = (usize::from(is_mirrored)..2).flat_map(|side| matcher.left_out(side)).collect();
@@ -65,28 +67,30 @@ impl<'a> Matcher<'a> {
     }
 
     /// The same cell on the other side.
-    fn twin(&self, side: usize, held: &Held) -> Option<&'a Held> {
+    fn counterpart(&self, side: usize, cell_times: &CellTimes) -> Option<&'a CellTimes> {
         let other = self.sides[1 - side];
-        other.position(&held.cell).map(|position| &other.cells[position])
+        other.position(&cell_times.cell).map(|position| &other.cells[position])
     }
 
     /// Whether the other side has a row for this one's cell. A failed one counts, so that no other batch hides it.
-    fn is_answered(&self, side: usize, entrant: TimedRow) -> bool {
-        let twin = self.twin(side, entrant.held);
-        twin.is_some_and(|twin| twin.arms.iter().any(|(other, _)| self.opposes(side, entrant.arm, other)))
+    fn is_answered(&self, side: usize, timed_row: TimedRow) -> bool {
+        let counterpart = self.counterpart(side, timed_row.cell_times);
+        counterpart.is_some_and(|counterpart| {
+            counterpart.arms.iter().any(|(other, _)| self.opposes(side, timed_row.arm, other))
+        })
     }
 
-    fn entrants(&self, side: usize) -> impl Iterator<Item = TimedRow<'a>> {
-        self.sides[side].cells.iter().flat_map(timed).filter(move |entrant| self.takes(side, entrant.arm))
+    fn timed_rows(&self, side: usize) -> impl Iterator<Item = TimedRow<'a>> {
+        self.sides[side].cells.iter().flat_map(timed).filter(move |timed_row| self.takes(side, timed_row.arm))
     }
 
     fn unmatched(&self, side: usize) -> usize {
-        self.entrants(side).filter(|entrant| !self.is_answered(side, *entrant)).count()
+        self.timed_rows(side).filter(|timed_row| !self.is_answered(side, *timed_row)).count()
     }
 
-    fn exact(&self, held: &'a Held) -> Vec<Pair> {
-        let Some(twin) = self.twin(0, held) else { return Vec::new() };
-        let all = || timed(held).flat_map(|a| timed(twin).map(move |b| [a, b]));
+    fn exact(&self, cell_times: &'a CellTimes) -> Vec<Pair> {
+        let Some(counterpart) = self.counterpart(0, cell_times) else { return Vec::new() };
+        let all = || timed(cell_times).flat_map(|a| timed(counterpart).map(move |b| [a, b]));
         let control = self.control(all().map(|both| (both, None)));
         let opposed = all().filter(|[a, b]| self.opposes(0, a.arm, b.arm));
         opposed.map(|both| self.pair(both, None).with_control(control)).collect()
@@ -94,10 +98,13 @@ impl<'a> Matcher<'a> {
 
     /// The largest batches of a problem, where neither has a partner of its own size. Each comes with its control.
     fn rescaled(&self) -> Vec<(Pair, Option<Percent>)> {
-        let (first, second) = (self.tops(0), self.tops(1));
-        let second: HashMap<_, _> = second.iter().map(|(problem, tops)| (problem, tops)).collect();
+        let (first, second) = (self.largest_batches(0), self.largest_batches(1));
+        let second: HashMap<_, _> =
+            second.iter().map(|(problem, largest_batches)| (problem, largest_batches)).collect();
         let mut found = Vec::new();
-        for (ours, theirs) in first.iter().filter_map(|(problem, tops)| Some((tops, *second.get(problem)?))) {
+        for (ours, theirs) in
+            first.iter().filter_map(|(problem, largest_batches)| Some((largest_batches, *second.get(problem)?)))
+        {
             let all = || ours.values().flat_map(|a| theirs.values().map(move |b| ([a.1, b.1], Some([a.0, b.0]))));
             let control = self.control(all());
             let is_wanted = |[a, b]: [TimedRow; 2]| {
@@ -110,18 +117,18 @@ impl<'a> Matcher<'a> {
     }
 
     /// In the order of the log.
-    fn tops(&self, side: usize) -> Vec<(Problem<'a>, LargestBatches<'a>)> {
+    fn largest_batches(&self, side: usize) -> Vec<(Problem<'a>, LargestBatches<'a>)> {
         let (mut positions, mut found) = (HashMap::new(), Vec::<(Problem, LargestBatches)>::new());
-        for held in &self.sides[side].cells {
-            let Some((problem, batch)) = problem(held) else { continue };
+        for cell_times in &self.sides[side].cells {
+            let Some((problem, batch)) = problem(cell_times) else { continue };
             let position = *positions.entry(problem.clone()).or_insert_with(|| {
                 found.push((problem, LargestBatches::new()));
                 found.len() - 1
             });
-            for entrant in timed(held) {
-                let top = found[position].1.entry(entrant.arm).or_insert((batch, entrant));
+            for timed_row in timed(cell_times) {
+                let top = found[position].1.entry(timed_row.arm).or_insert((batch, timed_row));
                 if batch > top.0 {
-                    *top = (batch, entrant);
+                    *top = (batch, timed_row);
                 }
             }
         }
@@ -136,27 +143,30 @@ impl<'a> Matcher<'a> {
     }
 
     fn pair(&self, [a, b]: [TimedRow; 2], batches: Option<[usize; 2]>) -> Pair {
-        Pair::new(&a.held.cell, [a.arm, b.arm], [a.time, b.time], batches, self.options.threshold)
+        Pair::new(&a.cell_times.cell, [a.arm, b.arm], [a.time, b.time], batches, self.options.threshold)
     }
 
     fn left_out(&self, side: usize) -> Vec<LeftOut> {
-        let rows = self.sides[side].cells.iter().flat_map(|held| held.arms.iter().map(move |row| (held, row)));
-        let failed = rows.filter(|(_, (arm, _))| self.takes(side, arm)).filter_map(|(held, (arm, seen))| {
+        let rows = self.sides[side]
+            .cells
+            .iter()
+            .flat_map(|cell_times| cell_times.arms.iter().map(move |row| (cell_times, row)));
+        let failed = rows.filter(|(_, (arm, _))| self.takes(side, arm)).filter_map(|(cell_times, (arm, seen))| {
             let reason = seen.as_ref().err()?.clone();
-            Some(LeftOut { side, cell: held.cell.clone(), arm: arm.clone(), reason })
+            Some(LeftOut { side, cell: cell_times.cell.clone(), arm: arm.clone(), reason })
         });
         failed.collect()
     }
 }
 
-fn timed(held: &Held) -> impl Iterator<Item = TimedRow<'_>> {
-    held.arms.iter().filter_map(move |(arm, seen)| Some(TimedRow { held, arm, time: seen.as_ref().ok()? }))
+fn timed(cell_times: &CellTimes) -> impl Iterator<Item = TimedRow<'_>> {
+    cell_times.arms.iter().filter_map(move |(arm, seen)| Some(TimedRow { cell_times, arm, time: seen.as_ref().ok()? }))
 }
 
-fn problem(held: &Held) -> Option<(Problem<'_>, usize)> {
-    let (axis, case) = (held.batch_axis.as_ref()?, held.cell.case());
+fn problem(cell_times: &CellTimes) -> Option<(Problem<'_>, usize)> {
+    let (axis, case) = (cell_times.batch_axis.as_ref()?, cell_times.cell.case());
     let &AxisValue::Size(batch @ 1..) = case.shape.get(axis)? else { return None };
     let mut others: Vec<_> = case.shape.axes.iter().filter(|(name, _)| name != axis).collect();
     others.sort();
-    Some(((held.cell.package(), &case.op, others), batch))
+    Some(((cell_times.cell.package(), &case.op, others), batch))
 }

@@ -11,9 +11,9 @@ mod side;
 mod tests;
 mod warnings;
 
-pub use arms::Arms;
+pub use arms::ArmPair;
 pub use pair::{PLAIN_CHANGE, Pair, PairOutcome};
-pub use side::{Cell, Side};
+pub use side::{CellId, Side};
 pub use warnings::{Topic, Warning};
 
 use kernelgate::internal::{base::units::Percent, plan::sweep::ArmId};
@@ -25,7 +25,7 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Debug)]
 pub struct Options {
     /// `None` sets each arm against itself.
-    pub arms: Option<Arms>,
+    pub arms: Option<ArmPair>,
     /// Leaves out what matches only by time per item.
     pub exact: bool,
     /// A smaller change counts as none.
@@ -64,7 +64,7 @@ pub struct LeftOut {
     /// 0 or 1.
     pub side: usize,
     #[serde(flatten)]
-    pub cell: Cell,
+    pub cell: CellId,
     pub arm: ArmId,
     pub reason: String,
 }

@@ -32,7 +32,7 @@ pub struct Estimate {
 
 /// What a time chiefly depends on. The host varies far more than the GPU does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum NoiseSource {
     Gpu,
     /// The GPU's work by the host's clock, with transfers or launches.
     HostAndGpu,
@@ -64,13 +64,13 @@ impl Estimate {
     }
 
     /// The standard error of `time` between runs, as a share of it.
-    pub fn error(&self, source: Source) -> f64 {
+    pub fn error(&self, source: NoiseSource) -> f64 {
         let assumed = if self.processes < ENOUGH_PROCESSES { source.between_processes(self.time) } else { 0.0 };
         self.measured_error.hypot(assumed).hypot(source.drift(self.time))
     }
 }
 
-impl Source {
+impl NoiseSource {
     pub fn of_clock(clock: Clock) -> Self {
         match clock {
             Clock::Gpu(Timer::Wall) => Self::HostAndGpu,

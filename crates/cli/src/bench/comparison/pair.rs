@@ -2,7 +2,7 @@
 
 use super::{
     noise::DEVIATIONS,
-    side::{Cell, Time},
+    side::{CellId, RowTime},
 };
 use kernelgate::internal::{
     base::units::{Micros, Percent},
@@ -22,7 +22,7 @@ const FLOOR: Micros = Micros(0.1);
 pub struct Pair {
     /// The first side's.
     #[serde(flatten)]
-    pub cell: Cell,
+    pub cell: CellId,
     pub arms: [ArmId; 2],
     /// The medians over each row's processes: as measured, also where the pair is rescaled.
     pub times: [Micros; 2],
@@ -58,9 +58,9 @@ pub enum PairOutcome {
 
 impl Pair {
     pub(super) fn new(
-        cell: &Cell,
+        cell: &CellId,
         arms: [&ArmId; 2],
-        [a, b]: [&Time; 2],
+        [a, b]: [&RowTime; 2],
         rescaled: Option<[usize; 2]>,
         threshold: Percent,
     ) -> Self {

@@ -21,31 +21,31 @@ impl Comparison {
         }
     }
 
-    fn for_people(&self, mut prose: TextReport, most: usize) -> String {
+    fn for_people(&self, mut report: TextReport, most: usize) -> String {
         let [a, b] = &self.sides;
-        prose.title(&format!("{b} against {a}"));
-        prose.items(self.warnings.iter().map(|warning| format!("warning: {warning}")));
+        report.title(&format!("{b} against {a}"));
+        report.items(self.warnings.iter().map(|warning| format!("warning: {warning}")));
         let ranked = self.ranked();
-        let mut sheet = self.headed(&[("op", Align::Left), ("shape", Align::Left), ("arm", Align::Left)]);
+        let mut text_table = self.headed(&[("op", Align::Left), ("shape", Align::Left), ("arm", Align::Left)]);
         for pair in ranked.iter().take(most) {
             let case = pair.cell.case();
             let names = [case.op.to_string(), case.shape.to_string(), arms(&pair.arms)];
             let noise = if pair.few_samples { String::new() } else { format!("±{}", pair.margin) };
             let figures = [format!("{:+}", pair.change), noise, pair.finding.to_string()];
             let times = pair.times.map(|time| time.to_string());
-            sheet.push(names.into_iter().chain(times).chain(figures).chain([pair.remarks().join("; ")]));
+            text_table.push(names.into_iter().chain(times).chain(figures).chain([pair.remarks().join("; ")]));
         }
-        prose.sheet(sheet);
+        report.table(text_table);
         if let Some(rest) = ranked.get(most..).filter(|rest| !rest.is_empty()) {
             let changed = rest.iter().filter(|pair| pair.finding != PairOutcome::Same).count();
-            prose.line(&format!("{} more, of which {changed} changed; --all lists them", rest.len()));
+            report.line(&format!("{} more, of which {changed} changed; --all lists them", rest.len()));
         }
-        self.left_out_for_people(&mut prose, most);
-        prose.heading(&format!("In all, with changes up to {} counted as none", self.threshold));
-        prose.sheet(self.summary());
+        self.left_out_for_people(&mut report, most);
+        report.heading(&format!("In all, with changes up to {} counted as none", self.threshold));
+        report.table(self.summary());
         let lone = self.sides.iter().zip(self.unmatched).filter(|(_, rows)| *rows > 0);
-        prose.items(lone.map(|(side, rows)| format!("no partner for {} of {side}", count(rows, "row"))));
-        prose.finish()
+        report.items(lone.map(|(side, rows)| format!("no partner for {} of {side}", count(rows, "row"))));
+        report.finish()
     }
 
     fn headed(&self, names: &[(&str, Align)]) -> TextTable {
@@ -53,38 +53,38 @@ impl Comparison {
         TextTable::new(names.iter().copied().chain(figures).chain([("finding", Align::Left), ("remarks", Align::Left)]))
     }
 
-    fn left_out_for_people(&self, prose: &mut TextReport, most: usize) {
+    fn left_out_for_people(&self, report: &mut TextReport, most: usize) {
         if self.left_out.is_empty() {
             return;
         }
-        prose.heading("Left out");
-        let mut sheet = TextTable::new(["in", "op", "shape", "arm", "reason"].map(|title| (title, Align::Left)));
+        report.heading("Left out");
+        let mut text_table = TextTable::new(["in", "op", "shape", "arm", "reason"].map(|title| (title, Align::Left)));
         for row in self.worst_left_out().into_iter().take(most) {
             let (side, case) = (self.sides[row.side].clone(), row.cell.case());
             let reason = row.reason.split_whitespace().collect::<Vec<_>>().join(" ");
-            sheet.push([side, case.op.to_string(), case.shape.to_string(), row.arm.to_string(), reason]);
+            text_table.push([side, case.op.to_string(), case.shape.to_string(), row.arm.to_string(), reason]);
         }
-        prose.sheet(sheet);
+        report.table(text_table);
         if self.left_out.len() > most {
-            prose.line(&format!("{} more; --all lists them", self.left_out.len() - most));
+            report.line(&format!("{} more; --all lists them", self.left_out.len() - most));
         }
     }
 
     fn summary(&self) -> TextTable {
         let figures = ["cells", "slower", "faster", "mean change"].map(|title| (title, Align::Right));
-        let mut sheet = TextTable::new([("arm", Align::Left)].into_iter().chain(figures));
+        let mut text_table = TextTable::new([("arm", Align::Left)].into_iter().chain(figures));
         for it in &self.summaries {
             let counts = [it.pairs, it.slower, it.faster].map(|count| count.to_string());
-            sheet.push([arms(&it.arms)].into_iter().chain(counts).chain([format!("{:+}", it.change)]));
+            text_table.push([arms(&it.arms)].into_iter().chain(counts).chain([format!("{:+}", it.change)]));
         }
-        sheet
+        text_table
     }
 
     fn csv(&self) -> String {
         let titles =
             "package op shape arm_a arm_b a_us b_us change_percent noise_percent finding control_percent remarks";
-        let mut sheet = TextTable::new(titles.split(' ').map(|title| (title, Align::Left)));
-        let names = |cell: &super::Cell| {
+        let mut text_table = TextTable::new(titles.split(' ').map(|title| (title, Align::Left)));
+        let names = |cell: &super::CellId| {
             [cell.package().to_owned(), cell.case().op.to_string(), cell.case().shape.to_string()].into_iter()
         };
         for pair @ Pair { times: [a, b], change, margin, .. } in &self.pairs {
@@ -92,14 +92,14 @@ impl Comparison {
             let figures = [a.0.to_string(), b.0.to_string(), change.0.to_string(), noise];
             let control = pair.control.map(|control| control.0.to_string()).unwrap_or_default();
             let rest = [pair.finding.to_string(), control, pair.remarks().join("; ")];
-            sheet.push(names(&pair.cell).chain(pair.arms.iter().map(ArmId::to_string)).chain(figures).chain(rest));
+            text_table.push(names(&pair.cell).chain(pair.arms.iter().map(ArmId::to_string)).chain(figures).chain(rest));
         }
         for row in &self.left_out {
             let mut cells = vec![String::new(); 9];
             (cells[row.side], cells[6], cells[8]) = (row.arm.to_string(), "left out".to_owned(), row.reason.clone());
-            sheet.push(names(&row.cell).chain(cells));
+            text_table.push(names(&row.cell).chain(cells));
         }
-        sheet.csv()
+        text_table.csv()
     }
 }
 

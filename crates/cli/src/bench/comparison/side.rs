@@ -1,6 +1,6 @@
 //! What a comparison keeps of one log: a few numbers a row, and none of its samples.
 
-use super::noise::{self, ENOUGH_PROCESSES, Estimate, Source};
+use super::noise::{self, ENOUGH_PROCESSES, Estimate, NoiseSource};
 use crate::bench::{
     campaign::{Campaign, Manifest, reruns::Reruns, row::Row},
     jsonl_log::Reader,
@@ -19,7 +19,7 @@ use std::{
 
 /// A package's name and one of its cases. It is cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Cell(Arc<(String, CaseId)>);
+pub struct CellId(Arc<(String, CaseId)>);
 
 #[derive(Clone, Debug, Default)]
 pub struct Side {
@@ -36,23 +36,23 @@ pub struct Side {
     pub(super) compilers: BTreeSet<String>,
     pub(super) float_flags: BTreeSet<String>,
     pub(super) binaries: BTreeSet<Digest>,
-    pub(super) cells: Vec<Held>,
-    positions: HashMap<Cell, usize>,
+    pub(super) cells: Vec<CellTimes>,
+    positions: HashMap<CellId, usize>,
     reruns: Reruns,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Held {
-    pub cell: Cell,
+pub(super) struct CellTimes {
+    pub cell: CellId,
     pub batch_axis: Option<String>,
     /// Of its kernel files, which can change under an unchanged binary.
     pub sources: Option<Digest>,
     /// Each has a time, or the reason why not.
-    pub arms: Vec<(ArmId, Result<Time, String>)>,
+    pub arms: Vec<(ArmId, Result<RowTime, String>)>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Time {
+pub(super) struct RowTime {
     pub median: Micros,
     /// The standard error of `median` between runs, as a share of it.
     pub error: f64,
@@ -100,11 +100,11 @@ impl Side {
             Some(measured) => {
                 note(&mut self.compilers, &measured.compiler);
                 note(&mut self.float_flags, &measured.float_flags);
-                Time::of(measured, self.reruns.of(row), row.steps())
+                RowTime::of(measured, self.reruns.of(row), row.steps())
             }
             None => Err(row.reading.failure().unwrap_or_default()),
         };
-        let Held { arms, sources, .. } = self.held(row);
+        let CellTimes { arms, sources, .. } = self.cell_times(row);
         *sources = row.sources;
         match arms.iter_mut().find(|(arm, _)| *arm == row.arm) {
             Some((_, earlier)) => *earlier = seen,
@@ -117,23 +117,28 @@ impl Side {
     }
 
     pub fn arms(&self) -> BTreeSet<&ArmId> {
-        self.cells.iter().flat_map(|held| &held.arms).map(|(arm, _)| arm).collect()
+        self.cells.iter().flat_map(|cell_times| &cell_times.arms).map(|(arm, _)| arm).collect()
     }
 
-    pub(super) fn position(&self, cell: &Cell) -> Option<usize> {
+    pub(super) fn position(&self, cell: &CellId) -> Option<usize> {
         self.positions.get(cell).copied()
     }
 
-    fn held(&mut self, row: &Row) -> &mut Held {
+    fn cell_times(&mut self, row: &Row) -> &mut CellTimes {
         // The arms of a cell mostly follow one another.
-        let follows = self.cells.last().is_some_and(|Held { cell, .. }| {
+        let follows = self.cells.last().is_some_and(|CellTimes { cell, .. }| {
             cell.case().shape == row.shape && cell.case().op == row.op && cell.package() == row.package
         });
         let mut position = self.cells.len().wrapping_sub(1);
         if !follows {
-            let cell = Cell(Arc::new((row.package.clone(), CaseId { op: row.op.clone(), shape: row.shape.clone() })));
+            let cell = CellId(Arc::new((row.package.clone(), CaseId { op: row.op.clone(), shape: row.shape.clone() })));
             position = *self.positions.entry(cell.clone()).or_insert_with(|| {
-                self.cells.push(Held { cell, batch_axis: row.batch_axis.clone(), sources: None, arms: Vec::new() });
+                self.cells.push(CellTimes {
+                    cell,
+                    batch_axis: row.batch_axis.clone(),
+                    sources: None,
+                    arms: Vec::new(),
+                });
                 self.cells.len() - 1
             });
         }
@@ -149,7 +154,7 @@ fn note<'a>(set: &mut BTreeSet<String>, values: impl IntoIterator<Item = &'a Str
     }
 }
 
-impl Time {
+impl RowTime {
     pub fn of(measured: &Measurement, reruns: &[Micros], steps: usize) -> Result<Self, String> {
         if let Some(why) = &measured.contaminated {
             return Err(format!("contaminated: {why}"));
@@ -160,7 +165,7 @@ impl Time {
         let (Measurement { work, clock, verified, .. }, estimate) = (measured, Estimate::new(measured, reruns));
         Ok(Self {
             median: estimate.time,
-            error: estimate.error(Source::of_clock(*clock)),
+            error: estimate.error(NoiseSource::of_clock(*clock)),
             is_error_assumed: estimate.processes < ENOUGH_PROCESSES,
             items: work.items,
             clock: *clock,
@@ -171,7 +176,7 @@ impl Time {
     }
 }
 
-impl Cell {
+impl CellId {
     pub fn package(&self) -> &str {
         &self.0.0
     }
@@ -181,13 +186,13 @@ impl Cell {
     }
 }
 
-impl fmt::Display for Cell {
+impl fmt::Display for CellId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.case().fmt(f)
     }
 }
 
-impl Serialize for Cell {
+impl Serialize for CellId {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut fields = serializer.serialize_struct("Cell", 3)?;
         fields.serialize_field("package", self.package())?;

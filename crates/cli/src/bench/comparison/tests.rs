@@ -103,7 +103,7 @@ fn any_arm_stands_against_any_other() {
     assert_eq!(changes(&with("vendor,resident")), ["n=1/resident +50 slower", "n=1/resident -50 faster"]);
     assert_eq!(changes(&with("vendor")), ["n=1/vendor:x +0 same", "n=1/vendor:y +0 same"]);
     assert_eq!((topics(&with("cpu,resident")), topics(&with("cpu"))), (vec![], vec![Topic::SameBinaries]));
-    assert!("cpu,cpu,cpu".parse::<Arms>().is_err() && "gpu".parse::<Arms>().is_err());
+    assert!("cpu,cpu,cpu".parse::<ArmPair>().is_err() && "gpu".parse::<ArmPair>().is_err());
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn each_difference_in_provenance_is_a_warning() {
 const H100_ROWS: &str = include_str!("../../../tests/recorded/equal-builds-h100.txt");
 
 /// What is found of each recorded row that `wanted` takes, with the second campaign's times stretched by `slowdown`.
-fn recorded_findings(processes: usize, slowdown: f64, wanted: fn(noise::Source, f64) -> bool) -> Vec<PairOutcome> {
+fn recorded_findings(processes: usize, slowdown: f64, wanted: fn(noise::NoiseSource, f64) -> bool) -> Vec<PairOutcome> {
     let cell = timed("a", &[("n=1/resident", 1.0)]).cells[0].cell.clone();
     let finding = |line: &str| {
         let (clock, campaigns): (serde_json::Value, [Vec<f64>; 2]) = serde_json::from_str(line).unwrap();
@@ -146,7 +146,7 @@ fn recorded_findings(processes: usize, slowdown: f64, wanted: fn(noise::Source, 
         };
         let (a, b) = (time(0, 1.0), time(1, slowdown));
         let pair = Pair::new(&cell, [&ArmId::Resident; 2], [&a, &b], None, Options::default().threshold);
-        wanted(noise::Source::of_clock(a.clock), a.median.0).then_some(pair.finding)
+        wanted(noise::NoiseSource::of_clock(a.clock), a.median.0).then_some(pair.finding)
     };
     H100_ROWS.lines().filter_map(finding).collect()
 }
@@ -162,6 +162,6 @@ fn equal_builds_on_an_h100_differ_in_at_most_one_row_of_a_hundred() {
 
 #[test]
 fn five_percent_is_found_from_fifty_microseconds_up_on_an_h100() {
-    let findings = recorded_findings(5, 1.05, |source, micros| source == noise::Source::Gpu && micros >= 50.0);
+    let findings = recorded_findings(5, 1.05, |source, micros| source == noise::NoiseSource::Gpu && micros >= 50.0);
     assert!(findings.len() > 10 && findings.iter().all(|it| *it == PairOutcome::Slower), "{findings:?}");
 }

@@ -1,6 +1,6 @@
 //! What differs between two sides other than the code, and may explain a change.
 
-use super::{Options, Side, matching::Matched, pair::CONTROL_LIMIT, side::Held};
+use super::{Options, Side, matching::Matched, pair::CONTROL_LIMIT, side::CellTimes};
 use crate::bench::campaign::row::share_no_gpu;
 use kernelgate::internal::{
     base::text::{count, list},
@@ -76,7 +76,9 @@ fn grids(sides: [&Side; 2], matched: &Matched) -> Option<String> {
 }
 
 fn same_binaries(a: &Side, b: &Side) -> Option<String> {
-    let is_edited = |held: &Held| b.position(&held.cell).is_some_and(|twin| b.cells[twin].sources != held.sources);
+    let is_edited = |cell_times: &CellTimes| {
+        b.position(&cell_times.cell).is_some_and(|counterpart| b.cells[counterpart].sources != cell_times.sources)
+    };
     (!a.is_empty() && a.binaries == b.binaries && !a.cells.iter().any(is_edited)).then(|| {
         "both sides measured the same binaries and kernel files; if a change was meant, it was not built".to_owned()
     })

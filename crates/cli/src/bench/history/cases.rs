@@ -2,7 +2,7 @@
 
 use super::{
     change_points,
-    run::{FEW_SAMPLES, Run},
+    run::{FEW_SAMPLES, HistoryRun},
 };
 use crate::bench::{
     campaign::row::share_no_gpu,
@@ -26,12 +26,12 @@ pub struct CaseHistory {
     pub case: CaseId,
     pub arm: ArmId,
     /// Oldest first, and never empty.
-    pub points: Vec<Point>,
+    pub points: Vec<HistoryPoint>,
     pub steps: Vec<ChangePoint>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Point {
+pub struct HistoryPoint {
     /// In seconds since 1970.
     pub at: u64,
     /// As in `1a2b3c4`, with a `+` for a dirty tree.
@@ -58,8 +58,8 @@ pub struct ChangePoint {
 }
 
 /// `runs` are those of one device model, oldest first. Cases keep the order in which they first appear.
-pub fn cases(runs: &[Run]) -> Vec<CaseHistory> {
-    let (mut positions, mut found) = (HashMap::new(), Vec::<(CaseHistory, Vec<&Run>)>::new());
+pub fn cases(runs: &[HistoryRun]) -> Vec<CaseHistory> {
+    let (mut positions, mut found) = (HashMap::new(), Vec::<(CaseHistory, Vec<&HistoryRun>)>::new());
     for run in runs {
         let revision = run.revision();
         for time in run.times.iter().filter(|time| time.time.0 > 0.0) {
@@ -71,7 +71,7 @@ pub fn cases(runs: &[Run]) -> Vec<CaseHistory> {
             });
             let (history, of_points) = &mut found[position];
             of_points.push(run);
-            history.points.push(Point {
+            history.points.push(HistoryPoint {
                 at: run.at,
                 revision: revision.clone(),
                 time: time.time,
@@ -85,9 +85,9 @@ pub fn cases(runs: &[Run]) -> Vec<CaseHistory> {
     found.into_iter().map(|(history, runs)| CaseHistory { steps: steps_of(&history, &runs), ..history }).collect()
 }
 
-fn steps_of(CaseHistory { points, arm, .. }: &CaseHistory, runs: &[&Run]) -> Vec<ChangePoint> {
+fn steps_of(CaseHistory { points, arm, .. }: &CaseHistory, runs: &[&HistoryRun]) -> Vec<ChangePoint> {
     let kept: Vec<usize> = (0..points.len()).filter(|&at| !points[at].rejected).collect();
-    let error = |point: &Point| match point.marks.iter().any(|mark| mark == FEW_SAMPLES) {
+    let error = |point: &HistoryPoint| match point.marks.iter().any(|mark| mark == FEW_SAMPLES) {
         true => point.error.max(PLAIN_CHANGE.fraction().ln_1p() / DEVIATIONS),
         false => point.error,
     };
@@ -103,14 +103,14 @@ fn steps_of(CaseHistory { points, arm, .. }: &CaseHistory, runs: &[&Run]) -> Vec
     change_points::shifts(&series).into_iter().map(step).collect()
 }
 
-fn cause(before: &Run, after: &Run, arm: &ArmId) -> String {
+fn cause(before: &HistoryRun, after: &HistoryRun, arm: &ArmId) -> String {
     let code = match (&before.commit, &after.commit) {
         (Some(was), Some(is)) if was != is => format!("{}..{}", before.revision(), after.revision()),
         (Some(_), Some(_)) if before.dirty || after.dirty => format!("uncommitted edits to {}", after.revision()),
         (Some(_), Some(_)) => format!("no commit, as both runs are of {}", after.revision()),
         _ => "commits unknown".to_owned(),
     };
-    let moved = |what: &str, of: fn(&Run) -> &Option<String>| match (of(before), of(after)) {
+    let moved = |what: &str, of: fn(&HistoryRun) -> &Option<String>| match (of(before), of(after)) {
         (Some(was), Some(is)) if was != is => format!(", with {what} {was} -> {is}"),
         _ => String::new(),
     };

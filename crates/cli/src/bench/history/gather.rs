@@ -1,6 +1,6 @@
 //! From a campaign to the runs that a ledger takes.
 
-use super::run::{FEW_SAMPLES, FORMAT, Run, Time};
+use super::run::{CaseTime, FEW_SAMPLES, FORMAT, HistoryRun};
 use crate::bench::{
     campaign::{
         Campaign, Manifest,
@@ -14,14 +14,14 @@ use kernelgate::internal::{
     results::arm_result::{Clock, Measurement},
 };
 
-pub struct Gathered {
+pub struct CampaignRuns {
     /// One for each device model and commit, with no note.
-    pub runs: Vec<Run>,
+    pub runs: Vec<HistoryRun>,
     /// Rows with no time to trust.
     pub left_out: usize,
 }
 
-pub fn gather(campaign: &Campaign) -> Result<Gathered> {
+pub fn gather(campaign: &Campaign) -> Result<CampaignRuns> {
     let name = campaign.name.escape_debug();
     if campaign.is_running() {
         return Err(Error::unavailable(format!("the campaign `{name}` is still running")).next("track it when it ends"));
@@ -30,7 +30,7 @@ pub fn gather(campaign: &Campaign) -> Result<Gathered> {
     if manifest.synthetic {
         return Err(Error::usage(format!("the rows of `{name}` were made up")).next("track a measured campaign"));
     }
-    let mut gathered = Gathered { runs: Vec::new(), left_out: 0 };
+    let mut gathered = CampaignRuns { runs: Vec::new(), left_out: 0 };
     for row in rows.iter() {
         match row.reading.timed().filter(|measured| measured.contaminated.is_none()) {
             Some(measured) => gathered.add(&campaign.name, &manifest, row, measured, reruns.of(row)),
@@ -43,7 +43,7 @@ pub fn gather(campaign: &Campaign) -> Result<Gathered> {
     Ok(gathered)
 }
 
-impl Gathered {
+impl CampaignRuns {
     fn add(&mut self, campaign: &str, manifest: &Manifest, row: &Row, measured: &Measurement, reruns: &[Micros]) {
         let binary = manifest.binaries.iter().rfind(|binary| binary.digest == row.binary && binary.at <= row.at);
         let binary = binary.or_else(|| manifest.binaries.iter().find(|binary| binary.digest == row.binary));
@@ -52,7 +52,7 @@ impl Gathered {
         let device = row.device.clone().or_else(cpu).unwrap_or_else(|| "unknown CPU".to_owned());
         let known = self.runs.iter().position(|run| (&run.device, &run.commit, run.dirty) == (&device, &commit, dirty));
         let position = known.unwrap_or_else(|| {
-            self.runs.push(Run {
+            self.runs.push(HistoryRun {
                 format: FORMAT,
                 at: row.at,
                 campaign: campaign.to_owned(),
@@ -75,7 +75,7 @@ impl Gathered {
         let estimate = Estimate::new(measured, reruns);
         // The ledger is committed, so it is spared digits that mean nothing.
         let error = (estimate.measured_error * 1e5).round() / 1e5;
-        run.times.push(Time {
+        run.times.push(CaseTime {
             package,
             op,
             shape,

@@ -1,6 +1,6 @@
 //! The ledgers of a workspace: `bench-history/MODEL.jsonl`, which are committed.
 
-use super::{CaseHistory, cases::cases, run::Run};
+use super::{CaseHistory, cases::cases, run::HistoryRun};
 use crate::{bench::jsonl_log, output::stdout};
 use kernelgate::internal::base::{Error, Result, files, paths, text::count};
 use std::{
@@ -24,17 +24,17 @@ pub fn all(root: &Path) -> Histories {
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("jsonl")));
     paths.sort();
-    let (mut by_device, mut damage) = (BTreeMap::<_, Vec<Run>>::new(), Vec::new());
+    let (mut by_device, mut damage) = (BTreeMap::<_, Vec<HistoryRun>>::new(), Vec::new());
     for path in paths {
         let (runs, error) = read(&path);
         runs.into_iter().for_each(|run| by_device.entry(run.device.clone()).or_default().push(run));
         damage.extend(error);
     }
-    Histories { cases: by_device.into_values().flat_map(|runs| cases(&standing(runs))).collect(), damage }
+    Histories { cases: by_device.into_values().flat_map(|runs| cases(&latest_lines(runs))).collect(), damage }
 }
 
 /// The runs of one ledger that can be read, and an error that names its first damaged line.
-fn read(path: &Path) -> (Vec<Run>, Option<Error>) {
+fn read(path: &Path) -> (Vec<HistoryRun>, Option<Error>) {
     let (mut first_error, mut skipped) = (None, 0);
     let runs = jsonl_log::salvage(path, |error| {
         first_error.get_or_insert(error);
@@ -58,7 +58,7 @@ impl Histories {
 }
 
 /// A later line for the same measurement gives it another note.
-fn standing(lines: Vec<Run>) -> Vec<Run> {
+fn latest_lines(lines: Vec<HistoryRun>) -> Vec<HistoryRun> {
     let (mut positions, mut runs) = (HashMap::new(), Vec::new());
     for run in lines {
         let position = *positions.entry(run.identity()).or_insert(runs.len());
@@ -67,7 +67,7 @@ fn standing(lines: Vec<Run>) -> Vec<Run> {
             None => runs.push(run),
         }
     }
-    runs.sort_by_key(|run: &Run| run.at);
+    runs.sort_by_key(|run: &HistoryRun| run.at);
     runs
 }
 
@@ -84,14 +84,14 @@ pub enum Added {
 }
 
 /// Adds the times that the ledger does not hold yet, so that a campaign can be tracked again once it has grown.
-pub fn add(root: &Path, run: Run) -> Result<Added> {
+pub fn add(root: &Path, run: HistoryRun) -> Result<Added> {
     let (path, attributes) = (path(root, &run.device), root.join(paths::HISTORY_FOLDER).join(".gitattributes"));
     if !attributes.exists() {
         files::write_atomic(&attributes, ATTRIBUTES.as_bytes())?;
     }
     let mut added = Added::Nothing;
     jsonl_log::append_with(&path, || {
-        let (novel, restated) = run.beyond(&standing(jsonl_log::read(&path)?));
+        let (novel, restated) = run.beyond(&latest_lines(jsonl_log::read(&path)?));
         added = match (&novel, &restated[..]) {
             (Some(run), _) => Added::Times(run.times.len()),
             (None, []) => Added::Nothing,

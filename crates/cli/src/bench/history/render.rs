@@ -1,6 +1,6 @@
 //! Histories in the terminal, Markdown, CSV and JSON.
 
-use super::{CaseHistory, cases::Point};
+use super::{CaseHistory, cases::HistoryPoint};
 use crate::output::{
     clock, stdout,
     table::{Align, Format, TextTable},
@@ -29,20 +29,20 @@ pub fn render(cases: &[CaseHistory], format: Format, in_full: bool) -> String {
         Format::Csv => return csv(cases),
         Format::Terminal | Format::Markdown => {}
     }
-    let mut prose = TextReport::new(format);
+    let mut report = TextReport::new(format);
     for cases in cases.chunk_by(|a, b| a.device == b.device) {
-        prose.title(&format!("History on {}", cases[0].device));
-        prose.sheet(runs(cases));
-        prose.sheet(overview(cases));
+        report.title(&format!("History on {}", cases[0].device));
+        report.table(runs(cases));
+        report.table(overview(cases));
         for case in cases.iter().filter(|_| in_full) {
-            prose.heading(&case.to_string());
-            prose.sheet(points(case));
+            report.heading(&case.to_string());
+            report.table(points(case));
         }
     }
-    prose.finish()
+    report.finish()
 }
 
-fn sheet(left: &[&str], right: &[&str], last: &str) -> TextTable {
+fn table(left: &[&str], right: &[&str], last: &str) -> TextTable {
     let (left, right) = (left.iter().map(|it| (*it, Align::Left)), right.iter().map(|it| (*it, Align::Right)));
     TextTable::new(left.chain(right).chain([(last, Align::Left)]))
 }
@@ -58,16 +58,16 @@ fn runs(cases: &[CaseHistory]) -> TextTable {
             logs.extend(case.ratio(at).filter(|_| case.arm.needs_gpu() == has_gpu).map(f64::ln));
         }
     }
-    let mut sheet = sheet(&["run", "commit"], &["times", "mean change"], "note");
+    let mut text_table = table(&["run", "commit"], &["times", "mean change"], "note");
     for ((at, revision, remark), (times, logs)) in runs {
         let mean = (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp());
-        sheet.push([clock::minute(at), revision.clone(), times.to_string(), change(mean), remark]);
+        text_table.push([clock::minute(at), revision.clone(), times.to_string(), change(mean), remark]);
     }
-    sheet
+    text_table
 }
 
 fn overview(cases: &[CaseHistory]) -> TextTable {
-    let mut sheet = sheet(&["op", "shape", "arm", "trend"], &["first", "latest"], "steps");
+    let mut text_table = table(&["op", "shape", "arm", "trend"], &["first", "latest"], "steps");
     for case in cases {
         let kept: Vec<_> = case.points.iter().filter(|point| !point.rejected).collect();
         let ends = [kept.first(), kept.last()].map(|point| point.map(|it| it.time.to_string()).unwrap_or_default());
@@ -75,26 +75,26 @@ fn overview(cases: &[CaseHistory]) -> TextTable {
         let arm = marks.map_or(case.arm.to_string(), |marks| format!("{} ({marks})", case.arm));
         let names = [case.case.op.to_string(), case.case.shape.to_string(), arm, trend(&kept)];
         let steps: Vec<_> = case.steps.iter().map(ToString::to_string).collect();
-        sheet.push(names.into_iter().chain(ends).chain([steps.join("; ")]));
+        text_table.push(names.into_iter().chain(ends).chain([steps.join("; ")]));
     }
-    sheet
+    text_table
 }
 
 fn points(case: &CaseHistory) -> TextTable {
-    let mut sheet = sheet(&["run", "commit"], &["time", "change"], "note");
+    let mut text_table = table(&["run", "commit"], &["time", "change"], "note");
     for (at, point) in case.points.iter().enumerate() {
         let step = case.steps.iter().any(|step| step.to == at).then(|| "step".to_owned());
         let remarks: Vec<_> =
             step.into_iter().chain(point.marks.clone()).chain([remark(point)]).filter(|it| !it.is_empty()).collect();
         let (time, change) = (point.time.to_string(), change(case.ratio(at)));
-        sheet.push([clock::minute(point.at), point.revision.clone(), time, change, remarks.join("; ")]);
+        text_table.push([clock::minute(point.at), point.revision.clone(), time, change, remarks.join("; ")]);
     }
-    sheet
+    text_table
 }
 
 fn csv(cases: &[CaseHistory]) -> String {
     let titles = "device package op shape arm at commit median_us step_percent rejected note marks";
-    let mut sheet = TextTable::new(titles.split(' ').map(|title| (title, Align::Left)));
+    let mut text_table = TextTable::new(titles.split(' ').map(|title| (title, Align::Left)));
     for it in cases {
         for (at, point) in it.points.iter().enumerate() {
             let names = [&it.device as &dyn ToString, &it.package, &it.case.op, &it.case.shape, &it.arm];
@@ -106,14 +106,14 @@ fn csv(cases: &[CaseHistory]) -> String {
                 step.unwrap_or_default(),
             ];
             let remarks = [point.rejected.to_string(), point.note.clone().unwrap_or_default(), point.marks.join("; ")];
-            sheet.push(names.map(ToString::to_string).into_iter().chain(run).chain(remarks));
+            text_table.push(names.map(ToString::to_string).into_iter().chain(run).chain(remarks));
         }
     }
-    sheet.csv()
+    text_table.csv()
 }
 
 /// A higher bar is a longer time.
-fn trend(points: &[&Point]) -> String {
+fn trend(points: &[&HistoryPoint]) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     let logs = points[points.len().saturating_sub(TREND)..].iter().map(|point| point.time.0.ln());
     let low = logs.clone().fold(f64::INFINITY, f64::min);
@@ -125,7 +125,7 @@ fn change(ratio: Option<f64>) -> String {
     ratio.map(|ratio| format!("{:+}", Percent::from_ratio(ratio))).unwrap_or_default()
 }
 
-fn remark(point: &Point) -> String {
+fn remark(point: &HistoryPoint) -> String {
     match (point.rejected, &point.note) {
         (true, Some(note)) => format!("rejected: {note}"),
         (true, None) => "rejected".to_owned(),

@@ -1,7 +1,7 @@
 //! One line of a ledger: a campaign's times on one device model.
 
 use crate::bench::{
-    comparison::noise::{Estimate, Source},
+    comparison::noise::{Estimate, NoiseSource},
     jsonl_log,
 };
 use kernelgate::internal::{
@@ -16,7 +16,7 @@ pub const FORMAT: u32 = 1;
 pub const FEW_SAMPLES: &str = "few samples";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+pub struct HistoryRun {
     pub format: u32,
     /// When its last row was measured, in seconds since 1970. A merge may reorder lines, so this gives the order.
     pub at: u64,
@@ -43,11 +43,11 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[serde(rename = "cards")]
     pub gpus: BTreeSet<String>,
-    pub times: Vec<Time>,
+    pub times: Vec<CaseTime>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Time {
+pub struct CaseTime {
     pub package: String,
     pub op: OpId,
     pub shape: Shape,
@@ -67,16 +67,16 @@ fn is_zero(count: &usize) -> bool {
     *count == 0
 }
 
-impl Time {
+impl CaseTime {
     /// The standard error of `time` between runs, as a share of it.
     pub fn error_between_runs(&self) -> f64 {
         let estimate =
             Estimate { time: self.time, measured_error: self.error, processes: self.reruns.saturating_add(1) };
-        estimate.error(Source::of_arm(&self.arm))
+        estimate.error(NoiseSource::of_arm(&self.arm))
     }
 }
 
-impl Run {
+impl HistoryRun {
     /// As in `1a2b3c4`, with a `+` for a dirty tree.
     pub fn revision(&self) -> String {
         let commit = self.commit.as_deref().map_or("no commit".to_owned(), |commit| format!("{commit:.7}"));
@@ -107,7 +107,7 @@ impl Run {
     }
 }
 
-impl jsonl_log::Entry for Run {
+impl jsonl_log::Entry for HistoryRun {
     const FORMAT: u32 = FORMAT;
 
     fn format(&self) -> u32 {

@@ -16,9 +16,9 @@ use std::{
 };
 
 /// This much is held as text at a time, and parsed on all cores.
-const PIECE: u64 = 2 << 20;
+const CHUNK_BYTES: u64 = 2 << 20;
 /// How much of the text read last is kept, to tell a log that grew from one that was replaced.
-const SEAL: usize = 256;
+const TAIL_BYTES: usize = 256;
 
 /// Every entry. A file that does not exist has none.
 pub fn read<T: Entry>(path: &Path) -> Result<Vec<T>> {
@@ -46,21 +46,21 @@ pub struct Reader<T> {
     /// Lines before `offset`.
     lines: usize,
     /// The bytes just before `offset`.
-    seal: Vec<u8>,
+    tail: Vec<u8>,
     entries: PhantomData<fn() -> T>,
 }
 
 impl<T: Entry> Reader<T> {
     pub fn new(path: &Path) -> Self {
-        Self { path: path.to_owned(), offset: 0, lines: 0, seal: Vec::new(), entries: PhantomData }
+        Self { path: path.to_owned(), offset: 0, lines: 0, tail: Vec::new(), entries: PhantomData }
     }
 
     /// Goes back to the start if the log no longer holds what was read, as after a checkout. Says if it did.
     pub fn rewind_if_replaced(&mut self) -> bool {
-        let mut now = vec![0; self.seal.len()];
+        let mut now = vec![0; self.tail.len()];
         let found =
-            File::open(&self.path).and_then(|file| file.read_exact_at(&mut now, self.offset - self.seal.len() as u64));
-        let is_replaced = self.offset > 0 && (found.is_err() || now != self.seal);
+            File::open(&self.path).and_then(|file| file.read_exact_at(&mut now, self.offset - self.tail.len() as u64));
+        let is_replaced = self.offset > 0 && (found.is_err() || now != self.tail);
         if is_replaced {
             *self = Self::new(&self.path);
         }
@@ -85,7 +85,8 @@ impl<T: Entry> Reader<T> {
         }
         let (mut text, mut count) = (Vec::new(), 0);
         loop {
-            let is_last = (file.by_ref().take(PIECE).read_to_end(&mut text).map_err(failed)? as u64) < PIECE;
+            let is_last =
+                (file.by_ref().take(CHUNK_BYTES).read_to_end(&mut text).map_err(failed)? as u64) < CHUNK_BYTES;
             if self.offset == 0 && matches!(text[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) {
                 return Err(Error::io("read", &path, "it has been saved as UTF-16").next("save it as UTF-8"));
             }
@@ -108,8 +109,8 @@ impl<T: Entry> Reader<T> {
     fn pass(&mut self, text: &[u8]) {
         self.offset += text.len() as u64;
         self.lines += memchr::memchr_iter(b'\n', text).count();
-        self.seal.extend(&text[text.len().saturating_sub(SEAL)..]);
-        self.seal.drain(..self.seal.len().saturating_sub(SEAL));
+        self.tail.extend(&text[text.len().saturating_sub(TAIL_BYTES)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
     }
 
     fn parse(&self, text: &[u8], mut on_damage: impl FnMut(Error) -> Result<()>) -> Result<Vec<T>> {

@@ -14,7 +14,7 @@ use kernelgate::{
 };
 
 /// One run of one stage.
-struct Turn {
+struct StageRun {
     time: Micros,
     host: Micros,
     gpu: Micros,
@@ -29,22 +29,22 @@ pub fn of(observed: &Observed, output: Output, mut notes: Vec<String>) -> Breakd
     let (whole, wall) = (TotalTime::of(&walls), median_time(walls));
     notes.extend((!is_traced).then(|| format!("stages were timed with a wait after each, in steps of {wall}")));
 
-    let mut turns = ByName::default();
+    let mut stage_runs = ByName::default();
     for trace in &traces {
-        let own = if is_traced { traced_turns(trace) } else { stepwise_turns(trace) };
-        trace.steps.iter().zip(own).for_each(|((name, _), turn)| turns.add(name, turn));
+        let own = if is_traced { traced_runs(trace) } else { stepwise_runs(trace) };
+        trace.steps.iter().zip(own).for_each(|((name, _), stage_run)| stage_runs.add(name, stage_run));
     }
-    let stage = |(name, turns): (String, Vec<Turn>)| StageCost {
-        cost: whole.cost(name, &Vec::from_iter(turns.iter().map(|turn| turn.time))),
-        host: median_time(turns.iter().map(|turn| turn.host)),
-        gpu: is_traced.then(|| median_time(turns.iter().map(|turn| turn.gpu))),
+    let stage = |(name, stage_runs): (String, Vec<StageRun>)| StageCost {
+        cost: whole.cost(name, &Vec::from_iter(stage_runs.iter().map(|stage_run| stage_run.time))),
+        host: median_time(stage_runs.iter().map(|stage_run| stage_run.host)),
+        gpu: is_traced.then(|| median_time(stage_runs.iter().map(|stage_run| stage_run.gpu))),
     };
     Breakdown {
         output,
         steps: observed.walls.len(),
         wall: median_time(observed.walls.iter().copied()),
         startup: observed.startup.iter().map(|(name, time)| Phase { name: name.clone(), time: *time }).collect(),
-        stages: turns.groups.into_iter().map(stage).collect(),
+        stages: stage_runs.groups.into_iter().map(stage).collect(),
         traced: (is_traced && !traces.is_empty()).then(|| traced(&traces, whole, wall)),
         notes,
     }
@@ -97,27 +97,27 @@ pub fn owners(trace: &Trace) -> Vec<usize> {
 }
 
 /// Each stage gets the time by which it moves the end of the step, so that overlapping work is counted once.
-fn traced_turns(trace: &Trace) -> Vec<Turn> {
+fn traced_runs(trace: &Trace) -> Vec<StageRun> {
     let mut queued = vec![Vec::new(); trace.steps.len()];
     for (activity, owner) in trace.activities.iter().zip(owners(trace)) {
         queued.get_mut(owner).into_iter().for_each(|own| own.push(activity.clone()));
     }
     let mut reached_ns = trace.span.start_ns;
-    let turn = |((_, host), own): (&(String, Span), Vec<Activity>)| {
+    let stage_run = |((_, host), own): (&(String, Span), Vec<Activity>)| {
         let end_ns = own.iter().map(|it| it.span.end_ns).fold(host.end_ns.max(reached_ns), u64::max);
         let time = Span { start_ns: std::mem::replace(&mut reached_ns, end_ns), end_ns }.length();
-        Turn { time, host: host.length(), gpu: trace::busy(&own).unwrap_or_default() }
+        StageRun { time, host: host.length(), gpu: trace::busy(&own).unwrap_or_default() }
     };
-    trace.steps.iter().zip(queued).map(turn).collect()
+    trace.steps.iter().zip(queued).map(stage_run).collect()
 }
 
 /// The host waited for the GPU after each stage, so a stage lasts until the next one starts.
-fn stepwise_turns(trace: &Trace) -> Vec<Turn> {
+fn stepwise_runs(trace: &Trace) -> Vec<StageRun> {
     let ends = trace.steps.iter().skip(1).map(|(_, span)| span.start_ns).chain([trace.span.end_ns]);
-    let turn = |((_, host), end_ns): (&(String, Span), u64)| Turn {
+    let stage_run = |((_, host), end_ns): (&(String, Span), u64)| StageRun {
         time: Span { end_ns, ..*host }.length(),
         host: host.length(),
         gpu: Micros::default(),
     };
-    trace.steps.iter().zip(ends).map(turn).collect()
+    trace.steps.iter().zip(ends).map(stage_run).collect()
 }

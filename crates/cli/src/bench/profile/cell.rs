@@ -7,7 +7,7 @@ use super::{
     record::{Gap, Output, Profile, Source, Subject},
     tools::{
         Tools,
-        wrap::{ENDINGS, REPORT, Wrapper},
+        wrap::{ENDINGS, REPORT, ToolRunner},
     },
 };
 use crate::project::suites::Suite;
@@ -25,7 +25,7 @@ use kernelgate::internal::{
 use std::{fs, path::Path};
 
 #[derive(Clone, Copy)]
-pub struct Target<'a> {
+pub struct ProfileTarget<'a> {
     pub suite: &'a Suite,
     pub device: DeviceChoice,
     pub case: &'a CaseId,
@@ -33,7 +33,7 @@ pub struct Target<'a> {
     pub interval: Interval,
 }
 
-impl Target<'_> {
+impl ProfileTarget<'_> {
     /// Whatever cannot be run is a gap in the profile. It is an error only if that cannot be stored.
     pub fn profile(&self, model: &str, tools: &Tools, campaign: &Path) -> Result<Profile> {
         let (package, case, arm) = (self.suite.member.name.clone(), self.case.clone(), self.arm.clone());
@@ -69,13 +69,13 @@ impl Target<'_> {
         let trace = perfetto::text(&profile.subject.to_string(), model, &observed.traces);
         files::write_atomic(&scratch.join(format!("{REPORT}{TRACE_ENDING}")), trace.as_bytes())?;
 
-        let wrapper = Wrapper { tools, target: self, folder: scratch };
+        let runner = ToolRunner { tools, target: self, folder: scratch };
         if tools.nsys {
-            let found = wrapper.nsys(observed.walls.len());
+            let found = runner.nsys(observed.walls.len());
             profile.nsys = found.map_err(|error| profile.gaps.push(Gap::new(Source::Nsys, error))).ok();
         }
         if tools.ncu {
-            profile.ncu = wrapper.ncu().map_err(|error| profile.gaps.push(Gap::new(Source::Ncu, error))).ok();
+            profile.ncu = runner.ncu().map_err(|error| profile.gaps.push(Gap::new(Source::Ncu, error))).ok();
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ enum Track {
 }
 
 #[derive(Default)]
-struct Picture {
+struct TraceBuilder {
     origin_ns: u64,
     events: Vec<Value>,
     /// The number of each, and where its last slice ends.
@@ -35,31 +35,31 @@ pub fn text(title: &str, device: &str, traces: &[Trace]) -> String {
     let has_time = |activity: &&Activity| activity.span.start_ns > 0;
     let activities = traces.iter().flat_map(|trace| &trace.activities).filter(has_time).map(|it| it.span);
     let starts = activities.chain(traces.iter().map(|trace| trace.span)).map(|span| span.start_ns);
-    let mut picture = Picture { origin_ns: starts.min().unwrap_or(0), ..Picture::default() };
+    let mut builder = TraceBuilder { origin_ns: starts.min().unwrap_or(0), ..TraceBuilder::default() };
     for (step, trace) in traces.iter().enumerate() {
-        picture.slice(Track::Stages, "step", "step", trace.span, json!({ "step": step }));
-        trace.steps.iter().for_each(|(name, span)| picture.slice(Track::Stages, "stage", name, *span, json!({})));
+        builder.slice(Track::Stages, "step", "step", trace.span, json!({ "step": step }));
+        trace.steps.iter().for_each(|(name, span)| builder.slice(Track::Stages, "stage", name, *span, json!({})));
         let mut callers = HashMap::new();
         for call in &trace.calls {
             let track = Track::Calls { thread: call.thread };
-            picture.slice(track, "call", &call.name, call.span, json!({}));
+            builder.slice(track, "call", &call.name, call.span, json!({}));
             callers.insert(call.correlation, (track, call.span));
         }
         let mut owned: Vec<_> = trace.activities.iter().zip(owners(trace)).filter(|(it, _)| has_time(it)).collect();
         owned.sort_by_key(|(activity, _)| activity.span.start_ns);
         for (activity, owner) in owned {
-            let track = picture.free_lane(activity);
+            let track = builder.free_lane(activity);
             let (kind, mut details) = describe(&activity.kind);
             details["stage"] = json!(trace.steps.get(owner).map(|(name, _)| name));
-            picture.slice(track, kind, name(activity), activity.span, details);
+            builder.slice(track, kind, name(activity), activity.span, details);
             callers
                 .get(&activity.correlation)
                 .into_iter()
-                .for_each(|from| picture.arrow(*from, (track, activity.span)));
+                .for_each(|from| builder.arrow(*from, (track, activity.span)));
         }
     }
-    picture.name_rows(title, device);
-    json!({ "displayTimeUnit": "ns", "traceEvents": picture.events }).to_string()
+    builder.name_rows(title, device);
+    json!({ "displayTimeUnit": "ns", "traceEvents": builder.events }).to_string()
 }
 
 fn describe(kind: &ActivityKind) -> (&'static str, Value) {
@@ -79,7 +79,7 @@ impl Track {
     }
 }
 
-impl Picture {
+impl TraceBuilder {
     fn free_lane(&self, &Activity { stream, span, .. }: &Activity) -> Track {
         let is_taken = |lane: &usize| {
             self.tracks.get(&Track::Stream { stream, lane: *lane }).is_some_and(|(_, end_ns)| *end_ns > span.start_ns)

@@ -3,7 +3,7 @@
 use super::{
     folder::TRACE_ENDING,
     record::Profile,
-    view::{self, View},
+    view::{self, ProfileView},
 };
 use crate::output::{escape::one_line, table::TextTable};
 use kernelgate::internal::base::text::{count, indent, wrap};
@@ -11,7 +11,7 @@ use std::path::Path;
 
 /// One profile, and an empty line.
 pub fn page(profile: &Profile) -> String {
-    let View { title, mut facts, tables } = View::of(profile);
+    let ProfileView { title, mut facts, tables } = ProfileView::of(profile);
     facts.extend(
         profile.files.iter().map(|name| (if name.ends_with(TRACE_ENDING) { "trace" } else { "report" }, name.clone())),
     );

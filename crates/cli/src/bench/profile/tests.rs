@@ -65,8 +65,8 @@ fn a_step_with_a_missing_timestamp_is_left_out_and_said_to_be() {
 
 #[test]
 fn a_trace_gives_crossing_kernels_rows_of_their_own_and_ties_them_to_their_calls() {
-    let picture: Value = serde_json::from_str(&perfetto::text("op", "card", &[overlapping()])).unwrap();
-    let events = picture["traceEvents"].as_array().unwrap();
+    let builder: Value = serde_json::from_str(&perfetto::text("op", "card", &[overlapping()])).unwrap();
+    let events = builder["traceEvents"].as_array().unwrap();
     let row = |event: &Value| {
         let named = events.iter().find(|it| it["name"] == "thread_name" && it["tid"] == event["tid"]).unwrap();
         named["args"]["name"].as_str().unwrap()

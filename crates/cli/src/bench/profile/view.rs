@@ -13,15 +13,16 @@ const UNKNOWN: &str = "n/a";
 const MAX_ROWS: usize = 25;
 const LONGEST_NAME: usize = 64;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct View {
+/// A profile as a title, labelled facts and tables.
+#[derive(Clone, Debug)]
+pub struct ProfileView {
     pub title: String,
     /// Each a label and its text.
     pub facts: Vec<(&'static str, String)>,
     pub tables: Vec<TextTable>,
 }
 
-impl View {
+impl ProfileView {
     pub fn of(profile: &Profile) -> Self {
         let device = profile.device.as_ref().map_or(String::new(), |device| format!(" ({device})"));
         let mut view = Self { title: format!("{}{device}", profile.subject), facts: Vec::new(), tables: Vec::new() };

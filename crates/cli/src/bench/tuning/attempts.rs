@@ -1,9 +1,9 @@
 //! One cell's race, run again after each candidate that takes its worker down, until it ends.
 
 use super::{
-    plan::{Job, PendingCell, Request},
+    plan::{PendingCell, TuningJob, TuningRequest},
     progress::CellProgress,
-    record::{self, CandidateResult, Cost, Failure, FailureKind, Record},
+    record::{self, CandidateResult, Cost, Failure, FailureKind, TuningRecord},
     result,
 };
 use kernelgate::internal::{
@@ -27,45 +27,45 @@ pub struct PriorAttempts {
 }
 
 pub struct CellTuning<'a> {
-    pub job: &'a Job,
+    pub job: &'a TuningJob,
     pub due: &'a PendingCell,
-    pub request: &'a Request,
+    pub request: &'a TuningRequest,
     pub worker: &'a mut WorkerHandle,
-    pub memory: &'a mut PriorAttempts,
+    pub prior: &'a mut PriorAttempts,
     pub progress: CellProgress<'a>,
 }
 
 impl CellTuning<'_> {
     /// A race whose audit contradicts it is run once more.
-    pub fn run(mut self) -> Result<Record> {
-        let mut failures = self.memory.ruled_out.clone();
-        let first = self.race(&mut failures, Cost::default())?;
+    pub fn run(mut self) -> Result<TuningRecord> {
+        let mut failures = self.prior.ruled_out.clone();
+        let first = self.search(&mut failures, Cost::default())?;
         let is_doubted = first.is_mismatch() && self.request.search == Search::Elimination;
-        if is_doubted { self.race(&mut failures, first.cost) } else { Ok(first) }
+        if is_doubted { self.search(&mut failures, first.cost) } else { Ok(first) }
     }
 
-    fn race(&mut self, failures: &mut Vec<(Shape, Failure)>, mut cost: Cost) -> Result<Record> {
+    fn search(&mut self, failures: &mut Vec<(Shape, Failure)>, mut cost: Cost) -> Result<TuningRecord> {
         let mut one_by_one = false;
         loop {
-            self.memory.known.failed = failures.iter().map(|(candidate, _)| candidate.clone()).collect();
-            let heat = TuneAttempt {
+            self.prior.known.failed = failures.iter().map(|(candidate, _)| candidate.clone()).collect();
+            let attempt = TuneAttempt {
                 shape: self.due.shape.clone(),
                 field: self.due.field.digest,
                 search: self.request.search,
                 precision: self.request.tier.precision(),
                 trail: self.progress.trail(),
-                known: self.memory.known.clone(),
+                known: self.prior.known.clone(),
                 one_by_one,
             };
-            let (start, task) = (Instant::now(), Task::Tune(TuneTask::Race(Box::new(heat.clone()))));
+            let (start, task) = (Instant::now(), Task::Tune(TuneTask::Race(Box::new(attempt.clone()))));
             let ask = || self.worker.ask::<Option<TuneResult>>(&self.job.tunable.op, task);
             let (answer, events) = self.progress.follow(failures.len(), ask)?;
-            let running = self.memory.learn(events, failures);
-            let known = &mut self.memory.known;
+            let running = self.prior.learn(events, failures);
+            let known = &mut self.prior.known;
             match (answer, running) {
-                (Ok(Some(raced)), _) => return Ok(self.record(&raced, failures, cost)),
-                (Ok(None), _) if failures.len() > known.failed.len() || *known != heat.known => {}
-                (Ok(None), _) => return Err(Error::io("read", &heat.trail, "it lacks the cause of a failed race")),
+                (Ok(Some(tuned)), _) => return Ok(self.record(&tuned, failures, cost)),
+                (Ok(None), _) if failures.len() > known.failed.len() || *known != attempt.known => {}
+                (Ok(None), _) => return Err(Error::io("read", &attempt.trail, "it lacks the cause of a failed race")),
                 (Err(error), _) if !matches!(error.kind, ErrorKind::Io | ErrorKind::Device | ErrorKind::Host) => {
                     return Err(error);
                 }
@@ -84,8 +84,8 @@ impl CellTuning<'_> {
         }
     }
 
-    fn record(&self, raced: &TuneResult, failures: &[(Shape, Failure)], earlier: Cost) -> Record {
-        Record {
+    fn record(&self, tuned: &TuneResult, failures: &[(Shape, Failure)], earlier: Cost) -> TuningRecord {
+        TuningRecord {
             format: record::FORMAT,
             op: self.job.tunable.op.clone(),
             shape: self.due.shape.clone(),
@@ -95,12 +95,12 @@ impl CellTuning<'_> {
             commit: self.request.commit.clone(),
             at: self.job.ledger.now(),
             cost: Cost {
-                seconds: earlier.seconds + raced.seconds,
-                sampling_seconds: earlier.sampling_seconds + raced.sampling_seconds,
+                seconds: earlier.seconds + tuned.seconds,
+                sampling_seconds: earlier.sampling_seconds + tuned.sampling_seconds,
             },
-            timer: raced.timer,
-            standings: result::standings(raced, failures),
-            audit: result::audit(raced),
+            timer: tuned.timer,
+            ranking: result::ranking(tuned, failures),
+            audit: result::audit(tuned),
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use super::{
     ledger::{self, TuningLog},
-    plan::{Job, Request},
+    plan::{TuningJob, TuningRequest},
     print, table,
     tunable::Tunable,
-    views::{Change, Subject, TableState},
+    views::{Change, TableState, TuningSubject},
 };
 use crate::project::workspace::Member;
 use kernelgate::internal::{
@@ -19,8 +19,8 @@ use serde::Serialize;
 use std::path::PathBuf;
 
 #[derive(Serialize)]
-pub struct Checked {
-    subject: Subject,
+pub struct TableCheck {
+    subject: TuningSubject,
     table: TableState,
     changes: Vec<Change>,
     /// The cells whose pick is stale.
@@ -29,13 +29,13 @@ pub struct Checked {
     pub text: String,
 }
 
-impl Checked {
-    pub fn of(ledger: &TuningLog, tunables: &[Tunable], request: &Request) -> Result<Self> {
+impl TableCheck {
+    pub fn of(ledger: &TuningLog, tunables: &[Tunable], request: &TuningRequest) -> Result<Self> {
         let (subject, state, pending) = (ledger.subject.clone(), table::state(ledger)?, table::pending(ledger)?);
         let tunable = tunables.iter().find(|it| it.op == subject.op && it.suite.member.name == subject.package);
         let (stale, next) = match (tunable, ledger.picks().next()) {
             (Some(tunable), Some(pick)) => (
-                Job::plan(tunable, &pick.device, request)?.stale_picks,
+                TuningJob::plan(tunable, &pick.device, request)?.stale_picks,
                 "on that device run `cargo kernelgate tune --tier deep`, and delete the lines of shapes that are gone",
             ),
             _ => (

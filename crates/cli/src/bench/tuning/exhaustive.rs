@@ -1,8 +1,8 @@
 //! The ledger's picks, held against a search that checks and times every candidate in full.
 
 use super::{
-    plan::{Job, Request},
-    record::{Cost, Record},
+    plan::{TuningJob, TuningRequest},
+    record::{Cost, TuningRecord},
 };
 use kernelgate::internal::{
     base::units::{Micros, Percent},
@@ -11,27 +11,28 @@ use kernelgate::internal::{
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Verified {
+pub struct PickCheck {
     pub shape: Shape,
     /// The search's winner and its time.
     pub best: Option<(Shape, Micros)>,
     pub search_cost: Cost,
     /// `None` for a cell that the ledger does not hold at this tier.
     pub pick: Option<Shape>,
-    pub race_cost: Option<Cost>,
+    #[serde(rename = "race_cost")]
+    pub tuning_cost: Option<Cost>,
     /// How much slower than its winner the search found the pick. `None` if the pick failed there.
     pub behind: Option<Percent>,
     pub is_miss: bool,
 }
 
-impl Verified {
+impl PickCheck {
     /// Both searches can be off by the tier's precision, so a miss is a pick that is behind by twice that, and by more
     /// than the `floor`.
-    pub fn of(search: &Record, job: &Job, request: &Request, floor: Micros) -> Self {
+    pub fn of(search: &TuningRecord, job: &TuningJob, request: &TuningRequest, floor: Micros) -> Self {
         let due = job.due.iter().find(|due| due.shape == search.shape);
-        let race = request.standing(&job.ledger, &search.shape);
+        let race = request.best_record(&job.ledger, &search.shape);
         let race = race.filter(|race| due.is_some_and(|due| request.is_met_by(race, &due.field)));
-        let pick = race.and_then(Record::winner).map(|winner| winner.candidate.clone());
+        let pick = race.and_then(TuningRecord::winner).map(|winner| winner.candidate.clone());
         let best = search.winner().and_then(|winner| Some((winner.candidate.clone(), winner.timing?.time)));
         let times = pick.as_ref().and_then(|pick| search.time_of(pick)).zip(best.as_ref().map(|(_, time)| *time));
         let allowed = |best: Micros| floor.0.max(2.0 * request.tier.precision().fraction() * best.0);
@@ -42,7 +43,7 @@ impl Verified {
             best,
             search_cost: search.cost,
             pick,
-            race_cost: race.map(|race| race.cost),
+            tuning_cost: race.map(|race| race.cost),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The hashes of each cell's kernels as they were last built, so that a view can tell stale cells with no build.
 
-use super::{ledger::TuningLog, record::Record};
+use super::{ledger::TuningLog, record::TuningRecord};
 use kernelgate::internal::{
     base::{Digest, Error, Result, files, units::Bytes},
     plan::Shape,
@@ -11,7 +11,7 @@ use std::{collections::HashMap, path::PathBuf};
 
 /// A cache: one that cannot be read is as good as none.
 #[derive(Serialize, Deserialize)]
-pub struct Hashes {
+pub struct CellHashes {
     pub sources: Provenance,
     /// The op's own shapes.
     pub declared: Vec<Shape>,
@@ -19,7 +19,7 @@ pub struct Hashes {
     pub fields: HashMap<Shape, Option<Digest>>,
 }
 
-impl Hashes {
+impl CellHashes {
     /// `None` unless they cover the ledger, and no file that they were made from has changed.
     pub fn current(ledger: &TuningLog) -> Option<Self> {
         let hashes: Self = serde_json::from_slice(&files::read(&path(ledger), Bytes(64 << 20)).ok()??).ok()?;
@@ -32,7 +32,7 @@ impl Hashes {
         files::write_atomic(&path, &serde_json::to_vec(self).map_err(|error| Error::io("write", &path, error))?)
     }
 
-    pub fn is_stale(&self, record: &Record) -> bool {
+    pub fn is_stale(&self, record: &TuningRecord) -> bool {
         self.fields.get(&record.shape).is_some_and(|field| *field != Some(record.field))
     }
 }

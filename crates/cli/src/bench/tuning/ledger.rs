@@ -1,8 +1,8 @@
-//! The races of one op on one device model, and which of them stands for each cell.
+//! The ledger of one op on one GPU model, and which of its records counts for each cell.
 
 use super::{
-    record::{CandidateResult, Failure, Record},
-    views::Subject,
+    record::{CandidateResult, Failure, TuningRecord},
+    views::TuningSubject,
 };
 use crate::{bench::jsonl_log, output::clock, project::workspace::Member};
 use kernelgate::internal::{
@@ -17,17 +17,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// The records of one ledger, by cell.
 pub struct TuningLog {
-    pub subject: Subject,
+    pub subject: TuningSubject,
     pub package: Package,
     pub path: PathBuf,
     /// By their axes in alphabetical order.
-    cells: BTreeMap<Vec<(String, AxisValue)>, Cell>,
+    cells: BTreeMap<Vec<(String, AxisValue)>, CellRecords>,
 }
 
 /// A shape's records from the oldest. There is at least one.
 #[derive(Default)]
-pub struct Cell(Vec<Record>);
+pub struct CellRecords(Vec<TuningRecord>);
 
 impl TuningLog {
     /// A ledger that does not exist yet is empty.
@@ -37,7 +38,7 @@ impl TuningLog {
         Self::new(member, op.clone(), device.to_owned(), &path, jsonl_log::read(&path)?)
     }
 
-    /// Those that have a record.
+    /// The ledgers of these packages that have a record.
     pub fn all(members: &[Member]) -> Result<Vec<Self>> {
         let (all, errors) = Self::views(members, Ok);
         errors.into_iter().next().map_or(Ok(all), Err)
@@ -63,23 +64,23 @@ impl TuningLog {
     }
 
     fn read(member: &Member, path: &Path) -> Result<Option<Self>> {
-        let records: Vec<Record> = jsonl_log::read(path)?;
-        let Some(Record { op, device, .. }) = records.first().cloned() else { return Ok(None) };
+        let records: Vec<TuningRecord> = jsonl_log::read(path)?;
+        let Some(TuningRecord { op, device, .. }) = records.first().cloned() else { return Ok(None) };
         Self::new(member, op, device.name, path, records).map(Some)
     }
 
-    fn new(member: &Member, op: OpId, device: String, path: &Path, mut records: Vec<Record>) -> Result<Self> {
+    fn new(member: &Member, op: OpId, device: String, path: &Path, mut records: Vec<TuningRecord>) -> Result<Self> {
         let folder = member.package.tuning_folder().join(op.folder());
-        let is_foreign = |it: &&Record| it.op != op || it.device.name != device || path.parent() != Some(&folder);
-        if let Some(Record { op, device, .. }) = records.iter().find(is_foreign) {
+        let is_foreign = |it: &&TuningRecord| it.op != op || it.device.name != device || path.parent() != Some(&folder);
+        if let Some(TuningRecord { op, device, .. }) = records.iter().find(is_foreign) {
             return Err(misplaced(path, &format!("{op} on {}", device.name.escape_debug())));
         }
         // A merge leaves the lines in any order.
         records.sort_by_key(|record| record.at);
         disqualify(&mut records);
-        let mut cells: BTreeMap<_, Cell> = BTreeMap::new();
+        let mut cells: BTreeMap<_, CellRecords> = BTreeMap::new();
         records.into_iter().for_each(|record| cells.entry(record.shape.sorted().axes).or_default().0.push(record));
-        let subject = Subject { package: member.name.clone(), op, device };
+        let subject = TuningSubject { package: member.name.clone(), op, device };
         Ok(Self { subject, package: member.package.clone(), path: path.to_owned(), cells })
     }
 
@@ -92,38 +93,39 @@ impl TuningLog {
         self.path.with_extension("toml")
     }
 
-    pub fn cell(&self, shape: &Shape) -> Option<&Cell> {
+    pub fn cell(&self, shape: &Shape) -> Option<&CellRecords> {
         self.cells.get(&shape.sorted().axes)
     }
 
-    pub fn cells(&self) -> impl Iterator<Item = &Cell> {
+    pub fn cells(&self) -> impl Iterator<Item = &CellRecords> {
         self.cells.values()
     }
 
     /// The records that make the table, in the order of their shapes.
-    pub fn picks(&self) -> impl Iterator<Item = &Record> {
-        let mut picks: Vec<_> = self.cells().filter_map(Cell::clean).filter(|record| record.is_sound()).collect();
+    pub fn picks(&self) -> impl Iterator<Item = &TuningRecord> {
+        let mut picks: Vec<_> =
+            self.cells().filter_map(CellRecords::clean).filter(|record| record.is_sound()).collect();
         picks.sort_by_key(|record| &record.shape.axes);
         picks.into_iter()
     }
 }
 
-impl Cell {
-    /// What stands among the races that were run in a clean tree.
-    pub fn clean(&self) -> Option<&Record> {
-        self.0.iter().filter(|record| !record.is_dirty()).reduce(standing)
+impl CellRecords {
+    /// The record that counts, among those made in a clean tree.
+    pub fn clean(&self) -> Option<&TuningRecord> {
+        self.0.iter().filter(|record| !record.is_dirty()).reduce(better_record)
     }
 
-    /// What stands among them all.
-    pub fn any(&self) -> &Record {
-        self.0.iter().reduce(standing).expect("a cell has a record")
+    /// The record that counts, among all of them.
+    pub fn any(&self) -> &TuningRecord {
+        self.0.iter().reduce(better_record).expect("a cell has a record")
     }
 
-    pub fn shown(&self) -> &Record {
+    pub fn shown(&self) -> &TuningRecord {
         self.clean().unwrap_or_else(|| self.any())
     }
 
-    pub fn last(&self) -> &Record {
+    pub fn last(&self) -> &TuningRecord {
         self.0.last().expect("a cell has a record")
     }
 }
@@ -145,23 +147,23 @@ fn misplaced(path: &Path, subject: &str) -> Error {
 }
 
 /// A candidate that fails at one of the op's `check` shapes loses the cells that it had won before.
-fn disqualify(records: &mut [Record]) {
+fn disqualify(records: &mut [TuningRecord]) {
     let mut ruled_out: HashMap<Shape, Failure> = HashMap::new();
     for record in records.iter_mut().rev() {
         if let Some(failure) = record.winner().and_then(|winner| ruled_out.get(&winner.candidate)) {
-            let winner = &mut record.standings[0];
-            (winner.fate, winner.timing, record.audit) = (CandidateResult::Failed(failure.clone()), None, None);
+            let winner = &mut record.ranking[0];
+            (winner.result, winner.timing, record.audit) = (CandidateResult::Failed(failure.clone()), None, None);
         }
-        for standing in record.standings.iter().filter(|_| !record.is_dirty()) {
-            if let CandidateResult::Failed(failure @ Failure { in_check: true, .. }) = &standing.fate {
-                ruled_out.entry(standing.candidate.clone()).or_insert_with(|| failure.clone());
+        for ranked in record.ranking.iter().filter(|_| !record.is_dirty()) {
+            if let CandidateResult::Failed(failure @ Failure { in_check: true, .. }) = &ranked.result {
+                ruled_out.entry(ranked.candidate.clone()).or_insert_with(|| failure.clone());
             }
         }
     }
 }
 
-/// The later race, unless the earlier was of the same kernels and is the better evidence.
-fn standing<'a>(earlier: &'a Record, later: &'a Record) -> &'a Record {
+/// The later record, unless the earlier was of the same kernels and is the better evidence.
+fn better_record<'a>(earlier: &'a TuningRecord, later: &'a TuningRecord) -> &'a TuningRecord {
     let winner_ran_again = earlier.winner().is_some_and(|winner| later.time_of(&winner.candidate).is_some());
     let is_superseded = later.is_sound() && later.tier.is_at_least(earlier.tier);
     if earlier.field == later.field && earlier.is_sound() && winner_ran_again && !is_superseded {

@@ -2,9 +2,9 @@
 
 use super::{
     Tier,
-    hashes::Hashes,
+    hashes::CellHashes,
     ledger::TuningLog,
-    record::{Model, Record},
+    record::{GpuModel, TuningRecord},
     tunable::Tunable,
 };
 use kernelgate::internal::{
@@ -30,7 +30,7 @@ const BYTES_A_SECOND: f64 = 2e12;
 const SAMPLE_SECONDS: f64 = 1e-4;
 const CELL_SECONDS: f64 = 0.1;
 
-pub struct Request {
+pub struct TuningRequest {
     pub tier: Tier,
     /// The texts of a custom tier's shapes.
     pub shapes: Vec<String>,
@@ -43,9 +43,9 @@ pub struct Request {
 }
 
 /// One op on one device model.
-pub struct Job {
+pub struct TuningJob {
     pub tunable: Tunable,
-    pub model: Model,
+    pub model: GpuModel,
     pub ledger: TuningLog,
     pub due: Vec<PendingCell>,
     /// Cells that the ledger has at this tier or a better one.
@@ -69,12 +69,12 @@ pub struct NotRun {
     pub reason: String,
 }
 
-impl Job {
+impl TuningJob {
     /// One for each op and each of its `models`.
     pub fn plan_all(
         tunables: &[Tunable],
-        request: &Request,
-        models: impl Fn(&Tunable) -> Result<Vec<Model>>,
+        request: &TuningRequest,
+        models: impl Fn(&Tunable) -> Result<Vec<GpuModel>>,
     ) -> Result<Vec<Self>> {
         let mut jobs = Vec::new();
         for tunable in tunables {
@@ -92,7 +92,7 @@ impl Job {
     }
 
     /// Builds the candidates of the request's cells and of the ledger's, and leaves their hashes for the views.
-    pub fn plan(tunable: &Tunable, model: &Model, request: &Request) -> Result<Self> {
+    pub fn plan(tunable: &Tunable, model: &GpuModel, request: &TuningRequest) -> Result<Self> {
         let Tunable { suite, op, declared } = tunable;
         let (ledger, mut worker) =
             (TuningLog::open(&suite.member, op, &model.name)?, suite.worker(DeviceChoice::Emulator));
@@ -108,13 +108,13 @@ impl Job {
         }
         let digests = fields.iter().map(|field| Some(field.as_ref().ok()?.as_ref()?.digest));
         let declared = distinct(declared.iter().flatten());
-        let hashes = Hashes { sources, declared, fields: shapes.iter().cloned().zip(digests).collect() };
+        let hashes = CellHashes { sources, declared, fields: shapes.iter().cloned().zip(digests).collect() };
         hashes.keep(&ledger)?;
         let stale_picks = ledger.picks().filter(|pick| hashes.is_stale(pick)).map(|pick| pick.shape.clone()).collect();
 
         let (mut due, mut held, mut not_run) = (Vec::new(), 0, Vec::new());
         for (at, (shape, field)) in shapes.into_iter().zip(fields).enumerate() {
-            let (old, is_wanted) = (request.standing(&ledger, &shape), at < wanted.len());
+            let (old, is_wanted) = (request.best_record(&ledger, &shape), at < wanted.len());
             match field.and_then(|field| field.ok_or_else(|| Error::usage("the op's constraints allow no candidate"))) {
                 Err(error) => not_run.extend(is_wanted.then_some(NotRun { shape, reason: error.cause })),
                 Ok(field) => {
@@ -134,7 +134,7 @@ impl Job {
     }
 }
 
-impl Request {
+impl TuningRequest {
     fn wanted(&self, tunable: &Tunable, worker: &mut WorkerHandle) -> Result<Vec<Shape>> {
         let listed = match self.tier {
             Tier::Custom => worker.ask(&tunable.op, Task::Tune(TuneTask::Shapes(self.shapes.clone())))?,
@@ -150,15 +150,15 @@ impl Request {
     }
 
     /// The record that this run would build on.
-    pub fn standing<'a>(&self, ledger: &'a TuningLog, shape: &Shape) -> Option<&'a Record> {
+    pub fn best_record<'a>(&self, ledger: &'a TuningLog, shape: &Shape) -> Option<&'a TuningRecord> {
         ledger.cell(shape).and_then(|cell| if self.trusts_dirty { Some(cell.any()) } else { cell.clean() })
     }
 
-    pub fn is_met_by(&self, record: &Record, field: &CandidateSet) -> bool {
+    pub fn is_met_by(&self, record: &TuningRecord, field: &CandidateSet) -> bool {
         record.field == field.digest && record.is_sound() && record.tier.is_at_least(self.tier)
     }
 
-    fn estimate(&self, field: &CandidateSet, old: Option<&Record>) -> f64 {
+    fn estimate(&self, field: &CandidateSet, old: Option<&TuningRecord>) -> f64 {
         if let Some(old) =
             old.filter(|old| self.search == Search::Elimination && old.tier.precision() == self.tier.precision())
         {

@@ -1,11 +1,11 @@
 //! Tuning, in words.
 
 use super::{
-    exhaustive::Verified,
+    exhaustive::PickCheck,
     ledger::TuningLog,
-    plan::{Job, NotRun},
-    record::{self, CandidateResult, Record},
-    run::Done,
+    plan::{NotRun, TuningJob},
+    record::{self, CandidateResult, TuningRecord},
+    run::JobResults,
     views::{LiveRun, OpStatus, TableChanges, TableState},
 };
 use crate::output::{
@@ -35,35 +35,35 @@ fn duration(seconds: f64) -> String {
 /// A table under its heading, starting with a line end. Nothing, if there are no rows.
 fn rows<const N: usize>(heading: [&str; N], mut rows: impl Iterator<Item = [String; N]>) -> String {
     let is_text = |title| ["shape", "winner", "audit", "fastest", "pick", "table", "ledger", ""].contains(&title);
-    let mut sheet =
+    let mut text_table =
         TextTable::new(heading.map(|title| (title, if is_text(title) { Align::Left } else { Align::Right })));
-    rows.by_ref().take(MAX_ROWS).for_each(|row| sheet.push(row));
+    rows.by_ref().take(MAX_ROWS).for_each(|row| text_table.push(row));
     match rows.count() {
-        _ if sheet.is_empty() => String::new(),
-        0 => format!("\n{}", indent(&sheet.terminal(), 3)),
-        more => format!("\n{}\n   and {more} more, which --json lists", indent(&sheet.terminal(), 3)),
+        _ if text_table.is_empty() => String::new(),
+        0 => format!("\n{}", indent(&text_table.terminal(), 3)),
+        more => format!("\n{}\n   and {more} more, which --json lists", indent(&text_table.terminal(), 3)),
     }
 }
 
 pub fn progress(run: &LiveRun) -> String {
-    let lanes =
-        run.lanes.iter().map(|it| format!("; gpu {}: {}, {} of {} left", it.gpu, it.shape, it.left, it.candidates));
+    let devices =
+        run.devices.iter().map(|it| format!("; gpu {}: {}, {} of {} left", it.gpu, it.shape, it.left, it.candidates));
     format!(
         "{} of {} cells, about {} to go{}",
         run.done,
         run.total,
         duration(run.seconds_left),
-        String::from_iter(lanes)
+        String::from_iter(devices)
     )
 }
 
-pub fn raced(record: &Record, number: usize, run: &LiveRun) -> String {
+pub fn cell_done(record: &TuningRecord, number: usize, run: &LiveRun) -> String {
     let winner = record.winner().map_or("no winner".to_owned(), |winner| winner.candidate.to_string());
     let left = duration(run.seconds_left);
     format!("[{number}/{}, {left} left] {} at {}: {winner}", run.total, record.op, record.shape)
 }
 
-pub fn plan(job: &Job, gpus: usize, seconds: f64) -> String {
+pub fn plan(job: &TuningJob, gpus: usize, seconds: f64) -> String {
     let estimate = match job.due.is_empty() {
         true => String::new(),
         false => format!(", estimated at {} on {}", duration(seconds), count(gpus, "GPU")),
@@ -77,31 +77,31 @@ pub fn plan(job: &Job, gpus: usize, seconds: f64) -> String {
     format!("{subject}: {} due{estimate}; {} held{cells}{}", count(due, "cell"), job.held, not_run(&job.not_run))
 }
 
-pub fn done(job: &Job, done: &Done) -> String {
+pub fn done(job: &TuningJob, done: &JobResults) -> String {
     let seconds = duration(done.records.iter().fold(0.0, |sum, record| sum + record.cost.seconds));
     let cells = done.records.iter().map(|record| {
-        let dropped = record.standings.iter().filter(|standing| standing.fate == CandidateResult::Dropped).count();
+        let dropped = record.ranking.iter().filter(|ranked| ranked.result == CandidateResult::Dropped).count();
         [
             record.shape.to_string(),
             record.winner().map_or("no winner".to_owned(), |winner| winner.candidate.to_string()),
             or_dash(record.winner().and_then(|winner| Some(winner.timing?.time))),
             or_dash(record.margin().map(|margin| format!("{margin:+}"))),
-            format!("{dropped} of {}", record.standings.len()),
+            format!("{dropped} of {}", record.ranking.len()),
             or_dash(record.audit.map(|audit| audit.outcome)),
         ]
     });
     let cells = rows(["shape", "winner", "time", "runner-up", "dropped", "audit"], cells);
-    let (subject, raced, held) = (&job.ledger.subject, count(done.records.len(), "cell"), job.held);
+    let (subject, tuned, held) = (&job.ledger.subject, count(done.records.len(), "cell"), job.held);
     let notes = not_run(&done.not_run) + &mismatches(&done.records) + &failures(&done.records);
-    format!("{subject}: {raced} raced in {seconds} of GPU time; {held} held{cells}{notes}")
+    format!("{subject}: {tuned} raced in {seconds} of GPU time; {held} held{cells}{notes}")
 }
 
-fn mismatches(records: &[Record]) -> String {
-    let line = |record: &Record| {
-        let (audit, raced) = (record.audit?, record.winner()?.timing?.time);
+fn mismatches(records: &[TuningRecord]) -> String {
+    let line = |record: &TuningRecord| {
+        let (audit, tuned) = (record.audit?, record.winner()?.timing?.time);
         let beside = audit.margin.map_or(String::new(), |margin| format!(", and the runner-up at {margin:+}"));
         Some(format!(
-            "\n   at {} the winner raced in {raced}, and its audit has it at {}{beside}",
+            "\n   at {} the winner raced in {tuned}, and its audit has it at {}{beside}",
             record.shape, audit.time
         ))
     };
@@ -114,13 +114,13 @@ fn mismatches(records: &[Record]) -> String {
 }
 
 /// Each candidate that failed, once, with its first reason.
-fn failures(records: &[Record]) -> String {
+fn failures(records: &[TuningRecord]) -> String {
     let mut failed: Vec<(_, _, Vec<_>)> = Vec::new();
-    for (record, standing) in records.iter().flat_map(|record| record.standings.iter().map(move |it| (record, it))) {
-        let CandidateResult::Failed(failure) = &standing.fate else { continue };
-        match failed.iter_mut().find(|(candidate, ..)| *candidate == &standing.candidate) {
+    for (record, ranked) in records.iter().flat_map(|record| record.ranking.iter().map(move |it| (record, it))) {
+        let CandidateResult::Failed(failure) = &ranked.result else { continue };
+        match failed.iter_mut().find(|(candidate, ..)| *candidate == &ranked.candidate) {
             Some((.., shapes)) => shapes.push(&record.shape),
-            None => failed.push((&standing.candidate, failure, vec![&record.shape])),
+            None => failed.push((&ranked.candidate, failure, vec![&record.shape])),
         }
     }
     let paragraph = |(candidate, failure, shapes): &(_, &record::Failure, Vec<_>)| {
@@ -135,8 +135,8 @@ fn not_run(cells: &[NotRun]) -> String {
     cells.iter().take(MAX_ROWS).map(line).collect()
 }
 
-pub fn verified(job: &Job, done: &Done, cells: &[Verified]) -> String {
-    let row = |cell: &Verified| {
+pub fn verified(job: &TuningJob, done: &JobResults, cells: &[PickCheck]) -> String {
+    let row = |cell: &PickCheck| {
         let behind = match cell.behind {
             _ if cell.pick.is_none() => "not raced at this tier".to_owned(),
             Some(behind) => format!("{behind:+}{}", if cell.is_miss { ", a miss" } else { "" }),
@@ -145,7 +145,7 @@ pub fn verified(job: &Job, done: &Done, cells: &[Verified]) -> String {
         let (best, time) = cell.best.clone().unzip();
         [cell.shape.to_string(), or_dash(best), or_dash(time), or_dash(cell.pick.as_ref()), behind]
     };
-    let costs: Vec<_> = cells.iter().filter_map(|cell| Some((cell.race_cost?, cell.search_cost))).collect();
+    let costs: Vec<_> = cells.iter().filter_map(|cell| Some((cell.tuning_cost?, cell.search_cost))).collect();
     let (race, search) = costs.iter().fold((0.0, 0.0), |(a, b), (race, search)| (a + race.seconds, b + search.seconds));
     let worst = cells.iter().filter_map(|cell| cell.behind).map(|behind| behind.0).fold(0.0, f64::max);
     let summary = match costs.len() {

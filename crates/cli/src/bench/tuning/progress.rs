@@ -1,8 +1,8 @@
-//! Following a run's races as they go, and publishing its state for other processes.
+//! Following the workers of a tuning run, and publishing its state for the dashboard.
 
 use super::{
     Tier,
-    plan::{Job, PendingCell},
+    plan::{PendingCell, TuningJob},
     record::CandidateResult,
     result,
     views::{DeviceProgress, Elimination, LiveRun, Phase, RunState},
@@ -28,6 +28,7 @@ use std::{
 pub const PERIOD: Duration = Duration::from_millis(200);
 const ELIMINATIONS_KEPT: usize = 50;
 
+/// The state of a tuning run, which the threads of all its GPUs update.
 pub struct RunProgress {
     folder: PathBuf,
     run: Mutex<(LiveRun, Estimates)>,
@@ -43,16 +44,16 @@ struct Estimates {
     took: f64,
 }
 
-/// One GPU's part in it, for one cell.
+/// The progress of the cell that one GPU is tuning. The cell counts as done when this is dropped.
 pub struct CellProgress<'a> {
-    watch: &'a RunProgress,
-    lane: DeviceProgress,
+    run_progress: &'a RunProgress,
+    device: DeviceProgress,
     estimate: f64,
 }
 
 impl RunProgress {
     /// Forgets the runs that have ended. There is at least one job.
-    pub fn start(jobs: &[Job], tier: Tier) -> Result<Self> {
+    pub fn start(jobs: &[TuningJob], tier: Tier) -> Result<Self> {
         let package = &jobs[0].ledger.package;
         for ended in LiveRun::folders(package) {
             if LiveRun::read(&ended).is_some_and(|run| run.state != RunState::Running) {
@@ -69,7 +70,7 @@ impl RunProgress {
             done: 0,
             total: due().count(),
             seconds_left: 0.0,
-            lanes: Vec::new(),
+            devices: Vec::new(),
             eliminated: 0,
             eliminations: Vec::new(),
         };
@@ -87,7 +88,7 @@ impl RunProgress {
     pub fn publish(&self, state: RunState) -> LiveRun {
         let run = {
             let (run, Estimates { done, all, took }) = &*self.lock();
-            let pace = if *done > 0.0 { took / done } else { 1.0 / run.lanes.len().max(1) as f64 };
+            let pace = if *done > 0.0 { took / done } else { 1.0 / run.devices.len().max(1) as f64 };
             let since = self.start.elapsed().as_secs_f64() - took;
             LiveRun { state, seconds_left: ((all - done) * pace - since).max(0.0), ..run.clone() }
         };
@@ -96,26 +97,26 @@ impl RunProgress {
     }
 
     /// The cell is done when this is dropped.
-    pub fn spectator(&self, gpu: usize, job: &Job, due: &PendingCell) -> CellProgress<'_> {
+    pub fn start_cell(&self, gpu: usize, job: &TuningJob, due: &PendingCell) -> CellProgress<'_> {
         let (subject, shape, candidates) = (job.ledger.subject.clone(), due.shape.clone(), due.field.candidates);
-        let lane = DeviceProgress { gpu, subject, shape, phase: Phase::Racing, candidates, left: candidates };
+        let device = DeviceProgress { gpu, subject, shape, phase: Phase::Racing, candidates, left: candidates };
         let (run, _) = &mut *self.lock();
-        run.lanes.push(lane.clone());
-        run.lanes.sort_by_key(|lane| lane.gpu);
-        CellProgress { watch: self, lane, estimate: due.estimated_seconds }
+        run.devices.push(device.clone());
+        run.devices.sort_by_key(|device| device.gpu);
+        CellProgress { run_progress: self, device, estimate: due.estimated_seconds }
     }
 }
 
 impl CellProgress<'_> {
     pub fn trail(&self) -> PathBuf {
-        self.watch.folder.join(format!("gpu-{}.jsonl", self.lane.gpu))
+        self.run_progress.folder.join(format!("gpu-{}.jsonl", self.device.gpu))
     }
 
-    /// Reads a fresh trail while `heat` runs, which `failed` candidates sit out.
-    pub fn follow<T>(&self, failed: usize, heat: impl FnOnce() -> T) -> Result<(T, Vec<TuneEvent>)> {
+    /// Runs `attempt`, and meanwhile reads the worker's event log. `failed` candidates take no part in it.
+    pub fn follow<T>(&self, failed: usize, attempt: impl FnOnce() -> T) -> Result<(T, Vec<TuneEvent>)> {
         let path = self.trail();
         let trail = File::create(&path).and_then(|_| File::open(&path)).map_err(|it| Error::io("write", &path, it))?;
-        self.edit(|lane| lane.left = lane.candidates.saturating_sub(failed));
+        self.edit(|device| device.left = device.candidates.saturating_sub(failed));
         let (running, ended) = mpsc::channel::<()>();
         let read = move || {
             let (mut trail, mut line, mut events) = (BufReader::new(trail), Vec::new(), Vec::new());
@@ -130,7 +131,7 @@ impl CellProgress<'_> {
             }
         };
         Ok(std::thread::scope(|scope| {
-            let (reader, answer) = (scope.spawn(read), heat());
+            let (reader, answer) = (scope.spawn(read), attempt());
             drop(running);
             (answer, reader.join().unwrap_or_default())
         }))
@@ -138,11 +139,11 @@ impl CellProgress<'_> {
 
     fn hear(&self, event: &TuneEvent) {
         match event {
-            TuneEvent::Phase(phase) => self.edit(|lane| lane.phase = *phase),
+            TuneEvent::Phase(phase) => self.edit(|device| device.phase = *phase),
             TuneEvent::Left { candidate, placing, behind } if placing.exit == EliminationReason::Dropped => {
                 self.eliminate(candidate, CandidateResult::Dropped, placing.samples, Some(*behind));
             }
-            TuneEvent::Left { .. } => self.edit(|lane| lane.left = lane.left.saturating_sub(1)),
+            TuneEvent::Left { .. } => self.edit(|device| device.left = device.left.saturating_sub(1)),
             TuneEvent::Failed { candidate, setback, check } => {
                 self.eliminate(candidate, CandidateResult::Failed(result::failure(setback, check.as_ref())), 0, None);
             }
@@ -150,27 +151,29 @@ impl CellProgress<'_> {
         }
     }
 
-    pub fn eliminate(&self, candidate: &Shape, fate: CandidateResult, samples: usize, behind: Option<Percent>) {
-        self.edit(|lane| lane.left = lane.left.saturating_sub(1));
-        let ((run, _), DeviceProgress { subject, shape, .. }) = (&mut *self.watch.lock(), self.lane.clone());
+    pub fn eliminate(&self, candidate: &Shape, result: CandidateResult, samples: usize, behind: Option<Percent>) {
+        self.edit(|device| device.left = device.left.saturating_sub(1));
+        let ((run, _), DeviceProgress { subject, shape, .. }) = (&mut *self.run_progress.lock(), self.device.clone());
         run.eliminated += 1;
-        run.eliminations.insert(0, Elimination { subject, shape, candidate: candidate.clone(), fate, samples, behind });
+        run.eliminations
+            .insert(0, Elimination { subject, shape, candidate: candidate.clone(), result, samples, behind });
         run.eliminations.truncate(ELIMINATIONS_KEPT);
     }
 
     fn edit(&self, change: impl FnOnce(&mut DeviceProgress)) {
-        if let Some(lane) = self.watch.lock().0.lanes.iter_mut().find(|lane| lane.gpu == self.lane.gpu) {
-            change(lane);
+        if let Some(device) = self.run_progress.lock().0.devices.iter_mut().find(|device| device.gpu == self.device.gpu)
+        {
+            change(device);
         }
     }
 }
 
 impl Drop for CellProgress<'_> {
     fn drop(&mut self) {
-        let (run, estimates) = &mut *self.watch.lock();
-        run.lanes.retain(|lane| lane.gpu != self.lane.gpu);
+        let (run, estimates) = &mut *self.run_progress.lock();
+        run.devices.retain(|device| device.gpu != self.device.gpu);
         run.done += 1;
         estimates.done += self.estimate;
-        estimates.took = self.watch.start.elapsed().as_secs_f64();
+        estimates.took = self.run_progress.start.elapsed().as_secs_f64();
     }
 }

@@ -16,11 +16,11 @@ use std::fmt;
 pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Record {
+pub struct TuningRecord {
     pub format: u32,
     pub op: OpId,
     pub shape: Shape,
-    pub device: Model,
+    pub device: GpuModel,
     pub tier: Tier,
     /// Covers the cell's candidates, and the plan and machine code of each. The record is stale once that changes.
     pub field: Digest,
@@ -31,14 +31,15 @@ pub struct Record {
     pub cost: Cost,
     pub timer: Option<Timer>,
     /// The winner, then the others that were timed from the fastest, then those that failed.
-    pub standings: Vec<CandidateRecord>,
+    #[serde(rename = "standings")]
+    pub ranking: Vec<CandidateRecord>,
     /// `None` when no candidate could win.
     pub audit: Option<Audit>,
 }
 
 /// A device model, with all that it takes to build for it where it is absent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Model {
+pub struct GpuModel {
     pub name: String,
     pub target: Target,
     pub facts: Facts,
@@ -56,7 +57,8 @@ pub struct Cost {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CandidateRecord {
     pub candidate: Shape,
-    pub fate: CandidateResult,
+    #[serde(rename = "fate")]
+    pub result: CandidateResult,
     /// `None` for one that failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timing: Option<Timing>,
@@ -120,7 +122,7 @@ pub enum AuditOutcome {
     Mismatch,
 }
 
-impl Entry for Record {
+impl Entry for TuningRecord {
     const FORMAT: u32 = FORMAT;
 
     fn format(&self) -> u32 {
@@ -128,10 +130,10 @@ impl Entry for Record {
     }
 }
 
-impl Record {
+impl TuningRecord {
     /// `None` for a candidate that failed, or did not take part.
     pub fn time_of(&self, candidate: &Shape) -> Option<Micros> {
-        Some(self.standings.iter().find(|standing| standing.candidate == *candidate)?.timing?.time)
+        Some(self.ranking.iter().find(|ranked| ranked.candidate == *candidate)?.timing?.time)
     }
 
     /// How much slower the runner-up is, by the audit.
@@ -140,7 +142,7 @@ impl Record {
     }
 
     pub fn winner(&self) -> Option<&CandidateRecord> {
-        self.standings.first().filter(|first| first.fate == CandidateResult::Won)
+        self.ranking.first().filter(|first| first.result == CandidateResult::Won)
     }
 
     /// Whether it has a winner that its audit did not contradict.

@@ -20,21 +20,21 @@ const REPEAT_TIME: Micros = Micros(1.0);
 /// Characters of a failure that a record keeps.
 const LONGEST_REASON: usize = 1000;
 
-pub fn standings(raced: &TuneResult, failures: &[(Shape, Failure)]) -> Vec<CandidateRecord> {
+pub fn ranking(tuned: &TuneResult, failures: &[(Shape, Failure)]) -> Vec<CandidateRecord> {
     // Digits past the nanosecond would only swell a file that is committed.
     let round = |time: Micros| Micros((time.0 * 1e3).round() / 1e3);
-    let timed = raced.placings.iter().enumerate().map(|(place, (candidate, placing))| {
+    let timed = tuned.placings.iter().enumerate().map(|(place, (candidate, placing))| {
         let Rank { exit, time, interval: Interval { low, high }, samples } = *placing;
-        let fate = match (place, exit) {
+        let result = match (place, exit) {
             (0, _) => CandidateResult::Won,
             (_, EliminationReason::Dropped) => CandidateResult::Dropped,
             _ => CandidateResult::Finished,
         };
         let timing = Timing { time: round(time), interval: Interval { low: round(low), high: round(high) }, samples };
-        CandidateRecord { candidate: candidate.clone(), fate, timing: Some(timing) }
+        CandidateRecord { candidate: candidate.clone(), result, timing: Some(timing) }
     });
     let failed =
-        |(candidate, failure)| CandidateRecord { candidate, fate: CandidateResult::Failed(failure), timing: None };
+        |(candidate, failure)| CandidateRecord { candidate, result: CandidateResult::Failed(failure), timing: None };
     timed.chain(failures.iter().cloned().map(failed)).collect()
 }
 
@@ -55,12 +55,12 @@ pub fn failure(setback: &CandidateFailure, check: Option<&Shape>) -> Failure {
     Failure { kind, reason: format!("{place}{:.LONGEST_REASON$}", reason.trim()), in_check: check.is_some() }
 }
 
-pub fn audit(raced: &TuneResult) -> Option<Audit> {
-    let (again, (_, winner)) = (raced.audit?, raced.placings.first()?);
+pub fn audit(tuned: &TuneResult) -> Option<Audit> {
+    let (again, (_, winner)) = (tuned.audit?, tuned.placings.first()?);
     let is_repeated = (again.time.0 - winner.time.0).abs() <= REPEAT_TIME.0.max(REPEAT_SHARE * winner.time.0);
     let outcome = match again.beside_runner_up {
         Some((measure::TimingOutcome::Over, _)) => AuditOutcome::Mismatch,
-        _ if !is_repeated && raced.timer == Some(again.timer) => AuditOutcome::Mismatch,
+        _ if !is_repeated && tuned.timer == Some(again.timer) => AuditOutcome::Mismatch,
         Some((measure::TimingOutcome::Inconclusive, _)) => AuditOutcome::Inconclusive,
         _ if !is_repeated => AuditOutcome::Inconclusive,
         _ => AuditOutcome::Confirmed,

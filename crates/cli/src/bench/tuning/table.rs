@@ -2,7 +2,7 @@
 
 use super::{
     ledger::TuningLog,
-    record::Record,
+    record::TuningRecord,
     views::{TableChanges, TableState},
 };
 use kernelgate::internal::{
@@ -77,7 +77,7 @@ pub fn write(ledger: &TuningLog) -> Result<TableChanges> {
 }
 
 fn text(ledger: &TuningLog) -> Option<String> {
-    let Record { op, device, .. } = ledger.picks().next()?;
+    let TuningRecord { op, device, .. } = ledger.picks().next()?;
     let rows: Vec<[String; 5]> = ledger.picks().filter_map(row).collect();
     let widths: [usize; 5] = std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
     let line = |row: &[String; 5]| {
@@ -93,7 +93,7 @@ fn text(ledger: &TuningLog) -> Option<String> {
 }
 
 /// Shapes hold only names and numbers, so they need no escapes.
-fn row(record: &Record) -> Option<[String; 5]> {
+fn row(record: &TuningRecord) -> Option<[String; 5]> {
     let winner = record.winner()?;
     Some([
         format!("shape = \"{}\",", record.shape),

@@ -3,7 +3,7 @@
 use super::{
     Tier,
     ledger::TuningLog,
-    record::{AuditOutcome, Record},
+    record::{AuditOutcome, TuningRecord},
     result, table,
     views::{self, LiveRun, MapRequest, RunState, TableState},
 };
@@ -46,7 +46,7 @@ impl Sample {
         TuningLog::all(&self.members).unwrap().remove(0)
     }
 
-    fn holding(&self, lines: &[Record]) -> TuningLog {
+    fn holding(&self, lines: &[TuningRecord]) -> TuningLog {
         let path = self.ledger().path;
         files::remove(&path).unwrap();
         jsonl_log::append(&path, lines).unwrap();
@@ -68,7 +68,7 @@ fn the_first_format_of_a_ledger_gives_the_first_of_a_table() {
 
 #[test]
 fn a_later_race_stands_unless_the_earlier_is_the_better_evidence() {
-    type Edit = fn(&mut Record);
+    type Edit = fn(&mut TuningRecord);
     let mismatch: Edit = |record| record.audit.as_mut().unwrap().outcome = AuditOutcome::Mismatch;
     let cases: [(Tier, Edit, Option<u64>); 7] = [
         (Tier::Deep, |_| {}, Some(2)),
@@ -76,17 +76,17 @@ fn a_later_race_stands_unless_the_earlier_is_the_better_evidence() {
         (Tier::Deep, |record| record.commit = None, Some(1)),
         (Tier::Deep, mismatch, Some(1)),
         (Tier::Preview, |record| record.field = Digest::of(b"other kernels"), Some(2)),
-        (Tier::Preview, |record| record.standings[0].candidate = Shape::default(), Some(2)),
-        (Tier::Preview, |record| record.standings.clear(), None),
+        (Tier::Preview, |record| record.ranking[0].candidate = Shape::default(), Some(2)),
+        (Tier::Preview, |record| record.ranking.clear(), None),
     ];
-    for (number, (tier, edit, standing)) in cases.into_iter().enumerate() {
+    for (number, (tier, edit, ranked)) in cases.into_iter().enumerate() {
         let sample = Sample::new();
-        let earlier = Record { tier: Tier::Coarse, at: 1, ..sample.ledger().picks().next().unwrap().clone() };
-        let mut later = Record { tier, at: 2, ..earlier.clone() };
+        let earlier = TuningRecord { tier: Tier::Coarse, at: 1, ..sample.ledger().picks().next().unwrap().clone() };
+        let mut later = TuningRecord { tier, at: 2, ..earlier.clone() };
         edit(&mut later);
         // The order of the lines is a merge's, and does not count.
         for lines in [[earlier.clone(), later.clone()], [later.clone(), earlier]] {
-            assert_eq!(sample.holding(&lines).picks().next().map(|it| it.at), standing, "{number}");
+            assert_eq!(sample.holding(&lines).picks().next().map(|it| it.at), ranked, "{number}");
         }
     }
 }
@@ -94,7 +94,7 @@ fn a_later_race_stands_unless_the_earlier_is_the_better_evidence() {
 #[test]
 fn a_new_race_follows_one_from_a_clock_that_is_ahead() {
     let sample = Sample::new();
-    let ahead = Record { at: 1 << 40, ..sample.ledger().picks().next().unwrap().clone() };
+    let ahead = TuningRecord { at: 1 << 40, ..sample.ledger().picks().next().unwrap().clone() };
     assert_eq!(sample.holding(&[ahead]).now(), 1 << 40);
 }
 
@@ -102,7 +102,10 @@ fn a_new_race_follows_one_from_a_clock_that_is_ahead() {
 fn a_map_shows_one_slice_over_two_axes() {
     let sample = Sample::new();
     let ledger = sample.ledger();
-    let at = |record: &Record, k: &str| Record { shape: record.shape.with(&k.parse().unwrap()), ..record.clone() };
+    let at = |record: &TuningRecord, k: &str| TuningRecord {
+        shape: record.shape.with(&k.parse().unwrap()),
+        ..record.clone()
+    };
     let deeper = ledger.picks().map(|it| at(it, "k=8")).chain(ledger.picks().take(2).map(|it| at(it, "k=4")));
     files::remove(&ledger.path).unwrap();
     jsonl_log::append(&ledger.path, &deeper.collect::<Vec<_>>()).unwrap();
@@ -127,11 +130,11 @@ fn a_run_whose_process_has_gone_is_stopped() {
     let alive = FileLock::acquire(&folder.join(LiveRun::LOCK), Access::Exclusive).unwrap();
     files::write_atomic(&folder.join(LiveRun::FILE), RUN.as_bytes()).unwrap();
     let run = LiveRun::read(&folder).unwrap();
-    assert!(run.state == RunState::Running && run.lanes.len() == 2 && !run.eliminations.is_empty());
+    assert!(run.state == RunState::Running && run.devices.len() == 2 && !run.eliminations.is_empty());
     files::remove(&folder.join(LiveRun::LOCK)).unwrap();
     files::write_atomic(&folder.join(LiveRun::LOCK), b"").unwrap();
     let run = LiveRun::read(&folder).unwrap();
-    assert!(run.state == RunState::Stopped && run.lanes.is_empty());
+    assert!(run.state == RunState::Stopped && run.devices.is_empty());
     drop(alive);
 }
 
@@ -148,13 +151,13 @@ fn an_audit_fails_on_a_faster_runner_up_or_a_time_that_does_not_repeat() {
         let winner =
             Rank { exit: EliminationReason::Finished, time: Micros(100.0), interval: Interval::default(), samples: 8 };
         let audit = Some(Remeasured { time: Micros(time), timer, beside_runner_up: Some((finding, Percent(1.0))) });
-        let raced = TuneResult {
+        let tuned = TuneResult {
             placings: vec![(Shape::default(), winner)],
             timer: Some(Timer::Cupti),
             audit,
             ..TuneResult::default()
         };
-        assert_eq!(result::audit(&raced).unwrap().outcome, outcome);
+        assert_eq!(result::audit(&tuned).unwrap().outcome, outcome);
     }
 }
 

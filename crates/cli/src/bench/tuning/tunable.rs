@@ -1,6 +1,6 @@
 //! The ops that have candidates, and the device models that they can be planned for.
 
-use super::{ledger::TuningLog, record::Model};
+use super::{ledger::TuningLog, record::GpuModel};
 use crate::{install::setup, project::suites::Suite};
 use kernelgate::internal::{
     base::{Error, Result, Target, settings::Settings, text::list},
@@ -68,28 +68,32 @@ impl Tunable {
     }
 
     /// The model of one of this machine's GPUs.
-    pub fn card(&self, gpu: usize) -> Result<Model> {
+    pub fn gpu_model(&self, gpu: usize) -> Result<GpuModel> {
         let (info, facts): (DeviceInfo, Facts) =
             self.suite.worker(DeviceChoice::Cuda(gpu)).ask(&self.op, Task::Tune(TuneTask::Card))?;
-        Ok(Model { name: info.name, target: info.target, facts })
+        Ok(GpuModel { name: info.name, target: info.target, facts })
     }
 
     /// The models that it has been tuned for.
-    pub fn known_models(&self) -> Result<Vec<Model>> {
+    pub fn known_models(&self) -> Result<Vec<GpuModel>> {
         let ledgers = TuningLog::all(std::slice::from_ref(&self.suite.member))?;
         let own = ledgers.iter().filter(|ledger| ledger.subject.op == self.op);
         Ok(own.filter_map(|ledger| Some(ledger.cells().next()?.last().device.clone())).collect())
     }
 
     /// What to plan for on a machine with no GPU: the known models, or else the profile of the settings.
-    pub fn absent_models(&self) -> Result<Vec<Model>> {
+    pub fn absent_models(&self) -> Result<Vec<GpuModel>> {
         let known = self.known_models()?;
         if known.is_empty() { Ok(vec![self.profile()?]) } else { Ok(known) }
     }
 
-    fn profile(&self) -> Result<Model> {
+    fn profile(&self) -> Result<GpuModel> {
         let name = Settings::load(&self.suite.member.package)?.run.profile;
         let facts = Facts::of_profile(&name)?;
-        Ok(Model { name: format!("the {name} profile"), target: Target::sm(facts.0[&Fact::Capability] as u32), facts })
+        Ok(GpuModel {
+            name: format!("the {name} profile"),
+            target: Target::sm(facts.0[&Fact::Capability] as u32),
+            facts,
+        })
     }
 }

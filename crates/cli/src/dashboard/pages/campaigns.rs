@@ -4,7 +4,7 @@ use super::campaign::{CampaignPage, state};
 use crate::dashboard::{
     html::{Html, each, html},
     paging::{self, Filter},
-    site::{Listed, Place},
+    site::{CampaignOrigin, ListedCampaign},
     view::{Addressed, Page, View},
     widgets::{self, Column, Tone, badge, link, notice},
 };
@@ -53,7 +53,7 @@ impl Page for Campaigns {
     }
 }
 
-fn row(view: View, listed: &Listed) -> Vec<Html> {
+fn row(view: View, listed: &ListedCampaign) -> Vec<Html> {
     let name = link(&CampaignPage::of(&listed.id), &listed.campaign.name);
     let Ok(manifest) = listed.manifest() else { return vec![name, badge(Tone::Bad, "unreadable")] };
     let progress = listed.campaign.progress();
@@ -67,9 +67,11 @@ fn row(view: View, listed: &Listed) -> Vec<Html> {
         each(manifest.revision(), Html::text),
         each(listed.changed(), |at| view.time(at)),
         match &listed.place {
-            Place::Here => Html::default(),
-            Place::Worktree(root) => Html::text(root.display()),
-            Place::Given => Html::text(listed.campaign.folder.as_ref().unwrap_or(&listed.campaign.log).display()),
+            CampaignOrigin::Here => Html::default(),
+            CampaignOrigin::Worktree(root) => Html::text(root.display()),
+            CampaignOrigin::Given => {
+                Html::text(listed.campaign.folder.as_ref().unwrap_or(&listed.campaign.log).display())
+            }
         },
     ]
 }

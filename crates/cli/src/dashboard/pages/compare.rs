@@ -7,7 +7,7 @@ use crate::{
         forms,
         html::{Html, each, html},
         paging::{self, Filter},
-        site::{Listed, Place, Site},
+        site::{CampaignOrigin, ListedCampaign, Site},
         view::{Addressed, Page, View},
         widgets::{self, Column, Tone, badge, link, notice, section, toned},
     },
@@ -50,7 +50,7 @@ impl Page for Compare {
             let heading = widgets::heading("Compare", Html::default(), "Two campaigns, or two arms of one.");
             return Ok(html!("{}{}", heading, widgets::empty("There is no campaign yet.", "bench --campaign first")));
         };
-        let find = |id: &String, usual: &Listed| view.site.campaign(if id.is_empty() { &usual.id } else { id });
+        let find = |id: &String, usual: &ListedCampaign| view.site.campaign(if id.is_empty() { &usual.id } else { id });
         let sides = [find(&self.a, all.get(1).unwrap_or(newest))?, find(&self.b, newest)?];
         let [a, b] = sides.each_ref().map(|it| link(&CampaignPage::of(&it.id), &it.campaign.name));
         let running = badge(Tone::Busy, "running").when(sides.iter().any(|it| it.campaign.is_running()));
@@ -70,9 +70,9 @@ impl Page for Compare {
 }
 
 impl Compare {
-    fn form(&self, all: &[Listed], [a, b]: &[Listed; 2]) -> Html {
-        let words = |it: &Listed| match &it.place {
-            Place::Worktree(root) => format!("{} in {}", it.campaign.name, root.display()),
+    fn form(&self, all: &[ListedCampaign], [a, b]: &[ListedCampaign; 2]) -> Html {
+        let words = |it: &ListedCampaign| match &it.place {
+            CampaignOrigin::Worktree(root) => format!("{} in {}", it.campaign.name, root.display()),
             _ => it.campaign.name.clone(),
         };
         let options = || all.iter().map(|it| (it.id.clone(), words(it)));
@@ -85,13 +85,13 @@ impl Compare {
         )
     }
 
-    fn body(&self, view: View, sides: &[Listed; 2]) -> Result<Arc<Html>> {
+    fn body(&self, view: View, sides: &[ListedCampaign; 2]) -> Result<Arc<Html>> {
         let arms = (!self.arms.trim().is_empty()).then(|| self.arms.parse()).transpose()?;
         let options = Options { arms, exact: self.exact, ..Options::default() };
         let ((a, first), (b, second)) = (side(view.site, &sides[0])?, side(view.site, &sides[1])?);
-        let (memos, key) = (&view.site.memos, (first, second, &self.arms, self.exact));
-        memos.markup.get(&(self, &key), || {
-            Ok(self.tables(view, &*memos.comparisons.get(&key, || Ok(compare(&a, &b, &options)))?))
+        let (caches, key) = (&view.site.caches, (first, second, &self.arms, self.exact));
+        caches.markup.get(&(self, &key), || {
+            Ok(self.tables(view, &*caches.comparisons.get(&key, || Ok(compare(&a, &b, &options)))?))
         })
     }
 
@@ -142,13 +142,13 @@ impl Compare {
 }
 
 /// A campaign as one side, and what tells that state of it from any other.
-fn side(site: &Site, listed: &Listed) -> Result<(Arc<Side>, impl Serialize + use<>)> {
+fn side(site: &Site, listed: &ListedCampaign) -> Result<(Arc<Side>, impl Serialize + use<>)> {
     let manifest = listed.manifest().unwrap_or_default();
     let is_running = listed.campaign.is_running();
     let rerun_bytes = listed.campaign.rerun_log().and_then(|log| Some(log.metadata().ok()?.len()));
     site.follow(listed, |log| {
         let key = (log.version, rerun_bytes, is_running, Digest::of_json(&manifest));
-        let side = site.memos.sides.get(&key, || {
+        let side = site.caches.sides.get(&key, || {
             let mut side = Side::of(&listed.campaign.name, &manifest, listed.campaign.reruns()?, is_running);
             log.rows.iter().for_each(|row| side.add(row));
             Ok(side)
@@ -157,8 +157,8 @@ fn side(site: &Site, listed: &Listed) -> Result<(Arc<Side>, impl Serialize + use
     })
 }
 
-fn neighbours(all: &[Listed], [_, shown]: &[Listed; 2]) -> Html {
-    let tab = |(at, pair): (usize, &[Listed])| {
+fn neighbours(all: &[ListedCampaign], [_, shown]: &[ListedCampaign; 2]) -> Html {
+    let tab = |(at, pair): (usize, &[ListedCampaign])| {
         let named = Compare { a: pair[1].id.clone(), b: pair[0].id.clone(), ..Compare::default() };
         let title = format!("{} → {}", pair[1].campaign.name, pair[0].campaign.name);
         (if at == 0 { Compare::default() } else { named }, title, pair[0].id == shown.id)

@@ -11,8 +11,8 @@ use crate::{
         widgets::{self, Tone, badge, notice, section},
     },
     gate::{
-        review::Waiting,
-        summary::{Latest, RunReport, Summary, Verdict, headline},
+        review::ReviewItem,
+        summary::{LatestResult, RunReport, Summary, Verdict, headline},
     },
     output::clock,
     plots,
@@ -85,7 +85,7 @@ fn last_run(site: &Site) -> Result<Arc<Summary>> {
     site.results.iter().try_for_each(|folder| path_guard::check(folder, folder))?;
     let written: Vec<_> =
         site.results.iter().map(|folder| folder.metadata().and_then(|it| it.modified()).ok()).collect();
-    site.memos.summaries.get(&(clock::now(), written), || Summary::salvage(&site.results, site.package.root()))
+    site.caches.summaries.get(&(clock::now(), written), || Summary::salvage(&site.results, site.package.root()))
 }
 
 fn overview(view: View, summary: &Summary) -> Html {
@@ -140,12 +140,12 @@ fn wording(status: Status) -> (&'static str, Tone) {
     }
 }
 
-fn status(outcome: &Latest) -> (&'static str, Tone) {
+fn status(outcome: &LatestResult) -> (&'static str, Tone) {
     if outcome.is_stale_pass() { (OUT_OF_DATE, Tone::Warning) } else { wording(outcome.status) }
 }
 
 /// The line that stands for a result while it is folded.
-fn gist(outcome: &Latest) -> String {
+fn short_summary(outcome: &LatestResult) -> String {
     let is_about_time = outcome.status.passes() || paired(outcome).is_some_and(|it| !it.finding.passes());
     let verdict = outcome.verdict.as_ref().filter(|_| is_about_time);
     let gist = verdict.map_or_else(|| headline(outcome).to_owned(), |verdict| verdict.summary());
@@ -157,9 +157,9 @@ fn gist(outcome: &Latest) -> String {
 }
 
 /// What the filter looks in.
-fn words(outcome: &Latest) -> String {
+fn words(outcome: &LatestResult) -> String {
     let device = outcome.device.as_deref().unwrap_or_default();
-    format!("{} {} {} {} {device}", outcome.package, outcome.title, status(outcome).0, gist(outcome))
+    format!("{} {} {} {} {device}", outcome.package, outcome.title, status(outcome).0, short_summary(outcome))
 }
 
 /// The first release gave only some failures the command that reruns them.
@@ -170,7 +170,7 @@ fn message(outcome: &Outcome) -> String {
     }
 }
 
-fn test(view: View, outcome: &Latest, waiting: &[Waiting], is_early: bool, has_packages: bool) -> Html {
+fn test(view: View, outcome: &LatestResult, waiting: &[ReviewItem], is_early: bool, has_packages: bool) -> Html {
     let ((status, tone), paired) = (status(outcome), paired(outcome));
     let is_pending = waiting.iter().any(|it| it.member.name == outcome.package && it.item.test == outcome.test);
     // An export holds every page that is linked to.
@@ -202,7 +202,7 @@ fn test(view: View, outcome: &Latest, waiting: &[Waiting], is_early: bool, has_p
         badge(tone, status),
         html!("<small>{}</small> ", outcome.package).when(has_packages),
         outcome.title,
-        gist(outcome),
+        short_summary(outcome),
         each(paired, change),
         widgets::preformatted(&message(outcome)),
         figure,
@@ -227,7 +227,7 @@ fn paired(outcome: &Outcome) -> Option<&PairedTiming> {
     outcome.verdict.as_ref()?.paired()
 }
 
-fn identity(outcome: &Latest) -> String {
+fn identity(outcome: &LatestResult) -> String {
     Digest::of_json(&(&outcome.lane, &outcome.package, &outcome.title, &outcome.device)).short()
 }
 

@@ -15,7 +15,7 @@ use std::fmt::Display;
 /// Each field holds the value of the `bench` flag of its name. Where a flag may be repeated, `;` parts the values.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Grid {
+pub struct GridForm {
     pub name: String,
     pub op: String,
     pub dtype: String,
@@ -50,17 +50,17 @@ struct Flags {
     shard: Option<Shard>,
 }
 
-pub struct Order {
+pub struct RunRequest {
     pub name: Option<Name>,
     pub request: Request,
     pub gpus: Vec<usize>,
 }
 
-impl Addressed for Grid {
+impl Addressed for GridForm {
     const NAME: &str = "run";
 }
 
-impl Grid {
+impl GridForm {
     pub fn of(name: &str, request: &Request, gpus: &[usize]) -> Self {
         fn join(values: impl IntoIterator<Item = impl Display>, between: &str) -> String {
             values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(between)
@@ -109,7 +109,7 @@ impl Grid {
         all.map(|(flag, value)| (flag, value.trim())).filter(|(_, value)| !value.is_empty())
     }
 
-    pub fn order(&self) -> Result<Order> {
+    pub fn run_request(&self) -> Result<RunRequest> {
         let typed = Self { gpu: self.gpu.replace(' ', ""), ..self.clone() };
         let flags = Flags::try_parse_from(typed.flags().map(|(flag, value)| format!("--{flag}={value}")));
         let Flags { grid, campaign, gpu, shard } = flags.map_err(|error| {
@@ -117,7 +117,7 @@ impl Grid {
             Error::usage(text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default())
         })?;
         let request = Request { isolate: !self.isolate.is_empty(), shard, ..grid.request()? };
-        Ok(Order { name: campaign, request, gpus: gpu })
+        Ok(RunRequest { name: campaign, request, gpus: gpu })
     }
 
     /// The same run, for a shell.
@@ -137,7 +137,7 @@ mod tests {
     use super::*;
     use serde_json::json;
 
-    fn grid(fields: serde_json::Value) -> Grid {
+    fn grid(fields: serde_json::Value) -> GridForm {
         serde_json::from_value(fields).unwrap()
     }
 
@@ -149,14 +149,14 @@ mod tests {
             "warmup": "1", "repeats": "5", "steps": "2", "cpu_seconds": "3", "shard": "1/2", "isolate": "true",
             "gpu": "0,2",
         }));
-        let Order { request, gpus, .. } = typed.order().unwrap();
-        assert_eq!(Grid::of("a", &request, &gpus), typed);
+        let RunRequest { request, gpus, .. } = typed.run_request().unwrap();
+        assert_eq!(GridForm::of("a", &request, &gpus), typed);
     }
 
     #[test]
     fn what_is_typed_stays_a_value() {
         let typed = grid(json!({"op": "--isolate $(it's)", "gpu": "0, 1"}));
-        let Order { request, gpus, .. } = typed.order().unwrap();
+        let RunRequest { request, gpus, .. } = typed.run_request().unwrap();
         assert_eq!((request.ops, request.isolate, gpus), (vec!["--isolate $(it's)".to_owned()], false, vec![0, 1]));
         assert_eq!(typed.command(), r"cargo kernelgate bench --op='--isolate $(it'\''s)' --gpu='0, 1'");
     }

@@ -3,7 +3,7 @@
 use crate::{
     bench::history::{
         CaseHistory,
-        cases::{ChangePoint, Point},
+        cases::{ChangePoint, HistoryPoint},
     },
     dashboard::{
         html::{Html, each, html},
@@ -81,7 +81,7 @@ impl Page for History {
 }
 
 /// What makes a time doubtful or unusual, such as `unverified`.
-fn marks(point: &Point) -> Html {
+fn marks(point: &HistoryPoint) -> Html {
     each(&point.marks, |mark| html!(" {}", badge(Tone::Warning, mark)))
 }
 
@@ -119,7 +119,7 @@ impl Page for Case {
         let it = self.find(view.site)?;
         let (shown, pager) =
             paging::cut(view, paging::ROWS, it.points.len(), self.from, |from| Self { from, ..self.clone() });
-        let row = |(at, point): (usize, &Point)| {
+        let row = |(at, point): (usize, &HistoryPoint)| {
             [
                 view.time(point.at),
                 html!("<code>{}</code> {}", point.revision, badge(Tone::Plain, "rejected").when(point.rejected)),

@@ -43,7 +43,7 @@ sections! {
     "Gate": gate::Gate;
     "Review": review::Review;
     "Campaigns": campaigns::Campaigns, campaign::CampaignPage;
-    "Run": grid_form::Grid;
+    "Run": grid_form::GridForm;
     "Compare": compare::Compare;
     "Profiles": profiles::Profiles, profiles::ProfilePage;
     "History": history::History, history::Case;

@@ -10,7 +10,7 @@ use crate::{
     dashboard::{
         html::{Html, each, html},
         paging::{self, Filter},
-        site::{Listed, Site},
+        site::{ListedCampaign, Site},
         view::{Addressed, Page, View},
         widgets::{self, Column, Tone, badge, link, notice, section},
     },
@@ -47,7 +47,7 @@ impl Page for Profiles {
         if found.is_empty() && errors.is_empty() {
             return Ok(html!("{}{}", heading, widgets::empty("Nothing has been profiled yet.", "profile --op NAME")));
         }
-        let row = |(listed, it): &(&Listed, Profile)| {
+        let row = |(listed, it): &(&ListedCampaign, Profile)| {
             let breakdown = it.breakdown.as_ref();
             let stages = breakdown.iter().flat_map(|it| &it.stages).map(|stage| &stage.cost);
             let costliest = stages.max_by(|a, b| a.share.0.total_cmp(&b.share.0));
@@ -105,14 +105,14 @@ fn doubt(profile: &Profile) -> Html {
     })
 }
 
-fn profiles(listed: &Listed) -> Vec<Result<Profile>> {
+fn profiles(listed: &ListedCampaign) -> Vec<Result<Profile>> {
     match listed.check() {
         Ok(()) => listed.campaign.folder.iter().flat_map(|folder| folder::list(folder)).collect(),
         Err(error) => vec![Err(error)],
     }
 }
 
-fn find(site: &Site, name: &str, id: &str) -> Result<(Listed, Profile)> {
+fn find(site: &Site, name: &str, id: &str) -> Result<(ListedCampaign, Profile)> {
     let listed = site.campaign(name)?;
     let found = profiles(&listed).into_iter().flatten().find(|profile| profile.stem() == id);
     Ok((listed, found.ok_or_else(|| Error::usage("there is no such profile").next("choose one under Profiles"))?))
@@ -131,7 +131,7 @@ impl Addressed for ProfilePage {
 impl Page for ProfilePage {
     fn render(&self, view: View) -> Result<Html> {
         let (listed, profile) = find(view.site, &self.name, &self.id)?;
-        let words::View { title, facts, tables } = words::View::of(&profile);
+        let words::ProfileView { title, facts, tables } = words::ProfileView::of(&profile);
         let campaign = link(&CampaignPage::of(&listed.id), &listed.campaign.name);
         let package = each(package(&profile), |package| html!("Package {} · ", package));
         let below = html!("{}In the campaign {}, {}.", package, campaign, view.time(profile.at));

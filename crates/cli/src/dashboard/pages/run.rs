@@ -2,10 +2,10 @@
 
 use super::{
     campaign::{CampaignPage, state},
-    grid_form::Grid,
+    grid_form::GridForm,
 };
 use crate::{
-    bench::campaign::grid::{Cell, Plan, Preset},
+    bench::campaign::grid::{Cell, GridPlan, Preset},
     dashboard::{
         forms::{self, text, wide_text},
         html::{Html, each, html},
@@ -19,9 +19,9 @@ use kernelgate::internal::base::{Result, text::count};
 
 const CELLS_SHOWN: usize = 500;
 
-impl Page for Grid {
+impl Page for GridForm {
     fn render(&self, view: View) -> Result<Html> {
-        let preview = match self.order().map(|order| view.site.memos.plans.known(&order.request)) {
+        let preview = match self.run_request().map(|order| view.site.caches.plans.known(&order.request)) {
             Ok(Some(plan)) => cells(&plan),
             Ok(None) => {
                 html!("<p class='note'>Preview builds the tests and lists this grid’s cells. It uses no GPU.</p>")
@@ -46,7 +46,7 @@ impl Page for Grid {
     }
 }
 
-fn form(grid: &Grid) -> Html {
+fn form(grid: &GridForm) -> Html {
     let presets = Preset::value_variants().iter().filter_map(ValueEnum::to_possible_value).map(|it| {
         let help = it.get_help().map(ToString::to_string).unwrap_or_default();
         (it.get_name().to_owned(), format!("{}: {}", it.get_name(), help.to_lowercase()))
@@ -72,7 +72,7 @@ fn form(grid: &Grid) -> Html {
         text("shard", "Shard", &grid.shard, "all cells, or 1/4"),
         forms::tick("isolate", "A fresh process for each cell", !grid.isolate.is_empty()),
     ];
-    let Grid { gpu, mem_gib, warmup, repeats, steps, cpu_seconds, shard, isolate, .. } = grid;
+    let GridForm { gpu, mem_gib, warmup, repeats, steps, cpu_seconds, shard, isolate, .. } = grid;
     let is_rare_set =
         [gpu, mem_gib, warmup, repeats, steps, cpu_seconds, shard, isolate].iter().any(|it| !it.is_empty());
     html!(
@@ -88,7 +88,7 @@ fn form(grid: &Grid) -> Html {
     )
 }
 
-fn cells(plan: &Plan) -> Html {
+fn cells(plan: &GridPlan) -> Html {
     let row = |cell: &Cell| {
         let arms: Vec<_> = cell.arms.iter().map(ToString::to_string).collect();
         let (memory, problem) = match &cell.outline {

@@ -40,9 +40,9 @@ const ALWAYS: [(&str, &str); 6] = [
 type Shared = State<Arc<Site>>;
 
 pub fn router(site: Site, token: Token) -> Router {
-    let shell = layout::served(&site, token.text()).markup().to_owned();
+    let layout = layout::served(&site, token.text()).markup().to_owned();
     Router::new()
-        .route("/", get(Html(shell)))
+        .route("/", get(Html(layout)))
         .route("/style.css", get(([(header::CONTENT_TYPE, "text/css; charset=utf-8")], assets::style())))
         .route("/scripts/{token}/{name}", get(script))
         .route("/page/{name}", get(page))
@@ -73,7 +73,7 @@ async fn script(Path((_, name)): Path<(String, String)>) -> Response {
 /// A page that the browser already shows is not sent again.
 async fn page(State(site): Shared, Path(name): Path<String>, RawQuery(query): RawQuery, asked: HeaderMap) -> Response {
     off_thread(move || {
-        let page = pages::render(View { site: &site, medium: RenderTarget::Served }, &name, &query.unwrap_or_default());
+        let page = pages::render(View { site: &site, target: RenderTarget::Served }, &name, &query.unwrap_or_default());
         let page = page.unwrap_or_else(pages::failure);
         let tag = format!("\"{}\"", Digest::of(page.markup().as_bytes()));
         match asked.get(header::IF_NONE_MATCH).is_some_and(|shown| *shown == tag) {

@@ -2,7 +2,7 @@
 
 use super::{
     Site,
-    memo::{lately, lock},
+    cache::{lately, lock},
 };
 use crate::{
     bench::campaign::{Campaign, CampaignFolders, Manifest, RowCounts, Rows},
@@ -20,15 +20,15 @@ use std::{
 };
 
 #[derive(Clone, Debug)]
-pub struct Listed {
+pub struct ListedCampaign {
     /// For one of this workspace, its name.
     pub id: String,
     pub campaign: Campaign,
-    pub place: Place,
+    pub place: CampaignOrigin,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum CampaignOrigin {
     Here,
     Worktree(PathBuf),
     /// Named on the command line.
@@ -36,22 +36,22 @@ pub enum Place {
 }
 
 /// A log that is being followed.
-pub struct Followed {
+pub struct FollowedLog {
     pub rows: Rows,
     /// Changes when the rows do, and is never that of another log.
     pub version: u64,
 }
 
 /// The counts of a log, and the size and time that the log had then.
-pub struct Counted {
+pub struct CachedCounts {
     stamp: Option<(u64, SystemTime)>,
     counts: Result<RowCounts>,
 }
 
-impl Listed {
-    pub fn new(campaign: Campaign, place: Place) -> Self {
+impl ListedCampaign {
+    pub fn new(campaign: Campaign, place: CampaignOrigin) -> Self {
         let id = match place {
-            Place::Here => campaign.name.clone(),
+            CampaignOrigin::Here => campaign.name.clone(),
             _ => format!("{}@{}", campaign.name, Digest::of(campaign.log.as_os_str().as_encoded_bytes()).short()),
         };
         Self { id, campaign, place }
@@ -60,7 +60,7 @@ impl Listed {
     /// Refuses one that is or holds a link out of its shelf.
     pub fn check(&self) -> Result<()> {
         let Some(folder) = &self.campaign.folder else { return Ok(()) };
-        path_guard::check(folder.parent().filter(|_| self.place != Place::Given).unwrap_or(folder), folder)
+        path_guard::check(folder.parent().filter(|_| self.place != CampaignOrigin::Given).unwrap_or(folder), folder)
     }
 
     /// A bare log has the default one.
@@ -83,28 +83,30 @@ impl Listed {
 
 impl Site {
     /// The last to start comes first, so that two runs do not keep changing places.
-    pub fn campaigns(&self) -> Vec<Listed> {
+    pub fn campaigns(&self) -> Vec<ListedCampaign> {
         let mut all = self.unsorted();
         all.sort_by_cached_key(|it| (it.started().map(Reverse), Reverse(it.id.clone())));
         all
     }
 
-    pub fn campaign(&self, id: &str) -> Result<Listed> {
+    pub fn campaign(&self, id: &str) -> Result<ListedCampaign> {
         let found = self.unsorted().into_iter().find(|it| it.id == id).ok_or_else(|| {
             Error::usage(format!("there is no campaign `{id:.200}`")).next("choose one under Campaigns")
         })?;
         found.check().map(|()| found)
     }
 
-    fn unsorted(&self) -> Vec<Listed> {
-        let on = |folders: &CampaignFolders, place: Place| {
-            folders.campaigns().into_iter().map(move |it| Listed::new(it, place.clone()))
+    fn unsorted(&self) -> Vec<ListedCampaign> {
+        let on = |folders: &CampaignFolders, place: CampaignOrigin| {
+            folders.campaigns().into_iter().map(move |it| ListedCampaign::new(it, place.clone()))
         };
-        let mut all: Vec<_> = on(&self.folders, Place::Here).collect();
-        all.extend(self.worktrees().iter().flat_map(|folders| on(folders, Place::Worktree(folders.root.clone()))));
+        let mut all: Vec<_> = on(&self.folders, CampaignOrigin::Here).collect();
+        all.extend(
+            self.worktrees().iter().flat_map(|folders| on(folders, CampaignOrigin::Worktree(folders.root.clone()))),
+        );
         for given in &self.given {
             if !all.iter().any(|it| it.campaign == *given) {
-                all.push(Listed::new(given.clone(), Place::Given));
+                all.push(ListedCampaign::new(given.clone(), CampaignOrigin::Given));
             }
         }
         all
@@ -115,13 +117,13 @@ impl Site {
     }
 
     /// Reads what was added to the log since it was last asked for.
-    pub fn follow<T>(&self, listed: &Listed, read: impl FnOnce(&Followed) -> Result<T>) -> Result<T> {
+    pub fn follow<T>(&self, listed: &ListedCampaign, read: impl FnOnce(&FollowedLog) -> Result<T>) -> Result<T> {
         static VERSIONS: AtomicU64 = AtomicU64::new(0);
         let log = self.logs.get(&listed.id, || Ok(Mutex::new(None)))?;
         let mut log = lock(&log);
         let next_version = || VERSIONS.fetch_add(1, Ordering::Relaxed);
         let followed = match &mut *log {
-            None => log.insert(Followed { rows: listed.campaign.rows()?, version: next_version() }),
+            None => log.insert(FollowedLog { rows: listed.campaign.rows()?, version: next_version() }),
             Some(followed) => {
                 // Rows ahead of a damaged line have been taken in.
                 let is_changed = followed.rows.refresh();
@@ -135,7 +137,7 @@ impl Site {
     }
 
     /// Reads the log only when it has changed.
-    pub fn row_counts(&self, listed: &Listed) -> Result<RowCounts> {
+    pub fn row_counts(&self, listed: &ListedCampaign) -> Result<RowCounts> {
         let stamp = listed.campaign.log.metadata().and_then(|log| Ok((log.len(), log.modified()?))).ok();
         if let Some(known) = lock(&self.counts).get(&listed.id).filter(|known| known.stamp == stamp) {
             return known.counts.clone();
@@ -144,12 +146,12 @@ impl Site {
             true => self.follow(listed, |log| Ok(RowCounts::of(log.rows.iter()))),
             false => listed.campaign.rows().map(|rows| RowCounts::of(rows.iter())),
         };
-        lock(&self.counts).insert(listed.id.clone(), Counted { stamp, counts: counts.clone() });
+        lock(&self.counts).insert(listed.id.clone(), CachedCounts { stamp, counts: counts.clone() });
         counts
     }
 
     /// What a reader must know of its builds.
-    pub fn warnings(&self, listed: &Listed) -> Result<Arc<Vec<String>>> {
+    pub fn warnings(&self, listed: &ListedCampaign) -> Result<Arc<Vec<String>>> {
         self.warnings.get(&(&listed.id, lately()), || listed.campaign.warnings())
     }
 }

@@ -1,26 +1,26 @@
 //! All that the dashboard may read, and what it remembers of it between requests.
 
+mod cache;
 mod campaigns;
-mod memo;
 
-pub use campaigns::{Listed, Place};
-pub use memo::Memo;
+pub use cache::Cache;
+pub use campaigns::{CampaignOrigin, ListedCampaign};
 
 use super::{html::Html, path_guard};
 use crate::{
     bench::{
-        campaign::{Campaign, CampaignFolders, grid::Plan},
+        campaign::{Campaign, CampaignFolders, grid::GridPlan},
         comparison::{Comparison, Side},
         history::ledger::{self, Histories},
         tuning::views::LiveRun,
     },
-    gate::{review::Waiting, summary::Summary},
+    gate::{review::ReviewItem, summary::Summary},
     project::{
         suites::Binaries,
         workspace::{Member, Packages, Workspace},
     },
 };
-use campaigns::{Counted, Followed};
+use campaigns::{CachedCounts, FollowedLog};
 use kernelgate::internal::{
     base::{
         Error, Result,
@@ -56,27 +56,27 @@ pub struct Site {
     pub folders: CampaignFolders,
     pub results: Vec<PathBuf>,
     pub given: Vec<Campaign>,
-    pub memos: Memos,
+    pub caches: PageCaches,
     members: Vec<Member>,
     checkouts: Vec<PathBuf>,
-    worktrees: Memo<Vec<CampaignFolders>>,
-    logs: Memo<Mutex<Option<Followed>>>,
-    warnings: Memo<Vec<String>>,
+    worktrees: Cache<Vec<CampaignFolders>>,
+    logs: Cache<Mutex<Option<FollowedLog>>>,
+    warnings: Cache<Vec<String>>,
     /// By the campaign's id. A list needs more of these than a memo keeps.
-    counts: Mutex<HashMap<String, Counted>>,
-    histories: Memo<Histories>,
+    counts: Mutex<HashMap<String, CachedCounts>>,
+    histories: Cache<Histories>,
     reviewing: Mutex<()>,
     launching: Mutex<()>,
 }
 
 /// What pages work out, and keep.
 #[derive(Default)]
-pub struct Memos {
-    pub markup: Memo<Html>,
-    pub sides: Memo<Side>,
-    pub comparisons: Memo<Comparison>,
-    pub plans: Memo<Plan>,
-    pub summaries: Memo<Summary>,
+pub struct PageCaches {
+    pub markup: Cache<Html>,
+    pub sides: Cache<Side>,
+    pub comparisons: Cache<Comparison>,
+    pub plans: Cache<GridPlan>,
+    pub summaries: Cache<Summary>,
 }
 
 impl Site {
@@ -104,11 +104,11 @@ impl Site {
             binaries,
             folders,
             results,
-            memos: Memos::default(),
-            worktrees: Memo::default(),
-            logs: Memo::default(),
-            warnings: Memo::default(),
-            histories: Memo::default(),
+            caches: PageCaches::default(),
+            worktrees: Cache::default(),
+            logs: Cache::default(),
+            warnings: Cache::default(),
+            histories: Cache::default(),
             counts: Mutex::default(),
             reviewing: Mutex::default(),
             launching: Mutex::default(),
@@ -121,12 +121,12 @@ impl Site {
 
     /// Held while a pending file is accepted or rejected, so that two browsers take turns.
     pub fn turn_to_review(&self) -> MutexGuard<'_, ()> {
-        memo::lock(&self.reviewing)
+        cache::lock(&self.reviewing)
     }
 
     /// Held while a run is started or resumed.
     pub fn turn_to_launch(&self) -> MutexGuard<'_, ()> {
-        memo::lock(&self.launching)
+        cache::lock(&self.launching)
     }
 
     /// The packages, unless a link in this folder of one leads out of the workspace.
@@ -135,12 +135,12 @@ impl Site {
         Ok(&self.members)
     }
 
-    pub fn waiting(&self) -> Result<Vec<Waiting>> {
+    pub fn waiting(&self) -> Result<Vec<ReviewItem>> {
         let mut waiting = Vec::new();
         for member in self.members_with(Package::golden_folder)? {
             for item in Store::new(&member.package).to_review()? {
                 let file = item.path.strip_prefix(&self.folders.root).unwrap_or(&item.path).display().to_string();
-                waiting.push(Waiting { member: member.clone(), item, file });
+                waiting.push(ReviewItem { member: member.clone(), item, file });
             }
         }
         Ok(waiting)

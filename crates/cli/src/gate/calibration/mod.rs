@@ -15,7 +15,7 @@ use kernelgate::internal::{
 use rates::Rates;
 
 /// The budgets that the search tries.
-const LADDER: [f64; 7] = [0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0];
+const BUDGETS: [f64; 7] = [0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0];
 
 pub struct Calibrator<'a> {
     pub suite: &'a Suite,
@@ -68,21 +68,21 @@ fn search(
     floor: Percent,
     mut holds: impl FnMut(Percent) -> Result<bool>,
 ) -> Result<Option<Percent>> {
-    let (rungs, mut least) = (LADDER.map(Percent), Percent(start.0.max(floor.0)));
+    let (budgets, mut least) = (BUDGETS.map(Percent), Percent(start.0.max(floor.0)));
     if !start_holds {
-        for rung in rungs.into_iter().filter(|rung| *rung > least) {
-            if holds(rung)? {
-                return Ok(Some(rung));
+        for budget in budgets.into_iter().filter(|budget| *budget > least) {
+            if holds(budget)? {
+                return Ok(Some(budget));
             }
         }
         return Ok(None);
     }
-    for rung in rungs.into_iter().rev().map(|rung| Percent(rung.0.max(floor.0))) {
-        if rung < least {
-            if !holds(rung)? {
+    for budget in budgets.into_iter().rev().map(|budget| Percent(budget.0.max(floor.0))) {
+        if budget < least {
+            if !holds(budget)? {
                 break;
             }
-            least = rung;
+            least = budget;
         }
     }
     Ok(Some(least))

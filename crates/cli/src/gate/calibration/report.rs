@@ -6,7 +6,7 @@ use serde::Serialize;
 use std::fmt;
 
 #[derive(Serialize)]
-pub struct Calibrated {
+pub struct CaseCalibration {
     pub package: String,
     pub test: String,
     /// Why there are no series.
@@ -17,7 +17,7 @@ pub struct Calibrated {
     pub least_budget: Option<Percent>,
 }
 
-impl Calibrated {
+impl CaseCalibration {
     /// Whether equal code always passed at the case's budget.
     pub fn holds_its_budget(&self) -> bool {
         self.series.first().is_none_or(|equal| equal.passed == equal.runs)
@@ -70,7 +70,7 @@ fn row(rates: &Rates) -> [String; 6] {
     ]
 }
 
-impl fmt::Display for Calibrated {
+impl fmt::Display for CaseCalibration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(equal) = self.series.first() else {
             return writeln!(f, "{}: not run: {}", self.test, self.not_run.as_deref().unwrap_or_default());

@@ -11,4 +11,4 @@ mod tokens;
 
 pub use report::Report;
 pub use run::{MutantRunner, in_parallel};
-pub use subject::{Place, Subject, mutants};
+pub use subject::{MutationSite, OpUnderTest, mutants};

@@ -6,7 +6,7 @@ use std::{collections::HashSet, fmt, ops::Range};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum MutationKind {
     FlippedComparison,
     OffByOne,
     DroppedBarrier,
@@ -14,7 +14,7 @@ pub enum Kind {
     SwappedOperator,
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for MutationKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::FlippedComparison => "flipped comparison",
@@ -27,13 +27,13 @@ impl fmt::Display for Kind {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Change {
-    pub kind: Kind,
+pub struct Mutation {
+    pub kind: MutationKind,
     pub span: Range<usize>,
     pub replacement: String,
 }
 
-impl Change {
+impl Mutation {
     pub fn apply(&self, text: &str) -> String {
         // Lines keep their numbers, and a macro stays in one piece.
         let lines = "\\\n".repeat(text[self.span.clone()].matches('\n').count());
@@ -55,7 +55,7 @@ const ASSIGNMENTS: [&str; 8] = ["=", "+=", "-=", "*=", "/=", "&=", "|=", "^="];
 const UNTOUCHED: [&str; 4] = ["__shared__", "assert", "static_assert", "printf"];
 
 /// Every change to the bodies of the file's functions and macros, in the file's order.
-pub fn changes(text: &str) -> Vec<Change> {
+pub fn changes(text: &str) -> Vec<Mutation> {
     let tokens = tokens(text);
     let (brackets, mut changes) = (template_brackets(&tokens), Vec::new());
     let mut is_untouched = false;
@@ -71,25 +71,25 @@ pub fn changes(text: &str) -> Vec<Change> {
     changes
 }
 
-fn replaced(before: &Token, token: &Token, after: &Token) -> Vec<Change> {
-    let change = |kind, with: String| Change { kind, span: token.start..token.end(), replacement: with };
+fn replaced(before: &Token, token: &Token, after: &Token) -> Vec<Mutation> {
+    let change = |kind, with: String| Mutation { kind, span: token.start..token.end(), replacement: with };
     match token.class {
         Class::Number => {
             let digits = token.text.trim_end_matches(['u', 'U', 'l', 'L']);
             let next = digits.parse::<u32>().map(|n| format!("{}{}", u64::from(n) + 1, &token.text[digits.len()..]));
-            next.into_iter().map(|next| change(Kind::OffByOne, next)).collect()
+            next.into_iter().map(|next| change(MutationKind::OffByOne, next)).collect()
         }
         Class::Word if after.text == "(" => {
             let pairs = OPPOSITES.iter().flat_map(|&(a, b)| [(a, b), (b, a)]).filter(|(from, _)| *from == token.text);
-            pairs.map(|(_, to)| change(Kind::SwappedOperator, to.to_owned())).collect()
+            pairs.map(|(_, to)| change(MutationKind::SwappedOperator, to.to_owned())).collect()
         }
         Class::Sign if is_binary(before, token, after) => {
             let tables = [
-                (Kind::FlippedComparison, &FLIPPED[..]),
-                (Kind::OffByOne, &OFF_BY_ONE),
-                (Kind::SwappedOperator, &SWAPPED),
+                (MutationKind::FlippedComparison, &FLIPPED[..]),
+                (MutationKind::OffByOne, &OFF_BY_ONE),
+                (MutationKind::SwappedOperator, &SWAPPED),
             ];
-            let lookup = |(kind, table): (Kind, &[(&str, &str)])| {
+            let lookup = |(kind, table): (MutationKind, &[(&str, &str)])| {
                 table.iter().find(|(from, _)| *from == token.text).map(|(_, to)| change(kind, (*to).to_owned()))
             };
             tables.into_iter().filter_map(lookup).collect()
@@ -125,7 +125,7 @@ fn template_brackets(tokens: &[Token]) -> HashSet<usize> {
 }
 
 /// The statement that `rest` starts with, taken out if it is a barrier or a store.
-fn dropped(before: &Token, rest: &[Token]) -> Option<Change> {
+fn dropped(before: &Token, rest: &[Token]) -> Option<Mutation> {
     let starts_statement = [";", "{", "}", ")", "else"].contains(&before.text);
     if !starts_statement || ["if", "for", "while", "switch", "return", "else", "do"].contains(&rest[0].text) {
         return None;
@@ -148,18 +148,18 @@ fn dropped(before: &Token, rest: &[Token]) -> Option<Change> {
                     is_memory && outer[0].class == Class::Word && is_one_name(&outer[..sign])
                 }
             };
-            is_store.then_some(Kind::DroppedStore)?
+            is_store.then_some(MutationKind::DroppedStore)?
         }
         None => match texts[..] {
             [.., name, "("] if outer[0].class == Class::Word && is_one_name(&outer) => match name {
-                _ if BARRIERS.contains(&name) => Kind::DroppedBarrier,
-                _ if name.starts_with("atomic") || name.starts_with("store") => Kind::DroppedStore,
+                _ if BARRIERS.contains(&name) => MutationKind::DroppedBarrier,
+                _ if name.starts_with("atomic") || name.starts_with("store") => MutationKind::DroppedStore,
                 _ => return None,
             },
             _ => return None,
         },
     };
-    Some(Change { kind, span: rest[0].start..statement.last()?.end(), replacement: String::new() })
+    Some(Mutation { kind, span: rest[0].start..statement.last()?.end(), replacement: String::new() })
 }
 
 /// The tokens outside brackets, with each opening bracket standing for its group. `None` if they do not pair up.

@@ -1,6 +1,6 @@
 //! What became of the mutants, in words and as JSON.
 
-use super::{operators::Kind, run::MutantResult, subject::Mutant};
+use super::{operators::MutationKind, run::MutantResult, subject::Mutant};
 use kernelgate::internal::base::text::{count, indent};
 use serde::Serialize;
 use std::{fmt, path::Path};
@@ -24,17 +24,18 @@ struct Entry {
     file: String,
     line: usize,
     column: usize,
-    kind: Kind,
+    kind: MutationKind,
     /// The line as it is, and as it was tested.
     before: String,
     after: String,
     #[serde(flatten)]
-    fate: MutantResult,
+    result: MutantResult,
 }
 
 impl Report {
-    pub fn new(mutants: &[Mutant], fates: Vec<MutantResult>, device: Option<String>, root: &Path) -> Self {
-        let mutants: Vec<_> = mutants.iter().zip(fates).map(|(mutant, fate)| Entry::new(mutant, fate, root)).collect();
+    pub fn new(mutants: &[Mutant], mutant_results: Vec<MutantResult>, device: Option<String>, root: &Path) -> Self {
+        let mutants: Vec<_> =
+            mutants.iter().zip(mutant_results).map(|(mutant, result)| Entry::new(mutant, result, root)).collect();
         let killed = mutants.iter().filter(|entry| entry.is_killed()).count();
         let counted = mutants.iter().filter(|entry| entry.is_counted()).count();
         Self { format: FORMAT, device, killed, counted, score: 100.0 * killed as f64 / counted.max(1) as f64, mutants }
@@ -42,7 +43,7 @@ impl Report {
 }
 
 impl Entry {
-    fn new(mutant: &Mutant, fate: MutantResult, root: &Path) -> Self {
+    fn new(mutant: &Mutant, result: MutantResult, root: &Path) -> Self {
         let (path, text, change) = (&mutant.original.path, &mutant.original.text, &mutant.change);
         let lead = text[..change.span.start].rsplit('\n').next().unwrap_or_default();
         let trail = text[change.span.end..].lines().next().unwrap_or_default();
@@ -55,26 +56,26 @@ impl Entry {
             kind: change.kind,
             before: line_with(&text[change.span.clone()]),
             after: line_with(&change.replacement),
-            fate,
+            result,
         }
     }
 
     fn is_killed(&self) -> bool {
-        matches!(self.fate, MutantResult::Killed { .. })
+        matches!(self.result, MutantResult::Killed { .. })
     }
 
     fn is_counted(&self) -> bool {
-        !matches!(self.fate, MutantResult::DoesNotCompile | MutantResult::SameMachineCode)
+        !matches!(self.result, MutantResult::DoesNotCompile | MutantResult::SameMachineCode)
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for entry in self.mutants.iter().filter(|entry| entry.is_counted() && !entry.is_killed()) {
-            let Entry { file, line, column, kind, before, after, fate } = entry;
-            let verb = if *fate == MutantResult::Survived { "survived" } else { "is undecided" };
+            let Entry { file, line, column, kind, before, after, result } = entry;
+            let verb = if *result == MutantResult::Survived { "survived" } else { "is undecided" };
             writeln!(f, "{file}:{line}:{column}: {kind} {verb}\n  - {before}\n  + {after}")?;
-            if let MutantResult::Undecided { why } = fate {
+            if let MutantResult::Undecided { why } = result {
                 writeln!(f, "{}", indent(why, 2))?;
             }
             writeln!(f)?;
@@ -86,7 +87,7 @@ impl fmt::Display for Report {
         let (all, device) = (count(self.counted, "mutant"), self.device.as_deref().unwrap_or("no device"));
         // Rounded down, so that a score under a limit never reads as the limit.
         writeln!(f, "\nkilled {} of {all}, {:.1} % ({device})", self.killed, (self.score * 10.0).floor() / 10.0)?;
-        let with = |fate| self.mutants.iter().filter(|entry| entry.fate == fate).count();
+        let with = |result| self.mutants.iter().filter(|entry| entry.result == result).count();
         let (broken, same) = (with(MutantResult::DoesNotCompile), with(MutantResult::SameMachineCode));
         write!(f, "not counted: {broken} that did not compile, {same} with the original's machine code")
     }

@@ -1,6 +1,6 @@
 //! Running the tests on the code as it is, and then on each mutant.
 
-use super::subject::{Mutant, Subject};
+use super::subject::{Mutant, OpUnderTest};
 use kernelgate::internal::{
     base::{Error, ErrorKind, Result, files, text::indent},
     case::mutant,
@@ -21,7 +21,7 @@ use std::{
 };
 
 /// A mutant may run this many times longer than a limit under which the original passed.
-const PATIENCE: u32 = 4;
+const TIME_LIMIT_FACTOR: u32 = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "fate", rename_all = "kebab-case")]
@@ -40,7 +40,7 @@ pub enum MutantResult {
 
 /// Ops whose tests are known to pass.
 pub struct MutantRunner<'a> {
-    subjects: Vec<(&'a Subject, Vec<Test<'a>>)>,
+    subjects: Vec<(&'a OpUnderTest, Vec<Test<'a>>)>,
     pub device: Option<String>,
 }
 
@@ -51,7 +51,7 @@ struct Test<'a> {
 }
 
 impl<'a> MutantRunner<'a> {
-    pub fn new(subjects: &'a [Subject], device: DeviceChoice, jobs: usize) -> Result<Self> {
+    pub fn new(subjects: &'a [OpUnderTest], device: DeviceChoice, jobs: usize) -> Result<Self> {
         let subjects = in_parallel(subjects, jobs, |subject| {
             let tests = subject.tests.iter().map(|name| unmutated(subject, name, device));
             Ok((subject, tests.collect::<Result<Vec<_>>>()?))
@@ -61,11 +61,11 @@ impl<'a> MutantRunner<'a> {
     }
 
     /// A mutant is killed by the first test that fails, of any op whose code it changes.
-    pub fn fate(&self, mutant: &Mutant) -> Result<MutantResult> {
-        let (overlay, mut fate) = (mutant.overlay(), MutantResult::SameMachineCode);
+    pub fn test_mutant(&self, mutant: &Mutant) -> Result<MutantResult> {
+        let (overlay, mut result) = (mutant.overlay(), MutantResult::SameMachineCode);
         for (subject, tests) in &self.subjects {
             match subject.is_changed_by(&overlay) {
-                Ok(true) if fate == MutantResult::SameMachineCode => fate = MutantResult::Survived,
+                Ok(true) if result == MutantResult::SameMachineCode => result = MutantResult::Survived,
                 Ok(true) => {}
                 Ok(false) => continue,
                 Err(error) if error.kind == ErrorKind::Compile => return Ok(MutantResult::DoesNotCompile),
@@ -75,24 +75,24 @@ impl<'a> MutantRunner<'a> {
                 let outcome = run(subject, test.name, Some(overlay.clone()), test.time_limit)?;
                 match outcome.status {
                     Status::Failed => return Ok(MutantResult::Killed { by: outcome.test }),
-                    Status::CouldNotRun => fate = MutantResult::Undecided { why: outcome.message },
+                    Status::CouldNotRun => result = MutantResult::Undecided { why: outcome.message },
                     Status::Passed | Status::Warned => {}
                 }
             }
         }
-        Ok(fate)
+        Ok(result)
     }
 }
 
 /// Runs a test as it is, under ever longer time limits until it passes.
-fn unmutated<'a>(subject: &Subject, name: &'a str, device: DeviceChoice) -> Result<Test<'a>> {
+fn unmutated<'a>(subject: &OpUnderTest, name: &'a str, device: DeviceChoice) -> Result<Test<'a>> {
     // The emulator counts steps, whatever the machine's load. On a GPU, a kernel also waits for other processes'.
     let least = Duration::from_millis(if device == DeviceChoice::Emulator { 10 } else { 500 });
     let mut message = String::new();
     for limit in [Some(least), Some(least * 20), None] {
         let outcome = run(subject, name, None, limit)?;
         if outcome.status.passes() {
-            return Ok(Test { name, time_limit: limit.map(|limit| limit * PATIENCE), device: outcome.device });
+            return Ok(Test { name, time_limit: limit.map(|limit| limit * TIME_LIMIT_FACTOR), device: outcome.device });
         }
         message = outcome.message;
     }
@@ -100,7 +100,7 @@ fn unmutated<'a>(subject: &Subject, name: &'a str, device: DeviceChoice) -> Resu
         .next(format!("make `cargo kernelgate test {name}` pass first")))
 }
 
-fn run(subject: &Subject, test: &str, overlay: Option<Overlay>, time_limit: Option<Duration>) -> Result<Outcome> {
+fn run(subject: &OpUnderTest, test: &str, overlay: Option<Overlay>, time_limit: Option<Duration>) -> Result<Outcome> {
     let folder = tempfile::tempdir().map_err(|error| Error::io("write in", &std::env::temp_dir(), error))?;
     let (order, results) = (folder.path().join("mutant.json"), folder.path().join("results"));
     let json = serde_json::to_vec(&mutant::Mutant { overlay, time_limit });

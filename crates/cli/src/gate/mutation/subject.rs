@@ -1,7 +1,7 @@
 //! The ops under test, their kernels, and the mutants of the files that those are made from.
 
-use super::operators::{Change, changes};
-use crate::{gate::testing::Chosen, project::suites::Suite};
+use super::operators::{Mutation, changes};
+use crate::{gate::testing::ChosenTests, project::suites::Suite};
 use kernelgate::internal::{
     base::{Digest, Error, Result, Target, settings::Settings},
     compile::{Overlay, Toolchain},
@@ -20,7 +20,7 @@ use std::{
 };
 
 /// One op.
-pub struct Subject {
+pub struct OpUnderTest {
     pub suite: Suite,
     /// The quickest to fail come first.
     pub tests: Vec<String>,
@@ -32,9 +32,9 @@ pub struct Subject {
     original: Vec<Digest>,
 }
 
-impl Subject {
+impl OpUnderTest {
     /// The ops that the chosen tests belong to.
-    pub fn all(chosen: &Chosen, device: DeviceChoice) -> Result<Vec<Self>> {
+    pub fn all(chosen: &ChosenTests, device: DeviceChoice) -> Result<Vec<Self>> {
         let suite = chosen.suite.clone();
         let mut worker = WorkerHandle::launched_by(device, move || {
             let mut command = suite.command();
@@ -92,7 +92,7 @@ impl Subject {
 /// One change to one file.
 pub struct Mutant {
     pub original: Arc<Overlay>,
-    pub change: Change,
+    pub change: Mutation,
     pub line: usize,
 }
 
@@ -104,12 +104,12 @@ impl Mutant {
 
 /// The end of a file's path, and perhaps a line in it.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct MutationSite {
     file: PathBuf,
     line: Option<usize>,
 }
 
-impl FromStr for Place {
+impl FromStr for MutationSite {
     type Err = std::convert::Infallible;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -119,14 +119,14 @@ impl FromStr for Place {
     }
 }
 
-impl Place {
+impl MutationSite {
     fn holds(&self, path: &Path, line: usize) -> bool {
         path.ends_with(&self.file) && self.line.is_none_or(|own| own == line)
     }
 }
 
 /// The mutants of the subjects' files, in the given places if there are any.
-pub fn mutants(subjects: &[Subject], places: &[Place]) -> Result<Vec<Mutant>> {
+pub fn mutants(subjects: &[OpUnderTest], places: &[MutationSite]) -> Result<Vec<Mutant>> {
     let files: BTreeSet<_> = subjects.iter().flat_map(|subject| &subject.files).collect();
     let mut all = Vec::new();
     for (path, text) in files {
@@ -136,8 +136,10 @@ pub fn mutants(subjects: &[Subject], places: &[Place]) -> Result<Vec<Mutant>> {
             Mutant { original: original.clone(), change, line }
         }));
     }
-    let is_in = |mutant: &Mutant, place: &Place| place.holds(&mutant.original.path, mutant.line);
-    if let Some(Place { file, line }) = places.iter().find(|place| !all.iter().any(|mutant| is_in(mutant, place))) {
+    let is_in = |mutant: &Mutant, place: &MutationSite| place.holds(&mutant.original.path, mutant.line);
+    if let Some(MutationSite { file, line }) =
+        places.iter().find(|place| !all.iter().any(|mutant| is_in(mutant, place)))
+    {
         let line = line.map_or(String::new(), |line| format!(":{line}"));
         return Err(Error::usage(format!("the chosen ops have nothing to mutate at {}{line}", file.display()))
             .next("give --only the end of the path of a kernel's file or header, with or without a line"));

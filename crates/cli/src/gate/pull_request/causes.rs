@@ -47,7 +47,7 @@ pub fn since(old: Option<&TestFingerprints>, new: &TestFingerprints) -> Vec<Stri
 /// For a test with no cause [`since`] another revision: the kernels whose code differs on some other architecture.
 /// No setting says which GPU will run the test, and an edit under `#if __CUDA_ARCH__` shows on some only.
 pub fn on_other_architectures(old: &TestFingerprints, new: &TestFingerprints) -> Vec<String> {
-    let (Ok(before), Ok(now)) = (&old.print, &new.print) else { return Vec::new() };
+    let (Ok(before), Ok(now)) = (&old.fingerprint, &new.fingerprint) else { return Vec::new() };
     if !(before.is_inspectable && now.is_inspectable) {
         return vec!["an older kernelgate cannot compare its code for every architecture".to_owned()];
     }
@@ -75,11 +75,11 @@ pub fn on_other_architectures(old: &TestFingerprints, new: &TestFingerprints) ->
 
 /// Against the accepted baselines. A test that is not timed is held to those of its op's timed cases.
 pub fn against_baselines(test: &TestFingerprints, baselines: &[Baseline]) -> Vec<String> {
-    let print = match comparable(test) {
-        Ok(print) => print,
+    let fingerprint = match comparable(test) {
+        Ok(fingerprint) => fingerprint,
         Err(doubt) => return vec![doubt],
     };
-    let (expectation, mut causes) = (print.host_sources.as_ref().map(Digest::of_json), Vec::new());
+    let (expectation, mut causes) = (fingerprint.host_sources.as_ref().map(Digest::of_json), Vec::new());
     for built in test.built() {
         let is_timed = test.test.kind == TestKind::Perf;
         let is_peer = |old: &&Baseline| {
@@ -117,11 +117,11 @@ pub fn differences(old: &Baseline, new: &Baseline) -> Vec<String> {
 
 /// The fingerprint, or why there is none to rely on.
 fn comparable(test: &TestFingerprints) -> Result<&Fingerprint, String> {
-    let print = test.print.as_ref().map_err(|error| first_line(&error.cause))?;
-    match print.cases.iter().find_map(|case| case.doubt.as_ref()) {
+    let fingerprint = test.fingerprint.as_ref().map_err(|error| first_line(&error.cause))?;
+    match fingerprint.cases.iter().find_map(|case| case.doubt.as_ref()) {
         Some(doubt) => Err(first_line(doubt)),
-        None if print.host_sources.is_none() => Err("its op is written outside the workspace's files".to_owned()),
-        None => Ok(print),
+        None if fingerprint.host_sources.is_none() => Err("its op is written outside the workspace's files".to_owned()),
+        None => Ok(fingerprint),
     }
 }
 

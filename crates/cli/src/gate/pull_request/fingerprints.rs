@@ -19,7 +19,7 @@ use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
 pub struct TestFingerprints {
     pub suite: Suite,
     pub test: TestEntry,
-    pub print: Result<Fingerprint>,
+    pub fingerprint: Result<Fingerprint>,
     /// Shared by the tests of its suite.
     worker: Rc<RefCell<WorkerHandle>>,
 }
@@ -40,7 +40,7 @@ impl TestFingerprints {
 
     /// The baselines that a `perf` test would become.
     pub fn built(&self) -> impl Iterator<Item = &Baseline> {
-        self.print.iter().flat_map(|print| &print.cases).flat_map(|case| &case.built)
+        self.fingerprint.iter().flat_map(|fingerprint| &fingerprint.cases).flat_map(|case| &case.built)
     }
 }
 
@@ -53,7 +53,7 @@ pub fn targets(member: &Member) -> Result<Vec<Target>> {
 }
 
 /// A worker that has no use for a device, and whose prints stay out of our standard output.
-pub fn compiler(suite: &Suite) -> WorkerHandle {
+pub fn compile_worker(suite: &Suite) -> WorkerHandle {
     let suite = suite.clone();
     WorkerHandle::launched_by(DeviceChoice::Emulator, move || {
         let mut command = suite.command();
@@ -62,15 +62,15 @@ pub fn compiler(suite: &Suite) -> WorkerHandle {
     })
 }
 
-pub fn survey(
+pub fn fingerprint_tests(
     suites: &[Suite],
     targets: &[Target],
     wanted: impl Fn(&TestEntry) -> bool,
 ) -> Result<Vec<TestFingerprints>> {
-    let mut surveyed = Vec::new();
+    let mut fingerprinted = Vec::new();
     for suite in suites {
         let Some(description) = suite.describe_if_suite()? else { continue };
-        let worker = Rc::new(RefCell::new(compiler(suite)));
+        let worker = Rc::new(RefCell::new(compile_worker(suite)));
         if !description.invalid.is_empty() {
             let why = indent(&description.invalid.join("\n"), 2);
             return Err(Error::usage(format!("{suite} cannot list all its tests:\n{why}")).next("correct the ops"));
@@ -78,9 +78,9 @@ pub fn survey(
         for test in description.tests.into_iter().filter(&wanted) {
             let shape = test.shape.clone().unwrap_or_default();
             let task = Task::Fingerprint { kind: test.kind, shape, targets: targets.to_vec() };
-            let print = worker.borrow_mut().ask(&test.op, task);
-            surveyed.push(TestFingerprints { suite: suite.clone(), test, print, worker: worker.clone() });
+            let fingerprint = worker.borrow_mut().ask(&test.op, task);
+            fingerprinted.push(TestFingerprints { suite: suite.clone(), test, fingerprint, worker: worker.clone() });
         }
     }
-    Ok(surveyed)
+    Ok(fingerprinted)
 }

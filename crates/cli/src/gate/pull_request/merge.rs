@@ -4,7 +4,7 @@
 
 use super::{
     causes::{differences, distinct},
-    fingerprints::{TestFingerprints, survey},
+    fingerprints::{TestFingerprints, fingerprint_tests},
     record,
 };
 use crate::project::{
@@ -98,7 +98,7 @@ impl Merger<'_> {
         let sides: Vec<Baseline> = versions.iter().flat_map(|it| it.document.record.clone().try_into()).collect();
         let Some(ours) = sides.first() else { return Err(Error::usage("it holds no baseline")) };
         let (name, gpu) = (ours.key().test_name(), ours.target.capability().map_or(ours.target.clone(), Target::sm));
-        let Some(test) = survey(self.suites, &[gpu], |test| test.name == name)?.pop() else {
+        let Some(test) = fingerprint_tests(self.suites, &[gpu], |test| test.name == name)?.pop() else {
             return files::remove(path).map(|()| "removed, as its test is gone");
         };
         let merged = built(&test, ours)?;
@@ -109,7 +109,7 @@ impl Merger<'_> {
         }
         let reasons = versions.iter().filter_map(|it| it.document.reason.clone()).chain(self.reason.cloned());
         let reason = Reason::new(&format!("Merged: {}", distinct(reasons.map(String::from).collect()).join("; ")))?;
-        let (pending, items) = (record::today(&test, ours)?, self.store.to_review()?);
+        let (pending, items) = (record::record_current_code(&test, ours)?, self.store.to_review()?);
         let item = items.iter().find(|item| item.path == pending);
         self.store.review().accept(item.ok_or_else(|| Error::io("read", &pending, "it has gone"))?, &reason)?;
         Ok("recorded from the merged tree with both reasons, and never timed")
@@ -134,9 +134,9 @@ impl Merger<'_> {
 }
 
 fn built<'a>(test: &'a TestFingerprints, like: &Baseline) -> Result<&'a Baseline> {
-    let print = test.print.as_ref().map_err(Clone::clone)?;
+    let fingerprint = test.fingerprint.as_ref().map_err(Clone::clone)?;
     test.built().find(|built| built.is_for_gpu_of(like)).ok_or_else(|| {
-        let doubt = print.cases.iter().find_map(|case| case.doubt.clone());
+        let doubt = fingerprint.cases.iter().find_map(|case| case.doubt.clone());
         Error::usage(doubt.unwrap_or_else(|| format!("the merged tree has no code for {}", like.target)))
             .next("settle the conflicts in the sources first")
     })

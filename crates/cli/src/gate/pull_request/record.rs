@@ -2,13 +2,13 @@
 
 use super::{
     causes::differences,
-    fingerprints::{TestFingerprints, compiler, survey},
+    fingerprints::{TestFingerprints, compile_worker, fingerprint_tests},
 };
 use crate::{
     install::setup,
     project::{
         git::Repository,
-        revision::{Checkout, Place},
+        revision::{Checkout, CheckoutSlot},
         suites::Binaries,
         workspace::Workspace,
     },
@@ -33,23 +33,25 @@ impl Recorder<'_> {
         if test.test.kind != TestKind::Perf {
             return Ok(Vec::new());
         }
-        let print = test.print.as_ref().map_err(Clone::clone)?;
+        let fingerprint = test.fingerprint.as_ref().map_err(Clone::clone)?;
         let (case, mut pending) = (test.case(), Vec::new());
         let own: Vec<_> = accepted.iter().filter(|old| old.value.case == case).collect();
-        let expectation = print.host_sources.as_ref().map(Digest::of_json);
-        if let Some(why) = print.cases.iter().find_map(|case| case.doubt.as_ref().filter(|_| case.built.is_empty())) {
+        let expectation = fingerprint.host_sources.as_ref().map(Digest::of_json);
+        if let Some(why) =
+            fingerprint.cases.iter().find_map(|case| case.doubt.as_ref().filter(|_| case.built.is_empty()))
+        {
             eprintln!("warning: {} is not recorded: {why}", test.test.name);
         }
         for new in test.built() {
             let is_current = |old: &Baseline| differences(old, new).is_empty() && old.expectation == expectation;
             let same_gpu = own.iter().filter(|old| old.value.target.capability() == new.target.capability());
             let same_gpu: Vec<_> = same_gpu.collect();
-            if same_gpu.iter().any(|old| is_current(&old.value)) || has_timed_offer(test, new) {
+            if same_gpu.iter().any(|old| is_current(&old.value)) || has_timed_pending(test, new) {
                 continue;
             }
             pending.push(match own.first().filter(|_| same_gpu.is_empty() && !self.from_today) {
                 Some(other) => self.fill_in(test, other, new)?,
-                None => today(test, new)?,
+                None => record_current_code(test, new)?,
             });
         }
         Ok(pending)
@@ -64,7 +66,7 @@ impl Recorder<'_> {
                 "fetch the whole history or commit that baseline; or pass --from-today to start from today's code",
             )
         })?;
-        let path = today(&then, new)?;
+        let path = record_current_code(&then, new)?;
         let mut document = Document::read(&path)?.ok_or_else(|| Error::io("read", &path, "it has gone"))?;
         document.origin = Origin { commit: Some(checkout.commit.0.clone()), dirty: false, ..document.origin };
         if let Some(proposal) = &mut document.proposal {
@@ -88,10 +90,10 @@ impl Recorder<'_> {
         let recorded = accepted.origin.commit.clone().filter(|_| !accepted.origin.dirty);
         let targets = [accepted.value.target.clone(), target.clone()];
         for commit in recorded.into_iter().chain(brought_in).filter(|commit| repository.commit(commit).is_ok()) {
-            let checkout = Checkout::new(self.workspace, &commit, Place::New)?;
+            let checkout = Checkout::new(self.workspace, &commit, CheckoutSlot::New)?;
             let suites = checkout.suites(&test.suite.member.name, self.binaries)?;
             setup::ensure_compilers(&suites)?;
-            let then = survey(&suites, &targets, |other| other.name == test.test.name)?.pop();
+            let then = fingerprint_tests(&suites, &targets, |other| other.name == test.test.name)?.pop();
             if let Some(then) = then.filter(|then| then.built().any(|it| it.identity() == accepted.value.identity())) {
                 return Ok(Some((checkout, then)));
             }
@@ -101,16 +103,16 @@ impl Recorder<'_> {
 }
 
 /// Leaves a pending baseline of the code that the test's own tree compiles to, for the GPU of `like`.
-pub fn today(test: &TestFingerprints, like: &Baseline) -> Result<PathBuf> {
+pub fn record_current_code(test: &TestFingerprints, like: &Baseline) -> Result<PathBuf> {
     let (shape, target, facts) = (test.case().shape, like.target.clone(), like.plan.facts.clone());
-    compiler(&test.suite).ask(&test.test.op, Task::Record { shape, target, facts })
+    compile_worker(&test.suite).ask(&test.test.op, Task::Record { shape, target, facts })
 }
 
 /// Whether a GPU has offered this very baseline already.
-fn has_timed_offer(test: &TestFingerprints, new: &Baseline) -> bool {
+fn has_timed_pending(test: &TestFingerprints, new: &Baseline) -> bool {
     let (store, key) = (test.store(), new.key());
     let path = store.pending_path(key);
-    let is_same = |offer: &Baseline| offer.timed && differences(offer, new).is_empty();
-    matches!(Document::read(&path), Ok(Some(Document { record: Record::Baseline(offer), .. })) if is_same(&offer))
+    let is_same = |pending: &Baseline| pending.timed && differences(pending, new).is_empty();
+    matches!(Document::read(&path), Ok(Some(Document { record: Record::Baseline(pending), .. })) if is_same(&pending))
         && store.to_review().is_ok_and(|items| items.iter().any(|item| item.path == path && item.obstacle.is_none()))
 }

@@ -1,6 +1,6 @@
 //! What `changed` found. `summary` reads it back, so it is a versioned format.
 
-use super::{audit::Entry, fingerprints::TestFingerprints};
+use super::{audit::AuditEntry, fingerprints::TestFingerprints};
 use kernelgate::internal::{base::text::count, worker::protocol::TestKind};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -16,16 +16,16 @@ const LONGEST_FILTER: usize = 100_000;
 pub struct Report {
     pub format: u32,
     pub base: Option<String>,
-    pub changed: Vec<Changed>,
+    pub changed: Vec<ChangedTest>,
     pub unchanged: usize,
     pub filter: String,
     pub pending: Vec<String>,
     /// `None` when no audit was asked for.
-    pub audit: Option<Vec<Entry>>,
+    pub audit: Option<Vec<AuditEntry>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Changed {
+pub struct ChangedTest {
     pub package: String,
     pub suite: String,
     pub test: String,
@@ -40,16 +40,16 @@ impl Report {
             return;
         }
         let (package, suite) = (suite.member.name.clone(), suite.name.clone());
-        self.changed.push(Changed { package, suite, test: test.name.clone(), kind: test.kind, causes });
+        self.changed.push(ChangedTest { package, suite, test: test.name.clone(), kind: test.kind, causes });
     }
 
-    pub fn objections(&self) -> impl Iterator<Item = &Entry> {
+    pub fn objections(&self) -> impl Iterator<Item = &AuditEntry> {
         self.audit.iter().flatten().filter(|entry| entry.objection.is_some())
     }
 
     /// A nextest filterset for exactly the changed tests, or for all where that would be too long.
     pub fn filterset(&self) -> String {
-        let of_suite = |tests: &[Changed]| {
+        let of_suite = |tests: &[ChangedTest]| {
             let names: Vec<_> = tests.iter().map(|changed| format!("test(={})", changed.test)).collect();
             format!("(binary_id(={}::{}) & ({}))", tests[0].package, tests[0].suite, names.join(" | "))
         };
@@ -64,7 +64,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Changed { test, causes, .. } in &self.changed {
+        for ChangedTest { test, causes, .. } in &self.changed {
             writeln!(f, "{test}")?;
             causes.iter().take(MAX_CAUSES_SHOWN).try_for_each(|cause| writeln!(f, "  {cause}"))?;
             if causes.len() > MAX_CAUSES_SHOWN {

@@ -8,7 +8,7 @@ use kernelgate::internal::{
 use std::{collections::BTreeSet, path::Path};
 
 /// Copies each pending file under `folder` into its package. Notes go to standard error, which leaves JSON clean.
-pub fn bring_in(folder: &Path, members: &[Member]) -> Result<()> {
+pub fn import_pending(folder: &Path, members: &[Member]) -> Result<()> {
     if !folder.is_dir() {
         return Err(Error::usage(format!("{} is not a folder", folder.display()))
             .next("unpack the pending files of the run, and name their folder"));

@@ -31,7 +31,7 @@ pub struct Selection {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Collected {
+pub struct ImportArgs {
     /// First bring in the pending files under this folder, as collected on another machine
     #[arg(long, value_name = "DIR")]
     pub from: Option<PathBuf>,
@@ -39,7 +39,7 @@ pub struct Collected {
 
 /// An item, and the package that it belongs to.
 #[derive(Debug)]
-pub struct Waiting {
+pub struct ReviewItem {
     pub member: Member,
     pub item: Item,
     /// Its path from the workspace's root.
@@ -48,22 +48,22 @@ pub struct Waiting {
 
 impl Selection {
     /// The items that `eligible` and the filters let through. Each filter must match one.
-    pub fn gather(&self, from: Option<&Path>, eligible: impl Fn(&Item) -> bool) -> Result<Vec<Waiting>> {
+    pub fn gather(&self, from: Option<&Path>, eligible: impl Fn(&Item) -> bool) -> Result<Vec<ReviewItem>> {
         // An unset variable in a script must not accept everything.
         if self.filters.iter().any(|filter| filter.trim().is_empty()) {
             return Err(Error::usage("a filter is blank").next("give part of a test's name, or no filter for all"));
         }
         let workspace = Workspace::current()?;
         let members = workspace.select(&self.packages.packages)?;
-        from.map(|folder| import::bring_in(folder, &members)).transpose()?;
+        from.map(|folder| import::import_pending(folder, &members)).transpose()?;
         let mut waiting = Vec::new();
         for member in members {
             for item in Store::new(&member.package).to_review()?.into_iter().filter(&eligible) {
                 let file = item.path.strip_prefix(&workspace.root).unwrap_or(&item.path).display().to_string();
-                waiting.push(Waiting { member: member.clone(), item, file });
+                waiting.push(ReviewItem { member: member.clone(), item, file });
             }
         }
-        let matches = |waiting: &Waiting, filter: &String| waiting.item.test.contains(filter);
+        let matches = |waiting: &ReviewItem, filter: &String| waiting.item.test.contains(filter);
         if let Some(filter) = self.filters.iter().find(|filter| !waiting.iter().any(|it| matches(it, filter))) {
             let mut tests: Vec<_> = waiting.iter().map(|waiting| &waiting.item.test).collect();
             tests.dedup();
@@ -88,7 +88,7 @@ pub struct Decisions {
 }
 
 impl Decisions {
-    pub fn accept(&mut self, waiting: &Waiting, reason: &Reason) {
+    pub fn accept(&mut self, waiting: &ReviewItem, reason: &Reason) {
         match self.review(waiting).accept(&waiting.item, reason) {
             Ok(()) => {
                 self.accepted += 1;
@@ -101,7 +101,7 @@ impl Decisions {
         }
     }
 
-    pub fn reject(&mut self, waiting: &Waiting) -> Result<()> {
+    pub fn reject(&mut self, waiting: &ReviewItem) -> Result<()> {
         self.review(waiting).reject(&waiting.item)?;
         self.rejected += 1;
         stdout::line(format!("rejected {}", headline(&waiting.item)));
@@ -119,7 +119,7 @@ impl Decisions {
         Ok(self.refused == 0)
     }
 
-    fn review(&mut self, waiting: &Waiting) -> &mut Review {
+    fn review(&mut self, waiting: &ReviewItem) -> &mut Review {
         let Member { name, package, .. } = &waiting.member;
         let position = self.reviews.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
             self.reviews.push((name.clone(), Store::new(package).review()));

@@ -1,6 +1,6 @@
 //! How an item that waits for review is shown, to people and as JSON.
 
-use super::Waiting;
+use super::ReviewItem;
 use crate::output::escape;
 use kernelgate::internal::{
     base::text::indent,
@@ -18,7 +18,7 @@ pub fn headline(item: &Item) -> String {
 }
 
 /// All that a reviewer needs in order to decide.
-pub fn screen(waiting: &Waiting) -> String {
+pub fn screen(waiting: &ReviewItem) -> String {
     let item = &waiting.item;
     let state = match item.state {
         State::New => "new",
@@ -62,20 +62,20 @@ struct Entry<'a> {
     old_reason: Option<&'a str>,
     summary: &'a str,
     changes: &'a [String],
-    figures: Vec<Figures<'a>>,
+    figures: Vec<TimingEntry<'a>>,
     refused: Option<&'a str>,
 }
 
 #[derive(Serialize)]
-struct Figures<'a> {
+struct TimingEntry<'a> {
     device: Option<&'a str>,
     changes: &'a [String],
 }
 
 impl<'a> Listing<'a> {
-    pub fn new(waiting: &'a [Waiting]) -> Self {
-        let figures = |item: &'a Item| Figures { device: item.variant.as_deref(), changes: &item.changes };
-        let entry = |Waiting { member, item, file }: &'a Waiting| Entry {
+    pub fn new(waiting: &'a [ReviewItem]) -> Self {
+        let figures = |item: &'a Item| TimingEntry { device: item.variant.as_deref(), changes: &item.changes };
+        let entry = |ReviewItem { member, item, file }: &'a ReviewItem| Entry {
             package: &member.name,
             test: &item.test,
             kind: item.kind,

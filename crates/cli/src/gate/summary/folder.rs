@@ -15,7 +15,7 @@ use std::{
 };
 
 #[derive(Default)]
-pub struct Folder {
+pub struct ResultsFolder {
     pub path: PathBuf,
     pub runs: Vec<Run>,
     pub listings: Vec<SuiteListing>,
@@ -27,7 +27,7 @@ pub struct Folder {
     snapshots: HashMap<PathBuf, SourceSnapshot>,
 }
 
-impl Folder {
+impl ResultsFolder {
     /// These folders and all under them, each once. Links to folders are not followed.
     pub fn read_all(roots: &[PathBuf]) -> Result<Vec<Self>> {
         // A download that found nothing leaves no folder, which the missing shards then show.

@@ -2,7 +2,7 @@
 //!
 //! A missing result and a refusal by the audit are failing cases, so that whoever reads only this report sees them.
 
-use super::{Latest, Summary, Verdict, headline};
+use super::{LatestResult, Summary, Verdict, headline};
 use crate::output::escape;
 use kernelgate::internal::store::outcome::Status;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
@@ -24,7 +24,7 @@ pub fn render(summary: &Summary) -> String {
     report.to_string().expect("writing to memory cannot fail")
 }
 
-fn result(outcome: &Latest) -> TestCase {
+fn result(outcome: &LatestResult) -> TestCase {
     let stale = outcome.out_of_date.as_ref().map(|why| format!("\n\nout of date: {why}")).unwrap_or_default();
     let text = outcome.message.clone() + &stale;
     let status = match outcome.status {

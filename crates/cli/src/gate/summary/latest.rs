@@ -1,6 +1,6 @@
 //! Each listed test with its latest result, and the tests that lack one.
 
-use super::{folder::Folder, shard::Skipped, today::Today};
+use super::{current_sources::CurrentSources, folder::ResultsFolder, shard::Skipped};
 use kernelgate::internal::{
     base::text::{count, list, shell_word},
     store::{
@@ -18,7 +18,7 @@ const MAX_NAMED: usize = 8;
 
 /// A test's latest result in one folder.
 #[derive(Clone, Debug, Serialize)]
-pub struct Latest {
+pub struct LatestResult {
     #[serde(flatten)]
     pub outcome: Outcome,
     /// Why it does not speak for the test as it is today.
@@ -31,7 +31,7 @@ pub struct Latest {
     pub lane: String,
 }
 
-impl Deref for Latest {
+impl Deref for LatestResult {
     type Target = Outcome;
 
     fn deref(&self) -> &Outcome {
@@ -39,7 +39,7 @@ impl Deref for Latest {
     }
 }
 
-impl Latest {
+impl LatestResult {
     /// Whether it passed, but no longer counts.
     pub fn is_stale_pass(&self) -> bool {
         self.status.passes() && self.out_of_date.is_some()
@@ -47,8 +47,8 @@ impl Latest {
 }
 
 #[derive(Default)]
-pub struct Tests {
-    pub results: Vec<Latest>,
+pub struct TestResults {
+    pub results: Vec<LatestResult>,
     /// Those that must pass and have no result, each with its lane.
     pub missing: BTreeSet<(String, Skipped)>,
     /// Those that need not run, and have no result in their folder.
@@ -65,8 +65,8 @@ fn in_lane<'a>(listing: &'a SuiteListing, suite: &'a str) -> SuiteInLane<'a> {
     (&listing.lane, listing.on_gpu, &listing.package, suite)
 }
 
-impl Tests {
-    pub fn of(folders: &[Folder], today: &mut Today) -> Self {
+impl TestResults {
+    pub fn of(folders: &[ResultsFolder], sources_now: &mut CurrentSources) -> Self {
         let mut tests = Self::default();
         let listings = || folders.iter().flat_map(|folder| &folder.listings);
         let mut suites = HashMap::<_, HashSet<&str>>::new();
@@ -81,7 +81,7 @@ impl Tests {
             let outcomes: HashMap<_, _> =
                 folder.outcomes.iter().map(|it| ((&it.package, it.suite(), &it.test), it)).collect();
             for listing in &folder.listings {
-                if folder.snapshot(listing.snapshot).is_some_and(|snapshot| today.is_removed(snapshot)) {
+                if folder.snapshot(listing.snapshot).is_some_and(|snapshot| sources_now.is_removed(snapshot)) {
                     continue;
                 }
                 let SuiteListing { package, suite, lane, .. } = listing;
@@ -90,14 +90,14 @@ impl Tests {
                     let title =
                         if suites[&(package, name)].len() > 1 { format!("{name} in {suite}") } else { name.clone() };
                     let outcome = outcomes.get(&(package, Some(suite), name)).or(outcomes.get(&(package, None, name)));
-                    let latest = outcome.map(|outcome| Latest {
+                    let latest = outcome.map(|outcome| LatestResult {
                         outcome: (*outcome).clone(),
-                        out_of_date: out_of_date(outcome, lane, folder, today),
+                        out_of_date: out_of_date(outcome, lane, folder, sources_now),
                         title: title.clone(),
                         lane: lane.clone(),
                     });
                     // What a test that need not run once said counts only while it is still a word on the kernel.
-                    let is_void = |it: &Latest| {
+                    let is_void = |it: &LatestResult| {
                         it.out_of_date.is_some() || (test.skipped.is_some() && it.status == Status::CouldNotRun)
                     };
                     let without =
@@ -131,7 +131,7 @@ impl Tests {
     }
 
     /// Adds the results of which the folder has no listing. The first release wrote none.
-    fn add_unlisted(&mut self, folder: &Folder) {
+    fn add_unlisted(&mut self, folder: &ResultsFolder) {
         for outcome in &folder.outcomes {
             let is_its =
                 |it: &SuiteListing| it.package == outcome.package && outcome.suite().is_none_or(|own| own == it.suite);
@@ -143,7 +143,7 @@ impl Tests {
                 format!("the list of the tests of {package}::{suite} is not in {path}; copy the whole folder")
             }));
             let lane = folder.shards.first().map_or(DEFAULT_LANE, |shard| &shard.lane).to_owned();
-            self.results.push(Latest {
+            self.results.push(LatestResult {
                 outcome: outcome.clone(),
                 out_of_date: None,
                 title: outcome.test.clone(),
@@ -154,7 +154,7 @@ impl Tests {
 
     /// A test may move to another shard, and leave its old result behind.
     fn drop_superseded(&mut self) {
-        let key = |it: &Latest| (it.lane.clone(), it.package.clone(), it.title.clone(), it.device.clone());
+        let key = |it: &LatestResult| (it.lane.clone(), it.package.clone(), it.title.clone(), it.device.clone());
         let current: HashSet<_> = self.results.iter().filter(|it| it.out_of_date.is_none()).map(key).collect();
         self.results.retain(|it| it.out_of_date.is_none() || !current.contains(&key(it)));
     }
@@ -184,13 +184,18 @@ fn with_rerun(error: &str) -> String {
     format!("{error}\n\nrerun: cargo kernelgate test {}", shell_word(error.split(' ').next().unwrap_or_default()))
 }
 
-fn out_of_date(outcome: &Outcome, lane: &str, folder: &Folder, today: &mut Today) -> Option<String> {
+fn out_of_date(
+    outcome: &Outcome,
+    lane: &str,
+    folder: &ResultsFolder,
+    sources_now: &mut CurrentSources,
+) -> Option<String> {
     let Some((context, snapshot)) =
         outcome.context.as_ref().and_then(|it| Some((it, folder.snapshot(it.sources.snapshot)?)))
     else {
         return Some("the sources that it ran on are not recorded".to_owned());
     };
-    let changed = today.changed(&context.sources, snapshot);
+    let changed = sources_now.changed(&context.sources, snapshot);
     if !changed.is_empty() {
         return Some(format!("{} changed after it ran", list(changed, 3)));
     }

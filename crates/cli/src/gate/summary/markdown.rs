@@ -1,8 +1,8 @@
 //! The summary as Markdown, for a job's page and a pull request's comment.
 
-use super::{Latest, RunReport, Summary, headline};
+use super::{LatestResult, RunReport, Summary, headline};
 use crate::{
-    gate::pull_request::audit::Entry,
+    gate::pull_request::audit::AuditEntry,
     output::{
         clock,
         escape::{self, MAX_MARKDOWN_CHARS, truncate},
@@ -31,7 +31,8 @@ pub fn render(summary: &Summary) -> String {
     let troubled = |status| summary.with_status(status).map(details);
     page.section("Failed", "", troubled(Status::Failed));
     page.section("Could not run", "", troubled(Status::CouldNotRun));
-    let mut audited: Vec<&Entry> = summary.changed.iter().flat_map(|report| report.audit.iter().flatten()).collect();
+    let mut audited: Vec<&AuditEntry> =
+        summary.changed.iter().flat_map(|report| report.audit.iter().flatten()).collect();
     audited.sort_by_key(|entry| entry.objection.is_none());
     let heading = markdown_heading(["What", "Old against new", "Reason"].map(|title| (title, Align::Left)));
     page.section("Changes to the bar", &heading, audited.into_iter().map(audit_row));
@@ -40,7 +41,7 @@ pub fn render(summary: &Summary) -> String {
     let numbers = ["Baseline", "Now", "Change", "Budget"].map(|title| (title, Align::Right));
     let heading = markdown_heading(names.into_iter().chain(numbers));
     page.section("Timings", &heading, summary.outcomes.iter().filter_map(timing_row));
-    let stale = |it: &Latest| {
+    let stale = |it: &LatestResult| {
         format!("- {}: {}\n", name(&it.title), escape::markdown(it.out_of_date.as_deref().unwrap_or_default()))
     };
     page.section("Out of date", "", summary.stale_passes().map(stale));
@@ -116,7 +117,7 @@ fn runs(all: &[RunReport]) -> Option<String> {
     (!sentences.is_empty()).then(|| format!("\n{}\n", sentences.join(" ")))
 }
 
-fn details(outcome: &Latest) -> String {
+fn details(outcome: &LatestResult) -> String {
     let (file, line) = &outcome.place;
     let stale = outcome
         .out_of_date
@@ -144,7 +145,7 @@ fn fenced(message: &str) -> String {
     format!("{fence}text\n{message}\n{fence}\n\n")
 }
 
-fn audit_row(entry: &Entry) -> String {
+fn audit_row(entry: &AuditEntry) -> String {
     let changes: Vec<String> =
         entry.changes.iter().flat_map(|change| change.lines()).take(12).map(escape::markdown).collect();
     let objection = entry.objection.iter().map(|objection| format!("**Refused:** {}", escape::markdown(objection)));
@@ -153,7 +154,7 @@ fn audit_row(entry: &Entry) -> String {
     markdown_row([name(&entry.subject), changes.join("<br>"), reason])
 }
 
-fn timing_row(outcome: &Latest) -> Option<String> {
+fn timing_row(outcome: &LatestResult) -> Option<String> {
     let verdict = outcome.verdict.as_ref().filter(|_| outcome.out_of_date.is_none())?;
     let time = verdict.time().or_else(|| (verdict.ruling != PerfOutcome::Unchanged).then(Default::default))?;
     let time = if time.0 > 0.0 { time.to_string() } else { String::new() };

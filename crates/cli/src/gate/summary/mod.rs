@@ -2,19 +2,20 @@
 
 pub mod annotations;
 pub mod benchmarks;
+mod current_sources;
 mod folder;
 pub mod junit;
 mod latest;
 pub mod markdown;
 mod runs;
 pub mod shard;
-mod today;
 
-pub use latest::Latest;
+pub use latest::LatestResult;
 pub use runs::RunReport;
 
 use crate::{gate::pull_request::report::Report, project::workspace::Workspace};
-use folder::Folder;
+use current_sources::CurrentSources;
+use folder::ResultsFolder;
 use kernelgate::internal::{
     base::{Result, text::list},
     store::{
@@ -22,7 +23,7 @@ use kernelgate::internal::{
         results::RunState,
     },
 };
-use latest::Tests;
+use latest::TestResults;
 use serde::Serialize;
 use shard::Skipped;
 use std::{
@@ -31,7 +32,6 @@ use std::{
     fmt,
     path::{Path, PathBuf},
 };
-use today::Today;
 
 const FORMAT: u32 = 2;
 const GPU_LANE: &str = "gpu";
@@ -72,7 +72,7 @@ pub struct Summary {
     /// What should have been run or delivered, and was not.
     pub gaps: Vec<String>,
     /// Worst first.
-    pub outcomes: Vec<Latest>,
+    pub outcomes: Vec<LatestResult>,
     /// The tests that lack a result, and then those that every lane skipped, each with the reason.
     pub not_run: Vec<Skipped>,
     pub changed: Vec<Report>,
@@ -82,21 +82,21 @@ impl Summary {
     /// Reads every record under the folders, and holds them to the sources in `workspace`. Each of `lanes` must be
     /// there in full, as must any that is there in part.
     pub fn gather(folders: &[PathBuf], lanes: &[String], workspace: &Path) -> Result<Self> {
-        let folders = Folder::read_all(folders)?;
+        let folders = ResultsFolder::read_all(folders)?;
         let damage = folders.iter().flat_map(|folder| &folder.damage).next().cloned();
         damage.map_or_else(|| Ok(Self::of(folders, lanes, workspace)), Err)
     }
 
     /// Goes on past a record that cannot be read, which becomes a gap.
     pub fn salvage(folders: &[PathBuf], workspace: &Path) -> Result<Self> {
-        Ok(Self::of(Folder::read_all(folders)?, &[], workspace))
+        Ok(Self::of(ResultsFolder::read_all(folders)?, &[], workspace))
     }
 
-    fn of(mut folders: Vec<Folder>, lanes: &[String], workspace: &Path) -> Self {
+    fn of(mut folders: Vec<ResultsFolder>, lanes: &[String], workspace: &Path) -> Self {
         let changed: Vec<_> = folders.iter_mut().flat_map(|folder| std::mem::take(&mut folder.changed)).collect();
-        let mut today = Today::new(workspace, &folders);
-        let (tests, runs) = (Tests::of(&folders, &mut today), RunReport::all(&folders));
-        let mut errors = Vec::from_iter(runs::build_errors(&folders, &mut today));
+        let mut sources_now = CurrentSources::new(workspace, &folders);
+        let (tests, runs) = (TestResults::of(&folders, &mut sources_now), RunReport::all(&folders));
+        let mut errors = Vec::from_iter(runs::build_errors(&folders, &mut sources_now));
         errors.extend(tests.invalid.iter().cloned());
 
         let mut gaps = Vec::new();
@@ -114,11 +114,11 @@ impl Summary {
         }
 
         let mut not_run = not_run(&folders, &tests, &changed);
-        not_run.extend(other_packages(&folders, &today, workspace));
+        not_run.extend(other_packages(&folders, &sources_now, workspace));
         let mut outcomes = tests.results;
         outcomes.sort_by(|a, b| {
-            let rank = |it: &Latest| Reverse((!it.status.passes(), it.is_stale_pass(), it.status));
-            let name = |it: &Latest| (it.package.clone(), it.title.clone(), it.device.clone());
+            let rank = |it: &LatestResult| Reverse((!it.status.passes(), it.is_stale_pass(), it.status));
+            let name = |it: &LatestResult| (it.package.clone(), it.title.clone(), it.device.clone());
             rank(a).cmp(&rank(b)).then(loss(b).total_cmp(&loss(a))).then_with(|| name(a).cmp(&name(b)))
         });
         let has_failure = !errors.is_empty()
@@ -140,22 +140,22 @@ impl Summary {
     }
 
     /// The results with this status, but for passes that are out of date.
-    pub fn with_status(&self, status: Status) -> impl Iterator<Item = &Latest> {
+    pub fn with_status(&self, status: Status) -> impl Iterator<Item = &LatestResult> {
         self.outcomes.iter().filter(move |outcome| outcome.status == status && !outcome.is_stale_pass())
     }
 
-    pub fn stale_passes(&self) -> impl Iterator<Item = &Latest> {
+    pub fn stale_passes(&self) -> impl Iterator<Item = &LatestResult> {
         self.outcomes.iter().filter(|outcome| outcome.is_stale_pass())
     }
 }
 
 /// A lane that was cut off before it had listed its tests would seem to lack none.
-fn never_listed(run: &RunReport, folders: &[Folder]) -> Option<String> {
+fn never_listed(run: &RunReport, folders: &[ResultsFolder]) -> Option<String> {
     let is_listed = folders.iter().flat_map(|folder| &folder.listings).any(|listing| listing.lane == run.lane);
     (run.state == RunState::CutOff && !is_listed).then(|| format!("{} was cut off before its tests began", run.name()))
 }
 
-fn not_run(folders: &[Folder], tests: &Tests, reports: &[Report]) -> Vec<Skipped> {
+fn not_run(folders: &[ResultsFolder], tests: &TestResults, reports: &[Report]) -> Vec<Skipped> {
     let missing: BTreeSet<_> = tests.missing.iter().map(|(_, test)| test).collect();
     let mut told: HashSet<_> = tests.results.iter().map(|it| (&it.package, &it.title)).collect();
     told.extend(missing.iter().map(|it| (&it.package, &it.test)));
@@ -170,9 +170,10 @@ fn not_run(folders: &[Folder], tests: &Tests, reports: &[Report]) -> Vec<Skipped
 }
 
 /// The packages of this checkout that no run here has chosen. They are named, and do not hold the verdict back.
-fn other_packages(folders: &[Folder], today: &Today, workspace: &Path) -> Vec<Skipped> {
+fn other_packages(folders: &[ResultsFolder], sources_now: &CurrentSources, workspace: &Path) -> Vec<Skipped> {
     let listings = || folders.iter().flat_map(|folder| folder.listings.iter().map(move |listing| (folder, listing)));
-    let is_local = listings().any(|(folder, it)| folder.snapshot(it.snapshot).is_some_and(|it| today.is_local(it)));
+    let is_local =
+        listings().any(|(folder, it)| folder.snapshot(it.snapshot).is_some_and(|it| sources_now.is_local(it)));
     let members =
         is_local.then(|| Workspace::around(workspace).ok()).flatten().map(|it| it.members).unwrap_or_default();
     let others =
@@ -184,7 +185,7 @@ fn other_packages(folders: &[Folder], today: &Today, workspace: &Path) -> Vec<Sk
 }
 
 /// The changed tests that a whole GPU lane did not run, as when it was given another filter.
-fn left_out(reports: &[Report], results: &[Latest]) -> Option<String> {
+fn left_out(reports: &[Report], results: &[LatestResult]) -> Option<String> {
     let ran: HashSet<_> =
         results.iter().filter(|it| it.lane == GPU_LANE).map(|it| (&it.package, it.suite(), &it.test)).collect();
     let changed = reports.iter().flat_map(|report| &report.changed);

@@ -1,10 +1,10 @@
 //! The runs behind the results: how each stands, and what their lanes lack.
 
 use super::{
-    folder::Folder,
-    latest::Tests,
+    current_sources::CurrentSources,
+    folder::ResultsFolder,
+    latest::TestResults,
     shard::{self, Partition},
-    today::Today,
 };
 use kernelgate::internal::{
     base::text::list,
@@ -31,7 +31,7 @@ pub struct RunReport {
 
 impl RunReport {
     /// Those of every folder.
-    pub fn all(folders: &[Folder]) -> Vec<Self> {
+    pub fn all(folders: &[ResultsFolder]) -> Vec<Self> {
         let mut all = Vec::new();
         for folder in folders {
             all.extend(folder.runs.iter().map(|run| Self {
@@ -76,12 +76,12 @@ impl RunReport {
 }
 
 /// The errors of the builds that failed, unless their sources have since been edited.
-pub fn build_errors(folders: &[Folder], today: &mut Today) -> BTreeSet<String> {
+pub fn build_errors(folders: &[ResultsFolder], sources_now: &mut CurrentSources) -> BTreeSet<String> {
     let mut errors = BTreeSet::new();
     for folder in folders {
         for run in &folder.runs {
             let Some(End::BuildFailed { error, snapshots }) = &run.end else { continue };
-            if !snapshots.iter().filter_map(|digest| folder.snapshot(*digest)).any(|it| today.has_moved_on(it)) {
+            if !snapshots.iter().filter_map(|digest| folder.snapshot(*digest)).any(|it| sources_now.has_moved_on(it)) {
                 errors.insert(format!("{error}\n\nrerun: cargo kernelgate test"));
             }
         }
@@ -90,7 +90,7 @@ pub fn build_errors(folders: &[Folder], today: &mut Today) -> BTreeSet<String> {
 }
 
 /// The lanes and shards that are not there, and shards that do not belong together.
-pub fn gaps(folders: &[Folder], expected: &[String], tests: &Tests) -> Vec<String> {
+pub fn gaps(folders: &[ResultsFolder], expected: &[String], tests: &TestResults) -> Vec<String> {
     let mut lanes: BTreeMap<&str, BTreeSet<Partition>> = expected.iter().map(|lane| (&**lane, [].into())).collect();
     let mut commits = BTreeSet::new();
     // In the default lane the tests' own results tell all, so there the shards only explain what is missing.

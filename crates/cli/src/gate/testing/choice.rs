@@ -12,7 +12,7 @@ use kernelgate::internal::{
 
 /// The tests of one suite that the filters let through, those that this machine skips included.
 #[derive(Clone)]
-pub struct Chosen {
+pub struct ChosenTests {
     pub suite: Suite,
     pub tests: Vec<TestEntry>,
     /// What is wrong with the chosen ops whose tests could not be listed.
@@ -28,7 +28,7 @@ pub fn id_of(outcome: &Outcome) -> TestId {
     (format!("{}::{}", outcome.package, outcome.suite().unwrap_or_default()), outcome.test.clone())
 }
 
-impl Chosen {
+impl ChosenTests {
     pub fn id(&self, test: &TestEntry) -> TestId {
         (self.suite.to_string(), test.name.clone())
     }
@@ -39,16 +39,16 @@ impl Chosen {
 }
 
 /// Lists the suites' tests, and [narrows](narrow) them.
-pub fn choose_among(suites: Vec<Suite>, filters: &[String], wanted: fn(TestKind) -> bool) -> Result<Vec<Chosen>> {
+pub fn choose_among(suites: Vec<Suite>, filters: &[String], wanted: fn(TestKind) -> bool) -> Result<Vec<ChosenTests>> {
     narrow(describe(suites)?, filters, wanted)
 }
 
 /// Every test of those binaries that are suites.
-pub fn describe(suites: Vec<Suite>) -> Result<Vec<Chosen>> {
+pub fn describe(suites: Vec<Suite>) -> Result<Vec<ChosenTests>> {
     let mut all = Vec::new();
     for suite in suites {
         if let Some(description) = suite.describe_if_suite()? {
-            all.push(Chosen { suite, tests: description.tests, invalid: description.invalid, is_whole: true });
+            all.push(ChosenTests { suite, tests: description.tests, invalid: description.invalid, is_whole: true });
         }
     }
     Ok(all)
@@ -56,7 +56,7 @@ pub fn describe(suites: Vec<Suite>) -> Result<Vec<Chosen>> {
 
 /// Among the tests of the `wanted` kinds, a filter that is a test's whole name chooses that test alone, and any other
 /// each test whose name holds it. Each filter must choose a test that this machine can run.
-pub fn narrow(mut all: Vec<Chosen>, filters: &[String], wanted: fn(TestKind) -> bool) -> Result<Vec<Chosen>> {
+pub fn narrow(mut all: Vec<ChosenTests>, filters: &[String], wanted: fn(TestKind) -> bool) -> Result<Vec<ChosenTests>> {
     for chosen in &mut all {
         chosen.is_whole &= chosen.tests.extract_if(.., |test| !wanted(test.kind)).count() == 0;
     }
@@ -96,7 +96,7 @@ impl Filter<'_> {
         op.contains(self.text) || self.text.starts_with(&format!("{op}::"))
     }
 
-    fn require_match(&self, all: &[Chosen]) -> Result<()> {
+    fn require_match(&self, all: &[ChosenTests]) -> Result<()> {
         let tests = || all.iter().flat_map(|chosen| &chosen.tests);
         let taken: Vec<_> = tests().filter(|test| self.takes(test)).collect();
         if taken.iter().any(|test| test.skipped.is_none()) {

@@ -7,7 +7,7 @@ mod replay;
 mod runner;
 mod summary;
 
-pub use choice::{Chosen, TestId, choose_among, describe, id_of, narrow};
+pub use choice::{ChosenTests, TestId, choose_among, describe, id_of, narrow};
 pub use recording::{Recording, RunOptions};
 pub use replay::replay;
 pub use runner::{OLDEST_NEXTEST, Runner, nextest_version};

@@ -1,6 +1,6 @@
 //! What `cargo kernelgate test` writes into the record of its run. The tests add their own results.
 
-use super::Chosen;
+use super::ChosenTests;
 use crate::{gate::pull_request::report, project::workspace::Member};
 use kernelgate::internal::{
     base::{Digest, Error, Result, files, reads},
@@ -66,7 +66,7 @@ impl Recording {
     }
 
     /// Lists `all` the tests, of which it is to run the `chosen`.
-    pub fn begin_tests(&mut self, all: &[Chosen], chosen: &[Chosen], options: &RunOptions) -> Result<()> {
+    pub fn begin_tests(&mut self, all: &[ChosenTests], chosen: &[ChosenTests], options: &RunOptions) -> Result<()> {
         let _lock = self.recorder.lock();
         let snapshots = self.replace_earlier_runs()?;
         if options.is_everything {

@@ -1,8 +1,8 @@
 //! Timing today's code against the baselines of another revision.
 
-use super::Chosen;
+use super::ChosenTests;
 use crate::project::{
-    revision::{Checkout, Place},
+    revision::{Checkout, CheckoutSlot},
     workspace::Workspace,
 };
 use kernelgate::internal::{
@@ -14,8 +14,8 @@ use kernelgate::internal::{
 
 /// Narrows the tests to the timed ones that had a baseline at `revision`, and points them at its files, which stay
 /// while the result lives. It needs git, and no build.
-pub fn replay(chosen: &mut Vec<Chosen>, revision: &str) -> Result<Checkout> {
-    let (checkout, mut novel) = (Checkout::new(&Workspace::current()?, revision, Place::Replayed)?, Vec::new());
+pub fn replay(chosen: &mut Vec<ChosenTests>, revision: &str) -> Result<Checkout> {
+    let (checkout, mut novel) = (Checkout::new(&Workspace::current()?, revision, CheckoutSlot::Replayed)?, Vec::new());
     for chosen in &mut *chosen {
         let then = checkout.member(&chosen.suite.member.name)?.map(|member| Store::new(&member.package).baselines());
         let then = then.transpose()?.unwrap_or_default();

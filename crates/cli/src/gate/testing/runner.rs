@@ -1,7 +1,7 @@
 //! What runs the chosen tests: nextest, or where that is missing their own binaries, as `cargo test` would.
 
 use super::{
-    Chosen, TestId,
+    ChosenTests, TestId,
     nextest_arguments::{IGNORE_DEFAULT_FILTER, NextestArguments},
 };
 use crate::project::suites::Binaries;
@@ -31,7 +31,7 @@ pub struct Runner<'a> {
 
 impl Runner<'_> {
     /// Whether every test that ran passed. `chosen` holds at least one suite.
-    pub fn run(&self, chosen: &[Chosen]) -> Result<bool> {
+    pub fn run(&self, chosen: &[ChosenTests]) -> Result<bool> {
         if let Some(nextest) = nextest() {
             return self.by_nextest(nextest, chosen);
         }
@@ -54,7 +54,7 @@ impl Runner<'_> {
     }
 
     /// Takes out the tests that the user's filtersets do not match. Only nextest can evaluate those.
-    pub fn apply_filtersets(&self, chosen: &mut [Chosen]) -> Result<()> {
+    pub fn apply_filtersets(&self, chosen: &mut [ChosenTests]) -> Result<()> {
         if NextestArguments::new(self.extra).filtersets.is_empty() {
             return Ok(());
         }
@@ -68,7 +68,7 @@ impl Runner<'_> {
     }
 
     /// The tests that nextest's filters let through, skipped ones included. `None` without nextest.
-    fn list(&self, chosen: &[Chosen]) -> Result<Option<HashSet<TestId>>> {
+    fn list(&self, chosen: &[ChosenTests]) -> Result<Option<HashSet<TestId>>> {
         let Some(mut command) = nextest() else { return Ok(None) };
         self.select(
             command.args(["list", "--message-format=json", "--run-ignored=all", IGNORE_DEFAULT_FILTER]),
@@ -92,14 +92,14 @@ impl Runner<'_> {
     }
 
     /// Adds the arguments that name the binaries and their tests.
-    fn select(&self, command: &mut Command, chosen: &[Chosen]) -> Result<()> {
+    fn select(&self, command: &mut Command, chosen: &[ChosenTests]) -> Result<()> {
         let first = &chosen[0].suite;
         command.envs(first.variables.iter().cloned()).envs([options::requested(&first.variables)]);
         if let Some(archive) = self.binaries.archive() {
             command.arg("--archive-file").arg(archive);
             command.arg("--workspace-remap").arg(first.member.package.workspace_root());
         } else {
-            for Chosen { suite, .. } in chosen {
+            for ChosenTests { suite, .. } in chosen {
                 command.args([format!("--package={}", suite.member.name), format!("--test={}", suite.name)]);
                 let required = &suite.member.required_features;
                 command.args(required.iter().map(|feature| format!("--features={}/{feature}", suite.member.name)));
@@ -116,7 +116,7 @@ impl Runner<'_> {
         Ok(())
     }
 
-    fn by_nextest(&self, mut command: Command, chosen: &[Chosen]) -> Result<bool> {
+    fn by_nextest(&self, mut command: Command, chosen: &[ChosenTests]) -> Result<bool> {
         self.select(command.arg("run"), chosen)?;
         let extra = NextestArguments::new(self.extra);
         command.args((!extra.gives(&["--fail-fast", "--no-fail-fast", "--max-fail"])).then_some("--no-fail-fast"));
@@ -167,8 +167,8 @@ fn nextest() -> Option<Command> {
 }
 
 /// Sets whose union is the chosen tests. They are many and short, since the system limits an argument's length.
-fn filtersets(chosen: &[Chosen]) -> impl Iterator<Item = String> {
-    chosen.iter().flat_map(|Chosen { suite, tests, is_whole, .. }| {
+fn filtersets(chosen: &[ChosenTests]) -> impl Iterator<Item = String> {
+    chosen.iter().flat_map(|ChosenTests { suite, tests, is_whole, .. }| {
         let binary = format!("binary_id(={suite})");
         if *is_whole {
             return vec![binary];

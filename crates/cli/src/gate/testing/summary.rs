@@ -1,6 +1,6 @@
 //! The last lines of a run: what ran where, what did not, and what waits for review.
 
-use super::{Chosen, TestId, id_of};
+use super::{ChosenTests, TestId, id_of};
 use kernelgate::internal::{
     base::{
         Result,
@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 const MAX_NAMED: usize = 5;
 
 /// `left_out` are the tests that were to run and did not.
-pub fn summary(chosen: &[Chosen], outcomes: &[Outcome], left_out: &[TestId]) -> Result<String> {
+pub fn summary(chosen: &[ChosenTests], outcomes: &[Outcome], left_out: &[TestId]) -> Result<String> {
     let mut holders = BTreeMap::<&str, usize>::new();
     chosen.iter().flat_map(|chosen| &chosen.tests).for_each(|test| *holders.entry(&test.name).or_default() += 1);
     let name = |(binary, test): &TestId| match holders.get(&**test) {
@@ -50,7 +50,7 @@ pub fn summary(chosen: &[Chosen], outcomes: &[Outcome], left_out: &[TestId]) -> 
     Ok(lines.join("\n"))
 }
 
-fn pending(chosen: &[Chosen]) -> Result<Vec<String>> {
+fn pending(chosen: &[ChosenTests]) -> Result<Vec<String>> {
     let mut packages: Vec<_> = chosen.iter().map(|chosen| &chosen.suite.member.package).collect();
     packages.dedup();
     let mut files = Vec::new();

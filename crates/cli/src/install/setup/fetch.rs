@@ -56,7 +56,7 @@ impl Client {
 
     /// A page and its address after redirects, unless there is no such page.
     pub fn page(&self, url: &Location) -> Result<Option<(Location, String)>> {
-        self.persist(url, || {
+        self.with_retries(url, || {
             let Some(response) = self.get(url, self.config.timeout())? else { return Ok(None) };
             let base = url.join(&response.get_uri().to_string()).unwrap_or_else(|| url.clone());
             let html = response.into_body().into_with_config().limit(PAGE_LIMIT).lossy_utf8(true).read_to_string();
@@ -66,7 +66,7 @@ impl Client {
 
     /// Saves a wheel, and verifies its checksum.
     pub fn download(&self, link: &Link, to: &Path) -> Result<()> {
-        let saved = self.persist(&link.url, || {
+        let saved = self.with_retries(&link.url, || {
             let lasting = |error: std::io::Error| FetchError::Lasting(error.to_string());
             let (reader, size): (Box<dyn Read>, _) = match link.url.as_path() {
                 Some(path) => {
@@ -98,7 +98,7 @@ impl Client {
         }
     }
 
-    fn persist<T>(&self, url: &Location, attempt: impl Fn() -> Result<T, FetchError>) -> Result<T> {
+    fn with_retries<T>(&self, url: &Location, attempt: impl Fn() -> Result<T, FetchError>) -> Result<T> {
         let mut failures = 0;
         loop {
             match attempt() {

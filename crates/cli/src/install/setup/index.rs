@@ -17,9 +17,9 @@ pub struct Link {
     yanked: bool,
 }
 
-pub fn find(client: &Client, need: &Requirement) -> Result<Link> {
+pub fn find(client: &Client, requirement: &Requirement) -> Result<Link> {
     let (mut tried, mut unreachable) = (String::new(), false);
-    for place in places(client, &need.project) {
+    for place in places(client, &requirement.project) {
         let (links, place) = match place.and_then(|place| Ok((links_at(client, &place)?, place))) {
             Ok(found) => found,
             Err(error) => {
@@ -27,9 +27,11 @@ pub fn find(client: &Client, need: &Requirement) -> Result<Link> {
                 continue;
             }
         };
-        let offers = wheels_of(&need.project, links);
-        tried += &format!("\n  {place} has {}", text::list(offers.iter().rev().map(|(version, _)| version), 12));
-        let ranked = offers.into_iter().filter_map(|(version, link)| Some((rank(need, &version, link.yanked)?, link)));
+        let wheels_found = wheels_of(&requirement.project, links);
+        tried += &format!("\n  {place} has {}", text::list(wheels_found.iter().rev().map(|(version, _)| version), 12));
+        let ranked = wheels_found
+            .into_iter()
+            .filter_map(|(version, link)| Some((rank(requirement, &version, link.yanked)?, link)));
         match ranked.min_by(|(one, _), (other, _)| one.cmp(other)) {
             Some((_, link)) if link.can_be_trusted() => return Ok(link),
             Some(_) => tried += ", but gives no sha256 checksum",
@@ -42,7 +44,7 @@ pub fn find(client: &Client, need: &Requirement) -> Result<Link> {
         }
         false => "pin a compiler.version that the index has, or install that toolkit and set CUDA_HOME",
     };
-    let Requirement { project, version, .. } = need;
+    let Requirement { project, version, .. } = requirement;
     Err(Error::unavailable(format!(
         "found no wheel of {project} for version {version} on {} Linux:{tried}",
         consts::ARCH
@@ -75,10 +77,10 @@ pub fn numbers(version: &str) -> Vec<u32> {
 }
 
 /// How well a version serves, if it does at all; the least is best.
-fn rank(need: &Requirement, version: &str, yanked: bool) -> Option<impl Ord + use<>> {
-    let (has, wanted) = (numbers(version), numbers(&need.version));
+fn rank(requirement: &Requirement, version: &str, yanked: bool) -> Option<impl Ord + use<>> {
+    let (has, wanted) = (numbers(version), numbers(&requirement.version));
     let distance = match (&has[..], &wanted[..]) {
-        _ if need.exact => has.starts_with(&wanted).then_some((0, false))?,
+        _ if requirement.exact => has.starts_with(&wanted).then_some((0, false))?,
         _ if yanked => return None,
         // Of two equally near, the later is better.
         (&[major, minor, patch], &[.., own]) if wanted.starts_with(&[major, minor]) => {

@@ -77,12 +77,13 @@ fn install(settings: &Settings, wanted: Components, has_base: bool) -> Result<To
     }
     let client = fetch::Client::new(pip::Config::load()?)?;
     eprintln!("Fetching CUDA {version} from NVIDIA's wheels, which are under {LICENCE}");
-    for (part, mut needs, folder) in lists {
-        if needs.iter().any(|need| !need.exact) {
+    for (part, mut requirements, folder) in lists {
+        if requirements.iter().any(|requirement| !requirement.exact) {
             let release = release::with_nvrtc(&client, version)?;
-            needs.iter_mut().for_each(|need| need.settle(&release));
+            requirements.iter_mut().for_each(|requirement| requirement.settle(&release));
         }
-        let links = needs.iter().map(|need| index::find(&client, need)).collect::<Result<Vec<_>>>()?;
+        let links =
+            requirements.iter().map(|requirement| index::find(&client, requirement)).collect::<Result<Vec<_>>>()?;
         let staging = Staging::new(&folder)?;
         for link in links {
             let file = staging.0.join("download.whl");

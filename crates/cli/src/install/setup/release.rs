@@ -23,10 +23,10 @@ pub type Release = HashMap<String, String>;
 
 /// The first release that has this NVRTC, so that a later one changes nothing. It is empty if no index lists one.
 pub fn with_nvrtc(client: &Client, version: &str) -> Result<Release> {
-    let mut offers = index::offers(client, PROJECT);
-    offers.retain(|(own, _)| numbers(own).get(..2) == numbers(version).get(..2));
-    offers.sort_by_key(|(own, _)| numbers(own));
-    for (_, link) in offers {
+    let mut wheels_found = index::offers(client, PROJECT);
+    wheels_found.retain(|(own, _)| numbers(own).get(..2) == numbers(version).get(..2));
+    wheels_found.sort_by_key(|(own, _)| numbers(own));
+    for (_, link) in wheels_found {
         let release = fetch(client, &link)?;
         if release.iter().any(|(project, own)| project.starts_with("nvidia-cuda-nvrtc") && own == version) {
             return Ok(release);

@@ -48,7 +48,7 @@ pub fn needed(version: &str, part: Part) -> Result<Vec<Requirement>> {
         (_, Part::Base) => &["cuda-nvrtc", "cuda-runtime", "cuda-crt", "cuda-cccl", "cuda-cupti"],
         (_, Part::Nvcc) => &["cuda-nvcc", "nvvm"],
     };
-    let need = |name: &&str| {
+    let requirement = |name: &&str| {
         let project = format!("nvidia-{name}{}", if major == 12 { "-cu12" } else { "" });
         match known_version(&project).filter(|_| known_version("nvidia-cuda-nvrtc") == Some(version)) {
             Some(known) => Requirement { project, version: known.to_owned(), exact: true },
@@ -57,7 +57,7 @@ pub fn needed(version: &str, part: Part) -> Result<Vec<Requirement>> {
             }
         }
     };
-    Ok(projects.iter().map(need).collect())
+    Ok(projects.iter().map(requirement).collect())
 }
 
 fn known_wheels() -> impl Iterator<Item = (&'static str, &'static str)> {

@@ -32,7 +32,7 @@ impl Colour {
     }
 
     /// Black or white, whichever reads better on this ground.
-    pub fn lettering(self) -> Self {
+    pub fn text_colour(self) -> Self {
         let [red, green, blue] = self.channels().map(|channel| (channel / 255.0).powf(2.2));
         if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.19 { Self(0) } else { Self::WHITE }
     }

@@ -36,7 +36,7 @@ impl Format {
 
 impl Canvas {
     pub fn svg(&self, title: &str, description: &str) -> String {
-        Svg { canvas: self, title, description, lettering: TextStyle::Outlines }.to_string()
+        Svg { canvas: self, title, description, text_style: TextStyle::Outlines }.to_string()
     }
 
     /// Opaque, and marked with its resolution, so that it is placed at the size of the PDF.
@@ -65,7 +65,7 @@ impl Canvas {
         svg2pdf::to_pdf(&self.tree(TextStyle::Text)?, Default::default(), page).map_err(failed)
     }
 
-    fn tree(&self, lettering: TextStyle) -> Result<usvg::Tree> {
+    fn tree(&self, text_style: TextStyle) -> Result<usvg::Tree> {
         static FONTS: LazyLock<Arc<fontdb::Database>> = LazyLock::new(|| {
             let mut fonts = fontdb::Database::new();
             for weight in [Weight::Regular, Weight::Bold] {
@@ -75,7 +75,7 @@ impl Canvas {
             fonts.set_sans_serif_family(family.expect("the font is built in"));
             Arc::new(fonts)
         });
-        let text = Svg { canvas: self, title: "", description: "", lettering }.to_string();
+        let text = Svg { canvas: self, title: "", description: "", text_style }.to_string();
         usvg::Tree::from_str(&text, &usvg::Options { fontdb: FONTS.clone(), ..Default::default() }).map_err(failed)
     }
 }

@@ -47,7 +47,7 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug)]
-pub enum Form {
+pub enum Primitive {
     Strokes(Vec<Vec<Point>>, Pen),
     Polygon { corners: Vec<Point>, fill: Colour, opacity: f64, edge: Option<Pen> },
     Disc { centre: Point, radius: f64, fill: Colour, edge: Pen },
@@ -79,7 +79,7 @@ pub struct Canvas {
     pub width: f64,
     pub height: f64,
     /// Later marks cover earlier ones.
-    pub marks: Vec<(Role, Form)>,
+    pub marks: Vec<(Role, Primitive)>,
 }
 
 impl Rect {
@@ -128,20 +128,20 @@ impl Label {
 }
 
 impl Canvas {
-    pub fn add(&mut self, role: Role, form: Form) {
+    pub fn add(&mut self, role: Role, form: Primitive) {
         self.marks.push((role, form));
     }
 
     pub fn text(&mut self, role: Role, label: Label) {
-        self.add(role, Form::Text(label));
+        self.add(role, Primitive::Text(label));
     }
 
     pub fn line(&mut self, role: Role, points: impl Into<Vec<Point>>, pen: Pen) {
-        self.add(role, Form::Strokes(vec![points.into()], pen));
+        self.add(role, Primitive::Strokes(vec![points.into()], pen));
     }
 
     pub fn shade(&mut self, role: Role, corners: Vec<Point>, fill: Colour, opacity: f64) {
-        self.add(role, Form::Polygon { corners, fill, opacity, edge: None });
+        self.add(role, Primitive::Polygon { corners, fill, opacity, edge: None });
     }
 
     pub fn fill(&mut self, role: Role, area: Rect, fill: Colour, opacity: f64) {
@@ -149,7 +149,7 @@ impl Canvas {
     }
 
     pub fn outline(&mut self, role: Role, area: Rect, pen: Pen) {
-        self.add(role, Form::Polygon { corners: area.corners(), fill: pen.colour, opacity: 0.0, edge: Some(pen) });
+        self.add(role, Primitive::Polygon { corners: area.corners(), fill: pen.colour, opacity: 0.0, edge: Some(pen) });
     }
 
     /// Diagonal lines, which run on from one area into its neighbour.
@@ -161,6 +161,6 @@ impl Canvas {
             [area.left.max(sum - area.bottom), area.right.min(sum - area.top)].map(|x| [x, sum - x]).to_vec()
         };
         let lines = (first.ceil() as i64..=last.floor() as i64).map(diagonal).collect();
-        self.add(role, Form::Strokes(lines, Pen::solid(Colour::GREY, 0.7)));
+        self.add(role, Primitive::Strokes(lines, Pen::solid(Colour::GREY, 0.7)));
     }
 }

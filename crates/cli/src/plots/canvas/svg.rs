@@ -1,6 +1,6 @@
 //! A canvas as SVG.
 
-use super::{Canvas, Form, Label, Pen, Point, Role, font::Weight};
+use super::{Canvas, Label, Pen, Point, Primitive, Role, font::Weight};
 use crate::output::escape::Escaped;
 use std::{
     collections::BTreeSet,
@@ -23,7 +23,7 @@ pub struct Svg<'a> {
     pub canvas: &'a Canvas,
     pub title: &'a str,
     pub description: &'a str,
-    pub lettering: TextStyle,
+    pub text_style: TextStyle,
 }
 
 impl Display for Svg<'_> {
@@ -52,14 +52,14 @@ impl Display for Svg<'_> {
 }
 
 impl Svg<'_> {
-    fn form(&self, f: &mut Formatter<'_>, form: &Form, glyphs: &mut BTreeSet<(Weight, GlyphId)>) -> fmt::Result {
+    fn form(&self, f: &mut Formatter<'_>, form: &Primitive, glyphs: &mut BTreeSet<(Weight, GlyphId)>) -> fmt::Result {
         match form {
-            Form::Strokes(lines, pen) => {
+            Primitive::Strokes(lines, pen) => {
                 f.write_str(r#"<path d=""#)?;
                 lines.iter().try_for_each(|line| Path(line).fmt(f))?;
                 writeln!(f, r#"" fill="none"{}/>"#, Stroke(*pen))
             }
-            Form::Polygon { corners, fill, opacity, edge } => {
+            Primitive::Polygon { corners, fill, opacity, edge } => {
                 write!(f, r#"<path d="{}Z""#, Path(corners))?;
                 match opacity {
                     0.0 => write!(f, r#" fill="none""#)?,
@@ -69,10 +69,10 @@ impl Svg<'_> {
                 edge.iter().try_for_each(|pen| Stroke(*pen).fmt(f))?;
                 writeln!(f, "/>")
             }
-            Form::Disc { centre: [x, y], radius, fill, edge } => {
+            Primitive::Disc { centre: [x, y], radius, fill, edge } => {
                 writeln!(f, r#"<circle cx="{x:.2}" cy="{y:.2}" r="{radius:.2}" fill="{fill}"{}/>"#, Stroke(*edge))
             }
-            Form::Text(label) => self.label(f, label, glyphs),
+            Primitive::Text(label) => self.label(f, label, glyphs),
         }
     }
 
@@ -83,7 +83,7 @@ impl Svg<'_> {
             true => format!("translate({:.2} {:.2}) rotate(-90)", x + drop, y + lead),
             false => format!("translate({:.2} {:.2})", x - lead, y + drop),
         };
-        if self.lettering == TextStyle::Text {
+        if self.text_style == TextStyle::Text {
             let weight = if font.weight == Weight::Bold { 700 } else { 400 };
             let font = format!(r#"font-family="sans-serif" font-size="{}" font-weight="{weight}""#, font.size);
             return writeln!(f, r#"<text transform="{place}" fill="{colour}" {font}>{text}</text>"#);

@@ -1,7 +1,7 @@
 //! Two axes laid out on a page, with as much room as their labels need.
 
 use super::{Axis, Page, axis::Scale};
-use crate::plots::canvas::{Anchor, Colour, Font, Form, Label, Pen, Point, Rect, Role};
+use crate::plots::canvas::{Anchor, Colour, Font, Label, Pen, Point, Primitive, Rect, Role};
 
 const TICK: f64 = 4.0;
 /// From the frame to a tick's label.
@@ -38,7 +38,7 @@ impl Page {
         let levels = frame.y.ticks.iter().map(|(y, _)| frame.level(*y).to_vec());
         let uprights = frame.x.ticks.iter().filter(|_| frame.x.scale != Scale::Places);
         let lines = levels.chain(uprights.map(|(x, _)| frame.upright(*x).to_vec())).collect();
-        self.canvas.add(Role::Grid, Form::Strokes(lines, Pen::solid(Colour::MIST, 0.7)));
+        self.canvas.add(Role::Grid, Primitive::Strokes(lines, Pen::solid(Colour::MIST, 0.7)));
         self.canvas.outline(Role::Frame, frame.area, EDGE);
         frame
     }
@@ -79,7 +79,7 @@ impl Page {
             frame.x.minor.iter().map(|x| frame.upright(*x)[0]).map(|[x, y]| vec![[x, y], [x, y + TICK / 2.0]]);
         let minor_y = frame.y.minor.iter().map(|y| frame.level(*y)[0]).map(|[x, y]| vec![[x, y], [x - TICK / 2.0, y]]);
         ticks.extend(minor_x.chain(minor_y));
-        self.canvas.add(Role::Frame, Form::Strokes(ticks, EDGE));
+        self.canvas.add(Role::Frame, Primitive::Strokes(ticks, EDGE));
 
         let [middle_x, middle_y] = area.centre();
         let below = area.bottom + GAP + if is_turned { widest_x } else { font.size } + 14.0;

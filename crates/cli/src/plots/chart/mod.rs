@@ -2,7 +2,7 @@
 
 mod axis;
 mod frame;
-mod heat;
+mod heatmap;
 mod legend;
 pub mod number;
 mod page;
@@ -12,9 +12,9 @@ mod style;
 
 pub use axis::{Axis, extent};
 pub use frame::Frame;
-pub use heat::{Cell, Heat};
+pub use heatmap::{Cell, Heatmap};
 pub use legend::{Key, Swatch};
 pub use page::Page;
 pub use ramp::Ramp;
-pub use series::{Dot, Series};
+pub use series::{DataPoint, Series};
 pub use style::Style;

@@ -15,12 +15,12 @@ pub enum Ramp {
     Amounts,
 }
 
-pub struct Shading {
+pub struct ColourScale {
     pub ramp: Ramp,
     axis: Axis,
 }
 
-impl Shading {
+impl ColourScale {
     /// The width that the bar takes, with its labels.
     pub const ROOM: f64 = 92.0;
 

@@ -1,13 +1,13 @@
 //! Lines of measured values, with their bands.
 
 use super::{Frame, Key, Page, Style, Swatch, axis::Scale};
-use crate::plots::canvas::{Form, Pen, Role};
+use crate::plots::canvas::{Pen, Primitive, Role};
 
 /// The least distance between two markers of a line.
 const MARKER_PITCH: f64 = 9.0;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Dot {
+pub struct DataPoint {
     pub x: f64,
     pub y: f64,
     /// The standard deviation of `y`, as a share of it.
@@ -18,10 +18,10 @@ pub struct Series {
     pub name: String,
     pub style: Style,
     /// Each is joined by a line. Nothing is drawn across the gap between two.
-    pub runs: Vec<Vec<Dot>>,
+    pub runs: Vec<Vec<DataPoint>>,
 }
 
-impl Dot {
+impl DataPoint {
     /// Two standard deviations each way, as factors, so that a ratio's band stays positive.
     pub fn band(self) -> [f64; 2] {
         let factor = (2.0 * self.sigma.min(3.0)).exp();
@@ -58,7 +58,8 @@ impl Page {
                 let cap = |y| vec![[x - 3.0, y], [x + 3.0, y]];
                 // Caps that touch the marker would blur its shape.
                 let caps = [low, high].into_iter().filter(|_| low - high > 13.0).map(cap);
-                let bar = Form::Strokes([corners].into_iter().chain(caps).collect(), Pen::solid(style.colour(), 1.0));
+                let bar =
+                    Primitive::Strokes([corners].into_iter().chain(caps).collect(), Pen::solid(style.colour(), 1.0));
                 self.canvas.add(Role::Band, bar);
             } else {
                 self.canvas.shade(Role::Band, corners, style.colour(), 0.18);

@@ -1,6 +1,6 @@
 //! How series are told apart: by colour, and without it by marker and dashes.
 
-use crate::plots::canvas::{Canvas, Colour, Form, Pen, Point, Role};
+use crate::plots::canvas::{Canvas, Colour, Pen, Point, Primitive, Role};
 use std::f64::consts::TAU;
 
 /// Okabe and Ito's colours for colour-blind readers, less the yellow, which is faint on paper.
@@ -12,11 +12,11 @@ const DASHES: [&[f64]; 7] =
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Style {
     number: usize,
-    body: Body,
+    body: MarkerFill,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Body {
+enum MarkerFill {
     Filled,
     Hollow,
     Ring,
@@ -24,7 +24,7 @@ enum Body {
 
 impl Style {
     pub const fn nth(number: usize) -> Self {
-        Self { number, body: Body::Filled }
+        Self { number, body: MarkerFill::Filled }
     }
 
     /// Gives each series its usual style if that is free, so that it looks the same in every figure.
@@ -41,12 +41,12 @@ impl Style {
     }
 
     pub const fn hollow(self) -> Self {
-        Self { body: Body::Hollow, ..self }
+        Self { body: MarkerFill::Hollow, ..self }
     }
 
     /// A ring that shows around another series' marker, for a series that often has the same values.
     pub const fn ring(self) -> Self {
-        Self { body: Body::Ring, ..self }
+        Self { body: MarkerFill::Ring, ..self }
     }
 
     pub fn colour(self) -> Colour {
@@ -59,15 +59,15 @@ impl Style {
 
     pub fn mark(self, canvas: &mut Canvas, role: Role, [x, y]: Point, radius: f64) {
         let (fill, edge) = match self.body {
-            Body::Filled => (self.colour(), Pen::solid(Colour::WHITE, 0.6)),
-            Body::Hollow | Body::Ring => (Colour::WHITE, Pen::solid(self.colour(), 1.3)),
+            MarkerFill::Filled => (self.colour(), Pen::solid(Colour::WHITE, 0.6)),
+            MarkerFill::Hollow | MarkerFill::Ring => (Colour::WHITE, Pen::solid(self.colour(), 1.3)),
         };
-        if self.body == Body::Ring {
-            return canvas.add(role, Form::Disc { centre: [x, y], radius: 1.4 * radius, fill, edge });
+        if self.body == MarkerFill::Ring {
+            return canvas.add(role, Primitive::Disc { centre: [x, y], radius: 1.4 * radius, fill, edge });
         }
         // The corners, the turn to the first, and the reach of every other one. Each has about a disc's area.
         let (count, turn, reach) = match self.number % 8 {
-            0 => return canvas.add(role, Form::Disc { centre: [x, y], radius, fill, edge }),
+            0 => return canvas.add(role, Primitive::Disc { centre: [x, y], radius, fill, edge }),
             1 => (4, 0.125, [1.25, 1.25]),
             2 => (6, 0.0, [1.45, 0.725]),
             3 => (4, 0.0, [1.3, 1.3]),
@@ -82,7 +82,7 @@ impl Style {
         };
         canvas.add(
             role,
-            Form::Polygon { corners: (0..count).map(corner).collect(), fill, opacity: 1.0, edge: Some(edge) },
+            Primitive::Polygon { corners: (0..count).map(corner).collect(), fill, opacity: 1.0, edge: Some(edge) },
         );
     }
 }

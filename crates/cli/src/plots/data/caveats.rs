@@ -21,14 +21,15 @@ pub struct Caveats {
 }
 
 impl Caveats {
-    pub fn add(&mut self, study: &PlotData, dtype: Dtype, arm: &ArmId) {
-        self.of_campaign.clone_from(&study.caveats);
+    pub fn add(&mut self, data: &PlotData, dtype: Dtype, arm: &ArmId) {
+        self.of_campaign.clone_from(&data.caveats);
         // Another arm stands for the op where its resident one has no time, and a reader must learn why.
-        if *arm != ArmId::Resident && study.lead(dtype) == Some(arm) {
-            self.add(study, dtype, &ArmId::Resident);
+        if *arm != ArmId::Resident && data.lead(dtype) == Some(arm) {
+            self.add(data, dtype, &ArmId::Resident);
         }
         let mut remarks = BTreeSet::new();
-        for row in study.track(dtype, arm).into_iter().flat_map(|track| track.values()).flat_map(|rows| rows.values()) {
+        for row in data.series(dtype, arm).into_iter().flat_map(|series| series.values()).flat_map(|rows| rows.values())
+        {
             let Some(timed) = trusted(row) else {
                 let reason = match &row.reading {
                     ArmResult::Wrong(_) => "wrong",
@@ -52,7 +53,7 @@ impl Caveats {
             ];
             remarks.extend(all.into_iter().filter(|(applies, _)| *applies).map(|(_, remark)| remark));
         }
-        remarks.into_iter().for_each(|remark| _ = self.remarks.entry(remark).or_default().insert(study.name(dtype)));
+        remarks.into_iter().for_each(|remark| _ = self.remarks.entry(remark).or_default().insert(data.name(dtype)));
     }
 
     pub fn notes(self) -> impl Iterator<Item = String> {

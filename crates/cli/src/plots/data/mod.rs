@@ -40,7 +40,7 @@ pub struct PlotData<'a> {
     /// The axes of sizes, less the batch.
     pub axes: Vec<&'a str>,
     pub batch_axis: Option<&'a str>,
-    pub tracks: BTreeMap<Dtype, BTreeMap<&'a ArmId, ArmSeries<'a>>>,
+    pub arm_series: BTreeMap<Dtype, BTreeMap<&'a ArmId, ArmSeries<'a>>>,
     /// The sizes that ran only as named cases.
     pub cases: BTreeMap<Size, &'a str>,
     /// By size, the batches that the op's constraints leave out.
@@ -73,41 +73,40 @@ pub fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
 impl<'a> PlotData<'a> {
     /// By device, in the order of their first rows, and then by name.
     pub fn all(rows: impl IntoIterator<Item = &'a Row>, context: &PlotContext) -> Vec<Self> {
-        let (mut studies, mut positions) = (Vec::<Self>::new(), HashMap::<Subject, Vec<usize>>::new());
+        let (mut all_data, mut positions) = (Vec::<Self>::new(), HashMap::<Subject, Vec<usize>>::new());
         let (mut stems, mut devices) = (HashSet::new(), Vec::new());
         for row in rows {
             let of_subject = positions.entry(subject(&row.package, &row.op, &row.shape)).or_default();
-            let found = of_subject.iter().copied().find(|&at| studies[at].device == row.device.as_deref());
+            let found = of_subject.iter().copied().find(|&at| all_data[at].device == row.device.as_deref());
             let position = found.unwrap_or_else(|| {
-                of_subject.push(studies.len());
-                studies.push(Self::start(row, &mut stems));
+                of_subject.push(all_data.len());
+                all_data.push(Self::start(row, &mut stems));
                 devices.extend(Some(row.device.as_deref()).filter(|device| !devices.contains(device)));
-                studies.len() - 1
+                all_data.len() - 1
             });
-            studies[position].add(row);
+            all_data[position].add(row);
         }
         for (package, case) in &context.undefined {
             for &position in positions.get(&subject(package, &case.op, &case.shape)).into_iter().flatten() {
-                let (size, batch) = studies[position].split(&case.shape);
-                studies[position].undefined.entry(case.op.dtype).or_default().entry(size).or_default().insert(batch);
+                let (size, batch) = all_data[position].split(&case.shape);
+                all_data[position].undefined.entry(case.op.dtype).or_default().entry(size).or_default().insert(batch);
             }
         }
         let mut packages = HashMap::<_, HashSet<_>>::new();
-        studies.iter().for_each(|study| _ = packages.entry(study.op).or_default().insert(study.package));
-        for study in &mut studies {
-            let mut cases = std::mem::take(&mut study.cases);
-            cases.retain(|size, _| study.rows_at(size).all(|(_, row)| row.case.is_some()));
-            study.cases = cases;
-            study.has_namesake = packages[study.op].len() > 1;
-            study.rate = Rate::choose(study, context.rate);
-            study.caveats.clone_from(&context.caveats);
-            study.planes = Plane::all(study);
-            study.sweeps = Sweep::all(study);
+        all_data.iter().for_each(|data| _ = packages.entry(data.op).or_default().insert(data.package));
+        for data in &mut all_data {
+            let mut cases = std::mem::take(&mut data.cases);
+            cases.retain(|size, _| data.rows_at(size).all(|(_, row)| row.case.is_some()));
+            data.cases = cases;
+            data.has_namesake = packages[data.op].len() > 1;
+            data.rate = Rate::choose(data, context.rate);
+            data.caveats.clone_from(&context.caveats);
+            data.planes = Plane::all(data);
+            data.sweeps = Sweep::all(data);
         }
-        studies.sort_by_cached_key(|study| {
-            (devices.iter().position(|it| *it == study.device), natural(&study.name(None)))
-        });
-        studies
+        all_data
+            .sort_by_cached_key(|data| (devices.iter().position(|it| *it == data.device), natural(&data.name(None))));
+        all_data
     }
 
     fn start(row: &'a Row, stems: &mut HashSet<String>) -> Self {
@@ -132,8 +131,8 @@ impl<'a> PlotData<'a> {
         if let Some(case) = &row.case {
             self.cases.insert(size.clone(), case);
         }
-        let track = self.tracks.entry(row.op.dtype).or_default().entry(&row.arm).or_default();
-        track.entry(size).or_default().insert(batch, row);
+        let series = self.arm_series.entry(row.op.dtype).or_default().entry(&row.arm).or_default();
+        series.entry(size).or_default().insert(batch, row);
     }
 
     fn split(&self, shape: &Shape) -> (Size, usize) {
@@ -141,22 +140,22 @@ impl<'a> PlotData<'a> {
         (self.axes.iter().map(|axis| value(axis)).collect(), self.batch_axis.map_or(1, value))
     }
 
-    pub fn track(&self, dtype: Dtype, arm: &ArmId) -> Option<&ArmSeries<'a>> {
-        self.tracks.get(&dtype)?.get(arm)
+    pub fn series(&self, dtype: Dtype, arm: &ArmId) -> Option<&ArmSeries<'a>> {
+        self.arm_series.get(&dtype)?.get(arm)
     }
 
-    fn all_tracks(&self) -> impl Iterator<Item = &ArmSeries<'a>> {
-        self.tracks.values().flat_map(BTreeMap::values)
+    fn all_series(&self) -> impl Iterator<Item = &ArmSeries<'a>> {
+        self.arm_series.values().flat_map(BTreeMap::values)
     }
 
     /// Of every type and arm, each with its batch.
     fn rows_at(&self, size: &Size) -> impl Iterator<Item = (usize, &'a Row)> {
-        self.all_tracks().filter_map(move |track| track.get(size)).flatten().map(|(batch, row)| (*batch, *row))
+        self.all_series().filter_map(move |series| series.get(size)).flatten().map(|(batch, row)| (*batch, *row))
     }
 
     /// Every size that has a row, timed or not.
     fn sizes(&self) -> BTreeSet<&Size> {
-        self.all_tracks().flat_map(BTreeMap::keys).collect()
+        self.all_series().flat_map(BTreeMap::keys).collect()
     }
 
     /// As in `softmax::f32 (mode=fast)`.

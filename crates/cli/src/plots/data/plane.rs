@@ -60,10 +60,10 @@ impl PlotData<'_> {
 impl Plane {
     /// Over the last two directions, one for each value of the others. A sweep runs through the last axis first, so
     /// a campaign that grows adds planes and changes none.
-    pub(super) fn all(study: &PlotData) -> Vec<Self> {
-        let mut sizes = study.sizes();
-        sizes.extend(study.undefined.values().flat_map(BTreeMap::keys));
-        let regular = study.regular(&sizes);
+    pub(super) fn all(data: &PlotData) -> Vec<Self> {
+        let mut sizes = data.sizes();
+        sizes.extend(data.undefined.values().flat_map(BTreeMap::keys));
+        let regular = data.regular(&sizes);
         let [.., up, across] = &directions(&regular)[..] else { return Vec::new() };
         let free = [&up[..], across].concat();
         let mut with_cases = slices(sizes, &free);
@@ -79,8 +79,8 @@ impl Plane {
             };
             let placed = |size: &Size| Some((size.clone(), [place(size, across, &columns)?, place(size, up, &rows)?]));
             let sizes = with_cases.remove(&held).filter(|_| is_filled)?.into_iter().filter_map(placed).collect();
-            let sides = [(study.direction_name(across), columns), (study.direction_name(up), rows)];
-            Some(Self { sides, held: study.held(slice[0], &free), sizes })
+            let sides = [(data.direction_name(across), columns), (data.direction_name(up), rows)];
+            Some(Self { sides, held: data.held(slice[0], &free), sizes })
         };
         slices(regular, &free).into_iter().filter_map(plane).collect()
     }

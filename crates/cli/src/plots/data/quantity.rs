@@ -12,7 +12,7 @@ pub enum Quantity<'a> {
     /// The rival's time over ours.
     Speedup {
         ours: &'a ArmId,
-        rival: &'a ArmId,
+        other: &'a ArmId,
     },
     Throughput(&'a ArmId, Rate),
 }
@@ -34,7 +34,7 @@ impl<'a> Quantity<'a> {
     /// Ours first.
     pub fn arms(self) -> Vec<&'a ArmId> {
         match self {
-            Self::Speedup { ours, rival } => vec![ours, rival],
+            Self::Speedup { ours, other } => vec![ours, other],
             Self::Throughput(arm, _) => vec![arm],
         }
     }
@@ -50,7 +50,7 @@ impl<'a> Quantity<'a> {
     /// For an id.
     pub fn tag(self) -> String {
         match self {
-            Self::Speedup { ours, rival } => format!("{ours} over {rival}"),
+            Self::Speedup { ours, other } => format!("{ours} over {other}"),
             Self::Throughput(arm, _) => arm.to_string(),
         }
     }
@@ -58,15 +58,15 @@ impl<'a> Quantity<'a> {
 
 impl<'a> PlotData<'a> {
     fn measurement(&self, dtype: Dtype, arm: &ArmId, size: &Size, batch: usize) -> Option<&'a Measurement> {
-        trusted(self.track(dtype, arm)?.get(size)?.get(&batch)?)
+        trusted(self.series(dtype, arm)?.get(size)?.get(&batch)?)
     }
 
     pub fn value(&self, dtype: Dtype, quantity: Quantity, size: &Size, batch: usize) -> Option<Value> {
         let of = |arm| self.measurement(dtype, arm, size, batch);
         let (amount, sigma) = match quantity {
-            Quantity::Speedup { ours, rival } => {
-                let (ours, rival) = (of(ours)?, of(rival)?);
-                (rival.time.0 / ours.time.0, ours.spread().hypot(rival.spread()))
+            Quantity::Speedup { ours, other } => {
+                let (ours, other) = (of(ours)?, of(other)?);
+                (other.time.0 / ours.time.0, ours.spread().hypot(other.spread()))
             }
             Quantity::Throughput(arm, rate) => of(arm).and_then(|it| Some((rate.of(it, batch)?, it.spread())))?,
         };
@@ -75,7 +75,7 @@ impl<'a> PlotData<'a> {
 
     /// The batches that have a row at a size, timed or not, in ascending order.
     pub fn batches(&self, dtype: Dtype, quantity: Quantity, size: &Size) -> Vec<usize> {
-        let rows = self.track(dtype, quantity.arms()[0]).and_then(|track| track.get(size));
+        let rows = self.series(dtype, quantity.arms()[0]).and_then(|series| series.get(size));
         rows.into_iter().flat_map(|rows| rows.keys().copied()).collect()
     }
 
@@ -86,8 +86,8 @@ impl<'a> PlotData<'a> {
 
     /// The arms with a time, in their usual order.
     pub fn timed_arms(&self, dtype: Dtype) -> impl Iterator<Item = &'a ArmId> {
-        let arms = self.tracks.get(&dtype).into_iter().flatten();
-        arms.filter(|(_, track)| track.values().flat_map(|rows| rows.values()).any(|row| trusted(row).is_some()))
+        let arms = self.arm_series.get(&dtype).into_iter().flatten();
+        arms.filter(|(_, series)| series.values().flat_map(|rows| rows.values()).any(|row| trusted(row).is_some()))
             .map(|(arm, _)| *arm)
     }
 
@@ -107,10 +107,10 @@ impl<'a> PlotData<'a> {
     /// are no rivals.
     pub fn speedups(&self, dtype: Dtype) -> Vec<Quantity<'a>> {
         let Some(ours) = self.lead(dtype) else { return Vec::new() };
-        let is_rival = |arm: &&ArmId| *arm != ours && matches!(arm, ArmId::Cpu | ArmId::Vendor(_) | ArmId::Variant(_));
-        let mut rivals: Vec<_> = self.timed_arms(dtype).filter(is_rival).collect();
-        rivals.reverse();
-        rivals.into_iter().map(|rival| Quantity::Speedup { ours, rival }).collect()
+        let is_other = |arm: &&ArmId| *arm != ours && matches!(arm, ArmId::Cpu | ArmId::Vendor(_) | ArmId::Variant(_));
+        let mut others: Vec<_> = self.timed_arms(dtype).filter(is_other).collect();
+        others.reverse();
+        others.into_iter().map(|other| Quantity::Speedup { ours, other }).collect()
     }
 
     pub fn throughput(&self, dtype: Dtype) -> Option<Quantity<'a>> {
@@ -119,9 +119,9 @@ impl<'a> PlotData<'a> {
 
     /// A CPU arm says whether it is the reference, which was not written to be fast.
     pub fn arm_name(&self, arm: &ArmId) -> String {
-        let tracks = self.tracks.values().filter_map(|arms| arms.get(arm));
+        let arm_series = self.arm_series.values().filter_map(|arms| arms.get(arm));
         let first_times =
-            tracks.filter_map(|track| track.values().flat_map(|rows| rows.values()).find_map(|row| trusted(row)));
+            arm_series.filter_map(|series| series.values().flat_map(|rows| rows.values()).find_map(|row| trusted(row)));
         match arm {
             ArmId::Cpu if first_times.into_iter().any(|it| it.clock == Clock::CpuReference) => {
                 "CPU reference".to_owned()
@@ -136,9 +136,9 @@ impl<'a> PlotData<'a> {
     /// As in `host-fed speedup over CPU`.
     pub fn phrase(&self, quantity: Quantity) -> String {
         match quantity {
-            Quantity::Speedup { ours: ArmId::Resident, rival } => format!("speedup over {}", self.arm_name(rival)),
-            Quantity::Speedup { ours, rival } => {
-                format!("{} speedup over {}", self.arm_name(ours), self.arm_name(rival))
+            Quantity::Speedup { ours: ArmId::Resident, other } => format!("speedup over {}", self.arm_name(other)),
+            Quantity::Speedup { ours, other } => {
+                format!("{} speedup over {}", self.arm_name(ours), self.arm_name(other))
             }
             Quantity::Throughput(arm, _) => format!("{} throughput", self.arm_name(arm)),
         }

@@ -20,8 +20,8 @@ pub enum Rate {
 }
 
 impl Rate {
-    pub(super) fn choose(study: &PlotData, wanted: Option<Self>) -> Self {
-        let rows = || study.all_tracks().flat_map(|track| track.values()).flat_map(|batches| batches.values());
+    pub(super) fn choose(data: &PlotData, wanted: Option<Self>) -> Self {
+        let rows = || data.all_series().flat_map(|series| series.values()).flat_map(|batches| batches.values());
         let measurements = || rows().filter_map(|row| trusted(row));
         let intensity = |it: &Measurement| Some(it.work.flops? as f64 / it.work.bytes? as f64);
         let is_compute_bound = measurements().filter_map(intensity).any(|intensity| intensity >= COMPUTE_BOUND);

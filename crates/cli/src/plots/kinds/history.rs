@@ -7,7 +7,7 @@ use crate::{
     plots::{
         Entry, Figure, Kind,
         canvas::{Anchor, Canvas, Colour, Font, Label, Pen, Role},
-        chart::{Axis, Dot, Frame, Page, Series, Style, Swatch, extent, number},
+        chart::{Axis, DataPoint, Frame, Page, Series, Style, Swatch, extent, number},
         entry::LazyPlot,
     },
 };
@@ -18,10 +18,10 @@ const DOUBTFUL_STEP: Pen = Pen::solid(Colour::GREY, 1.0).dashed(&[1.5, 2.5]);
 const MAX_NOTES: usize = 5;
 
 pub fn history(case: &CaseHistory) -> Figure {
-    sketch(case).draw()
+    lazy_plot(case).draw()
 }
 
-pub fn sketch(case: &CaseHistory) -> LazyPlot<'_> {
+pub fn lazy_plot(case: &CaseHistory) -> LazyPlot<'_> {
     let (runs, steps) = (text::count(case.points.len(), "run"), text::count(case.steps.len(), "step"));
     let alt = format!("The time of {case} on {} in {runs}, with {steps}.", case.device);
     let (op, shape, arm) = (case.case.op.to_string(), case.case.shape.to_string(), case.arm.to_string());
@@ -35,7 +35,11 @@ fn draw(entry: &Entry, case: &CaseHistory) -> Canvas {
     let dots = |rejected: bool| {
         let points = case.points.iter().enumerate().filter(move |(_, point)| point.rejected == rejected);
         let points = points.filter(|(_, point)| (1e-9..1e15).contains(&point.time.0));
-        points.map(move |(run, point)| Dot { x: run as f64, y: point.time.0 / micros, sigma: point.error.max(0.0) })
+        points.map(move |(run, point)| DataPoint {
+            x: run as f64,
+            y: point.time.0 / micros,
+            sigma: point.error.max(0.0),
+        })
     };
     let mut all = vec![
         Series { name: "median time".into(), style: Style::nth(0), runs: vec![dots(false).collect()] },

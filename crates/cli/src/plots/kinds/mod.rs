@@ -43,8 +43,8 @@ fn size_title(sweep: &Sweep) -> String {
 /// An axis with a place for each size.
 fn places(sweep: &Sweep) -> Axis {
     let names = match sweep.layout {
-        Layout::Ladder => number::sizes(&Vec::from_iter(sweep.stops.iter().map(|stop| stop.amount))),
-        _ => sweep.stops.iter().map(|stop| stop.name.clone()).collect(),
+        Layout::Ladder => number::sizes(&Vec::from_iter(sweep.points.iter().map(|point| point.amount))),
+        _ => sweep.points.iter().map(|point| point.name.clone()).collect(),
     };
     Axis::places(size_title(sweep), names)
 }
@@ -59,8 +59,8 @@ fn batch_title(axis: &str) -> String {
 }
 
 /// Says which batches the values were taken at.
-fn saturation(study: &PlotData, batches: &[usize]) -> String {
-    match (study.batch_axis, batches.iter().min().zip(batches.iter().max())) {
+fn saturation(data: &PlotData, batches: &[usize]) -> String {
+    match (data.batch_axis, batches.iter().min().zip(batches.iter().max())) {
         (Some(axis), Some((least, most))) if least == most => format!("{axis}={most}"),
         (Some(axis), Some((least, most))) => format!("largest batch at each size ({axis}={least} to {most})"),
         _ => String::new(),

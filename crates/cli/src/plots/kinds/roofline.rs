@@ -3,7 +3,7 @@
 use super::{GUIDE, part_of, subtitle};
 use crate::plots::{
     Entry, Kind,
-    canvas::{Canvas, Colour, Form, Pen, Role},
+    canvas::{Canvas, Colour, Pen, Primitive, Role},
     chart::{Axis, Page, Style, Swatch, extent, number},
     context::Roofs,
     data::{Caveats, Dtype, PlotData, trusted},
@@ -17,8 +17,8 @@ const LIMIT: Pen = Pen::solid(Colour::INK, 1.5);
 const BEST: Pen = Pen::solid(Colour::SLATE, 1.1).dashed(&[1.5, 2.5]);
 
 #[derive(Clone)]
-struct Subject<'a> {
-    study: Arc<PlotData<'a>>,
+struct RooflineOp<'a> {
+    data: Arc<PlotData<'a>>,
     dtype: Dtype,
     arm: &'a ArmId,
 }
@@ -31,29 +31,29 @@ struct RooflinePoint {
 }
 
 /// `studies` are those of one device, and `place` tells its ids from another's.
-pub fn sketches<'a>(studies: &[Arc<PlotData<'a>>], place: &str, roofs: Roofs) -> Vec<LazyPlot<'a>> {
+pub fn lazy_plots<'a>(all_data: &[Arc<PlotData<'a>>], place: &str, roofs: Roofs) -> Vec<LazyPlot<'a>> {
     let mut subjects = Vec::new();
-    for study in studies {
-        let leads = study.tracks.keys().filter_map(|&dtype| Some((dtype, study.lead(dtype)?)));
+    for data in all_data {
+        let leads = data.arm_series.keys().filter_map(|&dtype| Some((dtype, data.lead(dtype)?)));
         // A GPU's limits say nothing of the CPU beside it.
-        let leads = leads.filter(|(_, arm)| arm.needs_gpu() || study.device.is_none());
-        let all = leads.map(|(dtype, arm)| Subject { study: study.clone(), dtype, arm });
-        subjects.extend(all.filter(|subject| subject.spots(subject.arm).next().is_some()));
+        let leads = leads.filter(|(_, arm)| arm.needs_gpu() || data.device.is_none());
+        let all = leads.map(|(dtype, arm)| RooflineOp { data: data.clone(), dtype, arm });
+        subjects.extend(all.filter(|subject| subject.points(subject.arm).next().is_some()));
     }
     let parts = subjects.len().div_ceil(MAX_OPS);
-    let sketch = |(position, subjects): (usize, &[Subject<'a>])| {
+    let lazy_plot = |(position, subjects): (usize, &[RooflineOp<'a>])| {
         let ((part, of), subjects) = (part_of(position, parts), subjects.to_vec());
         let alt = "Roofline: each op's GFLOP/s against its FLOP per byte, under the limits of memory and arithmetic.";
         let entry = Entry::new(Kind::Roofline, None, &["roofline", place, &part], format!("Roofline{of}"), alt.into());
         LazyPlot::new(entry, move |entry| draw(entry, &subjects, roofs))
     };
-    subjects.chunks(subjects.len().div_ceil(parts.max(1)).max(1)).enumerate().map(sketch).collect()
+    subjects.chunks(subjects.len().div_ceil(parts.max(1)).max(1)).enumerate().map(lazy_plot).collect()
 }
 
-impl Subject<'_> {
+impl RooflineOp<'_> {
     /// One for each size, at its largest batch.
-    fn spots(&self, arm: &ArmId) -> impl Iterator<Item = RooflinePoint> {
-        let sizes = self.study.track(self.dtype, arm).into_iter().flat_map(|track| track.values());
+    fn points(&self, arm: &ArmId) -> impl Iterator<Item = RooflinePoint> {
+        let sizes = self.data.series(self.dtype, arm).into_iter().flat_map(|series| series.values());
         sizes.filter_map(|rows| {
             let rates = rows.values().rev().find_map(|row| trusted(row))?.throughput();
             let (gflops, gbps) = rates.gflop_per_s.zip(rates.gb_per_s).filter(|(a, b)| *a > 0.0 && *b > 0.0)?;
@@ -62,25 +62,25 @@ impl Subject<'_> {
     }
 }
 
-fn draw(entry: &Entry, subjects: &[Subject], roofs: Roofs) -> Canvas {
+fn draw(entry: &Entry, subjects: &[RooflineOp], roofs: Roofs) -> Canvas {
     let (mut clouds, mut keys, mut caveats) = (Vec::new(), Vec::new(), Caveats::default());
     for (subject, style) in subjects.iter().zip((0..).map(Style::nth)) {
-        let Subject { study, dtype, arm } = subject;
-        let name = study.name(*dtype);
-        let name = if **arm == ArmId::Resident { name } else { format!("{name}, {}", study.arm_name(arm)) };
+        let RooflineOp { data, dtype, arm } = subject;
+        let name = data.name(*dtype);
+        let name = if **arm == ArmId::Resident { name } else { format!("{name}, {}", data.arm_name(arm)) };
         keys.push((Swatch::Marker(style), name));
-        clouds.push((style, subject.spots(arm).collect::<Vec<_>>()));
-        caveats.add(study, *dtype, arm);
-        for vendor in study.timed_arms(*dtype).filter(|other| matches!(other, ArmId::Vendor(_)) && other != arm) {
+        clouds.push((style, subject.points(arm).collect::<Vec<_>>()));
+        caveats.add(data, *dtype, arm);
+        for vendor in data.timed_arms(*dtype).filter(|other| matches!(other, ArmId::Vendor(_)) && other != arm) {
             clouds.push((
                 style.hollow(),
-                subject.spots(vendor).max_by(|a, b| a.gflops.total_cmp(&b.gflops)).into_iter().collect(),
+                subject.points(vendor).max_by(|a, b| a.gflops.total_cmp(&b.gflops)).into_iter().collect(),
             ));
         }
     }
-    let spots = || clouds.iter().flat_map(|(_, spots)| spots);
-    let [_, best_gflops] = extent(spots().map(|spot| spot.gflops));
-    let [_, best_gbps] = extent(spots().map(|spot| spot.gflops / spot.intensity));
+    let points = || clouds.iter().flat_map(|(_, points)| points);
+    let [_, best_gflops] = extent(points().map(|point| point.gflops));
+    let [_, best_gbps] = extent(points().map(|point| point.gflops / point.intensity));
     let (ceiling, ceiling_pen, ceiling_name) = match (roofs.peak_gflops, roofs.f32_gflops) {
         (Some(peak), _) => (peak, LIMIT, "peak"),
         (None, Some(peak)) => (peak, LIMIT, "f32 peak without tensor cores"),
@@ -95,11 +95,12 @@ fn draw(entry: &Entry, subjects: &[Subject], roofs: Roofs) -> Canvas {
     let around_ridges = ridges.flat_map(|ridge| [ridge / 4.0, ridge * 2.0]);
     let x = Axis::log_around(
         "Arithmetic intensity (FLOP/byte)",
-        extent(spots().map(|it| it.intensity).chain(around_ridges)),
+        extent(points().map(|it| it.intensity).chain(around_ridges)),
     );
     let feet = slopes.iter().map(|(gbps, ..)| gbps * x.range[0]);
-    let y = Axis::log_around("Performance (GFLOP/s)", extent(spots().map(|it| it.gflops).chain(feet).chain([ceiling])));
-    let mut page = Page::new(&entry.title, &subtitle(&[subjects[0].study.machine(), "by each op's own work model"]));
+    let y =
+        Axis::log_around("Performance (GFLOP/s)", extent(points().map(|it| it.gflops).chain(feet).chain([ceiling])));
+    let mut page = Page::new(&entry.title, &subtitle(&[subjects[0].data.machine(), "by each op's own work model"]));
     let frame = page.plot(x, y);
     let [left, right] = frame.x.range;
     let mut limits = Vec::new();
@@ -110,16 +111,17 @@ fn draw(entry: &Entry, subjects: &[Subject], roofs: Roofs) -> Canvas {
     page.canvas.line(Role::Guide, [frame.point(first_ridge, ceiling), frame.point(right, ceiling)], ceiling_pen);
     limits.push((Swatch::Line(ceiling_pen), format!("{ceiling_name}, {} GFLOP/s", number::rounded(ceiling))));
 
-    for (style, spots) in &clouds {
+    for (style, points) in &clouds {
         let pixels =
-            spots.iter().map(|spot| frame.point(spot.intensity, spot.gflops).map(|length| length.round() as i32));
+            points.iter().map(|point| frame.point(point.intensity, point.gflops).map(|length| length.round() as i32));
         let faint = style.colour().towards(Colour::WHITE, 0.3);
         for centre in BTreeSet::from_iter(pixels).into_iter().map(|pixel| pixel.map(f64::from)) {
-            page.canvas.add(Role::Speck, Form::Disc { centre, radius: 1.7, fill: faint, edge: Pen::solid(faint, 0.4) });
+            page.canvas
+                .add(Role::Speck, Primitive::Disc { centre, radius: 1.7, fill: faint, edge: Pen::solid(faint, 0.4) });
         }
     }
-    for (style, spots) in clouds.iter().rev() {
-        if let Some(best) = spots.iter().max_by(|a, b| a.gflops.total_cmp(&b.gflops)) {
+    for (style, points) in clouds.iter().rev() {
+        if let Some(best) = points.iter().max_by(|a, b| a.gflops.total_cmp(&b.gflops)) {
             style.mark(&mut page.canvas, Role::Marker, frame.point(best.intensity, best.gflops), 4.4);
         }
     }

@@ -4,7 +4,7 @@ use super::{part_of, ramp, subtitle};
 use crate::plots::{
     Entry, Kind, Rate,
     canvas::Canvas,
-    chart::{Axis, Cell, Heat, Page, number},
+    chart::{Axis, Cell, Heatmap, Page, number},
     data::{Caveats, Dtype, PlotData, Quantity, Sweep, Value},
     entry::LazyPlot,
 };
@@ -27,29 +27,29 @@ enum Table {
 
 #[derive(Clone)]
 struct Line<'a> {
-    study: Arc<PlotData<'a>>,
+    data: Arc<PlotData<'a>>,
     dtype: Dtype,
     quantity: Quantity<'a>,
 }
 
 /// `studies` are those of one device, and `place` tells its ids from another's.
-pub fn sketches<'a>(studies: &[Arc<PlotData<'a>>], place: &str) -> Vec<LazyPlot<'a>> {
+pub fn lazy_plots<'a>(all_data: &[Arc<PlotData<'a>>], place: &str) -> Vec<LazyPlot<'a>> {
     let mut tables = BTreeMap::<_, Vec<_>>::new();
-    for (study, &dtype) in studies.iter().flat_map(|study| study.tracks.keys().map(move |dtype| (study, dtype))) {
-        for quantity in study.speedups(dtype).into_iter().chain(study.throughput(dtype)) {
+    for (data, &dtype) in all_data.iter().flat_map(|data| data.arm_series.keys().map(move |dtype| (data, dtype))) {
+        for quantity in data.speedups(dtype).into_iter().chain(data.throughput(dtype)) {
             let table = match quantity {
-                Quantity::Speedup { rival: ArmId::Cpu, .. } => Table::OverCpu,
-                Quantity::Speedup { rival: ArmId::Vendor(_), .. } => Table::OverVendor,
+                Quantity::Speedup { other: ArmId::Cpu, .. } => Table::OverCpu,
+                Quantity::Speedup { other: ArmId::Vendor(_), .. } => Table::OverVendor,
                 Quantity::Speedup { .. } => continue,
                 Quantity::Throughput(_, rate) => Table::Throughput(rate),
             };
-            let line = Line { study: study.clone(), dtype, quantity };
+            let line = Line { data: data.clone(), dtype, quantity };
             if line.values().next().is_some() {
                 tables.entry(table).or_default().push(line);
             }
         }
     }
-    let mut sketches = Vec::new();
+    let mut lazy_plots = Vec::new();
     for (table, lines) in tables {
         let (tag, title) = match table {
             Table::OverCpu => ("over cpu", "Speedup over the CPU".to_owned()),
@@ -62,24 +62,24 @@ pub fn sketches<'a>(studies: &[Arc<PlotData<'a>>], place: &str) -> Vec<LazyPlot<
             let alt = format!("{title}: a table of values with a row for each op and a column for each size.");
             let id = ["summary", tag, place, &part];
             let entry = Entry::new(Kind::Summary, None, &id, format!("{title}, by op and size{of}"), alt);
-            sketches.push(LazyPlot::new(entry, move |entry| draw(entry, &lines)));
+            lazy_plots.push(LazyPlot::new(entry, move |entry| draw(entry, &lines)));
         }
     }
-    sketches
+    lazy_plots
 }
 
 impl Line<'_> {
     /// Those that a table's title does not imply.
     fn arms(&self) -> String {
         let is_speedup = matches!(self.quantity, Quantity::Speedup { .. });
-        let names = self.quantity.arms().into_iter().map(|arm| self.study.arm_name(arm));
+        let names = self.quantity.arms().into_iter().map(|arm| self.data.arm_name(arm));
         Vec::from_iter(names.filter(|name| name != "resident" && !(is_speedup && name == "CPU"))).join(" over ")
     }
 
     /// By ascending size.
     fn values(&self) -> impl Iterator<Item = (usize, Value)> {
-        let stops = self.study.sweeps[0].stops.iter();
-        stops.filter_map(|stop| Some((stop.amount, self.study.at_stop(self.dtype, self.quantity, stop)?)))
+        let points = self.data.sweeps[0].points.iter();
+        points.filter_map(|point| Some((point.amount, self.data.at_point(self.dtype, self.quantity, point)?)))
     }
 }
 
@@ -91,7 +91,7 @@ fn draw(entry: &Entry, lines: &[Line]) -> Canvas {
     let columns = columns(base);
     let (mut cells, mut caveats, mut inexact) = (BTreeMap::new(), Caveats::default(), BTreeSet::new());
     for (row, (line, values)) in lines.iter().zip(&values).rev().enumerate() {
-        line.quantity.arms().into_iter().for_each(|arm| caveats.add(&line.study, line.dtype, arm));
+        line.quantity.arms().into_iter().for_each(|arm| caveats.add(&line.data, line.dtype, arm));
         for (size, value) in values {
             let column = columns.partition_point(|column| column <= size) - 1;
             inexact.extend((columns[column] != *size).then_some(column));
@@ -104,22 +104,22 @@ fn draw(entry: &Entry, lines: &[Line]) -> Canvas {
     let arms: Vec<_> = lines.iter().map(Line::arms).collect();
     let is_shared = arms.iter().all(|names| *names == arms[0]);
     let name = |(line, arms): (&Line, &String)| {
-        let Sweep { axes, held, .. } = &line.study.sweeps[0];
-        subtitle(&[&line.study.name(line.dtype), &axes.replace(' ', ""), held, if is_shared { "" } else { arms }])
+        let Sweep { axes, held, .. } = &line.data.sweeps[0];
+        subtitle(&[&line.data.name(line.dtype), &axes.replace(' ', ""), held, if is_shared { "" } else { arms }])
     };
-    let shared =
-        if is_shared && !arms[0].is_empty() { lines[0].study.phrase(lines[0].quantity) } else { String::new() };
-    let has_batch = lines.iter().any(|line| line.study.batch_axis.is_some());
+    let shared = if is_shared && !arms[0].is_empty() { lines[0].data.phrase(lines[0].quantity) } else { String::new() };
+    let has_batch = lines.iter().any(|line| line.data.batch_axis.is_some());
     let batch = if has_batch { "largest batch at each size" } else { "" };
 
     let heading = |(column, size)| if inexact.contains(&column) { format!("≥{size}") } else { size };
     let x =
         Axis::places("Size (the axis named in each row)", number::sizes(&columns).into_iter().enumerate().map(heading));
     let y = Axis::places("Op (and its size axis)", lines.iter().zip(&arms).rev().map(name));
-    let heat = Heat { x, y, cells, ramp: ramp(lines[0].quantity), title: lines[0].quantity.title(), is_table: true };
+    let heatmap =
+        Heatmap { x, y, cells, ramp: ramp(lines[0].quantity), title: lines[0].quantity.title(), is_table: true };
     let mut page =
-        Page::of_width(heat.page_width(), &entry.title, &subtitle(&[lines[0].study.machine(), &shared, batch]));
-    page.heat(heat);
+        Page::of_width(heatmap.page_width(), &entry.title, &subtitle(&[lines[0].data.machine(), &shared, batch]));
+    page.heatmap(heatmap);
     let hidden = if hidden == 0 { String::new() } else { format!("; {} not shown", count(hidden, "smaller size")) };
     let rounding = format!("Under ≥, a cell shows the op's largest size below the next column's{hidden}.");
     page.finish((!inexact.is_empty()).then_some(rounding).into_iter().chain(caveats.notes()))

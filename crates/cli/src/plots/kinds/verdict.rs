@@ -15,10 +15,10 @@ const ARMS: [(&str, Style); 3] =
 
 /// `None` where the verdict kept no samples, as for unchanged code.
 pub fn verdict(verdict: &Verdict, device: Option<&str>) -> Option<Figure> {
-    sketch(verdict, device).map(|sketch| sketch.draw())
+    lazy_plot(verdict, device).map(|lazy_plot| lazy_plot.draw())
 }
 
-pub fn sketch<'a>(verdict: &'a Verdict, device: Option<&'a str>) -> Option<LazyPlot<'a>> {
+pub fn lazy_plot<'a>(verdict: &'a Verdict, device: Option<&'a str>) -> Option<LazyPlot<'a>> {
     let is_time = |time: &f64| (1e-9..1e15).contains(time);
     let paired = verdict.paired()?;
     let rounds: Vec<_> =

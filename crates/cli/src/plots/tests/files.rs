@@ -6,7 +6,7 @@ use super::{
 };
 use crate::plots::{
     Figure, Format,
-    canvas::{Form, Role},
+    canvas::{Primitive, Role},
 };
 use memchr::memmem;
 
@@ -42,7 +42,7 @@ fn a_png_has_its_cells_its_letters_and_its_resolution() {
         u32::from_be_bytes([0, r, g, b])
     };
     for cell in figure.forms(Role::Cell) {
-        let Form::Polygon { fill, .. } = cell else { panic!("{cell:?}") };
+        let Primitive::Polygon { fill, .. } = cell else { panic!("{cell:?}") };
         assert_eq!(colour(bounds(cell).left + 8.0, bounds(cell).top + 8.0), fill.0);
     }
     let title = bounds(figure.forms(Role::Title).next().unwrap());

@@ -2,18 +2,18 @@
 
 use crate::plots::{
     Catalogue, Figure, Format,
-    canvas::{Form, Label, Point, Rect, Role},
+    canvas::{Label, Point, Primitive, Rect, Role},
 };
 use kernelgate::internal::base::files;
 use std::path::Path;
 
 impl Figure {
-    pub fn forms(&self, role: Role) -> impl Iterator<Item = &Form> {
+    pub fn forms(&self, role: Role) -> impl Iterator<Item = &Primitive> {
         self.canvas.marks.iter().filter(move |(it, _)| *it == role).map(|(_, form)| form)
     }
 
     pub fn labels(&self, role: Role) -> Vec<&Label> {
-        self.forms(role).filter_map(|form| if let Form::Text(label) = form { Some(label) } else { None }).collect()
+        self.forms(role).filter_map(|form| if let Primitive::Text(label) = form { Some(label) } else { None }).collect()
     }
 
     pub fn texts(&self, role: Role) -> Vec<&str> {
@@ -71,7 +71,7 @@ impl Figure {
             let is_on_page = |[x, y]: &Point| (0.0..=canvas.width).contains(x) && (0.0..=canvas.height).contains(y);
             assert!(points(form).iter().all(is_on_page), "{scene}/{id}: {form:?} is off the page");
         }
-        let texts = canvas.marks.iter().map(|(_, form)| form).filter(|form| matches!(form, Form::Text(_)));
+        let texts = canvas.marks.iter().map(|(_, form)| form).filter(|form| matches!(form, Primitive::Text(_)));
         let texts: Vec<_> = texts.map(|form| (form, bounds(form))).collect();
         for (at, (form, a)) in texts.iter().enumerate() {
             let overlaps = |b: &Rect| a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
@@ -94,12 +94,12 @@ pub fn assert_all_legible(scene: &str, catalogue: &Catalogue) {
     catalogue.entries().for_each(|entry| catalogue.draw(&entry.id).unwrap().assert_legible(scene));
 }
 
-pub fn points(form: &Form) -> Vec<Point> {
+pub fn points(form: &Primitive) -> Vec<Point> {
     match form {
-        Form::Strokes(lines, _) => lines.concat(),
-        Form::Polygon { corners, .. } => corners.clone(),
-        Form::Disc { centre, .. } => vec![*centre],
-        Form::Text(label @ Label { at: [x, y], font, .. }) => {
+        Primitive::Strokes(lines, _) => lines.concat(),
+        Primitive::Polygon { corners, .. } => corners.clone(),
+        Primitive::Disc { centre, .. } => vec![*centre],
+        Primitive::Text(label @ Label { at: [x, y], font, .. }) => {
             let ends = [(-label.lead(), -font.size / 2.0), (font.width(&label.text) - label.lead(), font.size / 2.0)];
             ends.map(|(along, across)| if label.upright { [x + across, y - along] } else { [x + along, y + across] })
                 .into()
@@ -107,7 +107,7 @@ pub fn points(form: &Form) -> Vec<Point> {
     }
 }
 
-pub fn bounds(form: &Form) -> Rect {
+pub fn bounds(form: &Primitive) -> Rect {
     let points = points(form);
     let [[left, right], [top, bottom]] =
         [0, 1].map(|side| crate::plots::chart::extent(points.iter().map(|it| it[side])));

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     bench::history::{
         CaseHistory,
-        cases::{ChangePoint, Point},
+        cases::{ChangePoint, HistoryPoint},
     },
     plots::{self, canvas::Role},
 };
@@ -33,7 +33,7 @@ fn noise(index: usize) -> f64 {
 fn history(times: impl IntoIterator<Item = f64>, steps: &[usize]) -> CaseHistory {
     let point = |(run, time): (usize, f64)| {
         let revision = format!("{:.7}", Digest::of(&[run as u8]).short());
-        Point {
+        HistoryPoint {
             at: 1_700_000_000 + 86_400 * run as u64,
             revision,
             time: Micros(time),

@@ -62,8 +62,8 @@ pub fn modelled(op: &str, shapes: &str, slowness: f64) -> Vec<Row> {
         })
     };
     let ours = |arm, fixed| (arm, fixed, 2000.0 / slowness, 2e4 / slowness);
-    let rivals = [("vendor:cublas", 9.0, 1200.0, 4e4), ("cpu", 0.1, 20.0, 50.0), ("host-fed", 25.0, 24.0, 2e4)];
-    [ours("resident", 3.0), ours("graph", 2.0)].into_iter().chain(rivals).flat_map(arm).collect()
+    let others = [("vendor:cublas", 9.0, 1200.0, 4e4), ("cpu", 0.1, 20.0, 50.0), ("host-fed", 25.0, 24.0, 2e4)];
+    [ours("resident", 3.0), ours("graph", 2.0)].into_iter().chain(others).flat_map(arm).collect()
 }
 
 pub fn ids(rows: &[Row]) -> Vec<String> {

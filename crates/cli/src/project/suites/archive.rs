@@ -1,6 +1,6 @@
 //! Test binaries from an archive made by `cargo nextest archive`: a tar file under Zstandard, with two indexes.
 
-use super::Built;
+use super::BuiltTests;
 use kernelgate::internal::base::{
     Error, Result,
     lock::{Access, FileLock},
@@ -63,7 +63,7 @@ impl Archive {
         })
     }
 
-    pub(super) fn binaries(&self, package: &str) -> Built {
+    pub(super) fn binaries(&self, package: &str) -> BuiltTests {
         let (target, build) = (self.folder.path().join("target"), &self.index.rust_build_meta);
         // The index has the paths of the machine that built the archive.
         let unpacked = |binary: &RustTestBinarySummary| {
@@ -75,7 +75,7 @@ impl Archive {
             binary.kind == RustTestBinaryKind::TEST
                 && self.packages.iter().any(|it| it.id == binary.package_id && it.name == package)
         };
-        Built {
+        BuiltTests {
             binaries: self.index.rust_binaries.values().filter(belongs).filter_map(unpacked).collect(),
             libraries: build.linked_paths.iter().map(|folder| target.join(folder)).collect(),
         }

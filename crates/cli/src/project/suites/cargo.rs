@@ -1,6 +1,6 @@
 //! Building a package's test binaries with cargo.
 
-use super::{BuildErrors, Built};
+use super::{BuildErrors, BuiltTests};
 use crate::project::workspace::Member;
 use kernelgate::internal::base::{Error, ErrorKind, Result, process::stop_with_this_thread};
 use serde::Deserialize;
@@ -31,8 +31,8 @@ pub(super) fn build(
     profile: Option<&str>,
     environment: &[(&str, OsString)],
     errors: BuildErrors,
-) -> Result<Built> {
-    let mut built = Built { binaries: Vec::new(), libraries: Vec::new() };
+) -> Result<BuiltTests> {
+    let mut built = BuiltTests { binaries: Vec::new(), libraries: Vec::new() };
     if member.suites.is_empty() {
         return Ok(built);
     }

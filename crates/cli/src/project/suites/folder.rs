@@ -1,11 +1,11 @@
 //! Test binaries that lie in a profile's folder of a target folder, such as `target/debug`.
 
-use super::Built;
+use super::BuiltTests;
 use crate::project::workspace::Member;
 use std::path::Path;
 
 /// The newest binary of each of the package's suites.
-pub(super) fn binaries(folder: &Path, member: &Member) -> Built {
+pub(super) fn binaries(folder: &Path, member: &Member) -> BuiltTests {
     let newest = |suite: &String| {
         let stem = format!("{}-", suite.replace('-', "_"));
         let is_its =
@@ -14,5 +14,5 @@ pub(super) fn binaries(folder: &Path, member: &Member) -> Built {
         let own = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_its));
         Some((suite.clone(), own.max_by_key(|entry| entry.metadata().and_then(|it| it.modified()).ok())?.path()))
     };
-    Built { binaries: member.suites.iter().filter_map(newest).collect(), libraries: Vec::new() }
+    BuiltTests { binaries: member.suites.iter().filter_map(newest).collect(), libraries: Vec::new() }
 }

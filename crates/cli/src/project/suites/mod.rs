@@ -57,7 +57,7 @@ pub struct Binaries {
 
 /// Gives each package's suites. An archive stays unpacked while this or any of its suites lives.
 #[derive(Clone, Debug)]
-pub enum Finder {
+pub enum SuiteFinder {
     Cargo {
         features: Vec<String>,
         all_features: bool,
@@ -90,14 +90,14 @@ pub struct Suite {
 
 /// The suites of one package.
 #[derive(Clone, Debug)]
-pub struct Found {
+pub struct FoundSuites {
     pub suites: Vec<Suite>,
     /// Test targets with `harness = false` that the archive lacks.
     pub missing: Vec<String>,
 }
 
 /// What cargo or an archive has of one package.
-struct Built {
+struct BuiltTests {
     /// Each with its target's name.
     binaries: Vec<(String, PathBuf)>,
     libraries: Vec<PathBuf>,
@@ -109,10 +109,10 @@ impl Binaries {
         self.archive.clone().or_else(from_variable)
     }
 
-    pub fn finder(&self) -> Result<Finder> {
+    pub fn finder(&self) -> Result<SuiteFinder> {
         Ok(match self.archive() {
-            Some(path) => Finder::Archive(Arc::new(Archive::unpack(&path)?)),
-            None => Finder::Cargo {
+            Some(path) => SuiteFinder::Archive(Arc::new(Archive::unpack(&path)?)),
+            None => SuiteFinder::Cargo {
                 features: self.features.clone(),
                 all_features: self.all_features,
                 profile: self.profile.clone(),
@@ -142,8 +142,8 @@ impl Binaries {
     }
 }
 
-impl Finder {
-    pub fn find(&self, member: &Member) -> Result<Found> {
+impl SuiteFinder {
+    pub fn find(&self, member: &Member) -> Result<FoundSuites> {
         let (built, unpacked) = match self {
             Self::Cargo { features, all_features, profile, environment, errors } => {
                 (cargo::build(member, features, *all_features, profile.as_deref(), environment, *errors)?, None)
@@ -151,7 +151,7 @@ impl Finder {
             Self::Archive(archive) => (archive.binaries(&member.name), Some(archive)),
             Self::Folder(path) => (folder::binaries(path, member), None),
         };
-        let mut found = Found { suites: Vec::new(), missing: Vec::new() };
+        let mut found = FoundSuites { suites: Vec::new(), missing: Vec::new() };
         for test in &member.suites {
             match built.binaries.iter().find(|(name, _)| name == test) {
                 None => found.missing.push(test.clone()),
@@ -193,7 +193,7 @@ impl Suite {
     }
 
     /// A copy that does not keep its archive unpacked, for a thread that may never be joined.
-    pub fn lent(&self) -> Self {
+    pub fn without_archive(&self) -> Self {
         Self { _unpacked: None, ..self.clone() }
     }
 

@@ -1,6 +1,6 @@
 //! The flags that make a [`Request`]. Flatten them into a command's arguments.
 
-use super::{Batch, Constraint, Preset, Product, Request};
+use super::{Batch, Constraint, Preset, Request, ShapeProduct};
 use kernelgate::internal::{base::Result, plan::ElementType, results::arm_result::Effort};
 
 /// Which ops, and at which shapes.
@@ -17,7 +17,7 @@ pub struct CellArgs {
     pub preset: Option<Preset>,
     /// Replace these axes in the ops that have them, as in "rows=4096 cols=64:4096"; may be repeated
     #[arg(long, help_heading = "Grid")]
-    pub shapes: Vec<Product>,
+    pub shapes: Vec<ShapeProduct>,
     /// The shapes that ops have given these names
     #[arg(long = "case", value_name = "NAME", value_delimiter = ',', help_heading = "Grid")]
     pub cases: Vec<String>,

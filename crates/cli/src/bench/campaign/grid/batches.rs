@@ -41,7 +41,7 @@ impl<'a> ShapeFilter<'a> {
     }
 
     /// Keeps a shape that the op cannot describe, since its row will say why.
-    pub fn sift(&mut self, mut shapes: Vec<Shape>) -> Result<Vec<Shape>> {
+    pub fn retain_allowed(&mut self, mut shapes: Vec<Shape>) -> Result<Vec<Shape>> {
         self.learn(&shapes)?;
         shapes.retain(|shape| match &self.known[shape] {
             PlannedCell::Excluded => {
@@ -119,14 +119,15 @@ pub(super) fn set(
         fitting.iter_mut().for_each(|sizes| *sizes = Vec::from_iter(sizes.pop()));
         // Bit by bit from the top, which also finds the limits and multiples that a constraint sets.
         for step in (0..MAX_BITS).rev().map(|bit| 1 << bit) {
-            let mut trials = Vec::new();
+            let mut larger_batches = Vec::new();
             for (sizes, problem) in fitting.iter_mut().zip(&problems) {
                 if let Some(size) = sizes.first_mut().filter(|size| step < **size && **size < 1 << MAX_BITS) {
-                    trials.push((at(problem, *size + step), size));
+                    larger_batches.push((at(problem, *size + step), size));
                 }
             }
-            filter.learn(&Vec::from_iter(trials.iter().map(|(trial, _)| trial.clone())))?;
-            for (_, size) in trials.into_iter().filter(|(trial, _)| filter.fits(trial, memory) == Some(true)) {
+            filter.learn(&Vec::from_iter(larger_batches.iter().map(|(larger, _)| larger.clone())))?;
+            for (_, size) in larger_batches.into_iter().filter(|(larger, _)| filter.fits(larger, memory) == Some(true))
+            {
                 *size += step;
             }
         }

@@ -1,9 +1,9 @@
 //! Asking the suites what a request's cells hold. No device is opened.
 
 use super::{
-    Cell, Plan, Request,
+    Cell, GridPlan, Request,
     batches::ShapeFilter,
-    choose::{OpGrid, choose, refusal},
+    choose::{OpGrid, choose, unknown_choice},
     request::names,
     shapes,
 };
@@ -31,16 +31,16 @@ const MAX_CELLS: usize = 1_000_000;
 pub(super) type Ask<'a> = &'a mut dyn FnMut(usize, &OpId, &[Shape]) -> Result<Vec<PlannedCell>>;
 
 /// The cells of all the requests, each once. A request that names none is an error.
-pub fn expand(requests: &[Request], suites: &[Suite]) -> Result<Plan> {
-    let (mut offers, mut invalid) = (Vec::new(), Vec::new());
+pub fn expand(requests: &[Request], suites: &[Suite]) -> Result<GridPlan> {
+    let (mut op_grids, mut invalid) = (Vec::new(), Vec::new());
     for (position, suite) in suites.iter().enumerate() {
         let description = suite.describe()?;
-        let offer = |grid| OpGrid { suite: position, package: suite.member.name.clone(), grid };
-        offers.extend(description.grids.into_iter().map(offer));
+        let op_grid = |grid| OpGrid { suite: position, package: suite.member.name.clone(), grid };
+        op_grids.extend(description.grids.into_iter().map(op_grid));
         invalid.extend(description.invalid);
     }
     let mut workers: Vec<_> = suites.iter().map(|suite| suite.worker(DeviceChoice::Emulator)).collect();
-    expand_with(requests, &offers, &invalid, &mut |suite, op, shapes| outlines(&mut workers[suite], op, shapes))
+    expand_with(requests, &op_grids, &invalid, &mut |suite, op, shapes| outlines(&mut workers[suite], op, shapes))
 }
 
 /// A shape whose closure takes the worker down costs only itself.
@@ -56,11 +56,11 @@ pub fn outlines(worker: &mut WorkerHandle, op: &OpId, shapes: &[Shape]) -> Resul
     }
 }
 
-pub(super) fn expand_with(requests: &[Request], offers: &[OpGrid], invalid: &[String], ask: Ask) -> Result<Plan> {
-    let (mut plan, mut positions) = (Plan::default(), HashMap::new());
+pub(super) fn expand_with(requests: &[Request], op_grids: &[OpGrid], invalid: &[String], ask: Ask) -> Result<GridPlan> {
+    let (mut plan, mut positions) = (GridPlan::default(), HashMap::new());
     for request in requests {
         request.validate()?;
-        let cells = cells(request, &choose(request, offers, invalid)?, ask, &mut plan)?;
+        let cells = cells(request, &choose(request, op_grids, invalid)?, ask, &mut plan)?;
         for cell in cells.into_iter().filter(|cell| request.shard.is_none_or(|shard| cell.is_in(shard))) {
             let key = (cell.package.clone(), cell.op.clone(), cell.shape.clone());
             let position = *positions.entry(key).or_insert(plan.cells.len());
@@ -83,7 +83,7 @@ pub(super) fn expand_with(requests: &[Request], offers: &[OpGrid], invalid: &[St
 }
 
 /// Adds what it leaves out to `plan`.
-fn cells(request: &Request, chosen: &[&OpGrid], ask: Ask, plan: &mut Plan) -> Result<Vec<Cell>> {
+fn cells(request: &Request, chosen: &[&OpGrid], ask: Ask, plan: &mut GridPlan) -> Result<Vec<Cell>> {
     let (mut cells, mut applied, mut too_large) = (Vec::new(), vec![false; request.constraints.len()], 0);
     let mut shapeless = BTreeSet::new();
     for OpGrid { suite, package, grid } in chosen {
@@ -100,7 +100,7 @@ fn cells(request: &Request, chosen: &[&OpGrid], ask: Ask, plan: &mut Plan) -> Re
             let named = grid.cases.iter().find(|(_, text)| text.parse().as_ref() == Ok(&shape));
             let (package, op, batch_axis) = (package.clone(), grid.op.clone(), grid.batch.clone());
             let (case, effort) = (named.map(|(name, _)| name.clone()), request.effort);
-            let reruns = request.reruns.unwrap_or(reruns::USUAL).into();
+            let reruns = request.reruns.unwrap_or(reruns::DEFAULT_RERUNS).into();
             cells.push(Cell { suite: *suite, package, op, shape, batch_axis, case, arms, outline, effort, reruns });
         }
         applied.iter_mut().zip(filter.applied).for_each(|(applied, here)| *applied |= here);
@@ -122,7 +122,7 @@ fn cells(request: &Request, chosen: &[&OpGrid], ask: Ask, plan: &mut Plan) -> Re
     }
     if let Some((constraint, _)) = request.constraints.iter().zip(applied).find(|(_, applied)| !applied) {
         let axes = cells.iter().flat_map(|cell| &cell.shape.axes).map(|(name, _)| name);
-        return Err(refusal(format!("no chosen shape has all the axes of \"{constraint}\""), axes));
+        return Err(unknown_choice(format!("no chosen shape has all the axes of \"{constraint}\""), axes));
     }
     require_some(request, &cells, &plan.notes)?;
     cells.retain(|cell| !cell.arms.is_empty());
@@ -140,7 +140,7 @@ fn require_some(request: &Request, cells: &[Cell], notes: &[String]) -> Result<(
         return Err(error.clone().within(format_args!("{} at {}", first.op, first.shape)));
     }
     match request.arms.iter().find(|wanted| !offered().any(|arm| names(wanted, arm))) {
-        Some(arm) => Err(refusal(format!("no chosen op has the arm `{arm}`"), offered())),
+        Some(arm) => Err(unknown_choice(format!("no chosen op has the arm `{arm}`"), offered())),
         None => Ok(()),
     }
 }

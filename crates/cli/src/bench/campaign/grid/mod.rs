@@ -15,9 +15,9 @@ mod tests;
 pub use args::{CellArgs, GridArgs};
 pub use constraint::Constraint;
 pub use expand::{expand, outlines};
-pub use preview::Preview;
+pub use preview::GridPreview;
 pub use request::{Preset, Request};
-pub use terms::{Batch, Product, Shard};
+pub use terms::{Batch, ShapeProduct, Shard};
 
 use super::manifest::Excluded;
 use kernelgate::internal::{
@@ -36,7 +36,7 @@ const MAX_GPU_MEMORY: Bytes = Bytes(192 << 30);
 pub const RERUN_COST: f64 = 0.5;
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Plan {
+pub struct GridPlan {
     /// By suite and op.
     pub cells: Vec<Cell>,
     pub excluded: Vec<Excluded>,
@@ -64,7 +64,7 @@ pub struct Cell {
     pub reruns: usize,
 }
 
-impl Plan {
+impl GridPlan {
     pub fn rows(&self) -> usize {
         self.cells.iter().map(|cell| cell.arms.len()).sum()
     }

@@ -1,6 +1,6 @@
 //! What a run would do, for `--plan`.
 
-use super::{Cell, Plan};
+use super::{Cell, GridPlan};
 use crate::{
     bench::campaign::Rows,
     output::{
@@ -16,10 +16,10 @@ use serde::Serialize;
 const FORMAT: u32 = 1;
 
 #[derive(Serialize)]
-pub struct Preview<'a> {
+pub struct GridPreview<'a> {
     format: u32,
     #[serde(flatten)]
-    plan: &'a Plan,
+    plan: &'a GridPlan,
     rows: usize,
     /// Those of them that the campaign has.
     held: usize,
@@ -30,16 +30,16 @@ pub struct Preview<'a> {
     costs: Vec<f64>,
 }
 
-impl<'a> Preview<'a> {
+impl<'a> GridPreview<'a> {
     /// What the campaign's rows have cost corrects the guess for the rest.
-    pub fn new(plan: &'a Plan, rows: &Rows, gpus: usize) -> Self {
-        let (mut held, mut spent, mut guessed) = (0, 1.0, 1.0);
+    pub fn new(plan: &'a GridPlan, rows: &Rows, gpus: usize) -> Self {
+        let (mut held, mut spent, mut estimated) = (0, 1.0, 1.0);
         let mut left = |cell: &Cell| {
             let mut seconds = 0.0;
             for arm in &cell.arms {
                 match rows.of_cell(cell.key()).find(|row| row.arm == *arm) {
                     Some(row) if row.reading.timed().is_some() => {
-                        (held, spent, guessed) = (held + 1, spent + row.seconds, guessed + cell.seconds(arm));
+                        (held, spent, estimated) = (held + 1, spent + row.seconds, estimated + cell.seconds(arm));
                     }
                     Some(_) => held += 1,
                     None => seconds += cell.seconds(arm),
@@ -48,14 +48,14 @@ impl<'a> Preview<'a> {
             seconds
         };
         let mut costs: Vec<f64> = plan.cells.iter().map(&mut left).collect();
-        costs.iter_mut().for_each(|cost| *cost *= spent / guessed);
+        costs.iter_mut().for_each(|cost| *cost *= spent / estimated);
         let seconds = costs.iter().fold(0.0, |sum, cost| sum + cost) / gpus.max(1) as f64;
         Self { format: FORMAT, plan, rows: plan.rows(), held, seconds, costs }
     }
 
     pub fn render(&self, format: Format) -> String {
         let titles = ["op", "shape", "case", "arms"].map(|title| (title, Align::Left));
-        let mut sheet =
+        let mut text_table =
             TextTable::new(titles.into_iter().chain([("buffers", Align::Right), ("seconds", Align::Right)]));
         for (cell, cost) in self.plan.cells.iter().zip(&self.costs) {
             let (arms, bytes) = match &cell.outline {
@@ -66,12 +66,12 @@ impl<'a> Preview<'a> {
             };
             let bytes = if format == Format::Csv { bytes.0.to_string() } else { bytes.to_string() };
             let case = cell.case.clone().unwrap_or_default();
-            sheet.push([cell.op.to_string(), cell.shape.to_string(), case, arms, bytes, format!("{cost:.1}")]);
+            text_table.push([cell.op.to_string(), cell.shape.to_string(), case, arms, bytes, format!("{cost:.1}")]);
         }
         match format {
             Format::Json => stdout::json_text(self),
-            Format::Csv => sheet.csv(),
-            _ => format!("{}\n\n{}", sheet.without_empty_columns().render(format), self.totals()),
+            Format::Csv => text_table.csv(),
+            _ => format!("{}\n\n{}", text_table.without_empty_columns().render(format), self.totals()),
         }
     }
 

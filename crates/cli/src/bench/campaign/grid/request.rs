@@ -1,6 +1,6 @@
 //! What a run is asked to measure. The flags, the dashboard and `campaign.json` all use this one type.
 
-use super::{Batch, Constraint, Product, Shard};
+use super::{Batch, Constraint, ShapeProduct, Shard};
 use kernelgate::internal::{
     base::{Error, Result, units::Bytes},
     plan::{ElementType, sweep::ArmId},
@@ -20,7 +20,7 @@ pub struct Request {
     pub arms: Vec<String>,
     pub preset: Preset,
     /// Each replaces those axes of the ops that have them all.
-    pub shapes: Vec<Product>,
+    pub shapes: Vec<ShapeProduct>,
     pub cases: Vec<String>,
     pub batch: Option<Batch>,
     pub mem_gib: Option<f64>,

@@ -1,7 +1,7 @@
 //! The shapes that a request names of one op: its grid, under the overrides, the constraints and the preset.
 
 use super::{
-    Preset, Product, Request,
+    Preset, Request, ShapeProduct,
     batches::{self, ShapeFilter},
 };
 use kernelgate::internal::{
@@ -36,7 +36,13 @@ pub(super) fn of(request: &Request, grid: &Grid, filter: &mut ShapeFilter) -> Re
             None => own,
         };
         let keeps_batches = request.batch().is_some() || grid.batch.as_deref().is_some_and(is_given);
-        shapes.extend(thinned(filter.sift(own)?, request.preset, grid.batch.as_deref(), keeps_batches, is_given));
+        shapes.extend(thinned(
+            filter.retain_allowed(own)?,
+            request.preset,
+            grid.batch.as_deref(),
+            keeps_batches,
+            is_given,
+        ));
         require_few(shapes.len())?;
     }
     let is_wanted = |name| request.cases.contains(name) || (takes_grid && request.preset == Preset::Full);
@@ -45,11 +51,11 @@ pub(super) fn of(request: &Request, grid: &Grid, filter: &mut ShapeFilter) -> Re
     if let Some((axis, batch)) = grid.batch.as_ref().zip(request.batch()) {
         named = batches::set(named, axis, &batch, request.memory(), filter)?;
     }
-    shapes.extend(filter.sift(named)?);
+    shapes.extend(filter.retain_allowed(named)?);
     Ok(distinct(shapes))
 }
 
-fn overridden(declared: &[Shape], product: &Product) -> Result<Vec<Shape>> {
+fn overridden(declared: &[Shape], product: &ShapeProduct) -> Result<Vec<Shape>> {
     if declared.is_empty() {
         return Ok(product.shapes.clone());
     }

@@ -12,7 +12,7 @@ const MAX_SHARDS: u64 = 4096;
 /// Axes with their values, as in `rows=64 cols=4:512`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct Product {
+pub struct ShapeProduct {
     text: String,
     /// At least one, and all with the same axes.
     pub(super) shapes: Vec<Shape>,
@@ -37,13 +37,13 @@ pub struct Shard {
     pub(super) count: u64,
 }
 
-impl Product {
+impl ShapeProduct {
     pub(super) fn axes(&self) -> impl Iterator<Item = &str> {
         self.shapes[0].axes.iter().map(|(name, _)| name.as_str())
     }
 }
 
-impl FromStr for Product {
+impl FromStr for ShapeProduct {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -54,7 +54,7 @@ impl FromStr for Product {
     }
 }
 
-impl fmt::Display for Product {
+impl fmt::Display for ShapeProduct {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
@@ -129,4 +129,4 @@ macro_rules! stored_as_text {
     )*};
 }
 
-stored_as_text!(Product, Batch, Shard, super::Constraint);
+stored_as_text!(ShapeProduct, Batch, Shard, super::Constraint);

@@ -21,13 +21,13 @@ fn request(flags: &str) -> Result<Request> {
 }
 
 /// A cell takes 1 KiB for each unit of its size. `solve` admits batches up to 5000, and no `n` of 13.
-fn plan(requests: &[Request]) -> Result<Plan> {
-    let offer = |name: &str, dtype, shapes: &str, batch: Option<&str>, case: (&str, &str)| {
+fn plan(requests: &[Request]) -> Result<GridPlan> {
+    let op_grid = |name: &str, dtype, shapes: &str, batch: Option<&str>, case: (&str, &str)| {
         let (op, cases) = (OpId { name: name.into(), dtype: Some(dtype) }, vec![(case.0.into(), case.1.into())]);
         let grid = Grid { op, shapes: vec![shapes.into()], batch: batch.map(Into::into), cases };
         OpGrid { suite: 0, package: "demo".into(), grid }
     };
-    let offers = [
+    let op_grids = [
         offer("solve", ElementType::F32, "n=4:64 batch=2,8", Some("batch"), ("odd", "n=7 batch=3")),
         offer("resolve", ElementType::F64, "m=2,4 n=2 mode=a,b", None, ("wide", "m=1 n=99 mode=a")),
     ];
@@ -41,7 +41,7 @@ fn plan(requests: &[Request]) -> Result<Plan> {
             _ => PlannedCell::Cell(CellPlan { arms, device_bytes, work: Work::default(), sources: Digest::of(b"") }),
         }
     };
-    expand_with(requests, &offers, &[], &mut |_, _, shapes| Ok(shapes.iter().map(outline).collect()))
+    expand_with(requests, &op_grids, &[], &mut |_, _, shapes| Ok(shapes.iter().map(outline).collect()))
 }
 
 fn values(flags: &str) -> String {

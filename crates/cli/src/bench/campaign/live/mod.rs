@@ -7,7 +7,7 @@ mod progress;
 
 pub use progress::{Progress, State};
 
-use super::{Campaign, Intent, grid::Shard};
+use super::{Campaign, PendingRequest, grid::Shard};
 use crate::bench::run_files::RunFiles;
 use kernelgate::internal::base::{Error, ErrorKind, Result, files};
 use std::fs::{self, File};
@@ -21,7 +21,7 @@ pub struct RunLock {
     /// How the slot's last run ended.
     before: Option<Progress>,
     /// What an earlier run was asked, if it was stopped during its build.
-    earlier_intent: Option<Intent>,
+    earlier_request: Option<PendingRequest>,
     _lock: File,
 }
 
@@ -56,14 +56,14 @@ impl Campaign {
         let before = read(&slot).filter(|progress| !progress.state.is_running());
         let lock = slot.lock()?.ok_or_else(|| self.busy())?;
         files::remove(&slot.path("stop"))?;
-        let (campaign, earlier_intent) = (self.clone(), self.intent());
-        let claim = RunLock { campaign, shard, before, earlier_intent, slot, _lock: lock };
+        let (campaign, earlier_request) = (self.clone(), self.pending_request());
+        let run_lock = RunLock { campaign, shard, before, earlier_request, slot, _lock: lock };
         // Shards of one split share no cell, and any other two runs might.
-        if claim.company().any(|other| split(&other) != split(&claim.slot)) {
+        if run_lock.other_runs().any(|other| split(&other) != split(&run_lock.slot)) {
             return Err(self.busy());
         }
-        claim.tell(&Progress::default());
-        Ok(claim)
+        run_lock.publish(&Progress::default());
+        Ok(run_lock)
     }
 
     pub(super) fn busy(&self) -> Error {
@@ -94,14 +94,14 @@ impl RunLock {
         self.slot.path("stop").exists()
     }
 
-    pub fn tell(&self, progress: &Progress) {
+    pub fn publish(&self, progress: &Progress) {
         self.slot.publish(progress);
     }
 
     pub fn end(&self, mut state: State, error: Option<&Error>) {
         let mut now = read(&self.slot).unwrap_or_default();
         if let Some(error) = error.filter(|_| now.state == State::Preparing) {
-            let _ = self.restore_intent(error);
+            let _ = self.restore_request(error);
         }
         // A run that was refused leaves the campaign as it found it.
         if let Some(before) = self.before.clone().filter(|_| now.state == State::Preparing) {
@@ -109,32 +109,32 @@ impl RunLock {
             now = before;
         }
         let (done, total, error) = (now.done, now.total, error.map(Error::to_string));
-        self.tell(&Progress { state, done, total, error, ..Progress::default() });
+        self.publish(&Progress { state, done, total, error, ..Progress::default() });
     }
 
     /// Takes back what a refused run was asked. An earlier intent stays, unless it is what has proved unsound.
-    fn restore_intent(&self, refusal: &Error) -> Result<()> {
-        let is_unsound = refusal.kind != ErrorKind::Compile && self.campaign.intent() == self.earlier_intent;
-        match self.earlier_intent.as_ref().filter(|_| !is_unsound) {
-            Some(intent) => self.campaign.intend(intent),
-            None => self.campaign.forget_intent(),
+    fn restore_request(&self, refusal: &Error) -> Result<()> {
+        let is_unsound = refusal.kind != ErrorKind::Compile && self.campaign.pending_request() == self.earlier_request;
+        match self.earlier_request.as_ref().filter(|_| !is_unsound) {
+            Some(pending_request) => self.campaign.save_pending_request(pending_request),
+            None => self.campaign.remove_pending_request(),
         }
     }
 
     /// Ends the claim of what held the campaign without running it.
-    pub fn withdraw(self) {
+    pub fn release(self) {
         match &self.before {
-            Some(before) => self.tell(before),
+            Some(before) => self.publish(before),
             None => drop(fs::remove_file(self.slot.state_path())),
         }
     }
 
     /// Whether another shard is running in the same folder.
-    pub fn has_company(&self) -> bool {
-        self.company().next().is_some()
+    pub fn has_other_runs(&self) -> bool {
+        self.other_runs().next().is_some()
     }
 
-    fn company(&self) -> impl Iterator<Item = RunFiles> {
+    fn other_runs(&self) -> impl Iterator<Item = RunFiles> {
         self.campaign.slots().filter(|slot| *slot != self.slot && slot.is_alive())
     }
 }

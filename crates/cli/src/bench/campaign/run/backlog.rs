@@ -2,7 +2,7 @@
 //!
 //! They count in the campaign's progress, so that a short run after a stopped one does not make it read as finished.
 
-use super::record::Side;
+use super::campaign_run::CampaignRun;
 use crate::bench::campaign::{
     Request,
     grid::{self, Shard},
@@ -17,7 +17,7 @@ pub struct Backlog {
 }
 
 /// A run of one `shard` answers for that shard's cells only, since the progress of shards is added up.
-pub fn of(side: &Side, requests: &[Request], shard: Option<Shard>) -> Result<Backlog> {
+pub fn of(side: &CampaignRun, requests: &[Request], shard: Option<Shard>) -> Result<Backlog> {
     let mut earlier = side.campaign.manifest()?.unwrap_or_default().requests;
     if shard.is_some() {
         earlier.retain(|request| request.shard.is_none() || request.shard == shard);

@@ -1,10 +1,10 @@
 //! A thread that feeds one GPU.
 
 use super::{
+    campaign_run::CampaignRun,
     devices::RunDevice,
-    pending::{self, Pending},
-    record::Side,
-    schedule::{CONTAMINATED, Job, Turn},
+    pending_reruns::{self, PendingRerun},
+    schedule::{CONTAMINATED, CellJob, CellWork},
     worker_slot::WorkerSlot,
 };
 use crate::{
@@ -37,7 +37,7 @@ const TRIES: usize = 3;
 /// Before each later round of tries, for the GPU to cool or its neighbour to leave.
 const PAUSE: Duration = Duration::from_millis(250);
 
-pub enum Event {
+pub enum DeviceEvent {
     Began(String),
     Said(String),
     Surveyed(GpuRecord),
@@ -45,12 +45,12 @@ pub enum Event {
     Measured {
         side: usize,
         row: Box<Row>,
-        guess: f64,
+        estimate: f64,
     },
     Reran {
         side: usize,
         outcome: RerunOutcome,
-        guess: f64,
+        estimate: f64,
     },
     Failed(Error),
 }
@@ -63,10 +63,10 @@ pub enum RerunOutcome {
     Discarded,
 }
 
-struct Shared {
+struct SharedState {
     /// Of each suite of each side.
     binaries: Vec<Vec<Digest>>,
-    jobs: Mutex<VecDeque<Job>>,
+    jobs: Mutex<VecDeque<CellJob>>,
     /// A CPU arm has the host to itself: other lanes' references would take its cores.
     host: RwLock<()>,
     isolate: bool,
@@ -76,39 +76,46 @@ struct Shared {
 struct DeviceThread {
     position: usize,
     device: RunDevice,
-    shared: Arc<Shared>,
-    events: SyncSender<Event>,
+    shared: Arc<SharedState>,
+    events: SyncSender<DeviceEvent>,
     slot: WorkerSlot,
-    needs_survey: bool,
-    pending: Vec<Pending>,
+    needs_limits: bool,
+    pending: Vec<PendingRerun>,
 }
 
 pub fn start(
     devices: Vec<RunDevice>,
-    sides: &[Side],
-    jobs: Vec<Job>,
-    pending: Vec<Vec<Pending>>,
+    sides: &[CampaignRun],
+    jobs: Vec<CellJob>,
+    pending: Vec<Vec<PendingRerun>>,
     isolate: bool,
     keep_contaminated: bool,
-) -> (Receiver<Event>, Vec<JoinHandle<()>>) {
+) -> (Receiver<DeviceEvent>, Vec<JoinHandle<()>>) {
     let binaries = sides.iter().map(|side| side.binaries.iter().map(|binary| binary.digest).collect()).collect();
-    let shared =
-        Arc::new(Shared { binaries, jobs: Mutex::new(jobs.into()), host: RwLock::new(()), isolate, keep_contaminated });
+    let shared = Arc::new(SharedState {
+        binaries,
+        jobs: Mutex::new(jobs.into()),
+        host: RwLock::new(()),
+        isolate,
+        keep_contaminated,
+    });
     // With no queue, a lane is never more than one row ahead of the disk.
     let (events, receiver) = mpsc::sync_channel(0);
-    let spawn = |(position, (device, pending)): (usize, (RunDevice, Vec<Pending>))| {
-        let needs_survey = device.gpu.as_ref().is_some_and(|gpu| !sides.iter().all(|side| side.has_surveyed(gpu)));
+    let spawn = |(position, (device, pending)): (usize, (RunDevice, Vec<PendingRerun>))| {
+        let needs_limits = device.gpu.as_ref().is_some_and(|gpu| !sides.iter().all(|side| side.has_limits_of(gpu)));
         let slot = WorkerSlot::new(device.choice, sides.iter().map(|side| side.suites.clone()).collect());
-        let mut lane = DeviceThread {
+        let mut device_thread = DeviceThread {
             position,
             device,
             shared: shared.clone(),
             events: events.clone(),
             slot,
-            needs_survey,
+            needs_limits,
             pending,
         };
-        thread::spawn(move || lane.run().unwrap_or_else(|error| drop(lane.tell(Event::Failed(error)))))
+        thread::spawn(move || {
+            device_thread.run().unwrap_or_else(|error| drop(device_thread.send(DeviceEvent::Failed(error))))
+        })
     };
     (receiver, devices.into_iter().zip(pending).enumerate().map(spawn).collect())
 }
@@ -116,17 +123,17 @@ pub fn start(
 impl DeviceThread {
     fn run(&mut self) -> Result<()> {
         let mut again = Vec::new();
-        while let Some(mut turns) = self.next_job() {
+        while let Some(mut works) = self.next_job() {
             // The side that is on the GPU goes first. That saves a process, and has the sides take turns at it.
-            turns.sort_by_key(|turn| self.slot.side() != Some(turn.side));
-            for turn in turns {
-                again.extend(self.take(turn, false)?);
+            works.sort_by_key(|work| self.slot.side() != Some(work.side));
+            for work in works {
+                again.extend(self.take(work, false)?);
             }
         }
         for round in 2..=TRIES {
             thread::sleep(if again.is_empty() { Duration::ZERO } else { PAUSE });
-            for turn in std::mem::take(&mut again) {
-                again.extend(self.take(turn, round == TRIES)?);
+            for work in std::mem::take(&mut again) {
+                again.extend(self.take(work, round == TRIES)?);
             }
         }
         self.rerun_all()
@@ -137,14 +144,14 @@ impl DeviceThread {
         let mut rows = std::mem::take(&mut self.pending);
         let passes = rows.iter().map(|row| row.left).max().unwrap_or(0);
         for pass in 1..=passes {
-            self.slot.dismiss();
-            pending::reorder(&mut rows);
+            self.slot.stop_worker();
+            pending_reruns::reorder(&mut rows);
             for cell in rows.chunk_by_mut(|a, b| (a.side, a.cell.key()) == (b.side, b.cell.key())) {
                 let case = CaseId { op: cell[0].cell.op.clone(), shape: cell[0].cell.shape.clone() };
-                self.tell(Event::Began(format!("rerun {pass} of {passes}: {case}")))?;
+                self.send(DeviceEvent::Began(format!("rerun {pass} of {passes}: {case}")))?;
                 cell.iter_mut().try_for_each(|row| self.rerun(row))?;
                 if self.shared.isolate {
-                    self.slot.dismiss();
+                    self.slot.stop_worker();
                 }
             }
             rows.retain(|row| row.left > 0);
@@ -152,7 +159,7 @@ impl DeviceThread {
         Ok(())
     }
 
-    fn rerun(&mut self, pending: &mut Pending) -> Result<()> {
+    fn rerun(&mut self, pending: &mut PendingRerun) -> Result<()> {
         let (side, arm, shared) = (pending.side, pending.row.arm.clone(), self.shared.clone());
         let _beside = arm.needs_gpu().then(|| shared.host.read());
         let _alone = (!arm.needs_gpu()).then(|| shared.host.write());
@@ -167,31 +174,31 @@ impl DeviceThread {
             None if row.is_faulty() => RerunOutcome::Faulty(Box::new(row)),
             _ => RerunOutcome::Discarded,
         };
-        self.tell(Event::Reran { side, outcome, guess: pending.guess() })
+        self.send(DeviceEvent::Reran { side, outcome, estimate: pending.estimated_seconds() })
     }
 
-    fn next_job(&self) -> Option<Vec<Turn>> {
+    fn next_job(&self) -> Option<Vec<CellWork>> {
         let mut jobs = self.shared.jobs.lock().unwrap_or_else(PoisonError::into_inner);
         let position = jobs.iter().position(|job| job.device.is_none_or(|device| device == self.position))?;
-        jobs.remove(position).map(|job| job.turns)
+        jobs.remove(position).map(|job| job.works)
     }
 
     /// Gives back the arms that came out contaminated, unless this is their last try.
-    fn take(&mut self, mut turn: Turn, is_last: bool) -> Result<Option<Turn>> {
-        let (case, shared) = (CaseId { op: turn.cell.op.clone(), shape: turn.cell.shape.clone() }, self.shared.clone());
-        self.tell(Event::Began(case.to_string()))?;
-        for arm in std::mem::take(&mut turn.arms) {
+    fn take(&mut self, mut work: CellWork, is_last: bool) -> Result<Option<CellWork>> {
+        let (case, shared) = (CaseId { op: work.cell.op.clone(), shape: work.cell.shape.clone() }, self.shared.clone());
+        self.send(DeviceEvent::Began(case.to_string()))?;
+        for arm in std::mem::take(&mut work.arms) {
             let _beside = arm.needs_gpu().then(|| shared.host.read());
             let _alone = (!arm.needs_gpu()).then(|| shared.host.write());
-            if self.needs_survey && arm.needs_gpu() {
-                self.survey(&turn)?;
+            if self.needs_limits && arm.needs_gpu() {
+                self.measure_limits(&work)?;
             }
             let started = Instant::now();
-            let mut reading = self.read(turn.side, &turn.cell, &arm, Pass::First)?;
+            let mut reading = self.read(work.side, &work.cell, &arm, Pass::First)?;
             match reading.timed().and_then(|measured| measured.contaminated.clone()) {
                 Some(why) if !is_last => {
-                    self.tell(Event::Said(format!("{case}, {arm}: discarded, to be repeated: {why}")))?;
-                    turn.arms.push(arm);
+                    self.send(DeviceEvent::Said(format!("{case}, {arm}: discarded, to be repeated: {why}")))?;
+                    work.arms.push(arm);
                     continue;
                 }
                 Some(why) if !shared.keep_contaminated => {
@@ -199,18 +206,18 @@ impl DeviceThread {
                 }
                 _ => {}
             }
-            let mut guess = self.device.guess(&turn.cell, &arm);
-            let row = Box::new(self.row(turn.side, &turn.cell, arm, reading, started.elapsed()));
-            match Pending::new(turn.side, &turn.cell, &row, 0) {
+            let mut estimate = self.device.estimated_seconds(&work.cell, &arm);
+            let row = Box::new(self.row(work.side, &work.cell, arm, reading, started.elapsed()));
+            match PendingRerun::new(work.side, &work.cell, &row, 0) {
                 Some(pending) => self.pending.push(pending),
-                None => guess *= turn.cell.cost_with_reruns(),
+                None => estimate *= work.cell.cost_with_reruns(),
             }
-            self.tell(Event::Measured { side: turn.side, row, guess })?;
+            self.send(DeviceEvent::Measured { side: work.side, row, estimate })?;
         }
         if shared.isolate {
-            self.slot.dismiss();
+            self.slot.stop_worker();
         }
-        Ok((!turn.arms.is_empty()).then_some(turn))
+        Ok((!work.arms.is_empty()).then_some(work))
     }
 
     fn read(&mut self, side: usize, cell: &Cell, arm: &ArmId, pass: Pass) -> Result<ArmResult> {
@@ -229,22 +236,22 @@ impl DeviceThread {
         }
         if matches!(reading, ArmResult::Crashed(_)) {
             // The next row gets a fresh process, whose crash is its own and needs no second try.
-            self.slot.dismiss();
+            self.slot.stop_worker();
         }
         Ok(reading)
     }
 
     /// Measures the GPU's limits, once.
-    fn survey(&mut self, turn: &Turn) -> Result<()> {
-        let Some(gpu) = self.device.gpu.clone().filter(|_| std::mem::take(&mut self.needs_survey)) else {
+    fn measure_limits(&mut self, work: &CellWork) -> Result<()> {
+        let Some(gpu) = self.device.gpu.clone().filter(|_| std::mem::take(&mut self.needs_limits)) else {
             return Ok(());
         };
-        let (gpu, gap) = self.slot.survey((turn.side, turn.cell.suite), &turn.cell.op, gpu)?;
-        gap.map_or(Ok(()), |gap| self.tell(Event::Said(format!("no % of copy: {}", gap.cause))))?;
+        let (gpu, gap) = self.slot.measure_limits((work.side, work.cell.suite), &work.cell.op, gpu)?;
+        gap.map_or(Ok(()), |gap| self.send(DeviceEvent::Said(format!("no % of copy: {}", gap.cause))))?;
         if self.shared.isolate {
-            self.slot.dismiss();
+            self.slot.stop_worker();
         }
-        self.tell(Event::Surveyed(gpu))
+        self.send(DeviceEvent::Surveyed(gpu))
     }
 
     fn row(&self, side: usize, cell: &Cell, arm: ArmId, reading: ArmResult, cost: Duration) -> Row {
@@ -268,7 +275,7 @@ impl DeviceThread {
         }
     }
 
-    fn tell(&self, event: Event) -> Result<()> {
+    fn send(&self, event: DeviceEvent) -> Result<()> {
         self.events.send(event).map_err(|_| Error::unavailable("the run has ended"))
     }
 }

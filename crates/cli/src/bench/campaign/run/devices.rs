@@ -33,7 +33,7 @@ impl RunDevice {
     }
 
     /// What a row is expected to cost here, in seconds.
-    pub fn guess(&self, cell: &Cell, arm: &ArmId) -> f64 {
+    pub fn estimated_seconds(&self, cell: &Cell, arm: &ArmId) -> f64 {
         if arm.needs_gpu() && self.gpu.is_none() { 0.0 } else { cell.seconds(arm) }
     }
 

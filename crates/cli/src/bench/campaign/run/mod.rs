@@ -4,11 +4,11 @@
 //! kernel: the caller returns between two writes, and the workers die with the process.
 
 mod backlog;
+mod campaign_run;
 mod device_thread;
 mod devices;
-mod pending;
+mod pending_reruns;
 mod prepare;
-mod record;
 mod reporter;
 mod resume_check;
 mod schedule;
@@ -22,7 +22,7 @@ use super::{
     row::Row,
 };
 use crate::project::suites::Suite;
-use device_thread::{Event, RerunOutcome};
+use device_thread::{DeviceEvent, RerunOutcome};
 use kernelgate::internal::{
     base::{Error, Result},
     device::DeviceChoice,
@@ -78,7 +78,7 @@ pub struct RunTotals {
 ///
 /// While it lives, Ctrl-C, SIGTERM and `Campaign::stop` end its methods with an error. The process must then end too.
 pub struct Run {
-    claims: Vec<RunLock>,
+    run_locks: Vec<RunLock>,
     is_signalled: Arc<AtomicBool>,
     /// Gives signals their usual effect again.
     is_over: Arc<AtomicBool>,
@@ -86,14 +86,14 @@ pub struct Run {
 
 impl Run {
     pub fn claim(campaigns: &[Campaign], shard: Option<Shard>) -> Result<Self> {
-        let claims = campaigns.iter().map(|campaign| campaign.claim(shard)).collect::<Result<_>>()?;
+        let run_locks = campaigns.iter().map(|campaign| campaign.claim(shard)).collect::<Result<_>>()?;
         let (is_signalled, is_over) = Default::default();
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register_conditional_default(signal, Arc::clone(&is_over))
                 .and_then(|_| signal_hook::flag::register(signal, Arc::clone(&is_signalled)))
                 .map_err(|error| Error::unavailable(format!("cannot handle signals: {error}")))?;
         }
-        Ok(Self { claims, is_signalled, is_over })
+        Ok(Self { run_locks, is_signalled, is_over })
     }
 
     /// Does slow work, such as building the tests, so that a stop need not wait for it.
@@ -106,34 +106,36 @@ impl Run {
 
     /// `builds` has the suites of each campaign, in the order of their claims, and so has the answer.
     pub fn measure(&self, builds: &[Vec<Suite>], requests: &[Request], options: &Options) -> Result<Vec<RunTotals>> {
-        let campaigns = self.claims.iter().map(|claim| claim.campaign.clone());
-        let sides = campaigns.zip(builds.iter().map(|suites| suites.iter().map(Suite::lent).collect())).collect();
+        let campaigns = self.run_locks.iter().map(|run_lock| run_lock.campaign.clone());
+        let sides =
+            campaigns.zip(builds.iter().map(|suites| suites.iter().map(Suite::without_archive).collect())).collect();
         let (own_requests, own_options) = (requests.to_vec(), options.clone());
-        let shard = self.claims.first().and_then(|claim| claim.shard);
+        let shard = self.run_locks.first().and_then(|run_lock| run_lock.shard);
         let ready = self.unless_stopped(move || prepare::prepare(sides, &own_requests, shard, &own_options))?;
         self.sweep(ready, requests, options).map_err(|error| self.end_with(error))
     }
 
     fn sweep(&self, ready: prepare::PreparedRun, requests: &[Request], options: &Options) -> Result<Vec<RunTotals>> {
         let prepare::PreparedRun { devices, mut sides, jobs, pending } = ready;
-        for (side, claim) in sides.iter().zip(&self.claims) {
-            side.begin(claim, requests, &devices, options)?;
+        for (side, run_lock) in sides.iter().zip(&self.run_locks) {
+            side.begin(run_lock, requests, &devices, options)?;
         }
-        let mut reporter = ProgressReporter::new(&self.claims, &sides, &jobs, &devices);
-        reporter.expect_reruns(pending.iter().flatten().map(|row| row.left as f64 * row.guess()).sum());
+        let mut reporter = ProgressReporter::new(&self.run_locks, &sides, &jobs, &devices);
+        reporter.expect_reruns(pending.iter().flatten().map(|row| row.left as f64 * row.estimated_seconds()).sum());
         let isolate = requests.iter().any(|request| request.isolate);
-        let (events, lanes) = device_thread::start(devices, &sides, jobs, pending, isolate, options.keep_contaminated);
+        let (events, threads) =
+            device_thread::start(devices, &sides, jobs, pending, isolate, options.keep_contaminated);
         while let Some(event) = self.next(&events)? {
             match event {
-                Event::Began(cell) => reporter.began(cell),
-                Event::Said(note) => reporter.say(&note),
-                Event::Surveyed(gpu) => sides.iter().try_for_each(|side| side.learn(&gpu))?,
-                Event::Failed(error) => return Err(error),
-                Event::Measured { side, row, guess } => {
+                DeviceEvent::Began(cell) => reporter.began(cell),
+                DeviceEvent::Said(note) => reporter.say(&note),
+                DeviceEvent::Surveyed(gpu) => sides.iter().try_for_each(|side| side.learn(&gpu))?,
+                DeviceEvent::Failed(error) => return Err(error),
+                DeviceEvent::Measured { side, row, estimate } => {
                     self.add(&mut sides[side], &row)?;
-                    reporter.measured(side, &row, guess);
+                    reporter.measured(side, &row, estimate);
                 }
-                Event::Reran { side, outcome, guess } => {
+                DeviceEvent::Reran { side, outcome, estimate } => {
                     match outcome {
                         RerunOutcome::Timed(rerun) => sides[side].add_rerun(rerun)?,
                         RerunOutcome::Faulty(row) => {
@@ -141,19 +143,19 @@ impl Run {
                         }
                         RerunOutcome::Discarded => {}
                     }
-                    reporter.advance(guess);
+                    reporter.advance(estimate);
                 }
             }
         }
-        lanes.into_iter().try_for_each(|lane| lane.join().map_err(|_| broken()))?;
-        let tallies = sides.iter_mut().map(|side| side.tally()).collect::<Result<_>>()?;
-        for (side, claim) in sides.iter().zip(&self.claims) {
-            claim.end(if side.backlog.missing == 0 { State::Finished } else { State::Stopped }, None);
+        threads.into_iter().try_for_each(|device_thread| device_thread.join().map_err(|_| broken()))?;
+        let all_totals = sides.iter_mut().map(|side| side.totals()).collect::<Result<_>>()?;
+        for (side, run_lock) in sides.iter().zip(&self.run_locks) {
+            run_lock.end(if side.backlog.missing == 0 { State::Finished } else { State::Stopped }, None);
         }
-        Ok(tallies)
+        Ok(all_totals)
     }
 
-    fn add(&self, side: &mut record::Side, row: &Row) -> Result<()> {
+    fn add(&self, side: &mut campaign_run::CampaignRun, row: &Row) -> Result<()> {
         if matches!(row.reading, ArmResult::Crashed(_)) {
             // A signal to the whole job may have reached the worker first.
             thread::sleep(PERIOD);
@@ -174,18 +176,19 @@ impl Run {
     }
 
     fn require_unstopped(&self) -> Result<()> {
-        let is_stopped = self.is_signalled.load(Ordering::Relaxed) || self.claims.iter().any(RunLock::is_asked_to_stop);
+        let is_stopped =
+            self.is_signalled.load(Ordering::Relaxed) || self.run_locks.iter().any(RunLock::is_asked_to_stop);
         if is_stopped { Err(Error::unavailable("stopped; every finished row is kept")) } else { Ok(()) }
     }
 
     /// Leaves word of how the run ended for whoever watches it. Ctrl-C reaches cargo too, so a stop hides any error.
     fn end_with(&self, error: Error) -> Error {
         let Err(stopped) = self.require_unstopped() else {
-            self.claims.iter().for_each(|claim| claim.end(State::Failed, Some(&error)));
+            self.run_locks.iter().for_each(|run_lock| run_lock.end(State::Failed, Some(&error)));
             return error;
         };
-        self.claims.iter().for_each(|claim| claim.end(State::Stopped, None));
-        match &self.claims[..] {
+        self.run_locks.iter().for_each(|run_lock| run_lock.end(State::Stopped, None));
+        match &self.run_locks[..] {
             [only] => {
                 stopped.next(format!("resume it with `cargo kernelgate bench --campaign {}`", only.campaign.name))
             }

@@ -2,11 +2,11 @@
 
 use super::{
     Options, backlog,
+    campaign_run::CampaignRun,
     devices::RunDevice,
-    pending::{self, Pending},
-    record::Side,
+    pending_reruns::{self, PendingRerun},
     resume_check,
-    schedule::{self, Job},
+    schedule::{self, CellJob},
 };
 use crate::{
     bench::campaign::{
@@ -21,10 +21,10 @@ use kernelgate::internal::base::Result;
 
 pub struct PreparedRun {
     pub devices: Vec<RunDevice>,
-    pub sides: Vec<Side>,
-    pub jobs: Vec<Job>,
+    pub sides: Vec<CampaignRun>,
+    pub jobs: Vec<CellJob>,
     /// For each GPU, the rows of earlier runs that lack reruns.
-    pub pending: Vec<Vec<Pending>>,
+    pub pending: Vec<Vec<PendingRerun>>,
 }
 
 pub fn prepare(
@@ -37,7 +37,7 @@ pub fn prepare(
     for (campaign, suites) in builds {
         let (plan, rows) = (grid::expand(requests, &suites)?, campaign.rows()?);
         let binaries = suites.iter().map(Binary::of).collect::<Result<_>>()?;
-        sides.push(Side::new(campaign, suites, binaries, plan, rows));
+        sides.push(CampaignRun::new(campaign, suites, binaries, plan, rows));
     }
     let mut devices = Vec::new();
     // A shard may have no cell.
@@ -54,10 +54,10 @@ pub fn prepare(
     }
     let jobs = schedule::jobs(&sides, &devices, options.retry);
     for (position, side) in sides.iter_mut().enumerate() {
-        side.is_complete = jobs.iter().flat_map(|job| &job.turns).all(|turn| turn.side != position);
+        side.is_complete = jobs.iter().flat_map(|job| &job.works).all(|work| work.side != position);
     }
-    let uses_gpu = jobs.iter().flat_map(|job| &job.turns).flat_map(|turn| &turn.arms).any(|arm| arm.needs_gpu());
-    let pending = pending::of_earlier_runs(&sides, &devices, &jobs)?;
+    let uses_gpu = jobs.iter().flat_map(|job| &job.works).flat_map(|work| &work.arms).any(|arm| arm.needs_gpu());
+    let pending = pending_reruns::of_earlier_runs(&sides, &devices, &jobs)?;
     let uses_gpu = uses_gpu || pending.iter().flatten().any(|pending| pending.row.arm.needs_gpu());
     if uses_gpu && devices.iter().any(|device| device.gpu.is_some()) {
         setup::ensure_compilers(sides.iter().flat_map(|side| &side.suites))?;

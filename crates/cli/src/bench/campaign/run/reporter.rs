@@ -1,6 +1,6 @@
 //! Progress and time left, on the terminal and in each campaign's folder.
 
-use super::{backlog::Backlog, devices::RunDevice, record::Side, schedule::Job};
+use super::{backlog::Backlog, campaign_run::CampaignRun, devices::RunDevice, schedule::CellJob};
 use crate::{
     bench::campaign::{
         live::{Progress, RunLock, State},
@@ -15,47 +15,47 @@ use std::{
 };
 
 /// Between lines of progress, where there is no terminal for a bar.
-const QUIET: Duration = Duration::from_secs(10);
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
 /// The guesses weigh as much as this many seconds of experience.
-const TRUST: f64 = 1.0;
+const PRIOR_SECONDS: f64 = 1.0;
 
 pub struct ProgressReporter<'a> {
-    claims: &'a [RunLock],
+    run_locks: &'a [RunLock],
     /// For each side, the rows that it has and those that it will have.
     counts: Vec<(usize, usize)>,
     backlogs: Vec<Backlog>,
     /// The guessed seconds of the rows that are done, and of all, spread over the GPUs.
-    guessed: (f64, f64),
+    estimated: (f64, f64),
     devices: f64,
     current: Option<String>,
     started: Instant,
-    spoke: Instant,
+    last_line_at: Instant,
     bar: ProgressBar,
 }
 
 impl<'a> ProgressReporter<'a> {
-    pub fn new(claims: &'a [RunLock], sides: &[Side], jobs: &[Job], devices: &[RunDevice]) -> Self {
+    pub fn new(run_locks: &'a [RunLock], sides: &[CampaignRun], jobs: &[CellJob], devices: &[RunDevice]) -> Self {
         let mut counts: Vec<_> = sides.iter().map(|side| (side.plan.rows(), side.plan.rows())).collect();
-        let mut guessed = 0.0;
-        for turn in jobs.iter().flat_map(|job| &job.turns) {
-            let asked = turn.arms.iter().filter(|arm| turn.cell.arms.contains(arm)).count();
-            counts[turn.side].0 -= asked;
-            counts[turn.side].1 += turn.arms.len() - asked;
-            let alone: f64 = turn.arms.iter().map(|arm| devices[0].guess(&turn.cell, arm)).sum();
-            guessed += alone * turn.cell.cost_with_reruns();
+        let mut estimated = 0.0;
+        for work in jobs.iter().flat_map(|job| &job.works) {
+            let asked = work.arms.iter().filter(|arm| work.cell.arms.contains(arm)).count();
+            counts[work.side].0 -= asked;
+            counts[work.side].1 += work.arms.len() - asked;
+            let alone: f64 = work.arms.iter().map(|arm| devices[0].estimated_seconds(&work.cell, arm)).sum();
+            estimated += alone * work.cell.cost_with_reruns();
         }
         let style = ProgressStyle::with_template("{bar:24} {wide_msg}").expect("the template is fixed");
         let (bar, now, devices) =
             (ProgressBar::no_length().with_style(style), Instant::now(), devices.len().max(1) as f64);
         let reporter = Self {
-            claims,
+            run_locks,
             counts,
             backlogs: sides.iter().map(|side| side.backlog).collect(),
-            guessed: (0.0, guessed / devices),
+            estimated: (0.0, estimated / devices),
             devices,
             current: None,
             started: now,
-            spoke: now,
+            last_line_at: now,
             bar,
         };
         let notes: BTreeSet<_> = sides.iter().flat_map(|side| &side.plan.notes).collect();
@@ -72,15 +72,15 @@ impl<'a> ProgressReporter<'a> {
         self.show();
     }
 
-    pub fn measured(&mut self, side: usize, row: &Row, guess: f64) {
+    pub fn measured(&mut self, side: usize, row: &Row, estimate: f64) {
         self.counts[side].0 += 1;
         self.report(row);
-        self.advance(guess);
+        self.advance(estimate);
     }
 
     /// Adds the guessed seconds of the reruns that earlier runs left undone.
-    pub fn expect_reruns(&mut self, guess: f64) {
-        self.guessed.1 += guess / self.devices;
+    pub fn expect_reruns(&mut self, estimate: f64) {
+        self.estimated.1 += estimate / self.devices;
     }
 
     /// Says what is wrong with a row, if the op is to blame.
@@ -91,10 +91,10 @@ impl<'a> ProgressReporter<'a> {
     }
 
     /// Counts work that was guessed to take this many seconds as done.
-    pub fn advance(&mut self, guess: f64) {
-        self.guessed.0 += guess / self.devices;
-        if self.bar.is_hidden() && self.spoke.elapsed() > QUIET {
-            self.spoke = Instant::now();
+    pub fn advance(&mut self, estimate: f64) {
+        self.estimated.0 += estimate / self.devices;
+        if self.bar.is_hidden() && self.last_line_at.elapsed() > LOG_INTERVAL {
+            self.last_line_at = Instant::now();
             self.say(&self.line());
         }
         self.show();
@@ -105,8 +105,8 @@ impl<'a> ProgressReporter<'a> {
     }
 
     fn progress(&self, (done, total): (usize, usize)) -> Progress {
-        let pace = (self.started.elapsed().as_secs_f64() + TRUST) / (self.guessed.0 + TRUST);
-        let seconds_left = Some((self.guessed.1 - self.guessed.0).max(0.0) * pace);
+        let pace = (self.started.elapsed().as_secs_f64() + PRIOR_SECONDS) / (self.estimated.0 + PRIOR_SECONDS);
+        let seconds_left = Some((self.estimated.1 - self.estimated.0).max(0.0) * pace);
         Progress { state: State::Running, done, total, seconds_left, current: self.current.clone(), error: None }
     }
 
@@ -115,13 +115,13 @@ impl<'a> ProgressReporter<'a> {
     }
 
     fn line(&self) -> String {
-        let names: Vec<_> = self.claims.iter().map(|claim| claim.campaign.name.as_str()).collect();
+        let names: Vec<_> = self.run_locks.iter().map(|run_lock| run_lock.campaign.name.as_str()).collect();
         format!("{}: {}", names.join(" and "), self.overall())
     }
 
     fn show(&self) {
-        for ((claim, (done, total)), backlog) in self.claims.iter().zip(&self.counts).zip(&self.backlogs) {
-            claim.tell(&self.progress((done + backlog.measured, total + backlog.measured + backlog.missing)));
+        for ((run_lock, (done, total)), backlog) in self.run_locks.iter().zip(&self.counts).zip(&self.backlogs) {
+            run_lock.publish(&self.progress((done + backlog.measured, total + backlog.measured + backlog.missing)));
         }
         let overall = self.overall();
         self.bar.set_length(overall.total as u64);

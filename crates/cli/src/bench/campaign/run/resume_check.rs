@@ -1,6 +1,6 @@
 //! Whether a run would measure what its campaign has measured so far.
 
-use super::{devices::RunDevice, record::Side};
+use super::{campaign_run::CampaignRun, devices::RunDevice};
 use crate::bench::campaign::{grid, row::Row};
 use kernelgate::internal::{
     base::{Result, text::list},
@@ -10,7 +10,7 @@ use kernelgate::internal::{
 use std::collections::{BTreeSet, HashSet};
 
 /// What differs, if anything does.
-pub fn difference(side: &Side, devices: &[RunDevice]) -> Result<Option<String>> {
+pub fn difference(side: &CampaignRun, devices: &[RunDevice]) -> Result<Option<String>> {
     let now: BTreeSet<_> = devices.iter().filter_map(RunDevice::model).collect();
     if now.len() > 1 {
         return Ok(Some(format!("the GPUs are of different models, {}", list(&now, 8))));
@@ -31,7 +31,7 @@ pub fn difference(side: &Side, devices: &[RunDevice]) -> Result<Option<String>> 
 }
 
 /// A row whose sources are no longer what they were, whether or not this run asks for its cell.
-fn edited(side: &Side) -> Result<Option<&Row>> {
+fn edited(side: &CampaignRun) -> Result<Option<&Row>> {
     let mut workers: Vec<_> = side.suites.iter().map(|suite| suite.worker(DeviceChoice::Emulator)).collect();
     let mut seen = HashSet::new();
     for row in side.rows.iter().filter(|row| row.sources.is_some() && seen.insert((&row.op, row.binary, row.sources))) {

@@ -1,6 +1,6 @@
 //! What is left to measure, and where.
 
-use super::{devices::RunDevice, record::Side};
+use super::{campaign_run::CampaignRun, devices::RunDevice};
 use crate::bench::campaign::{grid::Cell, row::Row};
 use kernelgate::internal::{
     base::Digest,
@@ -13,20 +13,20 @@ use std::collections::HashMap;
 pub const CONTAMINATED: &str = "contaminated";
 
 /// One cell of every side, for one GPU.
-pub struct Job {
-    pub turns: Vec<Turn>,
+pub struct CellJob {
+    pub works: Vec<CellWork>,
     /// The position of the GPU that has the cell's other rows.
     pub device: Option<usize>,
 }
 
-pub struct Turn {
+pub struct CellWork {
     pub side: usize,
     pub cell: Cell,
     /// Those that are left.
     pub arms: Vec<ArmId>,
 }
 
-pub fn jobs(sides: &[Side], devices: &[RunDevice], retry: bool) -> Vec<Job> {
+pub fn jobs(sides: &[CampaignRun], devices: &[RunDevice], retry: bool) -> Vec<CellJob> {
     let (mut positions, mut cells) = (HashMap::new(), Vec::<Vec<(usize, &Cell)>>::new());
     for (side, cell) in sides.iter().enumerate().flat_map(|(at, side)| side.plan.cells.iter().map(move |it| (at, it))) {
         let position = *positions.entry(cell.key()).or_insert(cells.len());
@@ -36,9 +36,9 @@ pub fn jobs(sides: &[Side], devices: &[RunDevice], retry: bool) -> Vec<Job> {
     cells.iter().filter_map(|cells| job(cells, sides, devices, retry)).collect()
 }
 
-fn job(cells: &[(usize, &Cell)], sides: &[Side], devices: &[RunDevice], retry: bool) -> Option<Job> {
+fn job(cells: &[(usize, &Cell)], sides: &[CampaignRun], devices: &[RunDevice], retry: bool) -> Option<CellJob> {
     let has_gpu = devices.iter().any(|device| device.gpu.is_some());
-    let (mut turns, mut kept) = (Vec::new(), Vec::new());
+    let (mut works, mut kept) = (Vec::new(), Vec::new());
     for &(side, cell) in cells {
         let held = sides[side].rows.of_cell(cell.key());
         let binary = sides[side].binaries[cell.suite].digest;
@@ -51,10 +51,10 @@ fn job(cells: &[(usize, &Cell)], sides: &[Side], devices: &[RunDevice], retry: b
         let mut arms = cell.arms.clone();
         arms.retain(|arm| !held.clone().any(|row| row.arm == *arm && stands(row)));
         let timed = held.filter(|row| row.reading.timed().is_some() && !arms.contains(&row.arm));
-        kept.extend(timed.map(|row| (turns.len(), row, is_of(row, cell, binary))));
-        turns.push(Turn { side, cell: cell.clone(), arms });
+        kept.extend(timed.map(|row| (works.len(), row, is_of(row, cell, binary))));
+        works.push(CellWork { side, cell: cell.clone(), arms });
     }
-    if turns.iter().all(|turn| turn.arms.is_empty()) {
+    if works.iter().all(|work| work.arms.is_empty()) {
         return None;
     }
     let has_them = |device: &RunDevice| {
@@ -64,14 +64,14 @@ fn job(cells: &[(usize, &Cell)], sides: &[Side], devices: &[RunDevice], retry: b
     };
     let device = devices.iter().position(has_them).filter(|_| !kept.is_empty());
     // All arms of a cell come from one GPU and one build. If that cannot go on, the cell starts again.
-    for (turn, row, _) in kept.iter().filter(|_| device.is_none()) {
-        let Turn { cell, arms, .. } = &mut turns[*turn];
+    for (work, row, _) in kept.iter().filter(|_| device.is_none()) {
+        let CellWork { cell, arms, .. } = &mut works[*work];
         if let Ok(outline) = &cell.outline {
             *arms = outline.arms.iter().filter(|arm| arms.contains(arm) || **arm == row.arm).cloned().collect();
         }
     }
-    turns.retain(|turn| !turn.arms.is_empty());
-    Some(Job { turns, device })
+    works.retain(|work| !work.arms.is_empty());
+    Some(CellJob { works, device })
 }
 
 /// Whether the row was measured from this test binary and today's kernel files.

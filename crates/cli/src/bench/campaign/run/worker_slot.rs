@@ -26,28 +26,28 @@ type SuiteIndex = (usize, usize);
 pub struct WorkerSlot {
     device: DeviceChoice,
     suites: Vec<Vec<Suite>>,
-    seated: Option<(SuiteIndex, WorkerHandle)>,
+    current: Option<(SuiteIndex, WorkerHandle)>,
 }
 
 impl WorkerSlot {
     pub fn new(device: DeviceChoice, suites: Vec<Vec<Suite>>) -> Self {
-        Self { device, suites, seated: None }
+        Self { device, suites, current: None }
     }
 
     pub fn side(&self) -> Option<usize> {
-        self.seated.as_ref().map(|((side, _), _)| *side)
+        self.current.as_ref().map(|((side, _), _)| *side)
     }
 
-    pub fn dismiss(&mut self) {
-        self.seated = None;
+    pub fn stop_worker(&mut self) {
+        self.current = None;
     }
 
     /// An error is the run's, and not the row's.
     pub fn read(&mut self, which: SuiteIndex, cell: &Cell, arm: &ArmId, pass: Pass) -> Result<ArmResult> {
-        let is_used = self.seated.as_ref().is_some_and(|(seated, _)| *seated == which);
+        let is_used = self.current.as_ref().is_some_and(|(current, _)| *current == which);
         let reading = bench::run_pass(self.worker(which)?, &cell.op, &cell.shape, arm, cell.effort, pass);
         let ArmResult::Crashed(why) = &reading else { return Ok(reading) };
-        self.dismiss();
+        self.stop_worker();
         if !is_used {
             return Ok(reading);
         }
@@ -66,7 +66,12 @@ impl WorkerSlot {
     }
 
     /// Adds the GPU's limits, and says why if its copy could not be measured.
-    pub fn survey(&mut self, which: SuiteIndex, op: &OpId, mut gpu: GpuRecord) -> Result<(GpuRecord, Option<Error>)> {
+    pub fn measure_limits(
+        &mut self,
+        which: SuiteIndex,
+        op: &OpId,
+        mut gpu: GpuRecord,
+    ) -> Result<(GpuRecord, Option<Error>)> {
         let worker = self.worker(which)?;
         if let Ok(capacity) = bench::capacity(worker, op) {
             (gpu.memory, gpu.peak_gflops) = (Some(capacity.total_bytes), capacity.peak_gflops);
@@ -77,8 +82,8 @@ impl WorkerSlot {
     }
 
     fn worker(&mut self, which: SuiteIndex) -> Result<&mut WorkerHandle> {
-        self.seated.take_if(|(seated, _)| *seated != which);
-        let (_, worker) = self.seated.get_or_insert_with(|| {
+        self.current.take_if(|(current, _)| *current != which);
+        let (_, worker) = self.current.get_or_insert_with(|| {
             let suite = self.suites[which.0][which.1].clone();
             let launcher = move || {
                 let mut command = suite.command();

@@ -1,6 +1,6 @@
 //! The columns of a table for people.
 
-use super::Line;
+use super::TimedLine;
 use crate::{bench::campaign::row::Row, output::table::Align};
 use kernelgate::internal::base::units::Percent;
 
@@ -52,7 +52,7 @@ impl Column {
     }
 
     /// Empty where the line has no such figure.
-    pub fn text(self, line: &Line) -> String {
+    pub fn text(self, line: &TimedLine) -> String {
         let share = |share: Percent| format!("{:.1}", share.0);
         let times = |ratio| format!("{}×", figure(ratio));
         let text = match self {

@@ -1,6 +1,6 @@
 //! The size at which the GPU overtakes the CPU.
 
-use super::Line;
+use super::TimedLine;
 use crate::bench::campaign::row::Row;
 use kernelgate::internal::plan::{OpId, Shape, shape::AxisValue, sweep::ArmId};
 use serde::Serialize;
@@ -20,10 +20,10 @@ pub struct Crossover<'a> {
 
 /// A problem's size is the product of its axes but the batch, and counts at its largest batch. Where there is only one
 /// problem, the batch is the size.
-pub(super) fn find<'a>(lines: &[Line<'a>]) -> Vec<Crossover<'a>> {
+pub(super) fn find<'a>(lines: &[TimedLine<'a>]) -> Vec<Crossover<'a>> {
     let mut series = BTreeMap::<_, Vec<(&Row, f64)>>::new();
     for line in lines.iter().filter(|line| matches!(line.row.arm, ArmId::Resident | ArmId::HostFed)) {
-        let Line { row, over_cpu: Some(speedup), .. } = *line else { continue };
+        let TimedLine { row, over_cpu: Some(speedup), .. } = *line else { continue };
         let choices: Vec<_> = row.shape.axes.iter().filter(|(_, it)| matches!(it, AxisValue::Choice(_))).collect();
         series.entry((&row.package, &row.op, choices, &row.arm)).or_default().push((row, speedup));
     }

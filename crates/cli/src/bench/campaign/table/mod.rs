@@ -19,16 +19,16 @@ use kernelgate::internal::{
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
-pub struct Table<'a> {
+pub struct ResultTable<'a> {
     /// The timed rows, by package, op, shape and arm.
-    pub lines: Vec<Line<'a>>,
+    pub lines: Vec<TimedLine<'a>>,
     /// The others, in the same order. `Reading::failure` gives each one's reason.
     pub failures: Vec<&'a Row>,
     pub crossovers: Vec<Crossover<'a>>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Line<'a> {
+pub struct TimedLine<'a> {
     #[serde(flatten)]
     pub row: &'a Row,
     #[serde(skip)]
@@ -49,29 +49,29 @@ pub struct Line<'a> {
     pub over_vendor: Option<f64>,
 }
 
-impl<'a> Table<'a> {
+impl<'a> ResultTable<'a> {
     /// `rows` has one for each cell and arm, as `Rows` does. A bare log has the default manifest.
     pub fn new(rows: impl IntoIterator<Item = &'a Row>, manifest: &Manifest) -> Self {
         let mut rows: Vec<_> = rows.into_iter().collect();
         rows.sort_by_key(|row| (&row.package, &row.op, &row.shape.axes, &row.arm));
         let mut lines = Vec::with_capacity(rows.len());
         for cell in rows.chunk_by(|a, b| a.cell() == b.cell()) {
-            lines.extend(cell.iter().filter_map(|row| Line::new(row, cell, manifest)));
+            lines.extend(cell.iter().filter_map(|row| TimedLine::new(row, cell, manifest)));
         }
         rows.retain(|row| row.reading.timed().is_none());
         Self { crossovers: crossover::find(&lines), lines, failures: rows }
     }
 }
 
-impl<'a> Line<'a> {
+impl<'a> TimedLine<'a> {
     fn new(row: &'a Row, cell: &[&Row], manifest: &Manifest) -> Option<Self> {
         let measured = row.reading.timed()?;
         let (throughput, model) = (measured.throughput(), row.device.as_deref().filter(|_| row.arm.needs_gpu()));
         let share = |limit: Option<f64>| Some(Percent(100.0 * throughput.gb_per_s? / limit.filter(|it| *it > 0.0)?));
-        let speedup = |is_rival: fn(&ArmId) -> bool| {
-            let rivals = cell.iter().filter(|other| is_rival(&other.arm) && other.is_beside(row));
-            let best = rivals.filter_map(|rival| trusted_time(rival)).reduce(f64::min);
-            Some(best.filter(|_| !is_rival(&row.arm) && row.arm.needs_gpu())? / trusted_time(row)?)
+        let speedup = |is_reference_arm: fn(&ArmId) -> bool| {
+            let references = cell.iter().filter(|other| is_reference_arm(&other.arm) && other.is_beside(row));
+            let best = references.filter_map(|reference| trusted_time(reference)).reduce(f64::min);
+            Some(best.filter(|_| !is_reference_arm(&row.arm) && row.arm.needs_gpu())? / trusted_time(row)?)
         };
         Some(Self {
             row,

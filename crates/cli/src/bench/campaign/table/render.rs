@@ -1,6 +1,6 @@
 //! A table in the terminal, Markdown, CSV and JSON.
 
-use super::{Column, Line, Table, columns};
+use super::{Column, ResultTable, TimedLine, columns};
 use crate::{
     bench::campaign::{Campaign, Manifest, row::Row},
     output::{
@@ -27,19 +27,19 @@ impl Campaign {
         let (manifest, rows) = (self.manifest()?, self.rows()?);
         let mut limits = manifest.clone().unwrap_or_default();
         limits.peak_gbps = peak_gbps.or(limits.peak_gbps);
-        Ok(render(&self.name, manifest.and(Some(&limits)), &Table::new(rows.iter(), &limits), format))
+        Ok(render(&self.name, manifest.and(Some(&limits)), &ResultTable::new(rows.iter(), &limits), format))
     }
 }
 
 /// `manifest` is `None` for a bare log.
-pub(super) fn render(name: &str, manifest: Option<&Manifest>, table: &Table, format: Format) -> String {
+pub(super) fn render(name: &str, manifest: Option<&Manifest>, table: &ResultTable, format: Format) -> String {
     #[derive(Serialize)]
     struct Document<'a> {
         format: u32,
         campaign: &'a str,
         manifest: Option<&'a Manifest>,
         #[serde(flatten)]
-        table: &'a Table<'a>,
+        table: &'a ResultTable<'a>,
     }
     match format {
         Format::Json => stdout::json_text(&Document { format: FORMAT, campaign: name, manifest, table }),
@@ -48,36 +48,36 @@ pub(super) fn render(name: &str, manifest: Option<&Manifest>, table: &Table, for
     }
 }
 
-fn for_people(name: &str, manifest: Option<&Manifest>, table: &Table, mut prose: TextReport) -> String {
+fn for_people(name: &str, manifest: Option<&Manifest>, table: &ResultTable, mut report: TextReport) -> String {
     let facts = manifest.iter().flat_map(|manifest| {
         let caveats = manifest.caveats().into_iter().map(|caveat| ("warning", caveat));
         manifest.provenance().into_iter().chain(caveats).map(|(label, value)| format!("{label}: {value}"))
     });
-    prose.title_over(&format!("Campaign {name}"), facts);
+    report.title_over(&format!("Campaign {name}"), facts);
     let has_one_package = table.lines.iter().all(|line| line.row.package == table.lines[0].row.package);
     for lines in table.lines.chunk_by(|a, b| (&a.row.package, &a.row.op) == (&b.row.package, &b.row.op)) {
         let Row { package, op, .. } = lines[0].row;
-        prose.heading(&if has_one_package { op.to_string() } else { format!("{op} in {package}") });
-        prose.sheet(timed(lines));
+        report.heading(&if has_one_package { op.to_string() } else { format!("{op} in {package}") });
+        report.table(timed(lines));
     }
     if !table.crossovers.is_empty() {
-        prose.heading("Against the CPU");
-        prose.items(table.crossovers.iter().map(ToString::to_string));
+        report.heading("Against the CPU");
+        report.items(table.crossovers.iter().map(ToString::to_string));
     }
     if !table.failures.is_empty() {
-        prose.heading("Not timed, and in no ratio");
-        prose.sheet(untimed(&table.failures));
+        report.heading("Not timed, and in no ratio");
+        report.table(untimed(&table.failures));
     } else if table.lines.is_empty() {
-        prose.line("It has no rows yet.");
+        report.line("It has no rows yet.");
     }
-    prose.finish()
+    report.finish()
 }
 
-fn timed(lines: &[Line]) -> TextTable {
+fn timed(lines: &[TimedLine]) -> TextTable {
     let columns = Column::ALL.into_iter().filter(|column| *column != Column::Op);
-    let mut sheet = TextTable::new(columns.clone().map(|column| (column.title(), column.align())));
-    lines.iter().for_each(|line| sheet.push(columns.clone().map(|column| column.text(line))));
-    sheet
+    let mut text_table = TextTable::new(columns.clone().map(|column| (column.title(), column.align())));
+    lines.iter().for_each(|line| text_table.push(columns.clone().map(|column| column.text(line))));
+    text_table
 }
 
 fn untimed(rows: &[&Row]) -> TextTable {
@@ -86,20 +86,20 @@ fn untimed(rows: &[&Row]) -> TextTable {
     let unrun = rows.iter().filter(|row| !row.is_faulty());
     unrun.for_each(|row| *alike.entry(reason(row)).or_default() += 1);
     alike.retain(|_, rows| *rows > MAX_ALIKE);
-    let mut sheet = TextTable::new(["op", "shape", "arm", "reason"].map(|title| (title, Align::Left)));
+    let mut text_table = TextTable::new(["op", "shape", "arm", "reason"].map(|title| (title, Align::Left)));
     let gist = |reason: &str| reason.split_whitespace().collect::<Vec<_>>().join(" ");
     for row in rows.iter().filter(|row| !alike.contains_key(&reason(row))) {
-        sheet.push([row.op.to_string(), columns::shape(row), row.arm.to_string(), gist(&reason(row))]);
+        text_table.push([row.op.to_string(), columns::shape(row), row.arm.to_string(), gist(&reason(row))]);
     }
     for (reason, rows) in alike {
-        sheet.push([count(rows, "row"), String::new(), String::new(), gist(&reason)]);
+        text_table.push([count(rows, "row"), String::new(), String::new(), gist(&reason)]);
     }
-    sheet
+    text_table
 }
 
 /// Every row, with plain numbers in fixed units.
-fn csv(table: &Table) -> String {
-    type Field = (&'static str, fn(&Line) -> Option<String>);
+fn csv(table: &ResultTable) -> String {
+    type Field = (&'static str, fn(&TimedLine) -> Option<String>);
     fn text(value: Option<impl ToString>) -> Option<String> {
         value.map(|value| value.to_string())
     }
@@ -138,10 +138,11 @@ fn csv(table: &Table) -> String {
         cells.into_iter().chain([text(Some(arm)), device.clone(), text(Some(status)), text(Some(reason))])
     };
     let titles = OF_ANY_ROW.into_iter().chain(of_timed.map(|(title, _)| title));
-    let mut sheet = TextTable::new(titles.map(|title| (title, Align::Left)));
+    let mut text_table = TextTable::new(titles.map(|title| (title, Align::Left)));
     for line in &table.lines {
-        sheet.push(of_any_row(line.row).chain(of_timed.map(|(_, field)| field(line))).map(Option::unwrap_or_default));
+        text_table
+            .push(of_any_row(line.row).chain(of_timed.map(|(_, field)| field(line))).map(Option::unwrap_or_default));
     }
-    table.failures.iter().for_each(|row| sheet.push(of_any_row(row).map(Option::unwrap_or_default)));
-    sheet.csv()
+    table.failures.iter().for_each(|row| text_table.push(of_any_row(row).map(Option::unwrap_or_default)));
+    text_table.csv()
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     bench::profile::{
-        cell::Target,
+        cell::ProfileTarget,
         record::{NcuSummary, NsysSummary},
     },
     project::suites::Suite,
@@ -33,14 +33,14 @@ const NCU_STEPS: usize = 3;
 const NCU_LAUNCHES: u32 = 100;
 
 /// A cell that a tool is to watch.
-pub struct Wrapper<'a> {
+pub struct ToolRunner<'a> {
     pub tools: &'a Tools,
-    pub target: &'a Target<'a>,
+    pub target: &'a ProfileTarget<'a>,
     /// An absolute path, where the reports are left.
     pub folder: &'a Path,
 }
 
-impl Wrapper<'_> {
+impl ToolRunner<'_> {
     /// `steps` are those of our own intervals.
     pub fn nsys(&self, steps: usize) -> Result<NsysSummary> {
         let nsys = self.tools.find(Tool::Nsys)?;
@@ -85,14 +85,14 @@ impl Wrapper<'_> {
     }
 
     fn run(&self, tool: &Program, mut command: Command, steps: usize, evict: bool) -> Result<ToolOutput> {
-        let Target { suite, device, case, arm, interval } = *self.target;
+        let ProfileTarget { suite, device, case, arm, interval } = *self.target;
         let interval = Interval { steps: Some(steps), ..interval };
         let task = Task::Expose { shape: case.shape.clone(), arm: arm.clone(), interval, evict };
         let request = Request { protocol: VERSION, device, op: case.op.clone(), task };
         let folder = tempfile::tempdir_in(self.folder).map_err(|error| Error::io("write in", self.folder, error))?;
-        let (errand, (variable, value)) = FileRequest::leave(folder.path(), &request)?;
+        let (file_request, (variable, value)) = FileRequest::leave(folder.path(), &request)?;
         let ran = tool.run(add_worker(&mut command, suite).env(variable, value), folder.path())?;
-        match errand.answer::<()>() {
+        match file_request.answer::<()>() {
             Ok(Some(())) if ran.status.success() => Ok(ran),
             Ok(Some(())) => Err(ran.failure("failed")),
             Ok(None) => Err(ran.failure("did not run the steps")),

@@ -1,6 +1,6 @@
 //! What writing the tables would change.
 
-use super::Subject;
+use super::TuningSubject;
 use crate::bench::tuning::{ledger::TuningLog, table};
 use kernelgate::internal::{
     base::{Error, Result, units::Percent},
@@ -11,7 +11,7 @@ use std::{collections::HashMap, path::Path};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct TableChanges {
-    pub subject: Subject,
+    pub subject: TuningSubject,
     pub changes: Vec<Change>,
     /// Cells that keep their pick.
     pub unchanged: usize,

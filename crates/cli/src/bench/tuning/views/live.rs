@@ -1,6 +1,6 @@
 //! Runs under way, as another process sees them.
 
-use super::Subject;
+use super::TuningSubject;
 use crate::{
     bench::{
         run_files::RunFiles,
@@ -32,7 +32,8 @@ pub struct LiveRun {
     pub total: usize,
     pub seconds_left: f64,
     /// The GPUs at work.
-    pub lanes: Vec<DeviceProgress>,
+    #[serde(rename = "lanes")]
+    pub devices: Vec<DeviceProgress>,
     /// Candidates that were dropped or failed so far.
     pub eliminated: usize,
     /// The last of those, newest first.
@@ -52,7 +53,7 @@ pub enum RunState {
 pub struct DeviceProgress {
     /// The CUDA ordinal.
     pub gpu: usize,
-    pub subject: Subject,
+    pub subject: TuningSubject,
     pub shape: Shape,
     pub phase: Phase,
     pub candidates: usize,
@@ -62,10 +63,11 @@ pub struct DeviceProgress {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Elimination {
-    pub subject: Subject,
+    pub subject: TuningSubject,
     pub shape: Shape,
     pub candidate: Shape,
-    pub fate: CandidateResult,
+    #[serde(rename = "fate")]
+    pub result: CandidateResult,
     /// For one that was dropped: after how many samples, and how much slower than the leader it was.
     pub samples: usize,
     pub behind: Option<Percent>,
@@ -100,7 +102,7 @@ impl LiveRun {
     pub fn read(folder: &Path) -> Option<Self> {
         let (mut run, is_alive) = Self::files(folder).read::<Self>()?;
         if run.state == RunState::Running && !is_alive {
-            (run.state, run.lanes) = (RunState::Stopped, Vec::new());
+            (run.state, run.devices) = (RunState::Stopped, Vec::new());
         }
         (run.format == Self::FORMAT).then_some(run)
     }

@@ -1,7 +1,7 @@
 //! Which candidate wins where, over two axes.
 
-use super::Subject;
-use crate::bench::tuning::{hashes::Hashes, ledger::TuningLog, record::Record};
+use super::TuningSubject;
+use crate::bench::tuning::{hashes::CellHashes, ledger::TuningLog, record::TuningRecord};
 use kernelgate::internal::{
     base::{Error, Result, text::list, units::Percent},
     plan::{Shape, shape::AxisValue},
@@ -23,7 +23,7 @@ pub struct MapRequest {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct WinnerMap {
-    pub subject: Subject,
+    pub subject: TuningSubject,
     pub x: Axis,
     /// For an op with one axis, it has no name and one empty value.
     pub y: Axis,
@@ -56,12 +56,12 @@ pub struct MapCell {
     pub margin: Option<Percent>,
     pub stale: bool,
     /// It has the shape, the tier, the audit, and each candidate's time and interval or its failure.
-    pub record: Record,
+    pub record: TuningRecord,
 }
 
 impl WinnerMap {
     pub fn of(ledger: &TuningLog, request: &MapRequest) -> Result<Self> {
-        let records: Vec<&Record> = ledger.cells().map(|cell| cell.shown()).collect();
+        let records: Vec<&TuningRecord> = ledger.cells().map(|cell| cell.shown()).collect();
         let mut others = axes(&records);
         let [x, y] = take_two(&mut others, request)?;
         let slice = |shape: &Shape| Shape {
@@ -71,9 +71,9 @@ impl WinnerMap {
         let slices = by_frequency(records.iter().map(|record| slice(&record.shape)).filter(agrees));
         let at = slices.into_iter().next().unwrap_or_else(|| slice(&request.at));
         let winners = by_frequency(records.iter().filter_map(|record| Some(record.winner()?.candidate.clone())));
-        let records: Vec<&Record> = records.into_iter().filter(|record| slice(&record.shape) == at).collect();
-        let hashes = Hashes::current(ledger);
-        let cell = |record: &Record| {
+        let records: Vec<&TuningRecord> = records.into_iter().filter(|record| slice(&record.shape) == at).collect();
+        let hashes = CellHashes::current(ledger);
+        let cell = |record: &TuningRecord| {
             Some(MapCell {
                 x: x.position(&record.shape)?,
                 y: y.position(&record.shape)?,
@@ -96,7 +96,7 @@ impl Axis {
 }
 
 /// In the order that the shapes have them.
-fn axes(records: &[&Record]) -> Vec<Axis> {
+fn axes(records: &[&TuningRecord]) -> Vec<Axis> {
     let mut axes: Vec<(&String, BTreeSet<&AxisValue>)> = Vec::new();
     for (name, value) in records.iter().flat_map(|record| &record.shape.axes) {
         match axes.iter_mut().find(|(own, _)| *own == name) {

@@ -16,14 +16,14 @@ use std::fmt;
 
 /// What one ledger and one table are about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Subject {
+pub struct TuningSubject {
     pub package: String,
     pub op: OpId,
     /// The device model.
     pub device: String,
 }
 
-impl fmt::Display for Subject {
+impl fmt::Display for TuningSubject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} on {}", self.op, self.device)
     }

@@ -1,7 +1,7 @@
 //! How far each op is tuned.
 
-use super::Subject;
-use crate::bench::tuning::{Tier, hashes::Hashes, ledger::TuningLog, table};
+use super::TuningSubject;
+use crate::bench::tuning::{Tier, hashes::CellHashes, ledger::TuningLog, table};
 use kernelgate::internal::base::Result;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 /// Each count is of cells, by the record that stands for each.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct OpStatus {
-    pub subject: Subject,
+    pub subject: TuningSubject,
     /// Those that are fit for the table and not known to be stale, by tier.
     pub tiers: BTreeMap<Tier, usize>,
     /// `None` when the sources have changed since the kernels were last hashed, which `tune --status` does.
@@ -38,7 +38,7 @@ pub enum TableState {
 
 impl OpStatus {
     pub fn of(ledger: &TuningLog) -> Result<Self> {
-        let (hashes, mut tiers) = (Hashes::current(ledger), BTreeMap::new());
+        let (hashes, mut tiers) = (CellHashes::current(ledger), BTreeMap::new());
         let is_stale = |record| hashes.as_ref().is_some_and(|hashes| hashes.is_stale(record));
         for record in ledger.picks().filter(|record| !is_stale(record)) {
             *tiers.entry(record.tier).or_default() += 1;

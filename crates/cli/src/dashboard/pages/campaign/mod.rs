@@ -5,7 +5,7 @@ mod tables;
 
 pub use plots::Plot;
 
-use super::{grid_form::Grid, profiles::Profiles};
+use super::{grid_form::GridForm, profiles::Profiles};
 use crate::{
     bench::campaign::{
         Manifest, RowCounts,
@@ -14,7 +14,7 @@ use crate::{
     dashboard::{
         forms,
         html::{Html, each, html},
-        site::{Listed, Place},
+        site::{CampaignOrigin, ListedCampaign},
         view::{Addressed, Page, View},
         widgets::{self, Tone, badge, link, notice, section},
     },
@@ -23,6 +23,7 @@ use crate::{
 use kernelgate::internal::base::{Result, text::count};
 use serde::{Deserialize, Serialize};
 
+/// The page of one campaign.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CampaignPage {
@@ -33,6 +34,7 @@ pub struct CampaignPage {
     from: usize,
 }
 
+/// The tabs of a campaign's page.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Tab {
@@ -91,7 +93,7 @@ impl Page for CampaignPage {
         let is_running = progress.as_ref().is_some_and(|progress| progress.state.is_running());
         let (manifest, damage) = widgets::or_error(listed.manifest());
         let body = view.site.follow(&listed, |log| {
-            view.site.memos.markup.get(&(self, log.version, &manifest, is_running), || {
+            view.site.caches.markup.get(&(self, log.version, &manifest, is_running), || {
                 let failed = log.rows.iter().filter(|row| row.reading.timed().is_none()).count();
                 let tab = match self.tab {
                     Tab::Rows => tables::rows(self, view, &log.rows, &manifest, is_running),
@@ -116,7 +118,7 @@ impl Page for CampaignPage {
             "{}{}{}{}{}{}{}",
             widgets::heading(&listed.campaign.name, beside, byline(view, &listed, &manifest)),
             each(counts, |counts| failures(&listed, counts)),
-            each(&progress, standing),
+            each(&progress, progress_notice),
             damage,
             unread,
             each(warnings.iter(), |warning| notice(Tone::Warning, warning)),
@@ -145,11 +147,11 @@ pub fn state(progress: Option<&Progress>, counts: Option<RowCounts>) -> Html {
     html!("{}{}{}", news, html!(" ").when(!news.is_empty() && !run.is_empty()), run)
 }
 
-fn byline(view: View, listed: &Listed, manifest: &Manifest) -> Html {
+fn byline(view: View, listed: &ListedCampaign, manifest: &Manifest) -> Html {
     let has_profiles =
         listed.campaign.folder.as_ref().is_some_and(|it| crate::bench::profile::folder::folder(it).is_dir());
     let request = manifest.requests.last().filter(|_| view.is_served());
-    let grid = request.map(|request| Grid::of(&listed.campaign.name, request, &listed.campaign.gpus()));
+    let grid = request.map(|request| GridForm::of(&listed.campaign.name, request, &listed.campaign.gpus()));
     let parts = [
         each(listed.changed(), |at| html!("Changed {}", view.time(at))),
         each(manifest.gpus.last(), |gpu| Html::text(&gpu.name)),
@@ -161,11 +163,11 @@ fn byline(view: View, listed: &Listed, manifest: &Manifest) -> Html {
     each(parts, |(at, part)| html!("{}{}", html!(" · ").when(at > 0), part))
 }
 
-fn controls(listed: &Listed, progress: Option<&Progress>) -> Html {
+fn controls(listed: &ListedCampaign, progress: Option<&Progress>) -> Html {
     let button = match progress.map(|progress| progress.state) {
         Some(state) if state.is_running() => forms::button("stop", "bad", "Stop"),
         Some(State::Finished) => return Html::default(),
-        _ if listed.place != Place::Here || listed.campaign.requests().unwrap_or_default().is_empty() => {
+        _ if listed.place != CampaignOrigin::Here || listed.campaign.requests().unwrap_or_default().is_empty() => {
             return Html::default();
         }
         _ => forms::button("resume", "primary", "Resume"),
@@ -173,14 +175,14 @@ fn controls(listed: &Listed, progress: Option<&Progress>) -> Html {
     html!("<form class='controls'>{}{}{}</form>", forms::hidden("name", &listed.id), button, forms::output())
 }
 
-fn failures(listed: &Listed, counts: RowCounts) -> Html {
+fn failures(listed: &ListedCampaign, counts: RowCounts) -> Html {
     let reasons = link(&CampaignPage::of_failures(&listed.id), "See why");
     let words =
         html!("{} of {} failed: wrong, misrouted or crashed. {}", counts.faulty, count(counts.total(), "row"), reasons);
     notice(Tone::Bad, words).when(counts.faulty > 0)
 }
 
-fn standing(progress: &Progress) -> Html {
+fn progress_notice(progress: &Progress) -> Html {
     // A run that is refused leaves the state of the run before it.
     let lead = if progress.state == State::Failed { "" } else { "The last run was refused, and changed nothing:\n" };
     let error = each(&progress.error, |error| html!("<p class='notice bad printed'>{}{}</p>", lead, error));
@@ -204,11 +206,11 @@ fn standing(progress: &Progress) -> Html {
     )
 }
 
-fn provenance(listed: &Listed, manifest: &Manifest) -> Html {
+fn provenance(listed: &ListedCampaign, manifest: &Manifest) -> Html {
     // A bare log does not say that it had no GPU.
     let mut facts = if manifest.format > 0 { manifest.provenance() } else { Vec::new() };
     facts.push(("log", listed.campaign.log.display().to_string()));
-    let commands = manifest.requests.iter().map(|request| Grid::of(&listed.campaign.name, request, &[]).command());
+    let commands = manifest.requests.iter().map(|request| GridForm::of(&listed.campaign.name, request, &[]).command());
     html!(
         "<div class='card stack'>{}</div>{}",
         widgets::facts(facts),

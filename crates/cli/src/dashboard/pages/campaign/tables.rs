@@ -5,7 +5,7 @@ use crate::{
     bench::campaign::{
         Manifest,
         row::Row,
-        table::{self, Crossover, Table},
+        table::{self, Crossover, ResultTable},
     },
     dashboard::{
         html::{Html, each, html},
@@ -20,7 +20,7 @@ const LATEST: usize = 3;
 
 pub fn rows(page: &CampaignPage, view: View, rows: &[Row], manifest: &Manifest, is_running: bool) -> Html {
     // Speedups need the other arms of a cell, so the filter comes after them.
-    let (table, filter) = (Table::new(rows, manifest), Filter::new(&page.filter));
+    let (table, filter) = (ResultTable::new(rows, manifest), Filter::new(&page.filter));
     let words = |line| table::Column::ALL.map(|column| column.text(line)).join(" ");
     let found: Vec<_> = table.lines.iter().filter(|line| filter.admits(|| words(line))).collect();
     let (shown, pager) = paging::cut(view, paging::ROWS, found.len(), page.from, |from| page.starting_at(from));
@@ -98,7 +98,7 @@ pub fn failed(page: &CampaignPage, view: View, rows: &[Row]) -> Html {
 }
 
 pub fn crossovers(page: &CampaignPage, view: View, rows: &[Row], manifest: &Manifest) -> Html {
-    let (table, filter) = (Table::new(rows, manifest), Filter::new(&page.filter));
+    let (table, filter) = (ResultTable::new(rows, manifest), Filter::new(&page.filter));
     let row = |it: &&Crossover| {
         let behind = it.behind_at.map_or_else(|| toned(Tone::Good, "nowhere"), Html::text);
         let ahead = it.ahead_from.map_or_else(|| toned(Tone::Warning, "no size that was timed"), Html::text);

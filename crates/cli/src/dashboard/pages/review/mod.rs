@@ -11,7 +11,7 @@ use crate::{
         view::{Addressed, Page, View},
         widgets::{self, Column, Tone, badge, notice, preformatted},
     },
-    gate::review::{Waiting, headline},
+    gate::review::{ReviewItem, headline},
 };
 use kernelgate::internal::{
     base::{Result, text::count},
@@ -64,7 +64,7 @@ impl Page for Review {
                 "Goldens and baselines that a test proposed. None counts until it is accepted."
             ),
             if waiting.is_empty() { widgets::empty("Nothing waits for review.", "test") } else { tools },
-            each(&found[shown], |waiting| card(view, waiting, &rejections)),
+            each(&found[shown], |waiting| item_panel(view, waiting, &rejections)),
             notice(Tone::Plain, "No file matches the filter.").when(found.is_empty() && !waiting.is_empty()),
             widgets::section("Rejected lately", widgets::table("Rejected lately", &columns, rejected)),
             damage,
@@ -72,8 +72,8 @@ impl Page for Review {
     }
 }
 
-fn card(view: View, waiting: &Waiting, rejections: &[Rejection]) -> Html {
-    let Waiting { item, file, .. } = waiting;
+fn item_panel(view: View, waiting: &ReviewItem, rejections: &[Rejection]) -> Html {
+    let ReviewItem { item, file, .. } = waiting;
     html!(
         "<article class='card stack' data-key='{}'>{}{}</article>",
         file,
@@ -83,12 +83,17 @@ fn card(view: View, waiting: &Waiting, rejections: &[Rejection]) -> Html {
 }
 
 /// What a card shows before anything is unfolded, but for its form.
-fn words(view: View, waiting: &Waiting, rejections: &[Rejection]) -> String {
+fn words(view: View, waiting: &ReviewItem, rejections: &[Rejection]) -> String {
     let unfolded = if waiting.item.state == State::Changed { contents(&waiting.item) } else { Html::default() };
     description(view, waiting, rejections, unfolded).to_text()
 }
 
-fn description(view: View, Waiting { member, item, file }: &Waiting, rejections: &[Rejection], contents: Html) -> Html {
+fn description(
+    view: View,
+    ReviewItem { member, item, file }: &ReviewItem,
+    rejections: &[Rejection],
+    contents: Html,
+) -> Html {
     let state = match item.state {
         State::New => badge(Tone::Busy, "new"),
         State::Changed => badge(Tone::Warning, "changed"),

@@ -12,14 +12,14 @@ use crate::{
 };
 use kernelgate::internal::base::text::count;
 
-pub fn card(view: View, run: &LiveRun) -> Html {
+pub fn run_panel(view: View, run: &LiveRun) -> Html {
     let state = match run.state {
         RunState::Running => badge(Tone::Busy, "running"),
         RunState::Finished => badge(Tone::Good, "finished"),
         RunState::Stopped => badge(Tone::Warning, "stopped"),
     };
     let left = html!(", about {} left", roughly(run.seconds_left)).when(run.state == RunState::Running);
-    let lanes = ["GPU", "Op", "Shape", "Now", "Candidates left"].map(Column::Name);
+    let devices = ["GPU", "Op", "Shape", "Now", "Candidates left"].map(Column::Name);
     let eliminations = [
         Column::Name("Op"),
         Column::Name("Shape"),
@@ -41,19 +41,19 @@ pub fn card(view: View, run: &LiveRun) -> Html {
         count(run.eliminated, "candidate"),
         left,
         widgets::progress(run.done, run.total),
-        widgets::table("GPUs at work", &lanes, run.lanes.iter().map(lane)),
+        widgets::table("GPUs at work", &devices, run.devices.iter().map(device_row)),
         widgets::table("Eliminations", &eliminations, run.eliminations.iter().map(elimination)),
     )
 }
 
-fn lane(lane: &DeviceProgress) -> [String; 5] {
-    let phase = match lane.phase {
+fn device_row(device: &DeviceProgress) -> [String; 5] {
+    let phase = match device.phase {
         Phase::Racing => "racing",
         Phase::Checking => "checking",
         Phase::Auditing => "auditing",
     };
-    let left = format!("{} of {}", lane.left, lane.candidates);
-    [lane.gpu.to_string(), lane.subject.op.to_string(), lane.shape.to_string(), phase.to_owned(), left]
+    let left = format!("{} of {}", device.left, device.candidates);
+    [device.gpu.to_string(), device.subject.op.to_string(), device.shape.to_string(), phase.to_owned(), left]
 }
 
 fn elimination(it: &Elimination) -> [Html; 7] {
@@ -61,9 +61,9 @@ fn elimination(it: &Elimination) -> [Html; 7] {
         Html::text(&it.subject.op),
         Html::text(&it.shape),
         Html::text(&it.candidate),
-        badge(cell::tone(&it.fate), &it.fate),
+        badge(cell::tone(&it.result), &it.result),
         each(it.behind, |behind| Html::text(format!("{behind:+}"))),
         Html::text(it.samples).when(it.samples > 0),
-        cell::reason(&it.fate),
+        cell::reason(&it.result),
     ]
 }

@@ -4,7 +4,7 @@ use super::{Tuning, cell};
 use crate::{
     bench::tuning::{
         ledger::TuningLog,
-        views::{Axis, MapCell, MapRequest, Subject, WinnerMap},
+        views::{Axis, MapCell, MapRequest, TuningSubject, WinnerMap},
     },
     dashboard::{
         forms,
@@ -49,7 +49,7 @@ impl Page for Map {
         let map = self.find(view)?;
         let open = map.cells.iter().find(|cell| cell.record.shape.to_string() == self.cell);
         let race = match open {
-            Some(cell) => html!("<section data-key='race' data-reveal>{}</section>", cell::race(view, cell)),
+            Some(cell) => html!("<section data-key='race' data-reveal>{}</section>", cell::candidates(view, cell)),
             None => html!("<p class='empty'>Choose a cell to see its candidates.</p>").when(view.is_served()),
         };
         let slices = map.others.iter().fold(1usize, |product, axis| product.saturating_mul(axis.values.len()));
@@ -72,21 +72,25 @@ impl Page for Map {
             unhashed.when(!map.is_hashed),
             race,
             each(popovers, |cell| {
-                html!("<div popover id='{}'><div class='stack'>{}</div></div>", self.id(cell), cell::race(view, cell))
+                html!(
+                    "<div popover id='{}'><div class='stack'>{}</div></div>",
+                    self.id(cell),
+                    cell::candidates(view, cell)
+                )
             }),
         ))
     }
 }
 
 impl Map {
-    pub fn of(Subject { package, op, device }: &Subject) -> Self {
+    pub fn of(TuningSubject { package, op, device }: &TuningSubject) -> Self {
         Self { package: package.clone(), op: op.to_string(), device: device.clone(), ..Self::default() }
     }
 
     fn find(&self, view: View) -> Result<WinnerMap> {
         let (ledgers, damage) = TuningLog::views(view.site.tuned_members()?, Ok);
         let is_named =
-            |it: &Subject| it.package == self.package && it.op.to_string() == self.op && it.device == self.device;
+            |it: &TuningSubject| it.package == self.package && it.op.to_string() == self.op && it.device == self.device;
         let Some(ledger) = ledgers.iter().find(|ledger| is_named(&ledger.subject)) else {
             let absent = Error::usage(format!("there is no ledger of {} on {}", self.op, self.device));
             return Err(damage.into_iter().next().unwrap_or(absent.next("choose one under Tuning")));

@@ -61,7 +61,7 @@ impl Page for Tuning {
             section("Status", widgets::table("Status", &columns, status.iter().map(|it| row(view, it)))),
             unknown.when(status.iter().any(|it| it.stale.is_none())),
             link(&Changes::default(), "What would change in the tables"),
-            section("Runs", each(&runs, |run| live::card(view, run))),
+            section("Runs", each(&runs, |run| live::run_panel(view, run))),
         ))
     }
 }

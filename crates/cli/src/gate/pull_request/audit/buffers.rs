@@ -1,8 +1,8 @@
 //! The audit of one case's buffers: their roles, types, sizes and fills.
 
 use super::{
-    looseness::is_no_narrower,
-    moves::{Moves, Needs},
+    changes::{ReasonNeeded, TestChanges},
+    weakening::is_no_narrower,
 };
 use kernelgate::internal::plan::{BufferId, BufferSpec, Role, Shape};
 
@@ -31,11 +31,11 @@ pub fn pair<'a>(old: &'a [BufferSpec], new: &'a [BufferSpec]) -> Vec<BufferPair<
     pairs
 }
 
-pub fn compare(moves: &mut Moves, shape: &Shape, pairs: &[BufferPair]) {
+pub fn compare(changes: &mut TestChanges, shape: &Shape, pairs: &[BufferPair]) {
     for BufferPair { old, new } in pairs {
         let mut add = |what: &str, was: String, is: String, may_loosen: bool| {
             let topic = format!("{what} of {}", old.name);
-            moves.add_at(shape, topic, format_args!("{was} -> {is}"), Needs::commit_reason_if(may_loosen));
+            changes.add_at(shape, topic, format_args!("{was} -> {is}"), ReasonNeeded::commit_reason_if(may_loosen));
         };
         let role = |spec: &BufferSpec| format!("{:?}", spec.role).to_lowercase();
         let Some((_, new)) = new else {

@@ -2,9 +2,9 @@
 
 use super::{
     buffers::{self, BufferPair},
-    looseness::{is_no_looser, replaces_review},
-    moves::{Moves, Needs},
+    changes::{ReasonNeeded, TestChanges},
     references,
+    weakening::{is_no_looser, replaces_review},
 };
 use crate::gate::pull_request::{
     causes::{differing, first_line, term_changes},
@@ -30,7 +30,7 @@ pub struct TestPair<'a> {
     new: &'a TestFingerprints,
     before: &'a Fingerprint,
     now: &'a Fingerprint,
-    pub moves: Moves,
+    pub changes: TestChanges,
     /// What may have changed, and could not be compared.
     pub unknowns: Vec<String>,
 }
@@ -38,9 +38,10 @@ pub struct TestPair<'a> {
 impl<'a> TestPair<'a> {
     pub fn compare(old: (&'a TestFingerprints, &'a Fingerprint), new: (&'a TestFingerprints, &'a Fingerprint)) -> Self {
         let ((old, before), (new, now)) = (old, new);
-        let mut pair = Self { old, new, before, now, moves: Moves::default(), unknowns: Vec::new() };
+        let mut pair = Self { old, new, before, now, changes: TestChanges::default(), unknowns: Vec::new() };
         if let Err(error) = pair.cases() {
-            pair.moves.add(format!("it cannot be compared: {}", first_line(&error.cause)), Needs::CommitReason);
+            pair.changes
+                .add(format!("it cannot be compared: {}", first_line(&error.cause)), ReasonNeeded::CommitReason);
         }
         pair
     }
@@ -115,7 +116,7 @@ impl<'a> TestPair<'a> {
                 Reach::GpuOnly | Reach::Everywhere => "no longer run on the emulator",
             };
             let named = if shapes[0].axes.is_empty() { String::new() } else { format!(": {}", list(shapes, 8)) };
-            self.moves.add(format!("{change}{named}"), Needs::CommitReason);
+            self.changes.add(format!("{change}{named}"), ReasonNeeded::CommitReason);
         }
         lost.remove(&Reach::GpuOnly);
         Ok(lost.into_values().flatten().collect())
@@ -130,14 +131,18 @@ impl<'a> TestPair<'a> {
                 continue;
             }
             let may_loosen = !is_no_looser(&change) || replaces_review(&change, has_host_code);
-            let needs = if may_loosen && settled != Some(change.name) { Needs::AnyReason } else { Needs::Nothing };
-            self.moves.add(change.to_string(), needs);
+            let needs = if may_loosen && settled != Some(change.name) {
+                ReasonNeeded::AnyReason
+            } else {
+                ReasonNeeded::Nothing
+            };
+            self.changes.add(change.to_string(), needs);
         }
     }
 
     /// Clears `compares_references` once they are known to differ, since running them takes time.
     fn case(&mut self, case: &CasePair, compares_references: &mut bool) {
-        buffers::compare(&mut self.moves, &case.old.shape, &case.buffers);
+        buffers::compare(&mut self.changes, &case.old.shape, &case.buffers);
         let recounts = case.old.terms.get("references") != case.new.terms.get("references");
         let mut is_compared = false;
         if (*compares_references || (recounts && self.needs_inspection()))
@@ -148,7 +153,7 @@ impl<'a> TestPair<'a> {
                     is_compared = true;
                     *compares_references &= differences.is_empty();
                     for (topic, change) in differences {
-                        self.moves.add_at(&case.old.shape, topic, change, Needs::CommitReason);
+                        self.changes.add_at(&case.old.shape, topic, change, ReasonNeeded::CommitReason);
                     }
                 }
                 Err(error) => self.unknowns.push(format!(
@@ -170,11 +175,13 @@ impl<'a> TestPair<'a> {
 
     /// Kernels are renamed and fused all the time, so this needs no reason. But it may be another kernel that is tested.
     fn kernels(&mut self) {
-        let names = |print: &'a Fingerprint| print.cases.iter().flat_map(|case| &case.kernels).collect::<BTreeSet<_>>();
+        let names = |fingerprint: &'a Fingerprint| {
+            fingerprint.cases.iter().flat_map(|case| &case.kernels).collect::<BTreeSet<_>>()
+        };
         let (was, is) = (names(self.before), names(self.now));
         if self.is_inspectable() && !was.is_subset(&is) {
             let (gone, added) = (list(was.difference(&is), 4), list(is.difference(&was), 4));
-            self.moves.add(format!("kernels: {gone} -> {added}"), Needs::Nothing);
+            self.changes.add(format!("kernels: {gone} -> {added}"), ReasonNeeded::Nothing);
         }
     }
 

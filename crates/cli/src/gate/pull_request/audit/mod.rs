@@ -2,13 +2,13 @@
 
 mod buffers;
 mod cases;
-mod looseness;
-mod moves;
+mod changes;
 mod reasons;
 mod references;
 mod settings;
 mod stored;
 mod terms;
+mod weakening;
 
 use super::{fingerprints::TestFingerprints, record::Recorder};
 use crate::project::{git::Repository, revision::Checkout, workspace::Member};
@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, fmt, path::PathBuf};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct AuditEntry {
     pub package: String,
     /// As in "baseline of softmax::f32::perf::rows=4 for sm_90".
     pub subject: String,
@@ -32,7 +32,7 @@ pub struct Entry {
     pub objection: Option<String>,
 }
 
-impl fmt::Display for Entry {
+impl fmt::Display for AuditEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.subject)?;
         let reason = self.reason.iter().map(|reason| format!("reason: {reason}"));
@@ -66,7 +66,7 @@ impl<'a> Side<'a> {
     /// What an op of `old` is called on this side: the same, or else the name of a new op with the same kernels.
     fn successor(self, old: Self, op: &OpId) -> Option<&'a OpId> {
         let kernels = |side: Self, op: &OpId| -> BTreeSet<&String> {
-            let cases = side.tests_of(op).flat_map(|it| &it.print).flat_map(|print| &print.cases);
+            let cases = side.tests_of(op).flat_map(|it| &it.fingerprint).flat_map(|fingerprint| &fingerprint.cases);
             cases.flat_map(|case| &case.kernels).collect()
         };
         self.tests_of(op).next().map(|same| &same.test.op).or_else(|| {
@@ -89,7 +89,7 @@ pub struct Audit<'a> {
     repository: PathBuf,
     given: CommitReasons,
     package: String,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<AuditEntry>,
 }
 
 impl<'a> Audit<'a> {
@@ -118,7 +118,7 @@ impl<'a> Audit<'a> {
     }
 
     fn add(&mut self, subject: String, changes: Vec<String>, reason: Option<String>, objection: Option<String>) {
-        self.entries.push(Entry { package: self.package.clone(), subject, changes, reason, objection });
+        self.entries.push(AuditEntry { package: self.package.clone(), subject, changes, reason, objection });
     }
 
     /// A change that may let through what failed before. It needs `reason`, or a commit's that covers `name`.

@@ -29,8 +29,8 @@ pub fn differences(old: &TestFingerprints, new: &TestFingerprints, case: &CasePa
     let id = CaseId { op: old.test.op.clone(), shape: case.old.shape.clone() };
     let buffers =
         case.buffers.iter().filter_map(|pair| Some((pair.new?.0, pair.old.name.clone(), pair.old.fill.clone())));
-    let before = Answers::of(old, &case.old.shape, Inputs { case: id.clone(), buffers: Vec::new() })?;
-    let now = Answers::of(new, &case.new.shape, Inputs { case: id, buffers: buffers.collect() })?;
+    let before = ReferenceOutputs::of(old, &case.old.shape, Inputs { case: id.clone(), buffers: Vec::new() })?;
+    let now = ReferenceOutputs::of(new, &case.new.shape, Inputs { case: id, buffers: buffers.collect() })?;
     let mut found = Vec::new();
     for BufferPair { old, new } in &case.buffers {
         let is_float = |spec: &BufferSpec| spec.element.float_format().is_some();
@@ -50,7 +50,7 @@ pub fn differences(old: &TestFingerprints, new: &TestFingerprints, case: &CasePa
     Ok(found)
 }
 
-struct Answers {
+struct ReferenceOutputs {
     judgement: Judgement,
     words: Vec<u8>,
 }
@@ -62,7 +62,7 @@ struct Values<'a> {
     words: &'a [u8],
 }
 
-impl Answers {
+impl ReferenceOutputs {
     fn of(test: &TestFingerprints, shape: &Shape, inputs: Inputs) -> Result<Self> {
         let file =
             tempfile::NamedTempFile::new().map_err(|error| Error::io("write in", &std::env::temp_dir(), error))?;

@@ -116,8 +116,8 @@ impl Audit<'_> {
 }
 
 fn objection(stored: &Baseline, test: &TestFingerprints) -> Option<String> {
-    let case = match &test.print {
-        Ok(print) => print.cases.first()?,
+    let case = match &test.fingerprint {
+        Ok(fingerprint) => fingerprint.cases.first()?,
         Err(error) => return Some(format!("the tree's code is not known: {}", error.cause)),
     };
     let why = match case.built.iter().find(|built| built.is_for_gpu_of(stored)) {

@@ -3,7 +3,7 @@
 use super::{
     Audit, Side,
     cases::TestPair,
-    moves::{Moves, Needs},
+    changes::{ReasonNeeded, TestChanges},
     stored::Reasons,
 };
 use crate::gate::pull_request::{
@@ -14,7 +14,7 @@ use kernelgate::internal::{plan::OpId, worker::protocol::TestKind};
 
 impl Audit<'_> {
     pub(super) fn tests(&mut self, old: Side, new: Side, reasons: &Reasons) {
-        if old.tests.iter().flat_map(|test| &test.print).any(|print| !print.is_inspectable) {
+        if old.tests.iter().flat_map(|test| &test.fingerprint).any(|fingerprint| !fingerprint.is_inspectable) {
             let unknown = "the base has an older kernelgate, so buffers, constraints and references are not compared";
             self.add(format!("tests of {}", self.package), vec![unknown.to_owned()], None, None);
         }
@@ -31,24 +31,29 @@ impl Audit<'_> {
         let twins = tests.chunk_by(|a, b| (a.test.kind, &a.test.shape) == (b.test.kind, &b.test.shape));
         for before in twins.map(|twins| &twins[0]) {
             let now = successor.and_then(|op| new.counterpart(op, before));
-            let mut moves = Moves::default();
-            match (&before.print, now.map(|now| (now, &now.print))) {
-                (_, None) => moves.add("the test is removed".to_owned(), Needs::CommitReason),
+            let mut changes = TestChanges::default();
+            match (&before.fingerprint, now.map(|now| (now, &now.fingerprint))) {
+                (_, None) => changes.add("the test is removed".to_owned(), ReasonNeeded::CommitReason),
                 (Ok(was), Some((now, Ok(is)))) => {
                     let pair = TestPair::compare((before, was), (now, is));
                     notes.extend(pair.unknowns);
-                    moves = pair.moves;
+                    changes = pair.changes;
                 }
                 // Its own run fails.
                 (_, Some((_, Err(_)))) => continue,
-                (Err(error), _) => moves.add(format!("it cannot be compared: {}", error.cause), Needs::CommitReason),
+                (Err(error), _) => {
+                    changes.add(format!("it cannot be compared: {}", error.cause), ReasonNeeded::CommitReason)
+                }
             }
-            let (name, needs, lines) = (&before.test.name, moves.needs(), moves.lines());
-            let reason = now.filter(|_| needs < Needs::CommitReason).and_then(|now| reviewed(before, now, reasons));
+            let (name, needs, lines) = (&before.test.name, changes.needs(), changes.lines());
+            let reason =
+                now.filter(|_| needs < ReasonNeeded::CommitReason).and_then(|now| reviewed(before, now, reasons));
             match needs {
                 _ if lines.is_empty() => {}
-                Needs::Nothing => self.add(name.clone(), lines, reason, None),
-                Needs::AnyReason | Needs::CommitReason => self.loosened(name.clone(), name, lines, reason),
+                ReasonNeeded::Nothing => self.add(name.clone(), lines, reason, None),
+                ReasonNeeded::AnyReason | ReasonNeeded::CommitReason => {
+                    self.loosened(name.clone(), name, lines, reason)
+                }
             }
         }
         if !notes.is_empty() {
@@ -59,7 +64,7 @@ impl Audit<'_> {
 
 /// The reason of a baseline that was accepted with this very change: the test's budget, or a tolerance of its op.
 fn reviewed(old: &TestFingerprints, new: &TestFingerprints, reasons: &Reasons) -> Option<String> {
-    let (before, now) = (old.print.as_ref().ok()?, new.print.as_ref().ok()?);
+    let (before, now) = (old.fingerprint.as_ref().ok()?, new.fingerprint.as_ref().ok()?);
     let is_recorded = |TermChange { name, new, .. }: TermChange| {
         name == "budget" || (name.starts_with("tolerance of") && new != Some("diagnostic only"))
     };

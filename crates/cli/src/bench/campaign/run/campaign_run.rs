@@ -5,7 +5,7 @@ use crate::{
     bench::{
         campaign::{
             Campaign, Manifest, Request, RowCounts, Rows,
-            grid::Plan,
+            grid::GridPlan,
             live::RunLock,
             manifest::{Binary, GpuRecord},
             reruns::Rerun,
@@ -18,12 +18,12 @@ use crate::{
 use kernelgate::internal::base::{Error, Result};
 use std::collections::HashSet;
 
-pub struct Side {
+pub struct CampaignRun {
     pub campaign: Campaign,
     pub suites: Vec<Suite>,
     /// Of each suite.
     pub binaries: Vec<Binary>,
-    pub plan: Plan,
+    pub plan: GridPlan,
     /// As they were before the run.
     pub rows: Rows,
     /// How this run's build or device differs from that of `rows`.
@@ -36,8 +36,8 @@ pub struct Side {
     added: usize,
 }
 
-impl Side {
-    pub fn new(campaign: Campaign, suites: Vec<Suite>, binaries: Vec<Binary>, plan: Plan, rows: Rows) -> Self {
+impl CampaignRun {
+    pub fn new(campaign: Campaign, suites: Vec<Suite>, binaries: Vec<Binary>, plan: GridPlan, rows: Rows) -> Self {
         Self {
             campaign,
             suites,
@@ -53,7 +53,13 @@ impl Side {
     }
 
     /// Puts the run on record, or refuses it.
-    pub fn begin(&self, claim: &RunLock, requests: &[Request], devices: &[RunDevice], options: &Options) -> Result<()> {
+    pub fn begin(
+        &self,
+        run_lock: &RunLock,
+        requests: &[Request],
+        devices: &[RunDevice],
+        options: &Options,
+    ) -> Result<()> {
         let used = |suite: &usize| self.plan.cells.iter().any(|cell| cell.suite == *suite);
         let binaries: Vec<_> = (0..self.suites.len()).filter(used).map(|suite| self.binaries[suite].clone()).collect();
         let gpus = devices.iter().filter_map(|device| device.gpu.clone()).collect();
@@ -74,7 +80,7 @@ impl Side {
                 return Err(Error::usage(format!("`{}` is synthetic", self.campaign.name)).next("choose another name"));
             }
             // A run that left no row binds nobody, unless it is a shard that is about to.
-            if !claim.has_company() && self.campaign.log.metadata().map_or(true, |log| log.len() == 0) {
+            if !run_lock.has_other_runs() && self.campaign.log.metadata().map_or(true, |log| log.len() == 0) {
                 (manifest.binaries, manifest.gpus, manifest.cpus, manifest.mixed) = Default::default();
             }
             match self.difference.clone().or_else(|| manifest.clash(&own)) {
@@ -92,12 +98,12 @@ impl Side {
             Ok(())
         })?;
         if !self.is_complete {
-            claim.campaign.keep_gpus(&options.gpus)?;
+            run_lock.campaign.keep_gpus(&options.gpus)?;
         }
-        claim.campaign.forget_intent()
+        run_lock.campaign.remove_pending_request()
     }
 
-    pub fn has_surveyed(&self, gpu: &GpuRecord) -> bool {
+    pub fn has_limits_of(&self, gpu: &GpuRecord) -> bool {
         let known = self.campaign.manifest().ok().flatten().unwrap_or_default().gpus;
         known.iter().any(|known| known.is_like(gpu) && known.copy_gbps.is_some())
     }
@@ -128,7 +134,7 @@ impl Side {
         self.campaign.rerun_log().map_or(Ok(()), |log| jsonl_log::append(&log, &[rerun]))
     }
 
-    pub fn tally(&mut self) -> Result<RunTotals> {
+    pub fn totals(&mut self) -> Result<RunTotals> {
         self.rows.refresh()?;
         let cells = self.plan.cells.iter();
         let rows = cells.flat_map(|cell| self.rows.of_cell(cell.key()).filter(|row| cell.arms.contains(&row.arm)));

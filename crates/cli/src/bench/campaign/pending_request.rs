@@ -16,7 +16,7 @@ const LARGEST_FILE: Bytes = Bytes(256 << 20);
 
 /// A request that is not in the manifest yet, with the GPUs that it is to run on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Intent {
+pub struct PendingRequest {
     pub request: Request,
     /// Empty for the usual device.
     pub gpus: Vec<usize>,
@@ -29,7 +29,7 @@ enum RequestFile {
     Versioned {
         format: u32,
         #[serde(flatten)]
-        intent: Intent,
+        pending_request: PendingRequest,
     },
     /// Format 1 is the bare request, whose GPUs are in `runs/gpus.json`.
     Bare(Request),
@@ -38,27 +38,27 @@ enum RequestFile {
 impl Campaign {
     /// The requests that resuming would run, the latest last.
     pub fn requests(&self) -> Result<Vec<Request>> {
-        let intended = self.intent().map(|intent| intent.request);
-        Ok(self.manifest()?.unwrap_or_default().requests.into_iter().chain(intended).collect())
+        let pending = self.pending_request().map(|pending_request| pending_request.request);
+        Ok(self.manifest()?.unwrap_or_default().requests.into_iter().chain(pending).collect())
     }
 
     /// The GPUs that resuming would use. Empty for the usual device.
     pub fn gpus(&self) -> Vec<usize> {
-        self.intent().map_or_else(|| self.last_gpus(), |intent| intent.gpus)
+        self.pending_request().map_or_else(|| self.last_gpus(), |pending_request| pending_request.gpus)
     }
 
-    pub(super) fn intent(&self) -> Option<Intent> {
+    pub(super) fn pending_request(&self) -> Option<PendingRequest> {
         match self.read_json(REQUEST)? {
-            RequestFile::Versioned { format, intent } => (format <= FORMAT).then_some(intent),
-            RequestFile::Bare(request) => Some(Intent { request, gpus: self.last_gpus() }),
+            RequestFile::Versioned { format, pending_request } => (format <= FORMAT).then_some(pending_request),
+            RequestFile::Bare(request) => Some(PendingRequest { request, gpus: self.last_gpus() }),
         }
     }
 
-    pub fn intend(&self, intent: &Intent) -> Result<()> {
-        self.write_json(REQUEST, &RequestFile::Versioned { format: FORMAT, intent: intent.clone() })
+    pub fn save_pending_request(&self, pending_request: &PendingRequest) -> Result<()> {
+        self.write_json(REQUEST, &RequestFile::Versioned { format: FORMAT, pending_request: pending_request.clone() })
     }
 
-    pub(super) fn forget_intent(&self) -> Result<()> {
+    pub(super) fn remove_pending_request(&self) -> Result<()> {
         self.folder.iter().try_for_each(|folder| files::remove(&folder.join(REQUEST)))
     }
 
@@ -94,15 +94,15 @@ mod tests {
             let campaign = Campaign::in_folder(folder.path());
             campaign.keep_gpus(&[3]).unwrap();
             std::fs::write(folder.path().join(REQUEST), sample).unwrap();
-            let intent = campaign.intent().unwrap();
+            let pending_request = campaign.pending_request().unwrap();
             assert_eq!(
-                intent.request,
+                pending_request.request,
                 Request { ops: vec!["softmax".to_owned()], mem_gib: Some(0.5), ..Request::default() }
             );
             assert_eq!(campaign.gpus(), gpus);
-            campaign.intend(&intent).unwrap();
-            assert_eq!(campaign.intent(), Some(intent));
-            campaign.forget_intent().unwrap();
+            campaign.save_pending_request(&pending_request).unwrap();
+            assert_eq!(campaign.pending_request(), Some(pending_request));
+            campaign.remove_pending_request().unwrap();
             assert_eq!(campaign.gpus(), [3]);
         }
     }

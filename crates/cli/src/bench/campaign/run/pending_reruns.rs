@@ -1,9 +1,9 @@
 //! The rows that still lack reruns, and the order in which to take them.
 
 use super::{
+    campaign_run::CampaignRun,
     devices::RunDevice,
-    record::Side,
-    schedule::{self, Job},
+    schedule::{self, CellJob},
 };
 use crate::bench::campaign::{
     grid::{Cell, RERUN_COST},
@@ -18,7 +18,7 @@ use kernelgate::internal::{
 use std::collections::HashSet;
 
 /// A timed row that lacks reruns.
-pub struct Pending {
+pub struct PendingRerun {
     pub side: usize,
     pub cell: Cell,
     pub row: RowId,
@@ -28,10 +28,13 @@ pub struct Pending {
     capture: Option<Capture>,
 }
 
-impl Pending {
+impl PendingRerun {
     /// `None` if the row needs no more than the `done` reruns that it has.
     pub fn new(side: usize, cell: &Cell, row: &Row, done: usize) -> Option<Self> {
-        let measured = row.reading.timed().filter(|measured| reruns::suit(&row.arm, measured) && done < cell.reruns)?;
+        let measured = row
+            .reading
+            .timed()
+            .filter(|measured| reruns::is_worth_rerunning(&row.arm, measured) && done < cell.reruns)?;
         let (left, clock, capture) = (cell.reruns - done, measured.clock, measured.capture.clone());
         Some(Self { side, cell: cell.clone(), row: RowId::of(row)?, left, clock, capture })
     }
@@ -42,16 +45,20 @@ impl Pending {
     }
 
     /// What one rerun is expected to cost, in seconds.
-    pub fn guess(&self) -> f64 {
+    pub fn estimated_seconds(&self) -> f64 {
         RERUN_COST * self.cell.seconds(&self.row.arm)
     }
 }
 
 /// For each GPU, the rows that earlier runs measured on it with this build, and that `jobs` will not replace.
-pub fn of_earlier_runs(sides: &[Side], devices: &[RunDevice], jobs: &[Job]) -> Result<Vec<Vec<Pending>>> {
-    let turns = jobs.iter().flat_map(|job| &job.turns);
+pub fn of_earlier_runs(
+    sides: &[CampaignRun],
+    devices: &[RunDevice],
+    jobs: &[CellJob],
+) -> Result<Vec<Vec<PendingRerun>>> {
+    let works = jobs.iter().flat_map(|job| &job.works);
     let replaced: HashSet<_> =
-        turns.flat_map(|turn| turn.arms.iter().map(move |arm| (turn.side, turn.cell.key(), arm))).collect();
+        works.flat_map(|work| work.arms.iter().map(move |arm| (work.side, work.cell.key(), arm))).collect();
     let mut pending: Vec<_> = devices.iter().map(|_| Vec::new()).collect();
     for (position, side) in sides.iter().enumerate() {
         // A row does not name its cache setting, so it is rerun only where the campaign has had no other.
@@ -73,7 +80,7 @@ pub fn of_earlier_runs(sides: &[Side], devices: &[RunDevice], jobs: &[Job]) -> R
                 let is_its = |device: &RunDevice| (row.device.as_ref(), &row.gpu) == (device.model(), &device.place);
                 let Some(device) = devices.iter().position(is_its) else { continue };
                 let as_measured = Cell { effort: row.effort.unwrap_or_default(), ..cell.clone() };
-                pending[device].extend(Pending::new(position, &as_measured, row, reruns.of(row).len()));
+                pending[device].extend(PendingRerun::new(position, &as_measured, row, reruns.of(row).len()));
             }
         }
     }
@@ -83,7 +90,7 @@ pub fn of_earlier_runs(sides: &[Side], devices: &[RunDevice], jobs: &[Job]) -> R
 /// Puts the rows in order for another pass, with those of one test binary together.
 ///
 /// Each pass starts at another cell: what a process has allocated and loaded before decides a row's addresses.
-pub fn reorder(rows: &mut [Pending]) {
+pub fn reorder(rows: &mut [PendingRerun]) {
     let mut start = rows.len() * 3 / 8;
     while start > 0 && rows[start - 1].cell.key() == rows[start].cell.key() {
         start -= 1;

@@ -11,15 +11,15 @@ use std::{
 const KEPT: usize = 6;
 
 /// The one used last is first.
-pub struct Memo<V>(Mutex<VecDeque<(Digest, Arc<V>)>>);
+pub struct Cache<V>(Mutex<VecDeque<(Digest, Arc<V>)>>);
 
-impl<V> Default for Memo<V> {
+impl<V> Default for Cache<V> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<V> Memo<V> {
+impl<V> Cache<V> {
     /// `key` holds all that the answer depends on. An error is not kept.
     pub fn get(&self, key: &impl Serialize, find: impl FnOnce() -> Result<V>) -> Result<Arc<V>> {
         if let Some(known) = self.known(key) {
@@ -61,7 +61,7 @@ mod tests {
 
     #[test]
     fn what_was_used_longest_ago_goes_first() {
-        let memo = Memo::default();
+        let memo = Cache::default();
         (0..KEPT).for_each(|key| drop(memo.get(&key, || Ok(key))));
         assert_eq!(*memo.get(&0, || Ok(99)).unwrap(), 0);
         memo.get(&KEPT, || Ok(KEPT)).unwrap();

@@ -4,9 +4,9 @@ use super::{
     Axis, Frame, Page, Ramp, Swatch,
     frame::{EDGE, WIDEST_Y_LABEL},
     number,
-    ramp::Shading,
+    ramp::ColourScale,
 };
-use crate::plots::canvas::{Anchor, Colour, Font, Form, Label, Pen, Rect, Role};
+use crate::plots::canvas::{Anchor, Colour, Font, Label, Pen, Primitive, Rect, Role};
 use std::collections::BTreeMap;
 
 const BOUNDARY: Pen = Pen::solid(Colour(0), 2.2);
@@ -18,7 +18,7 @@ pub enum Cell {
     Undefined,
 }
 
-pub struct Heat {
+pub struct Heatmap {
     pub x: Axis,
     /// Its first place is at the bottom.
     pub y: Axis,
@@ -31,23 +31,23 @@ pub struct Heat {
     pub is_table: bool,
 }
 
-impl Heat {
+impl Heatmap {
     /// Of a page that leaves each cell room for its value.
     pub fn page_width(&self) -> f64 {
         let widest = self.y.ticks.iter().map(|(_, name)| Font::SMALL.width(name)).fold(0.0, f64::max);
-        let needed = 54.0 + widest.min(WIDEST_Y_LABEL) + 39.0 * self.x.ticks.len() as f64 + Shading::ROOM;
+        let needed = 54.0 + widest.min(WIDEST_Y_LABEL) + 39.0 * self.x.ticks.len() as f64 + ColourScale::ROOM;
         needed.max(Page::WIDTH).ceil()
     }
 }
 
 impl Page {
-    pub fn heat(&mut self, heat: Heat) {
-        let Heat { x, y, cells, ramp, title, is_table } = heat;
+    pub fn heatmap(&mut self, heatmap: Heatmap) {
+        let Heatmap { x, y, cells, ramp, title, is_table } = heatmap;
         let [columns, rows] = [&x, &y].map(|axis| axis.ticks.len());
         let values = || cells.iter().filter_map(|(at, cell)| Some((*at, cell.value()?)));
-        let shading = Shading::new(ramp, &title, values().map(|(_, value)| value));
+        let shading = ColourScale::new(ramp, &title, values().map(|(_, value)| value));
         let height = if is_table { 19.0 * rows as f64 } else { (30.0 * rows as f64).min(360.0) };
-        let frame = self.axes(x, y, [110.0 * columns as f64, height.max(140.0)], Shading::ROOM);
+        let frame = self.axes(x, y, [110.0 * columns as f64, height.max(140.0)], ColourScale::ROOM);
 
         for (at, value) in values() {
             self.canvas.fill(Role::Cell, area(&frame, at), shading.colour(value), 1.0);
@@ -58,15 +58,17 @@ impl Page {
         if cell.width().min(cell.height()) >= 14.0 {
             let uprights = (1..columns).map(|column| frame.upright(column as f64 - 0.5).to_vec());
             let levels = (1..rows).map(|row| frame.level(row as f64 - 0.5).to_vec());
-            self.canvas
-                .add(Role::Grid, Form::Strokes(uprights.chain(levels).collect(), Pen::solid(Colour(0xf0f0f0), 0.7)));
+            self.canvas.add(
+                Role::Grid,
+                Primitive::Strokes(uprights.chain(levels).collect(), Pen::solid(Colour(0xf0f0f0), 0.7)),
+            );
         }
         self.canvas.outline(Role::Frame, frame.area, EDGE);
 
         let mut keys = Vec::new();
         let edges = if ramp == Ramp::Ratios && !is_table { boundary(&frame, &cells) } else { Vec::new() };
         if !edges.is_empty() {
-            self.canvas.add(Role::Boundary, Form::Strokes(edges, BOUNDARY));
+            self.canvas.add(Role::Boundary, Primitive::Strokes(edges, BOUNDARY));
             keys.push((Swatch::Line(BOUNDARY), "1× boundary".to_owned()));
         }
         let widest = values().map(|(_, value)| Font::TINY.width(&number::short(value))).fold(0.0, f64::max);
@@ -75,7 +77,7 @@ impl Page {
             let font = Font { size: (size * 2.0).floor() / 2.0, ..Font::TINY };
             for (at, value) in values() {
                 let label = Label::new(&number::short(value), font, Anchor::Middle, area(&frame, at).centre());
-                self.canvas.text(Role::Value, label.coloured(shading.colour(value).lettering()));
+                self.canvas.text(Role::Value, label.coloured(shading.colour(value).text_colour()));
             }
         }
         shading.bar(self, frame.area);

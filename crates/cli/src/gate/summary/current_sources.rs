@@ -3,7 +3,7 @@
 //! They are the files of the workspace. For a package that is not there, as when results are read far from any
 //! checkout, they are the files as the newest result saw them.
 
-use super::folder::Folder;
+use super::folder::ResultsFolder;
 use kernelgate::internal::{
     base::{Digest, paths::Package, reads},
     store::{
@@ -17,7 +17,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub struct Today {
+pub struct CurrentSources {
     root: PathBuf,
     checkout: Digest,
     /// By name and folder. `None` for a package that is not in the workspace.
@@ -30,8 +30,8 @@ pub struct Today {
     newest_files: HashMap<String, Option<Digest>>,
 }
 
-impl Today {
-    pub fn new(workspace: &Path, folders: &[Folder]) -> Self {
+impl CurrentSources {
+    pub fn new(workspace: &Path, folders: &[ResultsFolder]) -> Self {
         let of_folder = |folder| contexts(folder).map(move |context| (context, folder));
         let mut results: Vec<_> = folders.iter().flat_map(of_folder).collect();
         results.sort_by_key(|(context, _)| context.started_ms);
@@ -110,6 +110,6 @@ impl Today {
     }
 }
 
-fn contexts(folder: &Folder) -> impl Iterator<Item = &Context> {
+fn contexts(folder: &ResultsFolder) -> impl Iterator<Item = &Context> {
     folder.outcomes.iter().flat_map(|outcome| &outcome.context)
 }
