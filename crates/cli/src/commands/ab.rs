@@ -76,6 +76,7 @@ pub struct Args {
     grid: GridArgs,
 }
 
+/// What `ab --json` prints.
 #[derive(Serialize)]
 struct Document<'a> {
     format: u32,

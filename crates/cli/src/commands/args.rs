@@ -6,6 +6,7 @@ use kernelgate::internal::{
 };
 use std::ffi::OsString;
 
+/// The `--device` option.
 #[derive(clap::Args)]
 pub struct DeviceArgs {
     /// Where kernels run: auto, cuda, cuda:N or emulator [env: KERNELGATE_DEVICE]

@@ -136,7 +136,7 @@ pub fn run(args: Args) -> Result<Status> {
 }
 
 impl Args {
-    /// And whether they are the campaign's own.
+    /// The requests to run, and whether they are the campaign's earlier ones, which are being resumed.
     fn requests(&self, campaign: &Campaign) -> Result<(Vec<Request>, bool)> {
         let is_bare = self.grid.is_empty() && self.filters.is_empty() && self.packages.packages.is_empty();
         let mut requests = if is_bare && self.request.is_none() { campaign.requests()? } else { Vec::new() };

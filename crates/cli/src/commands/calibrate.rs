@@ -78,6 +78,7 @@ pub struct Args {
     packages: Packages,
 }
 
+/// What `calibrate --json` prints.
 #[derive(Serialize)]
 struct Calibration {
     format: u32,

@@ -103,6 +103,7 @@ pub fn run(args: Args) -> Result<Status> {
     Ok(Status::good_if(report.objections().next().is_none()))
 }
 
+/// Compares one package after another with the base or the baselines, and fills the report.
 struct Comparison<'a> {
     args: &'a Args,
     base: Option<&'a Checkout>,

@@ -34,9 +34,10 @@ pub struct Args {
     suites: bool,
 }
 
+/// What `info` prints.
 #[derive(Serialize)]
 struct Info {
-    /// Of this format.
+    /// The version of this JSON format.
     version: u32,
     kernelgate: &'static str,
     packages: Vec<PackageInfo>,
@@ -52,6 +53,7 @@ struct Info {
     nextest: Option<String>,
 }
 
+/// A package that has kernelgate suites.
 #[derive(Serialize)]
 struct PackageInfo {
     name: String,
@@ -59,6 +61,7 @@ struct PackageInfo {
     suites: Vec<String>,
 }
 
+/// Where a part of the CUDA toolkit is, or why it was not found.
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Found {

@@ -38,11 +38,12 @@ pub struct Args {
     format: FormatArgs,
 }
 
+/// One line of the list of campaigns.
 #[derive(Serialize)]
 struct Listed {
     name: String,
     folder: Option<PathBuf>,
-    /// That of another worktree.
+    /// The workspace's root, for a campaign of another worktree.
     workspace: Option<PathBuf>,
     /// In UTC.
     changed: Option<String>,

@@ -1,4 +1,4 @@
-//! One file a command. Each has an `Args` and a `run`, and an `Err` from it is exit status 2.
+//! The subcommands, one a file. Each has an `Args` and a `run`, and an `Err` from `run` is exit status 2.
 
 mod ab;
 mod accept;
@@ -26,7 +26,7 @@ mod tune;
 
 use kernelgate::internal::base::Result;
 
-/// How a command that could run came out.
+/// The exit status of a command that could run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Good = 0,
@@ -39,6 +39,7 @@ impl Status {
     }
 }
 
+/// The subcommands, in the order of the help.
 #[derive(clap::Subcommand)]
 pub enum Command {
     Init(init::Args),

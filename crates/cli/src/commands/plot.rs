@@ -66,6 +66,7 @@ pub struct Args {
     json: bool,
 }
 
+/// A figure and the files that it was written to, as `plot --json` prints them.
 #[derive(Serialize)]
 struct Written<'a> {
     #[serde(flatten)]

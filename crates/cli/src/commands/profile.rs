@@ -75,6 +75,7 @@ pub struct Args {
     tools: Tools,
 }
 
+/// What `profile --json` prints.
 #[derive(Serialize)]
 struct Printed<'a> {
     format: u32,

@@ -23,6 +23,7 @@ pub struct Args {
     selection: Selection,
 }
 
+/// The user's answer for one file.
 enum Choice {
     Accept(Reason),
     Reject,

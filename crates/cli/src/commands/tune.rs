@@ -85,7 +85,7 @@ pub struct Args {
     packages: Packages,
 }
 
-/// What is said of one op on one device, in words and in JSON.
+/// The output for one op on one GPU model, as text and as JSON.
 type Section = (String, Value);
 
 pub fn run(args: Args) -> Result<Status> {
@@ -111,7 +111,7 @@ impl Args {
             gpus.iter().map(|gpu| Ok((*gpu, tunables[0].gpu_model(*gpu)?))).collect::<Result<_>>()?;
         let jobs =
             TuningJob::plan_all(&tunables, &request, |_| Ok(devices.iter().map(|(_, model)| model.clone()).collect()))?;
-        // Building can take minutes, and an edit made meanwhile would be raced under the commit's name.
+        // Building can take minutes, and an edit made meanwhile would be tuned under the commit's name.
         if request.commit.is_some() && !self.exhaustive && self.request()?.commit != request.commit {
             return Err(Error::usage("the tree changed while its kernels were built").next("run the command again"));
         }

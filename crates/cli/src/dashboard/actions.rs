@@ -28,6 +28,7 @@ use kernelgate::internal::{
 };
 use serde::{Deserialize, Serialize};
 
+/// A request from the browser that changes something or starts a build.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 pub enum Action {
@@ -39,6 +40,7 @@ pub enum Action {
     Resume { name: String },
 }
 
+/// The fields of the form that accepts or rejects a pending file.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Decision {
@@ -49,7 +51,7 @@ pub struct Decision {
     reason: String,
 }
 
-/// A refusal is an answer too, and not an HTTP error, which the browser would log.
+/// The answer to an action. A refusal is an answer too, and not an HTTP error, which the browser would log.
 #[derive(Debug, Serialize)]
 pub struct Reply {
     refused: bool,

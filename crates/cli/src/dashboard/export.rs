@@ -14,6 +14,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use ring::digest::{SHA256, digest};
 use std::collections::{BTreeSet, HashSet};
 
+/// Whether an export is a whole HTML document or a part of one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Document,
@@ -21,10 +22,11 @@ pub enum Form {
     Fragment,
 }
 
+/// The exported markup, with the number of pages and the errors that they show.
 pub struct Export {
     pub html: Html,
     pub pages: usize,
-    /// Those that stand in place of a page, or of a part of one.
+    /// The errors that stand in place of a page, or of a part of one.
     pub errors: BTreeSet<String>,
 }
 

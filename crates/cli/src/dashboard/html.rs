@@ -3,6 +3,7 @@
 use crate::output::escape::{Escaped, unescape};
 use std::fmt::{self, Display};
 
+/// Markup that is safe to send. Its own type keeps it from being escaped twice, and text from passing as markup.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Html(String);
 
@@ -73,6 +74,7 @@ impl<T: Display> Part for T {
     }
 }
 
+/// The adapter by which `format!` writes a [`Part`].
 pub struct PartDisplay<'a>(pub &'a dyn Part);
 
 impl Display for PartDisplay<'_> {

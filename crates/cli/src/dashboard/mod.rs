@@ -1,5 +1,5 @@
-//! The dashboard. [`pages`] draws each page from the files as they are now; [`server`] sends it to a browser, whose
-//! scripts ask again and again, and [`export`] puts every page in one file.
+//! The dashboard. `pages` renders each page from the files as they are now. `server` sends pages to a browser, whose
+//! scripts poll for changes, and `export` puts every page in one file.
 
 mod actions;
 mod assets;

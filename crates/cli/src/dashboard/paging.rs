@@ -6,7 +6,7 @@ use super::{
 };
 use std::ops::Range;
 
-/// Of a table's page.
+/// The number of rows on one page of a table.
 pub const ROWS: usize = 100;
 /// An export holds this many pages of a list, as one.
 const EXPORTED_PAGES: usize = 20;

@@ -6,6 +6,7 @@ use kernelgate::internal::base::{Digest, Result};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
+/// One line of the log of rejected files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rejection {
     pub format: u32,
@@ -13,7 +14,7 @@ pub struct Rejection {
     pub at: u64,
     /// As in `golden of softmax::f32::golden::n=4`.
     pub subject: String,
-    /// Of the file's record, by which it is known if a test proposes it again.
+    /// The digest of the file's record, by which it is known if a test proposes it again.
     pub content: Option<Digest>,
     pub reason: String,
 }

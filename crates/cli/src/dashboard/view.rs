@@ -43,20 +43,24 @@ pub trait Addressed: Serialize + DeserializeOwned {
     }
 }
 
+/// An address that renders as a page.
 pub trait Page: Addressed {
     fn render(&self, view: View) -> Result<Html>;
 }
 
+/// An address that renders as an SVG figure.
 pub trait Picture: Addressed {
     fn svg(&self, site: &Site) -> Result<String>;
 }
 
+/// What every page is rendered with: the site, and where the page will go.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub site: &'a Site,
     pub target: RenderTarget,
 }
 
+/// Whether a page is sent to a browser or put into an export.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RenderTarget {
     Served,

@@ -8,6 +8,7 @@ use crate::output::escape::unescape;
 use kernelgate::internal::base::{Error, Result};
 use std::ops::Range;
 
+/// The meaning of a badge or a notice, which decides its colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
     Good,
@@ -60,7 +61,7 @@ pub fn errors_in(page: &Html) -> impl Iterator<Item = String> {
     escaped.map(unescape)
 }
 
-/// For a part of a page whose failure should not hide the rest.
+/// A value and nothing, or a default and the error's notice, so that one failing part does not hide the rest of a page.
 pub fn or_error<T: Default>(result: Result<T>) -> (T, Html) {
     result.map_or_else(|failure| (T::default(), error(&failure)), |value| (value, Html::default()))
 }
@@ -109,6 +110,7 @@ pub fn progress(done: usize, total: usize) -> Html {
     html!("<progress value='{}' max='{}' aria-label='Progress'></progress>", done, total.max(1))
 }
 
+/// A table column's title, and the kind of its content, which decides its alignment and wrapping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Column<'a> {
     Name(&'a str),

@@ -1,4 +1,4 @@
-//! Moments as stored files keep them: whole seconds since 1970.
+//! Dates and durations. Stored files keep a date as whole seconds since 1970.
 
 use std::time::{Duration, UNIX_EPOCH};
 

@@ -1,4 +1,4 @@
-//! What commands print: text reports, tables and dates.
+//! What commands print: text reports, tables and dates, and the escaping that keeps users' text from acting as markup.
 
 pub mod clock;
 pub mod escape;

@@ -1,4 +1,4 @@
-//! Standard output that a closed pipe, as with `| head`, does not turn into a panic.
+//! Printing to standard output. Unlike `println!`, it does not panic when the pipe is closed, as by `| head`.
 
 use serde::Serialize;
 use std::{fmt::Display, io::Write};

@@ -3,6 +3,7 @@
 use crate::output::escape::{self, one_line};
 use unicode_width::UnicodeWidthStr;
 
+/// The output format that the user chose.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     #[default]
@@ -30,13 +31,14 @@ impl FormatArgs {
     }
 }
 
+/// The side of its column that a cell keeps to: left for names, right for numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Align {
     Left,
     Right,
 }
 
-/// Cells are plain text: each rendering makes them safe for its reader. None ends in a line end.
+/// A table of plain text. Each rendering escapes the cells for its own format.
 #[derive(Clone, Debug, Default)]
 pub struct TextTable {
     columns: Vec<(String, Align)>,
@@ -75,7 +77,7 @@ impl TextTable {
         self
     }
 
-    /// JSON comes from a model and not from its text, so it is not among these.
+    /// The caller serialises JSON from its own data, so here that format gives the terminal's table.
     pub fn render(&self, format: Format) -> String {
         match format {
             Format::Markdown => self.markdown(),

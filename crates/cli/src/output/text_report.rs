@@ -5,7 +5,7 @@ use crate::output::{
     table::{Format, TextTable},
 };
 
-/// Everything given to it is plain text. Parts that are empty are left out.
+/// A report that is built part by part. It escapes all that it is given, and leaves out empty parts.
 pub struct TextReport {
     is_markdown: bool,
     text: String,

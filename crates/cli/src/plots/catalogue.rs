@@ -10,6 +10,7 @@ use crate::bench::{campaign::row::Row, history::CaseHistory};
 use kernelgate::internal::store::outcome::Outcome;
 use std::{collections::HashMap, sync::Arc};
 
+/// The figures that some data allows, by id. A large campaign has thousands, so each is drawn only on demand.
 #[derive(Default)]
 pub struct Catalogue<'a> {
     lazy_plots: Vec<LazyPlot<'a>>,

@@ -5,6 +5,7 @@ use crate::bench::campaign::{Manifest, manifest::GpuRecord};
 use kernelgate::internal::plan::CaseId;
 use std::collections::BTreeMap;
 
+/// The GPUs' limits, the excluded shapes and the warnings of a campaign, and the user's choices.
 #[derive(Clone, Debug, Default)]
 pub struct PlotContext {
     /// The shapes that an op's constraints leave out, each with its package.
@@ -23,7 +24,7 @@ pub struct PlotContext {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Roofs {
     pub peak_gbps: Option<f64>,
-    /// Of a measured copy on the GPU.
+    /// The bandwidth of a measured copy on the GPU.
     pub copy_gbps: Option<f64>,
     /// Without tensor cores.
     pub f32_gflops: Option<f64>,

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 const LONGEST_ID: usize = 120;
 
+/// The kinds of figure that `plot --kind` chooses among.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
@@ -36,10 +37,11 @@ pub struct Entry {
     /// The op's name, unless the figure is of several.
     pub op: Option<String>,
     pub title: String,
-    /// For a reader who cannot see it.
+    /// The alternative text, for a reader who cannot see the figure.
     pub alt: String,
 }
 
+/// A figure that has been drawn, and can be written in any format.
 pub struct Figure {
     pub entry: Entry,
     pub(super) canvas: Canvas,

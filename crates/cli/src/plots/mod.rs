@@ -1,7 +1,7 @@
 //! Figures of campaigns, histories and verdicts.
 //!
 //! Each folder uses only those before it: `canvas` holds marks and writes files, `chart` lays out axes and legends,
-//! `study` arranges a campaign's rows, and `kinds` has a file for each kind of figure.
+//! `data` arranges a campaign's rows, and `kinds` has a file for each kind of figure.
 
 mod canvas;
 mod catalogue;

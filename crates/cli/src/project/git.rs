@@ -11,6 +11,7 @@ use std::{
     process::{Command, Stdio},
 };
 
+/// A git checkout, which is queried by running `git` in its root.
 #[derive(Clone, Debug)]
 pub struct Repository {
     pub root: PathBuf,

@@ -3,7 +3,7 @@
 use kernelgate::internal::base::text::count;
 use std::fs::read_to_string;
 
-/// Safe as a folder's name.
+/// The host's name, reduced to characters that are safe in a folder's name.
 pub fn name() -> String {
     let mut name = read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
     name.retain(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));

@@ -17,10 +17,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// The tree lies this deep in its place, so that a dependency at `../../other` can be linked in beside it.
+/// The checkout lies this deep in its folder, so that a dependency at `../../other` can be linked in beside it.
 const TREE: &str = "_/_/_/tree";
 
-/// Where a revision is put. Each place is kept, so that the next revision rebuilds only what differs.
+/// Which of the cached checkout folders a revision goes into. Each is kept, so that the next revision rebuilds only
+/// what differs.
 #[derive(Clone, Copy, Debug)]
 pub enum CheckoutSlot {
     Base,
@@ -28,11 +29,11 @@ pub enum CheckoutSlot {
     Replayed,
 }
 
-/// A revision's files. No other process changes them while this lives.
+/// The files of one revision, in a cached folder. It holds that folder's lock, so no other process replaces them.
 #[derive(Debug)]
 pub struct Checkout {
     pub commit: Commit,
-    /// What stands for the workspace's root.
+    /// The workspace's root within this checkout.
     pub root: PathBuf,
     repository: Repository,
     /// The root of the working tree's workspace.

@@ -16,6 +16,7 @@ pub struct Packages {
     pub packages: Vec<String>,
 }
 
+/// A Cargo workspace, or a lone package taken as a workspace of one.
 #[derive(Clone, Debug)]
 pub struct Workspace {
     pub root: PathBuf,
@@ -24,6 +25,7 @@ pub struct Workspace {
     nearest: PathBuf,
 }
 
+/// One package of the workspace.
 #[derive(Clone, Debug)]
 pub struct Member {
     pub name: String,

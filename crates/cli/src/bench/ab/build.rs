@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 /// The archive's name in a pack.
 const PACKED: &str = "tests.tar.zst";
 
+/// The test binaries of one of the two builds.
 pub struct Build {
     pub suites: Vec<Suite>,
     /// Keeps a revision's tree from being replaced.

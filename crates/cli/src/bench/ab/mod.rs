@@ -1,4 +1,6 @@
-//! Two builds of the tests against each other on one GPU, a process at a time.
+//! A/B timing: two builds of the tests take turns on one GPU, in a fresh process each time.
+//!
+//! The timing gate replays a baseline's kernels only. This runs both builds whole, so it covers host code too.
 
 pub mod build;
 mod samples;
@@ -18,9 +20,10 @@ use samples::AbSamples;
 /// The base's suite and the new one.
 pub type SuitePair<'a> = [&'a Suite; 2];
 
+/// The settings of an A/B run.
 pub struct AbRun {
     pub device: DeviceChoice,
-    /// Replaces each case's own.
+    /// The budget that replaces each case's own.
     pub budget: Option<Percent>,
     pub most_rounds: usize,
 }

@@ -15,11 +15,12 @@ use kernelgate::internal::{
     worker::{client::WorkerHandle, protocol::Task},
 };
 
-/// What each process is sampled to. It lies under the spread between processes, which decides the verdict.
+/// The precision of each process's time. It is finer than the spread between processes, which decides the verdict.
 const PRECISION: Percent = Percent(0.5);
-/// For a shape that is not among the op's timed ones.
+/// The budget of a shape that is not among the op's timed ones.
 const USUAL_BUDGET: Percent = Percent(2.0);
 
+/// The times of one case so far, one for each process of each build.
 pub struct AbSamples {
     pub case: CaseId,
     /// `None` until it is over.
@@ -28,7 +29,7 @@ pub struct AbSamples {
     pub reads_files: bool,
     budget: Option<Percent>,
     peak_gbps: Option<f64>,
-    /// The first that was used, which both sides then keep to.
+    /// The timer of the first sample, which both builds then keep to.
     timer: Option<Timer>,
     /// The base's processes, and the new build's.
     sides: [Vec<AloneTiming>; 2],
@@ -60,7 +61,7 @@ impl AbSamples {
         };
     }
 
-    /// Looks at the rounds so far.
+    /// Decides the case if the rounds so far are enough.
     pub fn judge(&mut self, settings: &PerfSettings, most_rounds: usize) {
         let ([base, new], None) = (&self.sides, &self.result) else { return };
         let (Some(was), Some(is)) = (base.last(), new.last()) else { return };

@@ -10,6 +10,7 @@ use crate::bench::{
 };
 use kernelgate::internal::base::Result;
 
+/// The comparison of the two campaigns that a sweep filled.
 pub struct SweepResult {
     pub comparison: Comparison,
     /// How many rows of the new build are wrong, misrouted, crashed or invalid.

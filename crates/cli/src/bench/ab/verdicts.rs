@@ -18,9 +18,10 @@ use kernelgate::internal::{
 };
 use serde::Serialize;
 
-/// The cases to judge, by the new build's suite.
+/// The cases to time, grouped by the new build's suite.
 pub type Cases = Vec<(Suite, Vec<CaseId>)>;
 
+/// The verdicts of an A/B run.
 #[derive(Default, Serialize)]
 pub struct Verdicts {
     pub device: String,
@@ -29,6 +30,7 @@ pub struct Verdicts {
     pub only_new: Vec<String>,
 }
 
+/// The verdict on one case, with the message that a `perf` test would print.
 #[derive(Serialize)]
 pub struct CaseVerdict {
     pub package: String,

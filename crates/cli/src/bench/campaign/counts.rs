@@ -2,6 +2,7 @@
 
 use super::row::Row;
 
+/// The number of rows with each kind of result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RowCounts {
     pub timed: usize,

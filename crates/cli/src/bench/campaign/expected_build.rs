@@ -8,12 +8,13 @@ use crate::project::{
 use serde::Serialize;
 use std::path::PathBuf;
 
+/// What `info` says of that build, so that a user can spot a stale one before a long run.
 #[derive(Debug, Serialize)]
 pub struct ExpectedBuild {
     /// Where there is one, nothing is built.
     archive: Option<PathBuf>,
     cargo_profile: String,
-    /// Of the working tree, from which kernel files are read either way.
+    /// The revision of the working tree, from which kernel files are read either way.
     #[serde(flatten)]
     revision: Revision,
     /// What cargo has built so far.
@@ -21,6 +22,7 @@ pub struct ExpectedBuild {
     warnings: Vec<String>,
 }
 
+/// A suite, and its binary if cargo has built one.
 #[derive(Debug, Serialize)]
 struct BuiltBinary {
     suite: String,

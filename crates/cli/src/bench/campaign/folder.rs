@@ -28,7 +28,8 @@ const LARGEST_MANIFEST: Bytes = Bytes(256 << 20);
 #[serde(into = "String", try_from = "String")]
 pub struct Name(String);
 
-/// A place, which need not exist yet. It holds nothing in memory, so each question gets today's answer.
+/// The location of a campaign, which need not exist yet. It caches nothing, so each method reads the files as they are
+/// now.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Campaign {
     /// The folder's name, or a bare log's.

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 const FOLDER: &str = ".kernelgate/campaigns";
 
+/// The folder of campaigns in one workspace.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CampaignFolders {
-    /// The workspace's.
+    /// The workspace's root.
     pub root: PathBuf,
 }
 
@@ -23,7 +24,7 @@ impl CampaignFolders {
         Self { root: Workspace::current().map_or_else(|_| std::env::current_dir().unwrap_or_default(), |it| it.root) }
     }
 
-    /// It need not exist.
+    /// The campaign of this name, which need not exist.
     pub fn named(&self, name: &Name) -> Campaign {
         Campaign::in_folder(&self.root.join(FOLDER).join(name.to_string()))
     }

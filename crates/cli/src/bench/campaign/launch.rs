@@ -43,7 +43,7 @@ pub fn start(
         return Err(Error::usage(format!("the campaign `{name}` has no request to resume")).next("start it afresh"));
     }
     if state(&campaign) == Some(State::Killed) {
-        // The file of a killed run still says "running", which must not be taken for the new run's word.
+        // The file of a killed run still says "running", which must not be taken for the new run's state.
         campaign.claim(None)?.release();
     }
     let path = campaign.make()?.join("runs/output.txt");

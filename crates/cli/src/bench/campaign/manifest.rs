@@ -26,6 +26,7 @@ pub const FORMAT: u32 = 1;
 pub const USUAL_PROFILE: &str = "release";
 pub const USUAL_TIMING: &str = "cold cache";
 
+/// The content of `campaign.json`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Manifest {
@@ -37,7 +38,7 @@ pub struct Manifest {
     /// One for each model and driver. Empty where there was no GPU.
     pub gpus: Vec<GpuRecord>,
     pub cpus: BTreeSet<String>,
-    /// Those that the rows name.
+    /// The compilers that the rows name.
     pub compilers: BTreeSet<String>,
     pub float_flags: BTreeSet<String>,
     /// The latest last.
@@ -52,6 +53,7 @@ pub struct Manifest {
     pub excluded: Vec<Excluded>,
 }
 
+/// A GPU model that the campaign ran on, with its limits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GpuRecord {
     /// The model, as in a row's `device`.
@@ -87,6 +89,7 @@ pub struct Binary {
     pub revision: Revision,
 }
 
+/// The git commit that a build was made from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Revision {
     /// `None` outside a git repository.
@@ -117,7 +120,7 @@ impl Manifest {
         Self { format: FORMAT, started: clock::now(), ..Self::default() }
     }
 
-    /// Of the build that was measured last.
+    /// The revision of the build that was measured last.
     pub fn revision(&self) -> Option<&Revision> {
         self.binaries.last().map(|binary| &binary.revision)
     }
@@ -126,7 +129,7 @@ impl Manifest {
         self.gpus.iter().rfind(|gpu| gpu.name == model)
     }
 
-    /// The user's figure, else the GPU's own.
+    /// The peak bandwidth that the user gave, or else the GPU's own.
     pub fn peak_gbps_of(&self, model: &str) -> Option<f64> {
         self.peak_gbps.or_else(|| self.gpu(model)?.peak_gbps)
     }

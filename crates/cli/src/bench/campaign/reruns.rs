@@ -26,7 +26,7 @@ pub struct Rerun {
     time: Micros,
 }
 
-/// Names a timed row. When it ended and what it read tell it from any other of its cell and arm.
+/// The identity of a timed row. Its date and its time tell it from any other row of its cell and arm.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RowId {
     package: String,

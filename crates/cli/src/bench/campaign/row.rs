@@ -11,7 +11,8 @@ use std::collections::BTreeSet;
 
 pub const FORMAT: u32 = 1;
 
-/// A row says all that a comparison needs, so a log can be read without its `campaign.json`.
+/// The result of one arm of one cell. It holds all that a comparison needs, so a log can be read without its
+/// `campaign.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub format: u32,
@@ -33,9 +34,9 @@ pub struct Row {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(rename = "card")]
     pub gpu: Option<String>,
-    /// Of the test binary.
+    /// The digest of the test binary.
     pub binary: Digest,
-    /// Of the cell's kernel files and how they are compiled. They can change under an unchanged binary.
+    /// The digest of the cell's kernel files and their compiler's flags. They can change under an unchanged binary.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sources: Option<Digest>,
     /// What the request fixed of the sampling.

@@ -1,4 +1,4 @@
-//! The rows of a log that stand: the last of each cell and arm.
+//! The current rows of a log, which are the last of each cell and arm.
 
 use super::row::Row;
 use crate::bench::jsonl_log::Reader;
@@ -13,13 +13,14 @@ use std::{
     path::Path,
 };
 
-/// Derefs to the rows, in the order that each cell and arm first came.
+/// A log's current rows, which can be refreshed as it grows. It derefs to them in the order that they first came.
 #[derive(Debug)]
 pub struct Rows {
     reader: Reader<Row>,
     standing: LatestRows,
 }
 
+/// The last row of each cell and arm, with an index by cell.
 #[derive(Debug, Default)]
 struct LatestRows {
     rows: Vec<Row>,

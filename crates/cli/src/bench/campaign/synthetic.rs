@@ -28,7 +28,7 @@ const SAMPLES: usize = 24;
 /// Each op has this many rows: two types, sizes of 8 to 1024, batches of 1 to 4096, and five arms.
 pub const ROWS_OF_AN_OP: usize = 2 * SIZES * BATCHES * ARMS;
 
-/// Row `index` is the same whatever the campaign's length, so one can be grown.
+/// A generator of made-up rows. A row depends only on its index, so a campaign can be grown.
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Synthetic {
     /// Chooses the noise, and the binary's digest

@@ -6,10 +6,11 @@ use kernelgate::internal::{
 };
 use std::{fmt, str::FromStr};
 
-/// Written as `vendor,resident`, or as one arm for both sides.
+/// The value of `--arm`: the arms of each side, written as `vendor,resident`, or as one arm for both sides.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ArmPair([ArmPattern; 2]);
 
+/// One arm, or all the arms of one kind.
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum ArmPattern {
     Just(ArmId),

@@ -10,6 +10,7 @@ use kernelgate::internal::{
 };
 use std::collections::{BTreeMap, HashMap};
 
+/// The pairs of rows that were found, and what had no partner.
 pub struct Matched {
     pub pairs: Vec<Pair>,
     pub left_out: Vec<LeftOut>,
@@ -31,6 +32,7 @@ type Problem<'a> = (&'a str, &'a OpId, Vec<&'a (String, AxisValue)>);
 /// Each arm's largest batch, and its row.
 type LargestBatches<'a> = BTreeMap<&'a ArmId, (usize, TimedRow<'a>)>;
 
+/// The two sides and the options, while their rows are being paired.
 struct Matcher<'a> {
     sides: [&'a Side; 2],
     options: &'a Options,

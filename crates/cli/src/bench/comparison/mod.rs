@@ -22,6 +22,7 @@ use std::collections::BTreeMap;
 
 const FORMAT: u32 = 1;
 
+/// Which rows are compared, and what counts as a change.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// `None` sets each arm against itself.
@@ -32,6 +33,7 @@ pub struct Options {
     pub threshold: Percent,
 }
 
+/// The result of comparing two campaigns. `compare --json` prints it.
 #[derive(Debug, Serialize)]
 pub struct Comparison {
     pub format: u32,
@@ -54,7 +56,7 @@ pub struct Summary {
     pub pairs: usize,
     pub slower: usize,
     pub faster: usize,
-    /// Of the geometric mean.
+    /// The change of the geometric mean of the times.
     pub change: Percent,
 }
 

@@ -109,7 +109,7 @@ impl NoiseSource {
     }
 }
 
-/// Of at least two values.
+/// The sample standard deviation of at least two values.
 fn standard_deviation(values: &[f64]) -> f64 {
     let count = values.len() as f64;
     let mean = values.iter().sum::<f64>() / count;

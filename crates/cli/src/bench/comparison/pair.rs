@@ -18,9 +18,10 @@ pub const PLAIN_CHANGE: Percent = Percent(25.0);
 /// A smaller difference is none, as in the gate.
 const FLOOR: Micros = Micros(0.1);
 
+/// One row of each side, with the change between their times and the noise that it must exceed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Pair {
-    /// The first side's.
+    /// The cell, as the first side has it.
     #[serde(flatten)]
     pub cell: CellId,
     pub arms: [ArmId; 2],
@@ -46,6 +47,7 @@ pub struct Pair {
     pub clocks_differ: bool,
 }
 
+/// How the second side's time compares with the first's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PairOutcome {

@@ -21,6 +21,7 @@ use std::{
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CellId(Arc<(String, CaseId)>);
 
+/// One of the two campaigns of a comparison.
 #[derive(Clone, Debug, Default)]
 pub struct Side {
     pub name: String,
@@ -41,16 +42,18 @@ pub struct Side {
     reruns: Reruns,
 }
 
+/// The times of all the arms of one cell.
 #[derive(Clone, Debug)]
 pub(super) struct CellTimes {
     pub cell: CellId,
     pub batch_axis: Option<String>,
-    /// Of its kernel files, which can change under an unchanged binary.
+    /// The digest of its kernel files, which can change under an unchanged binary.
     pub sources: Option<Digest>,
     /// Each has a time, or the reason why not.
     pub arms: Vec<(ArmId, Result<RowTime, String>)>,
 }
 
+/// A row's time over all its processes, and how far it can be trusted.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RowTime {
     pub median: Micros,

@@ -12,12 +12,14 @@ use std::{
     fmt,
 };
 
+/// One reason to doubt a comparison.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Warning {
     pub about: Topic,
     pub text: String,
 }
 
+/// What a warning is about, for programs that read the JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Topic {

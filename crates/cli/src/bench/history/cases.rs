@@ -30,6 +30,7 @@ pub struct CaseHistory {
     pub steps: Vec<ChangePoint>,
 }
 
+/// A case's time in one run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct HistoryPoint {
     /// In seconds since 1970.
@@ -45,6 +46,7 @@ pub struct HistoryPoint {
     pub marks: Vec<String>,
 }
 
+/// A run at which a case's time moved to another level. Reports call it a step.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ChangePoint {
     /// Among the points: the last at the old level, and the first at the new.

@@ -1,4 +1,4 @@
-//! Where a series of times moved to another level.
+//! Change-point detection: where a series of times moved to another level.
 
 use crate::bench::{comparison::noise::DEVIATIONS, statistics};
 use kernelgate::internal::base::units::{Micros, Percent};
@@ -12,6 +12,7 @@ const RUNS_FOR_SCATTER: usize = 6;
 /// A level is the median of its first runs, so that a slow drift ends up as a step too.
 const RUNS_FOR_LEVEL: usize = 5;
 
+/// A change point, given by positions in the series.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LevelShift {
     /// The position of the last run at the old level, and of the first at the new.

@@ -14,6 +14,7 @@ use kernelgate::internal::{
     results::arm_result::{Clock, Measurement},
 };
 
+/// A campaign's timed rows, grouped into lines for the ledgers.
 pub struct CampaignRuns {
     /// One for each device model and commit, with no note.
     pub runs: Vec<HistoryRun>,

@@ -75,6 +75,7 @@ pub fn path(root: &Path, device: &str) -> PathBuf {
     root.join(paths::HISTORY_FOLDER).join(format!("{}.jsonl", paths::device_name(device)))
 }
 
+/// What tracking a run added to its ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Added {
     Times(usize),

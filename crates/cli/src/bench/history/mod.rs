@@ -1,4 +1,4 @@
-//! Committed ledgers of runs, one for each device model, and the steps in them.
+//! Benchmark history: a committed log of runs, called a ledger, for each GPU model, and the change points in it.
 
 pub mod cases;
 mod change_points;

@@ -10,7 +10,7 @@ use kernelgate::internal::base::units::Percent;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-/// Of the JSON.
+/// The version of the JSON format.
 const FORMAT: u32 = 1;
 /// A trend shows this many runs.
 const TREND: usize = 24;

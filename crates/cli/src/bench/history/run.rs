@@ -15,6 +15,7 @@ pub const FORMAT: u32 = 1;
 /// The mark of a time whose error is not known.
 pub const FEW_SAMPLES: &str = "few samples";
 
+/// The times that one campaign measured on one GPU model at one commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HistoryRun {
     pub format: u32,
@@ -46,6 +47,7 @@ pub struct HistoryRun {
     pub times: Vec<CaseTime>,
 }
 
+/// The time of one arm of one cell in a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CaseTime {
     pub package: String,

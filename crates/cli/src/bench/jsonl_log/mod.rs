@@ -20,7 +20,7 @@ pub trait Entry: Serialize + DeserializeOwned + Send {
     fn format(&self) -> u32;
 }
 
-/// Of one line, in bytes.
+/// The most bytes in one line.
 const LONGEST_LINE: usize = 16 << 20;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 

@@ -38,7 +38,7 @@ pub fn salvage<T: Entry>(path: &Path, mut skip: impl FnMut(Error)) -> Result<Vec
     Ok(entries)
 }
 
-/// A place in a log, which moves on as it is read.
+/// A position in a log, from which only the lines that were added since need to be read.
 #[derive(Clone, Debug)]
 pub struct Reader<T> {
     path: PathBuf,

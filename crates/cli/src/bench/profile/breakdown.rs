@@ -1,4 +1,4 @@
-//! From what a worker observed to the figures of a profile. Pure.
+//! Turns what a worker observed into the times and shares of a profile. It uses no device and no file.
 
 use super::{
     costs::{ByName, TotalTime, median_time},

@@ -1,4 +1,4 @@
-//! Profiling one arm of one cell, and putting all that comes of it on a campaign's shelf.
+//! Profiling one arm of one cell, and storing the profile and its files in a campaign's folder.
 
 use super::{
     breakdown,
@@ -24,6 +24,7 @@ use kernelgate::internal::{
 };
 use std::{fs, path::Path};
 
+/// The arm and the cell to profile, and where to run them.
 #[derive(Clone, Copy)]
 pub struct ProfileTarget<'a> {
     pub suite: &'a Suite,
@@ -80,7 +81,8 @@ impl ProfileTarget<'_> {
         Ok(())
     }
 
-    /// Holds the arm to its reference and its route, as a benchmark does. Also gives what that noticed of the GPU.
+    /// Checks the arm's output and the kernels that it launches, as a benchmark does. Also returns any disturbance of
+    /// the GPU that was seen.
     fn verify(&self, worker: &mut WorkerHandle) -> Result<(Output, Vec<String>)> {
         match bench::run(worker, &self.case.op, &self.case.shape, self.arm, Effort::default()) {
             ArmResult::Timed(timed) => match timed.capture {

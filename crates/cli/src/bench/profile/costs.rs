@@ -11,11 +11,11 @@ pub struct ByName<T> {
     pub groups: Vec<(String, Vec<T>)>,
 }
 
-/// What costs are shares of.
+/// The number of iterations and their total time, of which each cost is a share.
 #[derive(Clone, Copy, Debug)]
 pub struct TotalTime {
     pub steps: usize,
-    /// Of all the steps together.
+    /// The wall time of all the steps together.
     pub wall: Micros,
 }
 
@@ -52,7 +52,7 @@ impl TotalTime {
         Cost { name, count, median: median_time(times.iter().copied()), share: self.share(times.iter().copied()) }
     }
 
-    /// The dearest first.
+    /// The most expensive first.
     pub fn costs(self, times: ByName<Micros>) -> Vec<Cost> {
         let mut costs: Vec<_> = times.groups.into_iter().map(|(name, times)| self.cost(name, &times)).collect();
         costs.sort_by(|a, b| b.share.0.total_cmp(&a.share.0));

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap};
 const HOST: u32 = 1;
 const GPU: u32 = 2;
 
-/// A row of the picture.
+/// A row of Perfetto's timeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Track {
     Stages,
@@ -23,6 +23,7 @@ enum Track {
     },
 }
 
+/// The events of a trace file, while they are being collected.
 #[derive(Default)]
 struct TraceBuilder {
     origin_ns: u64,

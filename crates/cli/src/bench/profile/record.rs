@@ -13,6 +13,7 @@ use std::fmt;
 
 pub const FORMAT: u32 = 1;
 
+/// Where the time of one arm of a cell goes, by each tool that was run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
     pub format: u32,
@@ -30,6 +31,7 @@ pub struct Profile {
     pub files: Vec<String>,
 }
 
+/// What was profiled.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Subject {
@@ -46,7 +48,7 @@ pub enum Subject {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Breakdown {
     pub output: Output,
-    /// Those of each interval.
+    /// The number of steps in each measured interval.
     pub steps: usize,
     /// The median step, with no tracing.
     pub wall: Micros,
@@ -61,6 +63,7 @@ pub struct Breakdown {
     pub notes: Vec<String>,
 }
 
+/// Whether the profiled arm's output was right.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Output {
@@ -70,6 +73,7 @@ pub enum Output {
     Wrong(String),
 }
 
+/// One part of the start-up, such as compiling or the first launch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Phase {
     pub name: String,
@@ -82,12 +86,13 @@ pub struct Cost {
     pub name: String,
     /// How many a step has, on average.
     pub count: f64,
-    /// Of one of them.
+    /// The median time of one of them.
     pub median: Micros,
-    /// Of the wall time of the interval that they were seen in.
+    /// Their share of the wall time of the interval that they were seen in.
     pub share: Percent,
 }
 
+/// The time of one stage, in all and split between the host and the GPU.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StageCost {
     /// From the end of the stage before until both the host and the GPU have finished this one. Without CUPTI, the
@@ -107,7 +112,7 @@ pub struct Traced {
     pub wall: Micros,
     /// The share of that interval in which any kernel, copy or memset ran.
     pub busy: Percent,
-    /// The dearest first.
+    /// The most expensive first.
     pub kernels: Vec<Cost>,
     /// Copies by direction, and memsets.
     pub transfers: Vec<Cost>,
@@ -133,7 +138,7 @@ pub struct NsysSummary {
     pub steps: usize,
     /// The median range.
     pub wall: Micros,
-    /// The dearest first, here and in `calls`.
+    /// The most expensive first, here and in `calls`.
     pub kernels: Vec<Cost>,
     pub calls: Vec<Cost>,
 }
@@ -151,7 +156,7 @@ pub struct Counters {
     pub name: String,
     pub launches: usize,
     pub time: Option<Micros>,
-    /// Of the peak, here and in `sm_throughput`.
+    /// A share of the peak, as `sm_throughput` is.
     pub dram_throughput: Option<Percent>,
     pub sm_throughput: Option<Percent>,
     /// The achieved one.
@@ -159,6 +164,7 @@ pub struct Counters {
     pub l1_hit_rate: Option<Percent>,
 }
 
+/// A part of a profile that is missing, with the reason and the remedy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gap {
     pub source: Source,
@@ -167,6 +173,7 @@ pub struct Gap {
     pub next: Option<String>,
 }
 
+/// The tool or step whose part of a profile is missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {

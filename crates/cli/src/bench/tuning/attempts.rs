@@ -1,4 +1,4 @@
-//! One cell's race, run again after each candidate that takes its worker down, until it ends.
+//! Tuning one cell. A candidate can crash or hang the worker, so the search is attempted again without it.
 
 use super::{
     plan::{PendingCell, TuningJob, TuningRequest},
@@ -18,14 +18,15 @@ use kernelgate::internal::{
 };
 use std::time::Instant;
 
-/// What the races of one job have shown, and holds for its other cells.
+/// What earlier attempts have shown of a job's candidates, which holds for its other cells too.
 #[derive(Default)]
 pub struct PriorAttempts {
     known: PriorResults,
-    /// Those that failed at one of the op's `check` shapes.
+    /// The candidates that failed at one of the op's `check` shapes.
     ruled_out: Vec<(Shape, Failure)>,
 }
 
+/// The tuning of one cell, over as many attempts as it takes.
 pub struct CellTuning<'a> {
     pub job: &'a TuningJob,
     pub due: &'a PendingCell,
@@ -36,7 +37,7 @@ pub struct CellTuning<'a> {
 }
 
 impl CellTuning<'_> {
-    /// A race whose audit contradicts it is run once more.
+    /// Tunes the cell. A search whose audit contradicts it is run once more.
     pub fn run(mut self) -> Result<TuningRecord> {
         let mut failures = self.prior.ruled_out.clone();
         let first = self.search(&mut failures, Cost::default())?;

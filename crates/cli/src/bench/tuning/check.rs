@@ -1,4 +1,4 @@
-//! Whether each table is what its ledger gives, and was raced with today's kernels. It needs no GPU.
+//! Whether each table is what its ledger gives, and was tuned with the current kernels. It needs no GPU.
 
 use super::{
     ledger::{self, TuningLog},
@@ -18,6 +18,7 @@ use kernelgate::internal::{
 use serde::Serialize;
 use std::path::PathBuf;
 
+/// The result of `tune --check` for one table.
 #[derive(Serialize)]
 pub struct TableCheck {
     subject: TuningSubject,
@@ -68,7 +69,7 @@ impl TableCheck {
     }
 }
 
-/// The tables that no race stands behind. Tests would still run their picks.
+/// The tables that have no ledger. Tests would still run their picks.
 pub fn orphans(members: &[Member], ledgers: &[TuningLog]) -> Vec<PathBuf> {
     let tables = members.iter().flat_map(|member| ledger::files_of(member, "toml"));
     tables.filter(|path| ledgers.iter().all(|ledger| ledger.table_path() != *path)).collect()

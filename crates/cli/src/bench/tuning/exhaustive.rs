@@ -10,6 +10,7 @@ use kernelgate::internal::{
 };
 use serde::Serialize;
 
+/// The ledger's pick for one cell, compared with the winner of the exhaustive search.
 #[derive(Clone, Debug, Serialize)]
 pub struct PickCheck {
     pub shape: Shape,

@@ -9,7 +9,7 @@ use kernelgate::internal::{
 use serde::{Deserialize, Serialize};
 use std::{collections::HashMap, path::PathBuf};
 
-/// A cache: one that cannot be read is as good as none.
+/// The digest of each cell's candidates. It is a cache, so a file that cannot be read counts as none.
 #[derive(Serialize, Deserialize)]
 pub struct CellHashes {
     pub sources: Provenance,

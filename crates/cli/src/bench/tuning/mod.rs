@@ -1,4 +1,7 @@
-//! `cargo kernelgate tune`: from an op's candidates, through a ledger of races, to its table.
+//! Autotuning: finds the fastest of an op's candidates at each shape, and writes the winners into a lookup table.
+//!
+//! A worker does the search for one cell, which messages call a race. Each result is appended to a log for its op and
+//! GPU model, called a ledger, so a run can be resumed. The table is derived from that log.
 
 mod attempts;
 pub mod check;

@@ -21,7 +21,8 @@ use kernelgate::internal::{
 use serde::Serialize;
 use std::collections::HashSet;
 
-/// Of one op. Planning builds every candidate of every cell, so more would take minutes before anything is said.
+/// The most cells of one op. Planning builds every candidate of every cell, so more would take minutes before anything
+/// is printed.
 const MAX_CELLS: usize = 10_000;
 
 /// For an estimate where nothing was measured: what a plain kernel reaches, and what each sample and cell add to it.
@@ -30,6 +31,7 @@ const BYTES_A_SECOND: f64 = 2e12;
 const SAMPLE_SECONDS: f64 = 1e-4;
 const CELL_SECONDS: f64 = 0.1;
 
+/// Which cells a run tunes, and how precisely.
 pub struct TuningRequest {
     pub tier: Tier,
     /// The texts of a custom tier's shapes.
@@ -38,11 +40,11 @@ pub struct TuningRequest {
     pub force: bool,
     /// `None` in a dirty tree.
     pub commit: Option<String>,
-    /// Whether races from a dirty tree count as done. Only a dirty run lets them.
+    /// Whether records from a dirty tree count as done. They do only for a run in a dirty tree.
     pub trusts_dirty: bool,
 }
 
-/// One op on one device model.
+/// The tuning of one op on one GPU model: its ledger, and the cells that are left.
 pub struct TuningJob {
     pub tunable: Tunable,
     pub model: GpuModel,
@@ -51,10 +53,11 @@ pub struct TuningJob {
     /// Cells that the ledger has at this tier or a better one.
     pub held: usize,
     pub not_run: Vec<NotRun>,
-    /// The table's cells that were raced with other kernels than today's, or that the op no longer takes.
+    /// The table's cells that were tuned with other kernels than the current ones, or that the op no longer takes.
     pub stale_picks: Vec<Shape>,
 }
 
+/// A cell that has to be tuned, with its candidates.
 #[derive(Clone, Serialize)]
 pub struct PendingCell {
     pub shape: Shape,
@@ -63,6 +66,7 @@ pub struct PendingCell {
     pub estimated_seconds: f64,
 }
 
+/// A cell that could not be tuned, and why.
 #[derive(Clone, Debug, Serialize)]
 pub struct NotRun {
     pub shape: Shape,

@@ -1,4 +1,4 @@
-//! Tuning, in words.
+//! The text that `tune` prints.
 
 use super::{
     exhaustive::PickCheck,

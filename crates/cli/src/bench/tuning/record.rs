@@ -1,4 +1,4 @@
-//! One line of a ledger: how one cell's race came out.
+//! One line of a ledger: the result of tuning one cell.
 
 use super::Tier;
 use crate::bench::jsonl_log::Entry;
@@ -15,6 +15,7 @@ use std::fmt;
 
 pub const FORMAT: u32 = 1;
 
+/// The winner of one cell, the time or the failure of every other candidate, and what they were measured from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TuningRecord {
     pub format: u32,
@@ -45,15 +46,16 @@ pub struct GpuModel {
     pub facts: Facts,
 }
 
-/// GPU time.
+/// The GPU time that tuning one cell took.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cost {
-    /// For which the cell held the GPU: loading, racing, checking and auditing.
+    /// The time for which the cell held the GPU: loading, sampling, checking and auditing.
     pub seconds: f64,
     /// The part of that in which samples were taken.
     pub sampling_seconds: f64,
 }
 
+/// The result of one candidate in one cell.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CandidateRecord {
     pub candidate: Shape,
@@ -64,6 +66,7 @@ pub struct CandidateRecord {
     pub timing: Option<Timing>,
 }
 
+/// A candidate's time, with its uncertainty.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Timing {
     pub time: Micros,
@@ -72,17 +75,19 @@ pub struct Timing {
     pub samples: usize,
 }
 
+/// How the search ended for one candidate.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CandidateResult {
     Won,
     /// It was not shown to be slower than the winner.
     Finished,
-    /// It was clearly slower, and left the race early.
+    /// It was clearly slower, so its sampling was stopped early.
     Dropped,
     Failed(Failure),
 }
 
+/// Why a candidate could not be timed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub kind: FailureKind,
@@ -93,6 +98,7 @@ pub struct Failure {
     pub in_check: bool,
 }
 
+/// The way in which a candidate failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FailureKind {
@@ -112,11 +118,12 @@ pub struct Audit {
     pub margin: Option<Percent>,
 }
 
+/// Whether the second measurement of the winner agrees with the search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum AuditOutcome {
     Confirmed,
-    /// Too noisy to confirm the race or to contradict it.
+    /// Too noisy to confirm the search or to contradict it.
     Inconclusive,
     /// The runner-up was faster, or the winner's time did not repeat. The record does not reach the table.
     Mismatch,

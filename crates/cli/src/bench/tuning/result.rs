@@ -1,4 +1,4 @@
-//! From what a worker says of a race to the parts of its record.
+//! Turns a worker's result for one cell into the parts of its record.
 
 use super::record::{Audit, AuditOutcome, CandidateRecord, CandidateResult, Failure, FailureKind, Timing};
 use kernelgate::internal::{

@@ -31,6 +31,7 @@ pub struct JobResults {
     pub not_run: Vec<NotRun>,
 }
 
+/// A message from a GPU's thread about one cell.
 enum CellReport {
     /// With the position of its job.
     Raced(usize, Box<TuningRecord>),
@@ -39,7 +40,7 @@ enum CellReport {
     Fatal(Error),
 }
 
-/// A race is in its ledger as soon as it ends. An exhaustive search is written nowhere.
+/// Tunes every cell that is due. Each is written to its ledger as soon as it ends, unless the search is exhaustive.
 pub fn run(jobs: &[TuningJob], devices: &[TuningDevice], request: &TuningRequest) -> Result<Vec<JobResults>> {
     let mut done: Vec<JobResults> =
         jobs.iter().map(|job| JobResults { not_run: job.not_run.clone(), ..JobResults::default() }).collect();
@@ -79,6 +80,7 @@ pub fn run(jobs: &[TuningJob], devices: &[TuningDevice], request: &TuningRequest
     fatal.map_or(Ok(done), Err)
 }
 
+/// What the threads of all the GPUs share.
 struct TuningRun<'a> {
     jobs: &'a [TuningJob],
     request: &'a TuningRequest,

@@ -1,4 +1,4 @@
-//! How many cells a run takes, and how closely it races them.
+//! How many cells a tuning run takes, and how precisely it times them.
 
 use kernelgate::internal::{
     base::units::Percent,
@@ -10,6 +10,7 @@ use std::{
     fmt,
 };
 
+/// A trade of tuning time against coverage and precision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Tier {

@@ -12,6 +12,7 @@ use kernelgate::internal::{
     },
 };
 
+/// An op that has candidates, and the suite that holds it.
 #[derive(Clone)]
 pub struct Tunable {
     pub suite: Suite,

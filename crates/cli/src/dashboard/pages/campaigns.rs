@@ -11,6 +11,7 @@ use crate::dashboard::{
 use kernelgate::internal::base::{Result, text::list};
 use serde::{Deserialize, Serialize};
 
+/// The page that lists the campaigns.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Campaigns {

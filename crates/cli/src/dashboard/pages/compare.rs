@@ -26,6 +26,7 @@ const FAILED_ROWS: usize = 10;
 /// The intervals' scale, in percent either way, is at least and at most this wide.
 const REACH: (f64, f64) = (5.0, 100.0);
 
+/// The page that compares two campaigns.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Compare {

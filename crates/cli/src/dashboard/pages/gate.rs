@@ -36,6 +36,7 @@ const UNFOLDED: usize = 5;
 const OUT_OF_DATE: &str = "out of date";
 const MAX_NOT_RUN: usize = 1000;
 
+/// The page of the tests' results.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Gate {

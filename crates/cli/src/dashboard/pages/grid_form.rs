@@ -12,7 +12,8 @@ use kernelgate::internal::base::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 
-/// Each field holds the value of the `bench` flag of its name. Where a flag may be repeated, `;` parts the values.
+/// The Run page's form, which is also its address. Each field holds the value of the `bench` flag of its name. Where a
+/// flag may be repeated, `;` parts the values.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GridForm {
@@ -36,7 +37,7 @@ pub struct GridForm {
     pub isolate: String,
 }
 
-/// Nothing that was typed reaches a command line: it is parsed here, and the run is given the result.
+/// The flags of `bench` that the form has. What was typed is parsed with these, and so never reaches a command line.
 #[derive(Parser)]
 #[command(no_binary_name = true, disable_help_flag = true)]
 struct Flags {
@@ -50,6 +51,7 @@ struct Flags {
     shard: Option<Shard>,
 }
 
+/// A form that has been parsed and checked.
 pub struct RunRequest {
     pub name: Option<Name>,
     pub request: Request,

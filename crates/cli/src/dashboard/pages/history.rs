@@ -21,6 +21,7 @@ use std::cmp::Reverse;
 /// An export has a page for this many cases, since each holds a figure.
 const EXPORTED_CASES: usize = 50;
 
+/// The page that lists the tracked cases.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct History {
@@ -90,6 +91,7 @@ fn step(step: &ChangePoint) -> Html {
     html!("{} at {} {}", change, step.cause, html!("<small>one run so far</small>").when(!step.confirmed))
 }
 
+/// The page of one tracked case, and the address of its figure.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Case {

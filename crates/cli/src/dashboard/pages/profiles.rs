@@ -23,6 +23,7 @@ use std::path::PathBuf;
 /// The column of a profile's table that is drawn as a bar too.
 const SHARE: &str = "% of wall";
 
+/// The page that lists the profiles of all campaigns.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Profiles {
@@ -118,6 +119,7 @@ fn find(site: &Site, name: &str, id: &str) -> Result<(ListedCampaign, Profile)> 
     Ok((listed, found.ok_or_else(|| Error::usage("there is no such profile").next("choose one under Profiles"))?))
 }
 
+/// The page of one profile.
 #[derive(Serialize, Deserialize)]
 pub struct ProfilePage {
     name: String,

@@ -10,6 +10,7 @@ const LONGEST_ADDRESS: usize = 8 << 10;
 #[derive(Clone)]
 pub struct Token(String);
 
+/// The HTTP status and the text with which a request is turned away.
 pub type Refusal = (StatusCode, &'static str);
 
 impl Token {

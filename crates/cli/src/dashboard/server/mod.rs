@@ -15,6 +15,7 @@ use std::{
 /// Tried in turn, so that a tunnel can be set up ahead and a second dashboard still starts.
 const USUAL_PORTS: Range<u16> = 7878..7898;
 
+/// A bound port and its token. It is bound before it runs, so that the link can be printed first.
 pub struct Server {
     listener: TcpListener,
     token: Token,

@@ -37,6 +37,7 @@ const ALWAYS: [(&str, &str); 6] = [
     ("cache-control", "no-store"),
 ];
 
+/// The site, as axum hands it to a handler.
 type Shared = State<Arc<Site>>;
 
 pub fn router(site: Site, token: Token) -> Router {

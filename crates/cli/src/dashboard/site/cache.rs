@@ -10,7 +10,7 @@ use std::{
 
 const KEPT: usize = 6;
 
-/// The one used last is first.
+/// A small cache that drops the entry that was used least recently.
 pub struct Cache<V>(Mutex<VecDeque<(Digest, Arc<V>)>>);
 
 impl<V> Default for Cache<V> {

@@ -19,6 +19,7 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
+/// A campaign that the dashboard may show, and the id by which addresses name it.
 #[derive(Clone, Debug)]
 pub struct ListedCampaign {
     /// For one of this workspace, its name.
@@ -27,6 +28,7 @@ pub struct ListedCampaign {
     pub place: CampaignOrigin,
 }
 
+/// Where a listed campaign was found. Only one of this checkout can be resumed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CampaignOrigin {
     Here,
@@ -57,7 +59,7 @@ impl ListedCampaign {
         Self { id, campaign, place }
     }
 
-    /// Refuses one that is or holds a link out of its shelf.
+    /// Refuses a campaign that is or holds a link out of the folder of campaigns.
     pub fn check(&self) -> Result<()> {
         let Some(folder) = &self.campaign.folder else { return Ok(()) };
         path_guard::check(folder.parent().filter(|_| self.place != CampaignOrigin::Given).unwrap_or(folder), folder)

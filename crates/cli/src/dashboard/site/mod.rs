@@ -48,6 +48,7 @@ pub struct Scope {
     packages: Packages,
 }
 
+/// The workspace as the dashboard sees it. Pages reach files only through this.
 pub struct Site {
     /// At the workspace's root.
     pub package: Package,
@@ -62,14 +63,14 @@ pub struct Site {
     worktrees: Cache<Vec<CampaignFolders>>,
     logs: Cache<Mutex<Option<FollowedLog>>>,
     warnings: Cache<Vec<String>>,
-    /// By the campaign's id. A list needs more of these than a memo keeps.
+    /// The row counts, by the campaign's id. A list needs more of these than a `Cache` keeps.
     counts: Mutex<HashMap<String, CachedCounts>>,
     histories: Cache<Histories>,
     reviewing: Mutex<()>,
     launching: Mutex<()>,
 }
 
-/// What pages work out, and keep.
+/// The caches of what is costly for pages to work out.
 #[derive(Default)]
 pub struct PageCaches {
     pub markup: Cache<Html>,
@@ -160,7 +161,7 @@ impl Site {
         self.members_with(Package::tuning_folder)
     }
 
-    /// Those whose tuned tables may be compared with.
+    /// The other checkouts whose tuned tables may be compared with.
     pub fn checkouts(&self) -> Vec<PathBuf> {
         let mut all: Vec<_> = self.worktrees().iter().map(|it| it.root.clone()).chain(self.checkouts.clone()).collect();
         all.sort();

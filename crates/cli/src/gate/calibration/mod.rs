@@ -1,4 +1,4 @@
-//! How often the gate errs on one case on this machine, from fresh processes.
+//! Calibration: measures the timing gate's rates of false alarms and of missed slowdowns, for one case on this machine.
 
 pub mod rates;
 pub mod report;
@@ -17,6 +17,7 @@ use rates::Rates;
 /// The budgets that the search tries.
 const BUDGETS: [f64; 7] = [0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0];
 
+/// Runs repeated comparisons of one case. It uses fresh worker processes, because times also vary between processes.
 pub struct Calibrator<'a> {
     pub suite: &'a Suite,
     pub case: &'a CaseId,
@@ -61,7 +62,7 @@ impl Calibrator<'_> {
     }
 }
 
-/// Walks the ladder from `start`: down while budgets hold, or up until one does. No budget counts under `floor`.
+/// Steps through `BUDGETS` from `start`: down while budgets hold, or up until one does. None counts under `floor`.
 fn search(
     start: Percent,
     start_holds: bool,

@@ -7,6 +7,7 @@ use kernelgate::internal::{
 };
 use serde::Serialize;
 
+/// How the comparisons of one series came out, counted over all its processes.
 #[derive(Serialize)]
 pub struct Rates {
     pub candidate: Candidate,

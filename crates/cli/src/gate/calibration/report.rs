@@ -5,6 +5,7 @@ use kernelgate::internal::{base::units::Percent, device::GpuConditions, measure:
 use serde::Serialize;
 use std::fmt;
 
+/// The result of calibrating one case.
 #[derive(Serialize)]
 pub struct CaseCalibration {
     pub package: String,

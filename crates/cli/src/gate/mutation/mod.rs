@@ -1,7 +1,7 @@
-//! Tests of the tests: small faults are planted in kernels, one at a time, to see whether the tests notice.
+//! Mutation testing: small faults are planted in kernels, one at a time, to see whether the tests notice.
 //!
-//! `tokens` and `operators` find the changes that a file allows. `subject` knows which ops compile which files, and
-//! `trial` decides the fate of one mutant. The user's files are never written: the compiler is handed an overlay.
+//! `operators` finds the mutations that a file allows. `subject` knows which ops compile which files, and `run` tests
+//! one mutant. The user's files are never written: the compiler is handed an overlay.
 
 mod operators;
 mod report;

@@ -4,6 +4,7 @@ use super::tokens::{Class, Token, tokens};
 use serde::Serialize;
 use std::{collections::HashSet, fmt, ops::Range};
 
+/// The kind of fault that a mutation plants. Each is a mistake that is common in kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum MutationKind {
@@ -26,6 +27,7 @@ impl fmt::Display for MutationKind {
     }
 }
 
+/// One edit of a source file: the bytes in `span` become `replacement`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mutation {
     pub kind: MutationKind,

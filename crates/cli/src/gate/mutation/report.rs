@@ -7,6 +7,7 @@ use std::{fmt, path::Path};
 
 const FORMAT: u32 = 1;
 
+/// The mutation score, and the result of each mutant. `mutate --json` prints it.
 #[derive(Serialize)]
 pub struct Report {
     format: u32,
@@ -19,6 +20,7 @@ pub struct Report {
     mutants: Vec<Entry>,
 }
 
+/// One mutant in the report: where it is, what it changes, and its result.
 #[derive(Serialize)]
 struct Entry {
     file: String,

@@ -23,6 +23,7 @@ use std::{
 /// A mutant may run this many times longer than a limit under which the original passed.
 const TIME_LIMIT_FACTOR: u32 = 4;
 
+/// What the tests made of one mutant. It is killed if a test fails, and survives if all pass.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "fate", rename_all = "kebab-case")]
 pub enum MutantResult {
@@ -38,12 +39,13 @@ pub enum MutantResult {
     SameMachineCode,
 }
 
-/// Ops whose tests are known to pass.
+/// Runs the tests on mutants. It is made by running them on the original code, which must pass.
 pub struct MutantRunner<'a> {
     subjects: Vec<(&'a OpUnderTest, Vec<Test<'a>>)>,
     pub device: Option<String>,
 }
 
+/// A test that passes on the original code, with the time limit that its mutants get.
 struct Test<'a> {
     name: &'a str,
     time_limit: Option<Duration>,

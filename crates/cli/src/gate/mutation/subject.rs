@@ -19,7 +19,7 @@ use std::{
     sync::Arc,
 };
 
-/// One op.
+/// An op with its tests and source files, and the hashes of its original machine code.
 pub struct OpUnderTest {
     pub suite: Suite,
     /// The quickest to fail come first.
@@ -102,7 +102,7 @@ impl Mutant {
     }
 }
 
-/// The end of a file's path, and perhaps a line in it.
+/// A value of `--only`: the end of a file's path, and perhaps a line in it.
 #[derive(Clone, Debug)]
 pub struct MutationSite {
     file: PathBuf,

@@ -1,5 +1,6 @@
 //! Just enough of C++'s lexer to tell code from comments, strings and directives.
 
+/// The lexical class of a token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Word,
@@ -9,6 +10,7 @@ pub enum Class {
     Sign,
 }
 
+/// One token, with its byte offset in the file.
 #[derive(Clone, Copy, Debug)]
 pub struct Token<'a> {
     pub class: Class,

@@ -1,4 +1,6 @@
-//! Why a test may end differently than it did. No cause means that it cannot, so every doubt is a cause.
+//! The reasons why a test's result may differ from its result in the base, or when its baseline was accepted.
+//!
+//! CI skips a test that has no cause, so whatever cannot be compared counts as a cause too.
 
 use super::fingerprints::TestFingerprints;
 use kernelgate::internal::{
@@ -12,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 const LARGEST_FILE: Bytes = Bytes(256 << 20);
 
-/// Against the same test of another revision.
+/// The causes of a test, against the same test of another revision.
 pub fn since(old: Option<&TestFingerprints>, new: &TestFingerprints) -> Vec<String> {
     let Some(old) = old else { return vec!["the test is new".to_owned()] };
     let (before, now) = match (comparable(old), comparable(new)) {
@@ -73,7 +75,8 @@ pub fn on_other_architectures(old: &TestFingerprints, new: &TestFingerprints) ->
         .collect()
 }
 
-/// Against the accepted baselines. A test that is not timed is held to those of its op's timed cases.
+/// The causes of a test, against the accepted baselines. A test that is not timed is held to those of its op's timed
+/// cases.
 pub fn against_baselines(test: &TestFingerprints, baselines: &[Baseline]) -> Vec<String> {
     let fingerprint = match comparable(test) {
         Ok(fingerprint) => fingerprint,

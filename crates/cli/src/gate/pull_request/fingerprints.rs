@@ -1,4 +1,4 @@
-//! The fingerprint of every test of a package.
+//! The fingerprint of every test of a package: a description of its code, data and requirements that needs no GPU.
 
 use crate::project::{suites::Suite, workspace::Member};
 use kernelgate::internal::{
@@ -16,6 +16,7 @@ use kernelgate::internal::{
 use serde::de::DeserializeOwned;
 use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
 
+/// One test with its fingerprint, and the worker that can answer further questions about it.
 pub struct TestFingerprints {
     pub suite: Suite,
     pub test: TestEntry,

@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 /// Git's names for the two sides of a conflict.
 const STAGES: [&str; 2] = [":2", ":3"];
 
+/// What became of one file that was in conflict.
 pub struct MergeResolution {
     pub path: PathBuf,
     /// What was done, or why it is left.
@@ -56,6 +57,7 @@ pub fn merge(suites: &[Suite], reason: Option<&Reason>) -> Result<Vec<MergeResol
     Ok(settled)
 }
 
+/// Resolves the conflicts of one package.
 struct Merger<'a> {
     repository: Repository,
     store: Store,

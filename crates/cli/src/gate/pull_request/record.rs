@@ -20,6 +20,7 @@ use kernelgate::internal::{
 };
 use std::path::PathBuf;
 
+/// Writes the pending baselines of `changed --record`.
 pub struct Recorder<'a> {
     pub workspace: &'a Workspace,
     pub binaries: &'a Binaries,
@@ -108,7 +109,7 @@ pub fn record_current_code(test: &TestFingerprints, like: &Baseline) -> Result<P
     compile_worker(&test.suite).ask(&test.test.op, Task::Record { shape, target, facts })
 }
 
-/// Whether a GPU has offered this very baseline already.
+/// Whether a run on a GPU has left this same baseline pending. That one was timed, so it is not replaced.
 fn has_timed_pending(test: &TestFingerprints, new: &Baseline) -> bool {
     let (store, key) = (test.store(), new.key());
     let path = store.pending_path(key);

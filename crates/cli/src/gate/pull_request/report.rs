@@ -12,6 +12,7 @@ const MAX_CAUSES_SHOWN: usize = 6;
 /// Linux takes no longer argument than 128 KiB.
 const LONGEST_FILTER: usize = 100_000;
 
+/// The tests that changed, a nextest filter for them, and the audit.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub format: u32,
@@ -24,6 +25,7 @@ pub struct Report {
     pub audit: Option<Vec<AuditEntry>>,
 }
 
+/// A test that must run again, and why.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ChangedTest {
     pub package: String,

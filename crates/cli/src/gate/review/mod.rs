@@ -21,6 +21,7 @@ use kernelgate::internal::{
 };
 use std::path::{Path, PathBuf};
 
+/// The options that choose among the files that wait for review.
 #[derive(Debug, clap::Args)]
 pub struct Selection {
     /// Only tests whose names contain one of these
@@ -30,6 +31,7 @@ pub struct Selection {
     pub packages: Packages,
 }
 
+/// The option that imports the pending files of a run on another machine.
 #[derive(Debug, clap::Args)]
 pub struct ImportArgs {
     /// First bring in the pending files under this folder, as collected on another machine
@@ -37,7 +39,7 @@ pub struct ImportArgs {
     pub from: Option<PathBuf>,
 }
 
-/// An item, and the package that it belongs to.
+/// A file that waits for review, and the package that it belongs to.
 #[derive(Debug)]
 pub struct ReviewItem {
     pub member: Member,
@@ -78,7 +80,7 @@ impl Selection {
     }
 }
 
-/// Carries out decisions, says what it did, and counts.
+/// Accepts and rejects files, printing each decision and counting them.
 #[derive(Debug, Default)]
 pub struct Decisions {
     reviews: Vec<(String, Review)>,

@@ -50,6 +50,7 @@ pub struct Listing<'a> {
     items: Vec<Entry<'a>>,
 }
 
+/// One file that waits for review, as JSON.
 #[derive(Serialize)]
 struct Entry<'a> {
     package: &'a str,
@@ -66,6 +67,7 @@ struct Entry<'a> {
     refused: Option<&'a str>,
 }
 
+/// The stored times that are accepted together with a baseline, as JSON.
 #[derive(Serialize)]
 struct TimingEntry<'a> {
     device: Option<&'a str>,

@@ -17,6 +17,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// The digests of the current sources. Each file is read at most once, however many results depend on it.
 pub struct CurrentSources {
     root: PathBuf,
     checkout: Digest,

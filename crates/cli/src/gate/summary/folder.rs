@@ -14,6 +14,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// The records in one folder of results, which is usually one shard's.
 #[derive(Default)]
 pub struct ResultsFolder {
     pub path: PathBuf,

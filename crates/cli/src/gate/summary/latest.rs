@@ -21,7 +21,7 @@ const MAX_NAMED: usize = 8;
 pub struct LatestResult {
     #[serde(flatten)]
     pub outcome: Outcome,
-    /// Why it does not speak for the test as it is today.
+    /// Why this result no longer applies to the current sources.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub out_of_date: Option<String>,
     /// The test's name, with its suite where another suite of the package has a test of that name.
@@ -46,12 +46,13 @@ impl LatestResult {
     }
 }
 
+/// The listed tests of all folders, sorted into those that have a result and those that lack one.
 #[derive(Default)]
 pub struct TestResults {
     pub results: Vec<LatestResult>,
-    /// Those that must pass and have no result, each with its lane.
+    /// The tests that must pass and have no result, each with its lane.
     pub missing: BTreeSet<(String, Skipped)>,
-    /// Those that need not run, and have no result in their folder.
+    /// The tests that need not run, and have no result in their folder.
     pub skipped: BTreeSet<Skipped>,
     /// What is wrong with each invalid op.
     pub invalid: BTreeSet<String>,
@@ -96,7 +97,8 @@ impl TestResults {
                         title: title.clone(),
                         lane: lane.clone(),
                     });
-                    // What a test that need not run once said counts only while it is still a word on the kernel.
+                    // The old result of a test that need not run counts only while it still says something about the
+                    // kernel.
                     let is_void = |it: &LatestResult| {
                         it.out_of_date.is_some() || (test.skipped.is_some() && it.status == Status::CouldNotRun)
                     };

@@ -56,6 +56,7 @@ pub fn render(summary: &Summary) -> String {
     page.text
 }
 
+/// The Markdown so far. Rows that would not fit in a comment are counted, and left out.
 struct Page {
     text: String,
     left_out: usize,

@@ -37,6 +37,7 @@ const FORMAT: u32 = 2;
 const GPU_LANE: &str = "gpu";
 const NO_RESULT: &str = "no test left a result";
 
+/// The verdict on all the tests together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -61,6 +62,7 @@ impl fmt::Display for Verdict {
     }
 }
 
+/// All that the reports say of a run: its verdict, each test's latest result, and what is missing.
 #[derive(Debug, Serialize)]
 pub struct Summary {
     pub format: u32,
@@ -163,7 +165,7 @@ fn not_run(folders: &[ResultsFolder], tests: &TestResults, reports: &[Report]) -
         reports.iter().flat_map(|report| &report.changed).map(|it| (&it.package, &it.test)).collect();
     let of_shards = folders.iter().flat_map(|folder| &folder.shards).flat_map(|shard| &shard.skipped);
     let skipped: BTreeSet<_> = tests.skipped.iter().chain(of_shards).collect();
-    // An unchanged test was spared, not missed.
+    // An unchanged test was skipped on purpose, so it is not listed.
     let skipped = skipped.into_iter().filter(|it| reports.is_empty() || changed.contains(&(&it.package, &it.test)));
     let skipped: Vec<_> = skipped.filter(|it| told.insert((&it.package, &it.test))).collect();
     missing.into_iter().chain(skipped).cloned().collect()

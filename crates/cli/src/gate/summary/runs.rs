@@ -16,6 +16,7 @@ use kernelgate::internal::{
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
+/// One run of the tests, as the reports describe it.
 #[derive(Clone, Debug, Serialize)]
 pub struct RunReport {
     pub lane: String,
@@ -30,7 +31,7 @@ pub struct RunReport {
 }
 
 impl RunReport {
-    /// Those of every folder.
+    /// The runs of every folder.
     pub fn all(folders: &[ResultsFolder]) -> Vec<Self> {
         let mut all = Vec::new();
         for folder in folders {

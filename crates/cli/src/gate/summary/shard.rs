@@ -24,6 +24,7 @@ pub struct Partition {
     count: u64,
 }
 
+/// A test that did not run, and why.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Skipped {
     pub package: String,
@@ -87,7 +88,7 @@ fn uncovered(partitions: &BTreeSet<&Partition>) -> Vec<Partition> {
 }
 
 impl Partition {
-    /// That of a run that is no shard.
+    /// The partition of a run that is no shard.
     pub fn whole() -> Self {
         Self { scheme: "hash".to_owned(), index: 1, count: 1 }
     }

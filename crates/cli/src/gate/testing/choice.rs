@@ -80,6 +80,7 @@ pub fn narrow(mut all: Vec<ChosenTests>, filters: &[String], wanted: fn(TestKind
     Ok(all)
 }
 
+/// One filter of the command line. It is exact if it is the whole name of a test.
 struct Filter<'a> {
     text: &'a str,
     is_exact: bool,

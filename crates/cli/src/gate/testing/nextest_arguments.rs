@@ -6,6 +6,7 @@ const FILTERSET: [&str; 3] = ["-E", "--filterset", "--filter-expr"];
 const SETTINGS: [&[&str]; 3] = [&["-P", "--profile"], &["--config-file"], &["--tool-config-file"]];
 pub const IGNORE_DEFAULT_FILTER: &str = "--ignore-default-filter";
 
+/// The user's arguments for nextest, with the filtersets set apart.
 pub struct NextestArguments<'a> {
     pub filtersets: Vec<&'a str>,
     /// All the others.

@@ -18,7 +18,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// A run that is dropped before its tests begin, as by a mistyped filter, leaves the record as it found it.
+/// The record of a run under way. If it is dropped before the tests begin, as after a mistyped filter, the results
+/// folder is left as it was.
 pub struct Recording {
     recorder: Recorder,
     run: Run,

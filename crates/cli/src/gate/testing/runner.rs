@@ -20,6 +20,7 @@ use std::{
 
 pub const OLDEST_NEXTEST: &str = "0.9.100";
 
+/// Starts the chosen tests and waits for them.
 pub struct Runner<'a> {
     pub binaries: &'a Binaries,
     pub partition: Option<&'a str>,

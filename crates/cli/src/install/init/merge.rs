@@ -10,6 +10,7 @@ pub fn add_missing(document: &mut DocumentMut, wanted: &DocumentMut) -> Vec<Stri
     merger.kept
 }
 
+/// The state of one merge of kernelgate's settings into a user's TOML file.
 struct Merger {
     /// Tables print in the order of their positions, so new ones go last.
     next_position: isize,

@@ -25,6 +25,7 @@ const KERNEL: &str = include_str!("templates/saxpy.cu");
 const PROFILE: &str = include_str!("templates/profile.toml");
 const NEXTEST: &str = include_str!("templates/nextest.toml");
 
+/// The files that `init` would write, and its notes to the user.
 #[derive(Default)]
 pub struct Changes {
     /// In an order that leaves the package building if writing stops halfway.
@@ -33,6 +34,7 @@ pub struct Changes {
     pub notes: Vec<String>,
 }
 
+/// The whole new content of one file.
 pub struct NewText {
     pub path: PathBuf,
     text: String,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use toml_edit::{InlineTable, Value};
 use url::Url;
 
+/// The source of the `kernelgate` dependency that `init` adds.
 #[derive(Debug, PartialEq)]
 pub enum Origin {
     Registry,

@@ -23,11 +23,13 @@ const WHEEL_LIMIT: u64 = 1 << 30;
 /// A download that has not ended by then has stalled.
 const LONGEST_DOWNLOAD: Duration = Duration::from_secs(1800);
 
+/// An HTTP client that follows pip's settings, so that it works wherever `pip install` does.
 pub struct Client {
     pub config: Config,
     roots: RootCerts,
 }
 
+/// Why one attempt at a download failed, and whether to retry it.
 enum FetchError {
     /// Trying again may help.
     Passing(String),

@@ -9,6 +9,7 @@ use crate::output::escape::unescape;
 use kernelgate::internal::base::{Error, Result, text};
 use std::{env::consts, fs};
 
+/// A file that a package index or a folder of wheels lists.
 pub struct Link {
     pub url: Location,
     pub file_name: String,

@@ -8,6 +8,7 @@ const DEFAULT_INDEX: &str = "https://pypi.org/simple";
 /// A later section overrides an earlier one, whichever file they are in.
 const SECTIONS: [&str; 3] = ["global", "install", "download"];
 
+/// The values of pip's settings by name, after its files and `PIP_*` variables have been merged.
 #[derive(Debug, Default)]
 pub struct Config(BTreeMap<String, String>);
 

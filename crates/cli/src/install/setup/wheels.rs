@@ -9,11 +9,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// Of one wheel, unpacked. NVRTC's is the largest, at about a tenth of this.
+/// The most bytes that one wheel may unpack to. NVRTC's is the largest, at about a tenth of this.
 const UNPACKED_LIMIT: u64 = 2 << 30;
 /// Lines of `sha256sum` for the default version, whose wheels then need no trust in an index.
 const CHECKSUMS: &str = include_str!("checksums.txt");
 
+/// A group of wheels that is installed as one. nvcc is apart because most users never need it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
     /// NVRTC, the headers and CUPTI.
@@ -21,6 +22,7 @@ pub enum Part {
     Nvcc,
 }
 
+/// A PyPI project and the version of it that is needed.
 pub struct Requirement {
     pub project: String,
     pub version: String,

@@ -6,6 +6,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Colour(pub u32);
 
+/// The colour, width and dash pattern of a line.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pen {
     pub colour: Colour,

@@ -17,6 +17,7 @@ use std::{
 
 const PIXELS_AN_INCH: f32 = 96.0;
 
+/// A file format for figures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Format {
     Svg,

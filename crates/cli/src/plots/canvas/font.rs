@@ -3,12 +3,14 @@
 use std::sync::LazyLock;
 use ttf_parser::{Face, GlyphId};
 
+/// One of the two font faces. They are built in, so that a figure is laid out the same on every machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Weight {
     Regular,
     Bold,
 }
 
+/// A face at a size in pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Font {
     pub size: f64,

@@ -12,6 +12,7 @@ pub use font::Font;
 /// In pixels, 96 to the inch, from the top left.
 pub type Point = [f64; 2];
 
+/// A rectangle, in pixels from the top left.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rect {
     pub left: f64,
@@ -36,7 +37,7 @@ pub enum Role {
     /// A lesser value, beside a marker.
     Speck,
     Band,
-    /// Of a histogram.
+    /// A bar of a histogram.
     Bar,
     /// A line to judge the data by: parity, a roof, a budget or a step.
     Guide,
@@ -46,6 +47,7 @@ pub enum Role {
     Boundary,
 }
 
+/// Something that can be drawn: lines, a polygon, a disc or text.
 #[derive(Clone, Debug)]
 pub enum Primitive {
     Strokes(Vec<Vec<Point>>, Pen),
@@ -62,6 +64,7 @@ pub enum Anchor {
     End,
 }
 
+/// One line of text at a point.
 #[derive(Clone, Debug)]
 pub struct Label {
     pub text: String,
@@ -74,6 +77,7 @@ pub struct Label {
     pub upright: bool,
 }
 
+/// A picture of a fixed size, independent of any file format.
 #[derive(Clone, Debug, Default)]
 pub struct Canvas {
     pub width: f64,

@@ -11,6 +11,7 @@ use ttf_parser::{GlyphId, OutlineBuilder};
 /// From halfway up a capital to the baseline, as a share of the font's size.
 const DROP: f64 = 0.36;
 
+/// How text is written into an SVG file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TextStyle {
     /// Looks the same everywhere, with no font installed.
@@ -19,6 +20,7 @@ pub enum TextStyle {
     Text,
 }
 
+/// A canvas that displays as an SVG document.
 pub struct Svg<'a> {
     pub canvas: &'a Canvas,
     pub title: &'a str,
@@ -98,6 +100,7 @@ impl Svg<'_> {
     }
 }
 
+/// Points that display as the data of an SVG path.
 struct Path<'a>(&'a [Point]);
 
 impl Display for Path<'_> {
@@ -109,6 +112,7 @@ impl Display for Path<'_> {
     }
 }
 
+/// A pen that displays as SVG's stroke attributes.
 struct Stroke(Pen);
 
 impl Display for Stroke {
@@ -122,6 +126,7 @@ impl Display for Stroke {
     }
 }
 
+/// The outline of one glyph, collected as the data of an SVG path.
 struct Outline(String);
 
 impl OutlineBuilder for Outline {

@@ -7,6 +7,7 @@ const LOG_FROM: f64 = 10.0;
 /// The most sizes that each get a tick of their own.
 const MAX_SIZES: usize = 24;
 
+/// How values are spread along an axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scale {
     Linear,
@@ -15,6 +16,7 @@ pub enum Scale {
     Places,
 }
 
+/// An axis of a chart, with its labelled and its minor ticks.
 #[derive(Clone, Debug)]
 pub struct Axis {
     /// With its unit.

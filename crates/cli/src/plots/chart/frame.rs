@@ -10,6 +10,7 @@ pub const WIDEST_Y_LABEL: f64 = 320.0;
 const WIDEST_X_LABEL: f64 = 160.0;
 pub const EDGE: Pen = Pen::solid(Colour::SLATE, 0.8);
 
+/// The plotting area between two axes. It maps values to pixels.
 pub struct Frame {
     pub area: Rect,
     pub x: Axis,

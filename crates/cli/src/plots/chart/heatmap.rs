@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 
 const BOUNDARY: Pen = Pen::solid(Colour(0), 2.2);
 
+/// The content of one cell of a heatmap.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell {
     Value(f64),
@@ -18,6 +19,7 @@ pub enum Cell {
     Undefined,
 }
 
+/// A grid of values that are shown as colours.
 pub struct Heatmap {
     pub x: Axis,
     /// Its first place is at the bottom.
@@ -25,14 +27,14 @@ pub struct Heatmap {
     /// By column and row. One that is absent was not measured.
     pub cells: BTreeMap<[usize; 2], Cell>,
     pub ramp: Ramp,
-    /// Of the values, with their unit.
+    /// The title of the colour bar, with its unit.
     pub title: String,
     /// Whether the rows are unrelated, as in a table. Each then keeps its label, and no boundary runs between them.
     pub is_table: bool,
 }
 
 impl Heatmap {
-    /// Of a page that leaves each cell room for its value.
+    /// The width of a page that leaves each cell room for its value.
     pub fn page_width(&self) -> f64 {
         let widest = self.y.ticks.iter().map(|(_, name)| Font::SMALL.width(name)).fold(0.0, f64::max);
         let needed = 54.0 + widest.min(WIDEST_Y_LABEL) + 39.0 * self.x.ticks.len() as f64 + ColourScale::ROOM;

@@ -6,6 +6,7 @@ use crate::plots::canvas::{Anchor, Colour, Font, Label, Pen, Point, Rect, Role};
 const SWATCH: f64 = 28.0;
 const BETWEEN: f64 = 16.0;
 
+/// The sample of a line, marker or fill that a legend shows beside a name.
 #[derive(Clone, Copy)]
 pub enum Swatch {
     /// A line with a marker.
@@ -17,6 +18,7 @@ pub enum Swatch {
     Empty,
 }
 
+/// One entry of a legend.
 pub type Key = (Swatch, String);
 
 impl Page {

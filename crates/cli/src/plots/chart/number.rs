@@ -20,7 +20,7 @@ pub fn short(value: f64) -> String {
     }
 }
 
-/// For a value that its unit follows, where a prefix would read badly.
+/// Formats a value that a unit follows, where a prefix would read badly.
 pub fn rounded(value: f64) -> String {
     if (1e3..1e9).contains(&value) { format!("{value:.0}") } else { short(value) }
 }

@@ -2,6 +2,7 @@
 
 use crate::plots::canvas::{Anchor, Canvas, Colour, Font, Label, Role};
 
+/// A canvas that is being filled from the top.
 pub struct Page {
     pub canvas: Canvas,
     /// Where the next part starts.

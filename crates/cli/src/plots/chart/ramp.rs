@@ -8,6 +8,7 @@ const DIVERGING: [u32; 7] = [0x8f3a00, 0xd9771e, 0xf3bd83, 0xe4e2df, 0x9cc5e3, 0
 /// Points of viridis, which darkens evenly and so survives grey print.
 const SEQUENTIAL: [u32; 7] = [0x440154, 0x443983, 0x31688e, 0x21918c, 0x35b779, 0x90d743, 0xfde725];
 
+/// The kind of colour map: diverging for ratios, sequential for amounts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ramp {
     /// Ratios, either side of 1.
@@ -15,6 +16,7 @@ pub enum Ramp {
     Amounts,
 }
 
+/// A colour map fitted to a range of values.
 pub struct ColourScale {
     pub ramp: Ramp,
     axis: Axis,

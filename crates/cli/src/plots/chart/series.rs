@@ -6,6 +6,7 @@ use crate::plots::canvas::{Pen, Primitive, Role};
 /// The least distance between two markers of a line.
 const MARKER_PITCH: f64 = 9.0;
 
+/// One measured value, with its spread.
 #[derive(Clone, Copy, Debug)]
 pub struct DataPoint {
     pub x: f64,
@@ -14,6 +15,7 @@ pub struct DataPoint {
     pub sigma: f64,
 }
 
+/// The points that share a style and an entry of the legend.
 pub struct Series {
     pub name: String,
     pub style: Style,

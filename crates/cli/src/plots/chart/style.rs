@@ -8,13 +8,14 @@ const COLOURS: [u32; 7] = [0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x5
 const DASHES: [&[f64]; 7] =
     [&[], &[7.0, 3.0], &[2.0, 2.5], &[8.0, 2.5, 2.0, 2.5], &[4.0, 3.5], &[12.0, 3.0], &[5.0, 2.0, 1.5, 2.0, 1.5, 2.0]];
 
-/// The first 56 differ in colour or marker.
+/// The colour, marker and dashes of a series. The first 56 differ in colour or marker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Style {
     number: usize,
     body: MarkerFill,
 }
 
+/// How a marker is filled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum MarkerFill {
     Filled,

@@ -9,6 +9,7 @@ use kernelgate::internal::{
 };
 use std::collections::{BTreeMap, BTreeSet};
 
+/// The notes under a figure, collected from the rows that it shows or leaves out.
 #[derive(Default)]
 pub struct Caveats {
     of_campaign: Vec<String>,

@@ -20,8 +20,9 @@ use kernelgate::internal::{
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+/// An op's element type, where it has one.
 pub type Dtype = Option<ElementType>;
-/// A value for each of a study's axes.
+/// A value for each of an op's size axes.
 pub type Size = Vec<usize>;
 /// The rows of one element type and arm, by size and batch. An op with no batch axis has a batch of 1.
 pub type ArmSeries<'a> = BTreeMap<Size, BTreeMap<usize, &'a Row>>;
@@ -49,7 +50,7 @@ pub struct PlotData<'a> {
     /// The main one first. Never empty.
     pub sweeps: Vec<Sweep>,
     pub planes: Vec<Plane>,
-    /// Of the whole campaign.
+    /// The warnings that apply to the whole campaign.
     caveats: Vec<String>,
 }
 
@@ -148,7 +149,7 @@ impl<'a> PlotData<'a> {
         self.arm_series.values().flat_map(BTreeMap::values)
     }
 
-    /// Of every type and arm, each with its batch.
+    /// The rows of every type and arm at this size, each with its batch.
     fn rows_at(&self, size: &Size) -> impl Iterator<Item = (usize, &'a Row)> {
         self.all_series().filter_map(move |series| series.get(size)).flatten().map(|(batch, row)| (*batch, *row))
     }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// The positions of axes that are equal at every size, as `m` and `n` of square matrices are.
 pub type Direction = Vec<usize>;
 
+/// A two-dimensional grid of sizes, with any other axes held fixed.
 pub struct Plane {
     /// Across, then up: each axis's name and its values, ascending.
     pub sides: [(String, Vec<usize>); 2],

@@ -7,9 +7,10 @@ use kernelgate::internal::{
     results::arm_result::{Clock, Measurement},
 };
 
+/// What is plotted: a speedup of one arm over another, or one arm's throughput.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Quantity<'a> {
-    /// The rival's time over ours.
+    /// The other arm's time over ours.
     Speedup {
         ours: &'a ArmId,
         other: &'a ArmId,
@@ -17,6 +18,7 @@ pub enum Quantity<'a> {
     Throughput(&'a ArmId, Rate),
 }
 
+/// A quantity's value at one size and batch.
 #[derive(Clone, Copy, Debug)]
 pub struct Value {
     pub amount: f64,
@@ -25,7 +27,7 @@ pub struct Value {
     pub batch: usize,
 }
 
-/// The one way from a row into a figure.
+/// A row's measurement, if it can be trusted. Every figure reads rows through this, so none shows a doubtful time.
 pub fn trusted(row: &Row) -> Option<&Measurement> {
     row.reading.timed().filter(|it| it.contaminated.is_none() && (1e-9..1e15).contains(&it.time.0))
 }
@@ -39,7 +41,7 @@ impl<'a> Quantity<'a> {
         }
     }
 
-    /// For an axis.
+    /// The title of an axis.
     pub fn title(self) -> String {
         match self {
             Self::Speedup { .. } => "Speedup (×)".to_owned(),
@@ -47,7 +49,7 @@ impl<'a> Quantity<'a> {
         }
     }
 
-    /// For an id.
+    /// The part of a figure's id that names this quantity.
     pub fn tag(self) -> String {
         match self {
             Self::Speedup { ours, other } => format!("{ours} over {other}"),
@@ -103,8 +105,8 @@ impl<'a> PlotData<'a> {
         })
     }
 
-    /// The lead over the CPU, each vendor and each other variant. The op's own steps, fed or replayed another way,
-    /// are no rivals.
+    /// The speedups over the CPU, each vendor and each other variant. The op's own steps, fed or replayed another way,
+    /// are not compared with.
     pub fn speedups(&self, dtype: Dtype) -> Vec<Quantity<'a>> {
         let Some(ours) = self.lead(dtype) else { return Vec::new() };
         let is_other = |arm: &&ArmId| *arm != ours && matches!(arm, ArmId::Cpu | ArmId::Vendor(_) | ArmId::Variant(_));

@@ -6,6 +6,7 @@ use kernelgate::internal::results::arm_result::Measurement;
 /// From this many operations a byte, an op is taken to be about arithmetic rather than memory.
 const COMPUTE_BOUND: f64 = 4.0;
 
+/// A unit of throughput.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Rate {
     /// GB/s, from `case.bytes`

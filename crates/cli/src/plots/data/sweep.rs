@@ -1,4 +1,4 @@
-//! What "size" means along the foot of a figure.
+//! The sizes along a figure's horizontal axis. A shape may have several axes, so they have to be put in one order.
 
 use super::{
     Dtype, PlotData, Quantity, Size, Value,
@@ -11,6 +11,7 @@ const MAX_PLACES: usize = 16;
 /// The fewest sizes that make a line worth a figure of its own among scattered ones.
 const SHORTEST_LINE: usize = 4;
 
+/// How the sizes of a sweep relate, which decides whether a line may join them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
     /// Along one axis, or several that are equal.
@@ -23,6 +24,7 @@ pub enum Layout {
     Scatter,
 }
 
+/// One size on the horizontal axis.
 pub struct SweepPoint {
     pub size: Size,
     /// `None` stands for the largest.
@@ -32,6 +34,7 @@ pub struct SweepPoint {
     pub name: String,
 }
 
+/// A sequence of sizes that one figure plots against.
 pub struct Sweep {
     pub layout: Layout,
     /// As in `m = n` or `rows × cols`.

@@ -14,6 +14,7 @@ use kernelgate::internal::{
 };
 use std::{collections::BTreeSet, mem::discriminant, sync::Arc};
 
+/// One line of a figure, before its values are looked up.
 struct Line<'a> {
     name: String,
     /// The number of its style, if it has one of its own.

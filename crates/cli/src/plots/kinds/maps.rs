@@ -13,6 +13,7 @@ use std::{
     sync::Arc,
 };
 
+/// The op, element type and quantity that one heatmap shows.
 #[derive(Clone)]
 struct Map<'a> {
     data: Arc<PlotData<'a>>,

@@ -16,7 +16,7 @@ use std::fmt::Display;
 
 const GUIDE: Pen = Pen::solid(Colour::INK, 1.0).dashed(&[5.0, 3.0]);
 
-/// Those of `parts` that are not empty.
+/// Joins the parts that are not empty.
 fn subtitle(parts: &[&str]) -> String {
     Vec::from_iter(parts.iter().copied().filter(|part| !part.is_empty())).join(" · ")
 }
@@ -25,12 +25,12 @@ fn dtype_tag(dtype: Dtype) -> String {
     dtype.map(|dtype| dtype.to_string()).unwrap_or_default()
 }
 
-/// For an id: only a study's second sweep needs telling apart.
+/// A part of an id. Only an op's second sweep needs telling apart.
 fn sweep_tag(position: usize) -> &'static str {
     if position == 0 { "" } else { "others" }
 }
 
-/// For an id, and for a title.
+/// The suffixes of an id and of a title, for a figure that is split into parts.
 fn part_of(position: usize, parts: usize) -> (String, String) {
     let tag = if position == 0 { String::new() } else { (position + 1).to_string() };
     (tag, if parts == 1 { String::new() } else { format!(" ({} of {parts})", position + 1) })

@@ -16,6 +16,7 @@ const MAX_OPS: usize = 24;
 const LIMIT: Pen = Pen::solid(Colour::INK, 1.5);
 const BEST: Pen = Pen::solid(Colour::SLATE, 1.1).dashed(&[1.5, 2.5]);
 
+/// An op on the roofline, and the arm that stands for it.
 #[derive(Clone)]
 struct RooflineOp<'a> {
     data: Arc<PlotData<'a>>,
@@ -23,6 +24,7 @@ struct RooflineOp<'a> {
     arm: &'a ArmId,
 }
 
+/// The arithmetic intensity and rate of one size.
 #[derive(Clone, Copy)]
 struct RooflinePoint {
     /// In operations a byte.
@@ -30,7 +32,7 @@ struct RooflinePoint {
     gflops: f64,
 }
 
-/// `studies` are those of one device, and `place` tells its ids from another's.
+/// `all_data` is of one device, and `place` tells its ids from another's.
 pub fn lazy_plots<'a>(all_data: &[Arc<PlotData<'a>>], place: &str, roofs: Roofs) -> Vec<LazyPlot<'a>> {
     let mut subjects = Vec::new();
     for data in all_data {

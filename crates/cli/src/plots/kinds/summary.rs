@@ -18,6 +18,7 @@ use std::{
 const MAX_ROWS: usize = 40;
 const MAX_COLUMNS: usize = 13;
 
+/// The quantity that one summary figure shows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Table {
     OverCpu,
@@ -25,6 +26,7 @@ enum Table {
     Throughput(Rate),
 }
 
+/// One op's row in a summary.
 #[derive(Clone)]
 struct Line<'a> {
     data: Arc<PlotData<'a>>,
@@ -32,7 +34,7 @@ struct Line<'a> {
     quantity: Quantity<'a>,
 }
 
-/// `studies` are those of one device, and `place` tells its ids from another's.
+/// `all_data` is of one device, and `place` tells its ids from another's.
 pub fn lazy_plots<'a>(all_data: &[Arc<PlotData<'a>>], place: &str) -> Vec<LazyPlot<'a>> {
     let mut tables = BTreeMap::<_, Vec<_>>::new();
     for (data, &dtype) in all_data.iter().flat_map(|data| data.arm_series.keys().map(move |dtype| (data, dtype))) {
@@ -69,7 +71,7 @@ pub fn lazy_plots<'a>(all_data: &[Arc<PlotData<'a>>], place: &str) -> Vec<LazyPl
 }
 
 impl Line<'_> {
-    /// Those that a table's title does not imply.
+    /// The names of the arms that the table's title does not imply.
     fn arms(&self) -> String {
         let is_speedup = matches!(self.quantity, Quantity::Speedup { .. });
         let names = self.quantity.arms().into_iter().map(|arm| self.data.arm_name(arm));

@@ -104,7 +104,8 @@ fn bulk(times: &[f64]) -> [f64; 2] {
     extent(times.iter().copied().filter(|time| (low - reach..=high + reach).contains(time)))
 }
 
-/// Of the bins. Times from a coarse timer get whole ticks to a bin, or some bins would catch more ticks than others.
+/// The edges of the histogram's bins. Times from a coarse timer get whole ticks to a bin, or some bins would catch more
+/// ticks than others.
 fn edges(axis: &Axis, arms: &[Vec<f64>; 3]) -> Vec<f64> {
     let [low, high] = axis.range;
     let [_, widest] =

@@ -18,10 +18,10 @@ use tempfile::TempDir;
 
 /// Locked for as long as the folder that it lies in is needed.
 const IN_USE: &str = "in-use";
-/// Far longer than from making that file to locking it.
+/// A folder is not cleared away while it is younger than this, since its owner may not have locked it yet.
 const GRACE: Duration = Duration::from_secs(60);
 
-/// An archive, unpacked until this is dropped.
+/// A nextest archive, unpacked into a temporary folder that is removed when this is dropped.
 #[derive(Debug)]
 pub struct Archive {
     pub(super) path: PathBuf,
@@ -31,11 +31,13 @@ pub struct Archive {
     packages: Vec<PackageEntry>,
 }
 
+/// The part of the archive's `cargo metadata` output that is needed to name its packages.
 #[derive(Deserialize)]
 struct Metadata {
     packages: Vec<PackageEntry>,
 }
 
+/// A package's name, and the id by which nextest's index refers to it.
 #[derive(Debug, Deserialize)]
 struct PackageEntry {
     id: String,

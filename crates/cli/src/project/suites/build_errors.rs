@@ -8,6 +8,7 @@ use std::{
 
 const MAX_QUOTED_LINES: usize = 120;
 
+/// What is done with the compiler's errors when a build fails.
 #[derive(Clone, Copy, Debug, Default)]
 pub enum BuildErrors {
     /// Cargo prints them to standard error.

@@ -10,6 +10,7 @@ use std::{
     process::{Command, Stdio},
 };
 
+/// The messages of `cargo --message-format=json` that say where binaries and libraries were put.
 #[derive(Deserialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
 enum Message {
@@ -17,6 +18,7 @@ enum Message {
     BuildScriptExecuted { linked_paths: Vec<String>, out_dir: PathBuf },
 }
 
+/// The cargo target that an artefact was built from.
 #[derive(Deserialize)]
 struct Target {
     name: String,

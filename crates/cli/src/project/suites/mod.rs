@@ -55,7 +55,7 @@ pub struct Binaries {
     pub errors: BuildErrors,
 }
 
-/// Gives each package's suites. An archive stays unpacked while this or any of its suites lives.
+/// A source of test binaries. An archive stays unpacked while this or any of its suites lives.
 #[derive(Clone, Debug)]
 pub enum SuiteFinder {
     Cargo {

@@ -17,13 +17,13 @@ use std::collections::{HashMap, HashSet};
 /// A search ends at this power of two, where a batch takes no memory.
 const MAX_BITS: u32 = 30;
 
-/// Asks the op about shapes, each once, and remembers what it turned away.
+/// Drops the shapes that a constraint or the memory limit rules out. It asks the op about each shape only once.
 pub(super) struct ShapeFilter<'a> {
     ask: &'a mut dyn FnMut(&[Shape]) -> Result<Vec<PlannedCell>>,
     constraints: &'a [Constraint],
     limit: Option<Bytes>,
     known: HashMap<Shape, PlannedCell>,
-    /// By a constraint of the request or of the op.
+    /// The shapes that a constraint of the request or of the op ruled out.
     pub excluded: Vec<Shape>,
     pub too_large: HashSet<Shape>,
     /// For each constraint, whether some shape had its axes.
@@ -40,7 +40,7 @@ impl<'a> ShapeFilter<'a> {
         Self { ask, constraints, limit, known, excluded, too_large, applied: vec![false; constraints.len()] }
     }
 
-    /// Keeps a shape that the op cannot describe, since its row will say why.
+    /// Drops the shapes that are ruled out. One that the op cannot describe is kept, since its row will say why.
     pub fn retain_allowed(&mut self, mut shapes: Vec<Shape>) -> Result<Vec<Shape>> {
         self.learn(&shapes)?;
         shapes.retain(|shape| match &self.known[shape] {
@@ -57,7 +57,7 @@ impl<'a> ShapeFilter<'a> {
         Ok(shapes)
     }
 
-    /// Of a shape that has passed.
+    /// The plan of a shape that was kept.
     pub fn outline(&self, shape: &Shape) -> Result<CellPlan> {
         match self.known.get(shape) {
             Some(PlannedCell::Cell(outline)) => Ok(outline.clone()),
@@ -137,7 +137,7 @@ pub(super) fn set(
         shapes.extend(sizes.iter().map(|size| at(&problem, *size)));
         match filter.fits(&problem, memory) {
             Some(false) => drop(filter.too_large.insert(problem)),
-            // The sieve will say what is wrong with it.
+            // The filter will say what is wrong with it.
             None if sizes.is_empty() => shapes.push(problem),
             _ => {}
         }

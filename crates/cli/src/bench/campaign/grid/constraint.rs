@@ -7,12 +7,13 @@ use kernelgate::internal::{
 use serde::{Deserialize, Serialize};
 use std::{fmt, iter::Peekable, str::FromStr};
 
-/// It also bounds how deep a term can nest.
+/// The most bytes in a constraint. This also bounds the depth of the parser's recursion.
 const LONGEST: usize = 200;
 const RELATIONS: [&str; 7] = ["<=", ">=", "==", "!=", "<", ">", "="];
-/// The loosest first.
+/// The operators by precedence, from the lowest.
 const OPERATORS: [&[&str]; 3] = [&["+", "-"], &["*", "/", "%"], &["^"]];
 
+/// A parsed `--where` constraint: a chain of comparisons between terms.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Constraint {
@@ -22,6 +23,7 @@ pub struct Constraint {
     rest: Vec<(&'static str, Term)>,
 }
 
+/// An arithmetic expression over numbers and axes.
 #[derive(Clone, Debug, PartialEq)]
 enum Term {
     Number(f64),
@@ -29,6 +31,7 @@ enum Term {
     Operation(Box<Term>, &'static str, Box<Term>),
 }
 
+/// The tokens that the parser has not consumed yet.
 type Tokens<'a> = Peekable<std::vec::IntoIter<&'a str>>;
 
 impl Constraint {

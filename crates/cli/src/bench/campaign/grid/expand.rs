@@ -27,7 +27,7 @@ use std::collections::{BTreeSet, HashMap};
 
 const MAX_CELLS: usize = 1_000_000;
 
-/// Describes shapes of an op in the suite at this position.
+/// A function that plans some shapes of an op, in the suite at the given position. Tests put a fake in its place.
 pub(super) type Ask<'a> = &'a mut dyn FnMut(usize, &OpId, &[Shape]) -> Result<Vec<PlannedCell>>;
 
 /// The cells of all the requests, each once. A request that names none is an error.
@@ -43,7 +43,8 @@ pub fn expand(requests: &[Request], suites: &[Suite]) -> Result<GridPlan> {
     expand_with(requests, &op_grids, &invalid, &mut |suite, op, shapes| outlines(&mut workers[suite], op, shapes))
 }
 
-/// A shape whose closure takes the worker down costs only itself.
+/// Plans the shapes. If the worker crashes, the list is halved until the shape to blame is found, so the others still
+/// run.
 pub fn outlines(worker: &mut WorkerHandle, op: &OpId, shapes: &[Shape]) -> Result<Vec<PlannedCell>> {
     worker.start()?;
     match worker.ask(op, Task::Outline { shapes: shapes.to_vec() }) {

@@ -30,11 +30,12 @@ use kernelgate::internal::{
 };
 use serde::Serialize;
 
-/// A cell beyond this is expected to be refused at once.
+/// A cell that needs more memory than any GPU has is refused at once, so it is estimated to take no time.
 const MAX_GPU_MEMORY: Bytes = Bytes(192 << 30);
 /// What a rerun costs, as a share of its row. It runs no reference.
 pub const RERUN_COST: f64 = 0.5;
 
+/// The cells that some requests name, and what was left out.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct GridPlan {
     /// By suite and op.
@@ -55,7 +56,7 @@ pub struct Cell {
     pub shape: Shape,
     pub batch_axis: Option<String>,
     pub case: Option<String>,
-    /// Those that were asked for, in the order to run them.
+    /// The arms that were asked for, in the order to run them.
     pub arms: Vec<ArmId>,
     /// An error where the op cannot describe this shape.
     pub outline: Result<CellPlan, Error>,
@@ -76,7 +77,7 @@ impl GridPlan {
 }
 
 impl Cell {
-    /// As `Row::cell` has it.
+    /// The cell's identity, which equals `Row::cell` of its rows.
     pub fn key(&self) -> (&str, &OpId, &Shape) {
         (&self.package, &self.op, &self.shape)
     }
@@ -108,7 +109,8 @@ impl Cell {
         1.0 + RERUN_COST * self.reruns as f64
     }
 
-    /// By its name alone, so that a cell stays with its machine when a request grows.
+    /// Whether the cell belongs to a shard. Only its name decides, so that it stays with its machine when a request
+    /// grows.
     fn is_in(&self, shard: Shard) -> bool {
         let name = Digest::of_parts([self.package.clone(), self.op.to_string(), self.shape.sorted().to_string()]);
         name.to_u64() % shard.count + 1 == shard.index

@@ -12,18 +12,19 @@ use crate::{
 use kernelgate::internal::base::text::count;
 use serde::Serialize;
 
-/// Of the JSON.
+/// The version of the JSON format.
 const FORMAT: u32 = 1;
 
+/// A plan with its estimated time, less the rows that the campaign already has.
 #[derive(Serialize)]
 pub struct GridPreview<'a> {
     format: u32,
     #[serde(flatten)]
     plan: &'a GridPlan,
     rows: usize,
-    /// Those of them that the campaign has.
+    /// How many of those rows the campaign has.
     held: usize,
-    /// A guess, for the others.
+    /// The estimated time of the other rows.
     seconds: f64,
     /// The guess for each cell.
     #[serde(skip)]

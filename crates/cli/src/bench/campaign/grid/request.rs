@@ -8,7 +8,7 @@ use kernelgate::internal::{
 };
 use serde::{Deserialize, Serialize};
 
-/// An empty list means all.
+/// The ops, shapes, arms and sampling that a run is asked for. An empty list means all.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Request {
@@ -34,6 +34,7 @@ pub struct Request {
     pub reruns: Option<u8>,
 }
 
+/// How much of each op's declared grid a request takes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Preset {

@@ -21,7 +21,7 @@ pub(super) fn axes(grid: &Grid) -> Result<Vec<Vec<String>>> {
     grid.shapes.iter().map(names).collect()
 }
 
-/// Those that pass the sieve, each once.
+/// The shapes that pass the filter, each once.
 pub(super) fn of(request: &Request, grid: &Grid, filter: &mut ShapeFilter) -> Result<Vec<Shape>> {
     let declared = grid.shapes.iter().map(|text| expand(text)).collect::<Result<Vec<_>>>()?.concat();
     let mut shapes = Vec::new();

@@ -18,6 +18,7 @@ pub struct ShapeProduct {
     pub(super) shapes: Vec<Shape>,
 }
 
+/// The value of `--batch`: which sizes the batch axis takes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum Batch {

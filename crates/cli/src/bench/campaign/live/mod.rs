@@ -1,7 +1,7 @@
 //! Whether a campaign is running, how far it is, and asking it to stop.
 //!
 //! All of it goes by files in the folder's `runs/`, so it works between the machines of a cluster too. A run holds the
-//! lock of its *slot*, which is its shard or `all`; the system frees that when the run dies.
+//! lock of its *slot*, which is its shard or `all`.
 
 mod progress;
 
@@ -26,7 +26,7 @@ pub struct RunLock {
 }
 
 impl Campaign {
-    /// That of the runs under way, else of the last. `None` if it has never been run here.
+    /// The progress of the runs under way, or else of the last. `None` if the campaign has never been run here.
     pub fn progress(&self) -> Option<Progress> {
         let mut slots: Vec<_> = self.slots().filter_map(|slot| Some((slot.clone(), read(&slot)?))).collect();
         let written = |slot: &RunFiles| slot.state_path().metadata().and_then(|it| it.modified()).ok();
@@ -112,7 +112,7 @@ impl RunLock {
         self.publish(&Progress { state, done, total, error, ..Progress::default() });
     }
 
-    /// Takes back what a refused run was asked. An earlier intent stays, unless it is what has proved unsound.
+    /// Removes the request of a refused run. An earlier pending request stays, unless it is the one that was refused.
     fn restore_request(&self, refusal: &Error) -> Result<()> {
         let is_unsound = refusal.kind != ErrorKind::Compile && self.campaign.pending_request() == self.earlier_request;
         match self.earlier_request.as_ref().filter(|_| !is_unsound) {
@@ -121,7 +121,7 @@ impl RunLock {
         }
     }
 
-    /// Ends the claim of what held the campaign without running it.
+    /// Releases a lock that was taken for something other than a run, and restores the state from before.
     pub fn release(self) {
         match &self.before {
             Some(before) => self.publish(before),

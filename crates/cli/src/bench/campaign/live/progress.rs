@@ -4,7 +4,7 @@ use crate::output::clock::roughly;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
-/// Of a run, or of all the shards that share a folder.
+/// The state and the row counts of a run, or of all the shards that share a folder.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
@@ -19,14 +19,14 @@ pub struct Progress {
     pub error: Option<String>,
 }
 
-/// Among shards, the greatest stands for all.
+/// The state of a run. Where shards differ, the one that is listed last here stands for all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Finished,
     /// Rows are missing: the last run was stopped, or an earlier one was and the last had another grid.
     Stopped,
-    /// It died without a word.
+    /// Its process died before it could record an end.
     Killed,
     Failed,
     /// Building the tests, and listing the cells.

@@ -10,6 +10,7 @@ use crate::bench::campaign::{
 use kernelgate::internal::base::Result;
 use std::collections::HashSet;
 
+/// How many of those rows have been measured, and how many have not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Backlog {
     pub measured: usize,

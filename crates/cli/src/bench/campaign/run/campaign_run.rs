@@ -18,13 +18,14 @@ use crate::{
 use kernelgate::internal::base::{Error, Result};
 use std::collections::HashSet;
 
+/// One build and the campaign that its rows go to. `bench` has one such side, and `ab` has two.
 pub struct CampaignRun {
     pub campaign: Campaign,
     pub suites: Vec<Suite>,
-    /// Of each suite.
+    /// The binary of each suite.
     pub binaries: Vec<Binary>,
     pub plan: GridPlan,
-    /// As they were before the run.
+    /// The campaign's rows as they were before the run.
     pub rows: Rows,
     /// How this run's build or device differs from that of `rows`.
     pub difference: Option<String>,
@@ -79,7 +80,7 @@ impl CampaignRun {
             if manifest.synthetic {
                 return Err(Error::usage(format!("`{}` is synthetic", self.campaign.name)).next("choose another name"));
             }
-            // A run that left no row binds nobody, unless it is a shard that is about to.
+            // Runs that left no row do not tie the campaign to their build, unless another shard is about to add one.
             if !run_lock.has_other_runs() && self.campaign.log.metadata().map_or(true, |log| log.len() == 0) {
                 (manifest.binaries, manifest.gpus, manifest.cpus, manifest.mixed) = Default::default();
             }

@@ -1,4 +1,4 @@
-//! A thread that feeds one GPU.
+//! The thread that keeps one GPU busy: it takes cells from a shared queue, and has a worker process measure them.
 
 use super::{
     campaign_run::CampaignRun,
@@ -32,16 +32,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// Of a row that comes out contaminated.
+/// How often a row is tried while its time is contaminated, as by another process on the GPU.
 const TRIES: usize = 3;
 /// Before each later round of tries, for the GPU to cool or its neighbour to leave.
 const PAUSE: Duration = Duration::from_millis(250);
 
+/// A message from a device's thread to the main thread, which alone writes files and prints.
 pub enum DeviceEvent {
     Began(String),
     Said(String),
     Surveyed(GpuRecord),
-    /// `guess` is the cost that was expected.
+    /// A finished row. `estimate` is the seconds that it was expected to take.
     Measured {
         side: usize,
         row: Box<Row>,
@@ -55,6 +56,7 @@ pub enum DeviceEvent {
     Failed(Error),
 }
 
+/// The result of timing a row again in another process.
 pub enum RerunOutcome {
     Timed(Rerun),
     /// The arm failed this time, so this row replaces its timed one.
@@ -63,16 +65,18 @@ pub enum RerunOutcome {
     Discarded,
 }
 
+/// What the threads of all devices share.
 struct SharedState {
-    /// Of each suite of each side.
+    /// The digest of each test binary, for each of the builds being measured.
     binaries: Vec<Vec<Digest>>,
     jobs: Mutex<VecDeque<CellJob>>,
-    /// A CPU arm has the host to itself: other lanes' references would take its cores.
+    /// Held exclusively while a CPU arm is timed, since the other threads' references would take its cores.
     host: RwLock<()>,
     isolate: bool,
     keep_contaminated: bool,
 }
 
+/// The state of one device's thread.
 struct DeviceThread {
     position: usize,
     device: RunDevice,
@@ -99,7 +103,7 @@ pub fn start(
         isolate,
         keep_contaminated,
     });
-    // With no queue, a lane is never more than one row ahead of the disk.
+    // With no queue, a thread is never more than one row ahead of the disk.
     let (events, receiver) = mpsc::sync_channel(0);
     let spawn = |(position, (device, pending)): (usize, (RunDevice, Vec<PendingRerun>))| {
         let needs_limits = device.gpu.as_ref().is_some_and(|gpu| !sides.iter().all(|side| side.has_limits_of(gpu)));
@@ -124,7 +128,7 @@ impl DeviceThread {
     fn run(&mut self) -> Result<()> {
         let mut again = Vec::new();
         while let Some(mut works) = self.next_job() {
-            // The side that is on the GPU goes first. That saves a process, and has the sides take turns at it.
+            // The build whose worker is running goes first. That saves a process, and makes the builds alternate.
             works.sort_by_key(|work| self.slot.side() != Some(work.side));
             for work in works {
                 again.extend(self.take(work, false)?);

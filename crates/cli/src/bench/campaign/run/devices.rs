@@ -11,12 +11,13 @@ use kernelgate::internal::{
     worker::protocol::Task,
 };
 
+/// A device that a run measures on.
 #[derive(Clone, Debug)]
 pub struct RunDevice {
     pub choice: DeviceChoice,
     /// `None` where there is no GPU.
     pub gpu: Option<GpuRecord>,
-    /// As a row's `GPU`.
+    /// The machine and the number of the GPU, as in `node7:0`.
     pub place: Option<String>,
 }
 

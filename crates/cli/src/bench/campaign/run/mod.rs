@@ -43,6 +43,7 @@ use std::{
 /// How often a stop is looked for.
 const PERIOD: Duration = Duration::from_millis(20);
 
+/// How a run is carried out, apart from which cells it measures.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The cells are split over these. At least one.
@@ -181,7 +182,7 @@ impl Run {
         if is_stopped { Err(Error::unavailable("stopped; every finished row is kept")) } else { Ok(()) }
     }
 
-    /// Leaves word of how the run ended for whoever watches it. Ctrl-C reaches cargo too, so a stop hides any error.
+    /// Publishes how the run ended. Ctrl-C reaches cargo too, so a stop hides any error.
     fn end_with(&self, error: Error) -> Error {
         let Err(stopped) = self.require_unstopped() else {
             self.run_locks.iter().for_each(|run_lock| run_lock.end(State::Failed, Some(&error)));

@@ -19,6 +19,7 @@ use crate::{
 };
 use kernelgate::internal::base::Result;
 
+/// The devices, campaigns and work of a run that is ready to start.
 pub struct PreparedRun {
     pub devices: Vec<RunDevice>,
     pub sides: Vec<CampaignRun>,

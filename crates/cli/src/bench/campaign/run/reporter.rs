@@ -16,9 +16,10 @@ use std::{
 
 /// Between lines of progress, where there is no terminal for a bar.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
-/// The guesses weigh as much as this many seconds of experience.
+/// The pace starts as if this many seconds had gone exactly as estimated, so that one odd row does not swing it.
 const PRIOR_SECONDS: f64 = 1.0;
 
+/// Counts finished rows, and estimates the time left by scaling the plan's estimates to the pace so far.
 pub struct ProgressReporter<'a> {
     run_locks: &'a [RunLock],
     /// For each side, the rows that it has and those that it will have.

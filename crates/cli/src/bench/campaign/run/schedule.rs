@@ -12,17 +12,18 @@ use std::collections::HashMap;
 /// Starts the reason of a row whose every try was discarded.
 pub const CONTAMINATED: &str = "contaminated";
 
-/// One cell of every side, for one GPU.
+/// The work on one cell for every build. One GPU does all of it, so that the times can be compared.
 pub struct CellJob {
     pub works: Vec<CellWork>,
     /// The position of the GPU that has the cell's other rows.
     pub device: Option<usize>,
 }
 
+/// The arms of one cell that one build still has to measure.
 pub struct CellWork {
     pub side: usize,
     pub cell: Cell,
-    /// Those that are left.
+    /// The arms that are left to measure.
     pub arms: Vec<ArmId>,
 }
 

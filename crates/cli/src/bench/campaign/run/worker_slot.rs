@@ -23,6 +23,7 @@ use std::os::unix::process::CommandExt;
 /// A side's position, and that of a suite in it.
 type SuiteIndex = (usize, usize);
 
+/// The one worker process of a device, which is replaced when a cell needs another test binary.
 pub struct WorkerSlot {
     device: DeviceChoice,
     suites: Vec<Vec<Suite>>,

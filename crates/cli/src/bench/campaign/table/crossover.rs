@@ -6,7 +6,8 @@ use kernelgate::internal::plan::{OpId, Shape, shape::AxisValue, sweep::ArmId};
 use serde::Serialize;
 use std::{collections::BTreeMap, fmt};
 
-/// Of one arm, and one value of each axis of choices. It has at least one of its two shapes, and both were measured.
+/// Where one arm of an op overtakes the CPU, for one value of each axis of choices. At least one of its two shapes is
+/// given, and each was measured.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Crossover<'a> {
     pub package: &'a str,

@@ -18,15 +18,17 @@ use kernelgate::internal::{
 };
 use serde::Serialize;
 
+/// A campaign's rows in the order that they are shown, with the figures derived from them.
 #[derive(Debug, Serialize)]
 pub struct ResultTable<'a> {
     /// The timed rows, by package, op, shape and arm.
     pub lines: Vec<TimedLine<'a>>,
-    /// The others, in the same order. `Reading::failure` gives each one's reason.
+    /// The rows with no time, in the same order. `ArmResult::failure` gives each one's reason.
     pub failures: Vec<&'a Row>,
     pub crossovers: Vec<Crossover<'a>>,
 }
 
+/// A timed row with its rates and speedups.
 #[derive(Debug, Serialize)]
 pub struct TimedLine<'a> {
     #[serde(flatten)]
@@ -35,10 +37,10 @@ pub struct TimedLine<'a> {
     pub measured: &'a Measurement,
     #[serde(flatten)]
     pub throughput: Throughput,
-    /// Of the GPU's theoretical bandwidth.
+    /// The bandwidth as a share of the GPU's theoretical one.
     #[serde(rename = "percent_of_peak")]
     pub of_peak: Option<Percent>,
-    /// Of a measured copy within the GPU.
+    /// The bandwidth as a share of that of a measured copy within the GPU.
     #[serde(rename = "percent_of_copy")]
     pub of_copy: Option<Percent>,
     /// The CPU arm's time over this one's.

@@ -16,7 +16,7 @@ use kernelgate::internal::{
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-/// Of the JSON.
+/// The version of the JSON format.
 const FORMAT: u32 = 1;
 /// More rows than this that share a reason are counted, and not listed.
 const MAX_ALIKE: usize = 12;

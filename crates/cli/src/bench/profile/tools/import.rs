@@ -11,6 +11,7 @@ use std::{fs::File, io::Read, path::Path};
 
 const LARGEST_CSV: Bytes = Bytes(256 << 20);
 
+/// The kind of a file that is imported.
 enum Kind {
     NsysExport,
     NsysReport,

@@ -14,7 +14,7 @@ use kernelgate::internal::base::Result;
 use program::{Program, Tool};
 use std::{path::Path, time::Duration};
 
-/// Flatten it into a command's arguments.
+/// The options that run Nsight Systems and Nsight Compute.
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Nsight")]
 pub struct Tools {

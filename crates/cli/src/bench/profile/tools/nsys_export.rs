@@ -31,7 +31,7 @@ pub enum Scope<'a> {
     Usual,
 }
 
-/// In nanoseconds from the start of the session.
+/// A call, kernel or NVTX range, with its times in nanoseconds from the start of the session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Event {
     process: i64,
@@ -39,6 +39,7 @@ struct Event {
     end: i64,
 }
 
+/// An open SQLite export.
 struct Export<'a> {
     path: &'a Path,
     database: Connection,

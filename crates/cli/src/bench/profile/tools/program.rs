@@ -15,6 +15,7 @@ use std::{
 /// How much of what a failing tool printed is kept.
 const LAST_LINES: usize = 8;
 
+/// One of NVIDIA's two profilers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
     Nsys,

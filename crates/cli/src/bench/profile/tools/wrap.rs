@@ -32,7 +32,7 @@ pub const ENDINGS: [&str; 3] = [".nsys-rep", ".sqlite", ".ncu-rep"];
 const NCU_STEPS: usize = 3;
 const NCU_LAUNCHES: u32 = 100;
 
-/// A cell that a tool is to watch.
+/// Runs one cell under nsys or ncu, and reads the report.
 pub struct ToolRunner<'a> {
     pub tools: &'a Tools,
     pub target: &'a ProfileTarget<'a>,

@@ -9,6 +9,7 @@ use kernelgate::internal::{
 use serde::Serialize;
 use std::{collections::HashMap, path::Path};
 
+/// The differences between a table and what its ledger gives.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct TableChanges {
     pub subject: TuningSubject,
@@ -17,6 +18,7 @@ pub struct TableChanges {
     pub unchanged: usize,
 }
 
+/// A cell whose pick would change.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
     pub shape: Shape,
@@ -24,7 +26,7 @@ pub struct Change {
     pub old: Option<Shape>,
     /// The ledger's. `None` for a cell that would leave the table.
     pub new: Option<Shape>,
-    /// The new pick's time against the old one's, where one race timed both. Negative is faster.
+    /// The new pick's time against the old one's, where one search timed both. Negative is faster.
     pub change: Option<Percent>,
 }
 

@@ -20,6 +20,7 @@ use std::{
 
 pub use kernelgate::internal::worker::tuning::Phase;
 
+/// The state that a tuning run publishes while it goes on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LiveRun {
     pub format: u32,
@@ -40,6 +41,7 @@ pub struct LiveRun {
     pub eliminations: Vec<Elimination>,
 }
 
+/// Whether a tuning run is still going on, and if not how it ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum RunState {
@@ -49,6 +51,7 @@ pub enum RunState {
     Stopped,
 }
 
+/// The cell that one GPU is tuning, and how far it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeviceProgress {
     /// The CUDA ordinal.
@@ -57,10 +60,11 @@ pub struct DeviceProgress {
     pub shape: Shape,
     pub phase: Phase,
     pub candidates: usize,
-    /// Those that are still in.
+    /// How many candidates have not been eliminated.
     pub left: usize,
 }
 
+/// A candidate that was dropped as too slow, or that failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Elimination {
     pub subject: TuningSubject,

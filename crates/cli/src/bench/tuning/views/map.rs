@@ -12,7 +12,8 @@ use std::{
     collections::{BTreeSet, HashMap},
 };
 
-/// What is left out is chosen: the axes with the most values, and the slice with the most cells.
+/// Which slice of the cells to map. By default it has the two axes with the most values, and is the slice with the most
+/// cells.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MapRequest {
     pub x: Option<String>,
@@ -21,6 +22,7 @@ pub struct MapRequest {
     pub at: Shape,
 }
 
+/// The winner of each cell in a two-dimensional slice of the shapes.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct WinnerMap {
     pub subject: TuningSubject,
@@ -32,12 +34,13 @@ pub struct WinnerMap {
     pub at: Shape,
     /// The candidates that win a cell of any slice, those with the most first, so that each keeps its number.
     pub winners: Vec<Shape>,
-    /// A place that was never raced has none.
+    /// A shape that was never tuned has no entry.
     pub cells: Vec<MapCell>,
     /// Whether today's sources have been hashed. If not, no cell is known to be stale.
     pub is_hashed: bool,
 }
 
+/// An axis of the shapes, and the values that it has in the ledger.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Axis {
     pub name: String,
@@ -45,6 +48,7 @@ pub struct Axis {
     pub values: Vec<String>,
 }
 
+/// One tuned cell on the map.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct MapCell {
     /// Positions among the axes' values.

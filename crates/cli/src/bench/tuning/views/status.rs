@@ -6,20 +6,20 @@ use kernelgate::internal::base::Result;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-/// Each count is of cells, by the record that stands for each.
+/// How many of an op's cells are in each state, on one GPU model.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct OpStatus {
     pub subject: TuningSubject,
-    /// Those that are fit for the table and not known to be stale, by tier.
+    /// The cells that are fit for the table and not known to be stale, by tier.
     pub tiers: BTreeMap<Tier, usize>,
     /// `None` when the sources have changed since the kernels were last hashed, which `tune --status` does.
     pub stale: Option<usize>,
-    /// Declared by the op, and never raced. `None` as for `stale`.
+    /// Declared by the op, and never tuned. `None` as for `stale`.
     pub untuned: Option<usize>,
     pub mismatches: usize,
     /// In which every candidate failed.
     pub without_winner: usize,
-    /// Raced only in a dirty tree.
+    /// Tuned only in a dirty tree.
     pub dirty: usize,
     /// The oldest and the newest record, in seconds since 1970.
     pub oldest: u64,
@@ -27,6 +27,7 @@ pub struct OpStatus {
     pub table: TableState,
 }
 
+/// Whether a table holds what its ledger gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TableState {

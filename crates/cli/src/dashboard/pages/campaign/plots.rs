@@ -33,6 +33,7 @@ pub fn gallery(page: &CampaignPage, view: View, rows: &[Row], manifest: &Manifes
     )
 }
 
+/// The address of one of a campaign's figures.
 #[derive(Serialize, Deserialize)]
 pub struct Plot {
     name: String,

@@ -26,6 +26,7 @@ use std::path::Path;
 const ITEMS_A_PAGE: usize = 20;
 const REJECTIONS_SHOWN: usize = 20;
 
+/// The page on which pending files are accepted or rejected.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Review {
@@ -82,7 +83,7 @@ fn item_panel(view: View, waiting: &ReviewItem, rejections: &[Rejection]) -> Htm
     )
 }
 
-/// What a card shows before anything is unfolded, but for its form.
+/// The text that the filter searches: what a file's panel shows before anything is unfolded.
 fn words(view: View, waiting: &ReviewItem, rejections: &[Rejection]) -> String {
     let unfolded = if waiting.item.state == State::Changed { contents(&waiting.item) } else { Html::default() };
     description(view, waiting, rejections, unfolded).to_text()

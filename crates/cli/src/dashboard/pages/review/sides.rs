@@ -9,6 +9,7 @@ const MAX_ROWS: usize = 400;
 /// Past this many pairs of lines, they are set level as they come.
 const MAX_PAIRS: usize = 1 << 20;
 
+/// A line of the old text and the line of the new text beside it. Either may be absent.
 type Row<'a> = (Option<&'a str>, Option<&'a str>);
 
 pub fn side_by_side(old: &str, new: &str) -> Html {

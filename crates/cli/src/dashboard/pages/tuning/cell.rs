@@ -1,4 +1,4 @@
-//! One cell's race: each candidate's time and interval, or its failure.
+//! The candidates of one tuned cell: each one's time and interval, or its failure.
 
 use crate::{
     bench::tuning::{

@@ -20,6 +20,7 @@ use kernelgate::internal::{
 };
 use serde::{Deserialize, Serialize};
 
+/// The page of the picks that would change.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Changes {

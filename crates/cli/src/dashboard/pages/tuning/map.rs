@@ -26,6 +26,7 @@ const HUES: usize = 8;
 /// A cell is one shade paler for each of these, in percent, that its runner-up is within.
 const LEADS: [f64; 3] = [1.0, 3.0, 10.0];
 
+/// The page of one op's winners on one GPU model.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Map {
@@ -36,7 +37,7 @@ pub struct Map {
     y: String,
     /// The values of the other axes, as a shape.
     at: String,
-    /// The shape whose race is open.
+    /// The shape whose candidates are shown.
     cell: String,
 }
 

@@ -22,6 +22,7 @@ use crate::{
 use kernelgate::internal::base::Result;
 use serde::{Deserialize, Serialize};
 
+/// The page of the tuning status and runs.
 #[derive(Serialize, Deserialize)]
 pub struct Tuning {}
 

@@ -12,8 +12,8 @@ pub struct BufferPair<'a> {
     pub new: Option<(BufferId, &'a BufferSpec)>,
 }
 
-/// Pairs buffers by name, and the rest by role and order, so that a new name or order changes nothing. Scratch is left
-/// out: it is the kernel's own affair.
+/// Pairs buffers by name, and the rest by role and order, so that a new name or order changes nothing. Scratch buffers
+/// are left out, since no test checks them.
 pub fn pair<'a>(old: &'a [BufferSpec], new: &'a [BufferSpec]) -> Vec<BufferPair<'a>> {
     let mut free: Vec<_> = new.iter().enumerate().map(|(id, spec)| (BufferId(id), spec)).collect();
     let old = old.iter().filter(|spec| spec.role != Role::Scratch);

@@ -19,12 +19,14 @@ use kernelgate::internal::{
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+/// One case in the base and in the pull request, with their buffers matched up.
 pub struct CasePair<'a> {
     pub old: &'a CasePrint,
     pub new: &'a CasePrint,
     pub buffers: Vec<BufferPair<'a>>,
 }
 
+/// One test in the base and in the pull request, and the changes found between the two.
 pub struct TestPair<'a> {
     old: &'a TestFingerprints,
     new: &'a TestFingerprints,
@@ -122,7 +124,8 @@ impl<'a> TestPair<'a> {
         Ok(lost.into_values().flatten().collect())
     }
 
-    /// `settled` names a term that a closer look has answered for.
+    /// Notes the requirements that changed. `settled` names one that has been compared directly, and so needs no
+    /// reason.
     fn terms(&mut self, old: &Terms, new: &Terms, settled: Option<&str>) {
         // Host code is always in doubt.
         let has_host_code = self.now.cases.iter().any(|case| case.doubt.is_some());

@@ -20,9 +20,11 @@ impl ReasonNeeded {
     }
 }
 
+/// The changes found in one test. The same change at many shapes is listed once, with a count.
 #[derive(Default)]
 pub struct TestChanges(Vec<TestChange>);
 
+/// One line of a test's audit entry.
 struct TestChange {
     /// Changes of one topic share a line.
     topic: String,

@@ -1,4 +1,6 @@
-//! Every way in which a pull request moves the bar that it is held to, old against new, with the reason.
+//! The audit of a pull request: each change to what the tests demand, old against new, with its reason.
+//!
+//! A pull request could pass by weakening its own tests, so a change that may do so is refused unless it has a reason.
 
 mod buffers;
 mod cases;
@@ -20,6 +22,7 @@ use reasons::CommitReasons;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, fmt, path::PathBuf};
 
+/// The changes to one test, stored file or settings file, and whether they are refused.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AuditEntry {
     pub package: String,
@@ -83,6 +86,7 @@ impl<'a> Side<'a> {
     }
 }
 
+/// An audit under way, which collects its entries package by package.
 pub struct Audit<'a> {
     recorder: &'a Recorder<'a>,
     /// The root of the repository.

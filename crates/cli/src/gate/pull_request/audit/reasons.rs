@@ -2,6 +2,7 @@
 
 const TRAILER: &str = "Kernelgate-Reason";
 
+/// The `Kernelgate-Reason` trailers of the commits since the base.
 #[derive(Default)]
 pub struct CommitReasons {
     /// Each reason, after the names that it covers.

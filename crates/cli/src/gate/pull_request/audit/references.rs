@@ -50,6 +50,7 @@ pub fn differences(old: &TestFingerprints, new: &TestFingerprints, case: &CasePa
     Ok(found)
 }
 
+/// What one revision's references and predicates give for a case. Each expected value is 8 bytes of `words`.
 struct ReferenceOutputs {
     judgement: Judgement,
     words: Vec<u8>,

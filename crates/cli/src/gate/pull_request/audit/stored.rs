@@ -8,6 +8,7 @@ use kernelgate::internal::{
 };
 use std::{collections::BTreeMap, path::PathBuf};
 
+/// The accepted files of one revision, by their paths under `golden/`.
 type Documents = BTreeMap<PathBuf, Result<Document>>;
 /// The baselines that the pull request accepted, with their reasons.
 pub type Reasons = Vec<(Baseline, String)>;

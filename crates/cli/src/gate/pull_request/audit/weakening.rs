@@ -1,4 +1,4 @@
-//! Whether a change to one of a test's terms may let through what failed before.
+//! Whether a change to one of a test's requirements weakens it, so that it may let through what failed before.
 
 use crate::gate::pull_request::causes::TermChange;
 use kernelgate::internal::{
