@@ -16,5 +16,6 @@ mod running;
 mod setup;
 mod stubs;
 mod support;
+mod synthetic;
 mod tuning;
 mod tutorial;

@@ -1,7 +1,6 @@
 //! A temporary folder to run the command in.
 
-use cargo_kernelgate::Synthetic;
-use kernelgate::internal::base::{Result, files};
+use kernelgate::internal::base::files;
 use std::{fs, path::PathBuf, process::Command};
 
 /// Of a package with one suite, and an empty stand-in for kernelgate so that it builds in a moment.
@@ -39,11 +38,6 @@ impl Folder {
 
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
-    }
-
-    /// Adds a campaign of made-up rows.
-    pub fn synthesize(&self, name: &str, rows: usize) -> Result<()> {
-        Synthetic::default().write(self.0.path(), name, 0..rows)
     }
 
     /// The command, with none of this machine's programs, settings or caches in reach.

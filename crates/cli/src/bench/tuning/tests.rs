@@ -35,7 +35,12 @@ struct Sample {
 impl Sample {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let member = Member { name: "demo".into(), package: Package::at(folder.path()), suites: Vec::new() };
+        let member = Member {
+            name: "demo".into(),
+            package: Package::at(folder.path()),
+            suites: Vec::new(),
+            required_features: Vec::new(),
+        };
         for (name, text) in [("card.jsonl", LEDGER), ("card.toml", TABLE)] {
             files::write_atomic(&folder.path().join("tuning/scale/f32").join(name), text.as_bytes()).unwrap();
         }
@@ -127,12 +132,12 @@ fn a_map_shows_one_slice_over_two_axes() {
 fn a_run_whose_process_has_gone_is_stopped() {
     let sample = Sample::new();
     let folder = LiveRun::home(&sample.members[0].package).join("1-1");
-    let alive = FileLock::acquire(&folder.join(LiveRun::LOCK), Access::Exclusive).unwrap();
-    files::write_atomic(&folder.join(LiveRun::FILE), RUN.as_bytes()).unwrap();
+    let alive = FileLock::acquire(&folder.join("run.lock"), Access::Exclusive).unwrap();
+    files::write_atomic(&folder.join("run.json"), RUN.as_bytes()).unwrap();
     let run = LiveRun::read(&folder).unwrap();
     assert!(run.state == RunState::Running && run.devices.len() == 2 && !run.eliminations.is_empty());
-    files::remove(&folder.join(LiveRun::LOCK)).unwrap();
-    files::write_atomic(&folder.join(LiveRun::LOCK), b"").unwrap();
+    files::remove(&folder.join("run.lock")).unwrap();
+    files::write_atomic(&folder.join("run.lock"), b"").unwrap();
     let run = LiveRun::read(&folder).unwrap();
     assert!(run.state == RunState::Stopped && run.devices.is_empty());
     drop(alive);

@@ -143,6 +143,10 @@ mod tests {
             "[global]\n; note\nindex-url = http://b\nextra-index-url =\n  http://c\n  http://d\ntrusted-host = c d:81";
         let config = Config::parse(&[system.into(), user.into()]);
         assert_eq!(config.indexes(), ["http://a/simple", "http://c", "http://d"]);
-        assert_eq!(["c:80", "d:81", "d", "cc"].map(|host| config.trusts(host)), [true, true, false, false]);
+        assert_eq!(
+            ["c:80", "d:81", "d", "cc"]
+                .map(|host| config.trusts(&Location::parse(&format!("https://{host}")).unwrap())),
+            [true, true, false, false]
+        );
     }
 }

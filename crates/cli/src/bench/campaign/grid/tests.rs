@@ -28,8 +28,8 @@ fn plan(requests: &[Request]) -> Result<GridPlan> {
         OpGrid { suite: 0, package: "demo".into(), grid }
     };
     let op_grids = [
-        offer("solve", ElementType::F32, "n=4:64 batch=2,8", Some("batch"), ("odd", "n=7 batch=3")),
-        offer("resolve", ElementType::F64, "m=2,4 n=2 mode=a,b", None, ("wide", "m=1 n=99 mode=a")),
+        op_grid("solve", ElementType::F32, "n=4:64 batch=2,8", Some("batch"), ("odd", "n=7 batch=3")),
+        op_grid("resolve", ElementType::F64, "m=2,4 n=2 mode=a,b", None, ("wide", "m=1 n=99 mode=a")),
     ];
     let outline = |shape: &Shape| {
         let size = |axis| if let Some(AxisValue::Size(size)) = shape.get(axis) { *size as u64 } else { 1 };
