@@ -1,7 +1,7 @@
 //! The statistics of timing: when to stop sampling, and what the samples say. Nothing here touches a GPU or a file.
 //!
 //! Samples come from a [`SampleSource`]. [`single()`] estimates one time, and [`compare`] a candidate's against its
-//! baseline's. [`decide`] joins repeated comparisons into one outcome. [`against_stored`] and [`across_processes`]
+//! baseline's. [`combine`] joins repeated comparisons into one outcome. [`against_stored`] and [`across_processes`]
 //! compare times that were not taken together, and [`selection`] picks the fastest of many candidates.
 //!
 //! `docs/performance.md` outlines the method. These are its rules in full.
@@ -22,10 +22,10 @@
 //!   of the budget, provided that the control is within half the budget.
 
 mod across;
-mod decision;
 mod estimate;
 mod noise;
 mod paired;
+mod repeats;
 mod sampler;
 pub mod selection;
 mod series;
@@ -36,9 +36,9 @@ mod throughput;
 mod timer;
 
 pub use across::{MIN_ROUNDS, across_processes};
-pub use decision::{Decision, decide};
 pub use estimate::Estimator;
 pub use paired::{PairedTiming, Round, TimingOutcome, compare, record};
+pub use repeats::{Combined, combine};
 pub use sampler::{Arm, SampleSource, StoppingRule};
 pub use series::{Candidate, Series};
 pub use single::{SingleTiming, counted, single};

@@ -3,7 +3,7 @@
 use super::{NotTimed, Options, TimingSession, Verify};
 use crate::{
     base::units::Percent,
-    measure::{self, Decision, PairedTiming, Timer, TimingOutcome},
+    measure::{self, Combined, PairedTiming, Timer, TimingOutcome},
 };
 
 /// The measurements of one comparison, and what they come to.
@@ -16,7 +16,7 @@ pub struct PairedMeasurements {
     pub timer: Timer,
 }
 
-/// Measures a session of baseline, control and candidate until [`measure::decide`] has an answer.
+/// Measures a session of baseline, control and candidate until [`measure::combine`] has an answer.
 ///
 /// Each measurement after the first is on fresh allocations, since addresses alone can move a time. `verify`
 /// applies to the first one, and every one is verified after its samples.
@@ -27,10 +27,10 @@ pub fn compare(session: &mut TimingSession, verify: Verify, budget: Percent) -> 
         let measured = super::measure(session, Options { verify, ..Options::new(budget) }, measure::compare)?;
         measurements.push(measured.value);
         timers.push(measured.timer);
-        match measure::decide(&measurements) {
-            Decision::MeasureAgain => session.reallocate()?,
-            Decision::Final { finding, shown } => {
-                return Ok(PairedMeasurements { outcome: finding, measurements, shown, timer: timers[shown] });
+        match measure::combine(&measurements) {
+            Combined::MeasureAgain => session.reallocate()?,
+            Combined::Final { outcome, shown } => {
+                return Ok(PairedMeasurements { outcome, measurements, shown, timer: timers[shown] });
             }
         }
     }

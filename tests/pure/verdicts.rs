@@ -3,7 +3,7 @@
 use crate::simulated::{Disturbance::*, Machine};
 use kernelgate::internal::{
     base::units::{Micros, Percent},
-    measure::{self, Arm, Decision, Estimator, PairedTiming, StoppingRule, TimingOutcome},
+    measure::{self, Arm, Combined, Estimator, PairedTiming, StoppingRule, TimingOutcome},
 };
 use std::{collections::HashMap, time::Duration};
 
@@ -25,9 +25,11 @@ fn gate(machine: Machine, percent: f64, seed: u64) -> (TimingOutcome, f64) {
 pub fn decided(seed: u64, measure: impl Fn(u64) -> PairedTiming) -> (TimingOutcome, f64) {
     let mut all: Vec<PairedTiming> = Vec::new();
     loop {
-        match measure::decide(&all) {
-            Decision::MeasureAgain => all.push(measure(4 * seed + all.len() as u64)),
-            Decision::Final { finding, .. } => return (finding, all.iter().map(|one| one.measuring_time.0).sum()),
+        match measure::combine(&all) {
+            Combined::MeasureAgain => all.push(measure(4 * seed + all.len() as u64)),
+            Combined::Final { outcome: finding, .. } => {
+                return (finding, all.iter().map(|one| one.measuring_time.0).sum());
+            }
         }
     }
 }
@@ -188,15 +190,15 @@ fn with_no_time_at_all_one_block_is_run_and_the_result_can_be_stored() {
 fn a_regression_takes_two_findings_and_a_pass_a_majority() {
     use TimingOutcome::{Inconclusive as Noisy, Over, WithinBudget as Pass};
     let model = once(MIDDLE, 0.0, 1);
-    let decide = |findings: &[TimingOutcome]| {
+    let combine = |findings: &[TimingOutcome]| {
         let all: Vec<_> = findings.iter().map(|&finding| PairedTiming { finding, ..model.clone() }).collect();
-        match measure::decide(&all) {
-            Decision::Final { finding, .. } => Some(finding),
-            Decision::MeasureAgain => Option::None,
+        match measure::combine(&all) {
+            Combined::Final { outcome: finding, .. } => Some(finding),
+            Combined::MeasureAgain => Option::None,
         }
     };
     for open in [&[][..], &[Over], &[Noisy], &[Over, Pass], &[Noisy, Over]] {
-        assert!(decide(open).is_none(), "{open:?}");
+        assert!(combine(open).is_none(), "{open:?}");
     }
     for (findings, want) in [
         (&[Pass][..], Pass),
@@ -206,7 +208,7 @@ fn a_regression_takes_two_findings_and_a_pass_a_majority() {
         (&[Over, Pass, Pass], Pass),
         (&[Over, Noisy, Pass], Noisy),
     ] {
-        assert_eq!(decide(findings), Some(want), "{findings:?}");
+        assert_eq!(combine(findings), Some(want), "{findings:?}");
     }
 }
 

@@ -311,7 +311,7 @@ impl<'a, 'm> Draft<'a, 'm> {
         }
     }
 
-    /// Compares one timing after another until [`measure::decide`] has an answer. Returns the last.
+    /// Compares one timing after another until [`measure::combine`] has an answer. Returns the last.
     fn compare_with_stored(&mut self, stored: StoredTime) -> Result<&'m AloneTiming, Stop<'a>> {
         loop {
             let timing = self.host_timing(self.verdict.measurements.len())?;
@@ -319,8 +319,8 @@ impl<'a, 'm> Draft<'a, 'm> {
             let rule = &self.case.stopping_rule;
             self.verdict.timer.get_or_insert(timing.timer);
             self.verdict.measurements.push(measure::against_stored(stored, &timing.single, controls, rule));
-            if let measure::Decision::Final { finding, shown } = measure::decide(&self.verdict.measurements) {
-                (self.verdict.ruling, self.verdict.shown) = (finding.into(), shown);
+            if let measure::Combined::Final { outcome, shown } = measure::combine(&self.verdict.measurements) {
+                (self.verdict.ruling, self.verdict.shown) = (outcome.into(), shown);
                 return Ok(timing);
             }
         }

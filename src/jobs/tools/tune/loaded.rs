@@ -175,7 +175,7 @@ impl LoadedCandidates<'_> {
 
     fn start_over(&mut self) -> Error {
         self.state.is_explained = true;
-        Error::new(ErrorKind::Device, "the race must start over")
+        Error::new(ErrorKind::Device, "the attempt must start over")
     }
 
     pub fn stop_timing(&mut self) {

@@ -6,29 +6,29 @@ const MAX_MEASUREMENTS: usize = 3;
 
 /// Whether the measurements so far are enough.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Decision {
+pub enum Combined {
     MeasureAgain,
     /// `shown` is the index of the measurement to report.
     Final {
-        finding: TimingOutcome,
+        outcome: TimingOutcome,
         shown: usize,
     },
 }
 
 /// Two outcomes of `Over` make a regression. A pass needs more passes than such outcomes. Three measurements with
 /// neither are inconclusive.
-pub fn decide(measurements: &[PairedTiming]) -> Decision {
+pub fn combine(measurements: &[PairedTiming]) -> Combined {
     let count = |is: fn(TimingOutcome) -> bool| measurements.iter().filter(|paired| is(paired.finding)).count();
-    let (over, passes) = (count(|finding| finding == TimingOutcome::Over), count(TimingOutcome::passes));
+    let (over, passes) = (count(|outcome| outcome == TimingOutcome::Over), count(TimingOutcome::passes));
     match measurements.last() {
         // Whichever measurement tipped the balance is the last.
         Some(last) if over >= 2 || passes > over => {
-            Decision::Final { finding: last.finding, shown: measurements.len() - 1 }
+            Combined::Final { outcome: last.finding, shown: measurements.len() - 1 }
         }
         Some(_) if measurements.len() >= MAX_MEASUREMENTS => {
             let noisy = measurements.iter().rposition(|paired| paired.finding == TimingOutcome::Inconclusive);
-            Decision::Final { finding: TimingOutcome::Inconclusive, shown: noisy.unwrap_or(0) }
+            Combined::Final { outcome: TimingOutcome::Inconclusive, shown: noisy.unwrap_or(0) }
         }
-        _ => Decision::MeasureAgain,
+        _ => Combined::MeasureAgain,
     }
 }
