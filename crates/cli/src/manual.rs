@@ -158,7 +158,10 @@ fn the_reference_has_exactly_the_settings_and_their_defaults() {
 fn the_reference_has_exactly_the_variables_that_the_code_names() {
     let variables = |text: &str| -> BTreeSet<String> {
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-        words.filter(|word| word.starts_with("KERNELGATE_")).map(str::to_owned).collect()
+        words
+            .filter(|word| word.strip_prefix("KERNELGATE_").is_some_and(|name| !name.is_empty()))
+            .map(str::to_owned)
+            .collect()
     };
     // The profilers' variables are put together from the tools' names.
     let source = source().replace("\"KERNELGATE_{}\"", "KERNELGATE_NSYS KERNELGATE_NCU");
