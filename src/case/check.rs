@@ -17,11 +17,11 @@ use super::{
 };
 use crate::{
     base::{Real, Result},
+    case::{sanitizer::Tool, saved_arrays::ArrayFormat},
     device::{Device, Fault, FaultKind, Placement, Poison, Program, Session},
     op::{Op, recorded::RecordedCase},
     plan::{Array, BufferId, Role},
     results::finding::{Difference, Finding, UninitRegion, VacuousCheck},
-    worker::{protocol::RetryHints, sanitizer::Tool},
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
@@ -30,6 +30,18 @@ const FIRST: Poisons = Poisons::NAN;
 const IMPATIENT_LIMIT: Duration = Duration::from_secs(1);
 /// A kernel must stop this many times in a row on tightly placed buffers before alignment is taken for the cause.
 pub const STOPS_FOR_ALIGNMENT: usize = 5;
+
+/// How a case is run, where that depends on what earlier runs showed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RetryHints {
+    /// Keeps every buffer at CUDA's full alignment, for a kernel that turned out to rely on it.
+    pub fully_aligned: bool,
+    /// Shortens the time limit: the test has failed by a hang already.
+    pub impatient: bool,
+    /// Saves a failing case's arrays in this format.
+    pub keep: Option<ArrayFormat>,
+}
 
 /// What a supervisor learns of one case.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -6,12 +6,12 @@ pub mod checked_elements;
 pub mod expectation;
 pub mod expected_kernels;
 pub mod hint;
-pub mod inspection;
 pub mod later_run;
 pub mod mutant;
 pub mod output_checker;
 pub mod rounding;
 pub mod run;
+pub mod sanitizer;
 pub mod saved_arrays;
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,10 @@
 //! What a worker keeps from one case to the next.
 
-use super::{cache::CaseCache, mutant::Mutant};
+use super::{
+    cache::CaseCache,
+    mutant::Mutant,
+    sanitizer::{self, Tool},
+};
 use crate::{
     base::{Result, paths::Package, settings::Settings},
     compile::Toolchain,
@@ -8,7 +12,6 @@ use crate::{
     op::{Op, recorded::RecordedCase},
     plan::{Facts, Plan, Seed, Shape},
     store::{Provenance, Store, host_sources::HostSources},
-    worker::sanitizer::{self, Tool},
 };
 use std::{cell::OnceCell, time::Duration};
 

@@ -7,7 +7,7 @@ use crate::{
     jobs::options::Options,
     op::Op,
     plan::{CaseId, Shape, Shapes},
-    store::outcome::TestKind,
+    results::outcome::TestKind,
 };
 use std::collections::{BTreeMap, HashSet};
 

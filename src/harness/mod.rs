@@ -14,6 +14,7 @@ use crate::{
     case::worker_state::{DeviceOpener, open_device},
     jobs::{self, options::Options},
     op::Op,
+    results::outcome::TestKind,
     worker::{
         protocol::{self, Description, TestEntry},
         server,
@@ -79,7 +80,7 @@ pub fn run_on(suite: Suite, opener: DeviceOpener) -> ExitCode {
 
 fn serve(ops: &[Op], opener: DeviceOpener) -> Result<()> {
     server::serve(opener, |worker, request| match ops.iter().find(|op| op.id == request.op) {
-        Some(op) => jobs::work(worker, op, &request.task),
+        Some(op) => jobs::answer(worker, op, request),
         None => Err(Error::usage(format!("the worker's suite has no op {}", request.op))
             .next("build the same suite each time that main runs, whatever its arguments")),
     })
@@ -95,7 +96,7 @@ fn describe(ops: &[Op]) -> Result<()> {
         shape: test.shape,
     };
     // Every valid op has one `code` test.
-    let valid = listing.tests.iter().filter(|test| test.kind == protocol::TestKind::Code).map(|test| &ops[test.op]);
+    let valid = listing.tests.iter().filter(|test| test.kind == TestKind::Code).map(|test| &ops[test.op]);
     let description = Description {
         protocol: protocol::VERSION,
         grids: valid.map(Op::describe_grid).collect::<Result<_>>()?,

@@ -4,7 +4,7 @@ use crate::{
     base::text::shell_word,
     jobs::options::{self, Options},
     plan::Seed,
-    store::outcome::TestKind,
+    results::outcome::TestKind,
 };
 
 const START: &str = "rerun: cargo kernelgate test ";

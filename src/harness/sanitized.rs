@@ -2,11 +2,12 @@
 
 use crate::{
     base::{Result, paths::Package},
+    case::sanitizer::Tool,
     jobs::options::Options,
     report::{self, Report},
     worker::{
         client::WorkerHandle,
-        sanitizer::{LogReadPoint, Sanitizer, Tool},
+        sanitizer::{LogReadPoint, Sanitizer},
     },
 };
 

@@ -13,13 +13,13 @@ use crate::{
     op::Op,
     plan::Shapes,
     report::{self, Heading, Report},
+    results::outcome::{Context, Outcome, TestKind, TestSources},
     store::{
-        Store,
-        outcome::{self, Context, Outcome, TestKind},
+        Store, outcome,
         provenance::package_name,
-        results::{self, SuiteContext, TestSources},
+        results::{self, SuiteContext},
     },
-    worker::{client::WorkerHandle, protocol::Task},
+    worker::client::WorkerHandle,
 };
 use std::time::Instant;
 
@@ -172,7 +172,7 @@ fn job(op: &Op, test: &Test, package: &Package, options: &Options, worker: &mut 
             report::golden(heading!(), shape, &compared)
         }
         TestKind::Code => {
-            let compiled = worker.ask(&op.id, Task::Code)?;
+            let compiled = worker.ask(&op.id, jobs::test_kinds::code::CodeTask)?;
             report::code(heading!(), &compiled)
         }
         TestKind::Perf => {

@@ -1,7 +1,7 @@
-//! The kinds of test, a file each.
+//! The jobs: each kind of test, and each thing that the command line asks of a worker.
 //!
-//! A job has two halves. `run` is the test: it asks a worker, and never calls the op's closure. `work` is the
-//! worker's answer.
+//! A job has two halves, in two processes. `run` is the client: it sends tasks, and never calls the op's closure.
+//! The `work` of each [`Task`](crate::worker::protocol::Task) runs in the worker, where a crash ends only that process.
 
 pub mod options;
 pub mod test_kinds;
@@ -11,46 +11,48 @@ use crate::{
     base::{Error, Result, closure},
     case::WorkerState,
     op::Op,
-    worker::protocol::Task,
+    worker::protocol::Request,
 };
-use serde::Serialize;
+use serde_json::Value;
+use test_kinds::{check, code, golden, perf};
+use tools::{bench, calibrate, device, fingerprint, launches, profile, time, tune};
 
-/// Does one task in a worker.
-pub fn work(worker: &WorkerState, op: &Op, task: &Task) -> Result<serde_json::Value> {
+/// Answers a request if its task is of one type.
+type Handler = fn(&Request, &WorkerState, &Op) -> Option<Result<Value>>;
+
+/// Every task of the worker protocol.
+const TASKS: &[Handler] = &[
+    Request::answer_if::<check::CheckTask>,
+    Request::answer_if::<golden::GoldenTask>,
+    Request::answer_if::<code::CodeTask>,
+    Request::answer_if::<perf::PerfTask>,
+    Request::answer_if::<device::OpenTask>,
+    Request::answer_if::<device::CapacityTask>,
+    Request::answer_if::<time::TimeTask>,
+    Request::answer_if::<launches::LaunchesTask>,
+    Request::answer_if::<fingerprint::FingerprintTask>,
+    Request::answer_if::<fingerprint::RecordTask>,
+    Request::answer_if::<fingerprint::inspection::FuzzSampleTask>,
+    Request::answer_if::<fingerprint::inspection::ReachTask>,
+    Request::answer_if::<fingerprint::inspection::CasePrintTask>,
+    Request::answer_if::<fingerprint::inspection::OraclesTask>,
+    Request::answer_if::<fingerprint::inspection::CodeHashesTask>,
+    Request::answer_if::<bench::plan_only::OutlineTask>,
+    Request::answer_if::<bench::BenchTask>,
+    Request::answer_if::<bench::DeviceCopyTask>,
+    Request::answer_if::<profile::ProfileTask>,
+    Request::answer_if::<profile::ExposeTask>,
+    Request::answer_if::<calibrate::CalibrateTask>,
+    Request::answer_if::<tune::tasks::TuneShapesTask>,
+    Request::answer_if::<tune::tasks::TuneGpuTask>,
+    Request::answer_if::<tune::tasks::CandidateSetsTask>,
+    Request::answer_if::<tune::tasks::TuneAttempt>,
+];
+
+/// Does the task of one request, in the worker.
+pub fn answer(worker: &WorkerState, op: &Op, request: &Request) -> Result<Value> {
     closure::set_limit(worker.time_limit(op));
-    match task {
-        Task::Check { shape, seed, retry } => json(test_kinds::check::work(worker, op, shape, *seed, retry)),
-        Task::Golden { shape, retry } => json(test_kinds::golden::work(worker, op, shape, retry)),
-        Task::Perf { shape, force_timing, set_aside } => {
-            json(test_kinds::perf::work(worker, op, shape, *force_timing, set_aside.as_deref()))
-        }
-        Task::Fingerprint { kind, shape, targets } => json(tools::fingerprint::work(worker, op, *kind, shape, targets)),
-        Task::Inspect(question) => tools::fingerprint::answer(worker, op, question),
-        Task::Record { shape, target, facts } => json(tools::fingerprint::record(worker, op, shape, target, facts)),
-        Task::Time { shape, precision, timer } => {
-            json(crate::timing::alone::work(worker, op, shape, *precision, *timer))
-        }
-        Task::Calibrate { shape, series } => json(tools::calibrate::work(worker, op, shape, series)),
-        Task::Outline { shapes } => json(tools::bench::plan_only::work(worker, op, shapes)),
-        Task::Bench { shape, arm, effort, is_rerun } => {
-            let pass = if *is_rerun { tools::bench::Pass::Rerun } else { tools::bench::Pass::First };
-            json(tools::bench::work(worker, op, shape, arm, *effort, pass))
-        }
-        Task::DeviceCopy => json(tools::bench::device_copy(worker)),
-        Task::Capacity => json(worker.device().and_then(|device| device.capacity())),
-        Task::Profile { shape, arm, interval } => json(tools::profile::work(worker, op, shape, arm, *interval)),
-        Task::Expose { shape, arm, interval, evict } => {
-            json(tools::profile::expose(worker, op, shape, arm, *interval, *evict))
-        }
-        Task::Tune(task) => tools::tune::work(worker, op, task),
-        Task::Launches => json(tools::launches::work(worker, op)),
-        Task::Open => json(worker.device().map(|device| device.info())),
-        Task::Code => json(test_kinds::code::work(worker, op)),
-    }
-}
-
-fn json(answer: Result<impl Serialize>) -> Result<serde_json::Value> {
-    serde_json::to_value(answer?).map_err(|error| Error::usage(error.to_string()))
+    TASKS.iter().find_map(|handle| handle(request, worker, op)).unwrap_or_else(|| Err(request.unknown_task()))
 }
 
 /// An axis that no case of a test reads is a slip of the pen, and only repeats the other cases.

@@ -4,12 +4,12 @@ use crate::{
     base::{Error, Result},
     case::{
         mutant::{self, Mutant},
+        sanitizer::Tool,
         saved_arrays::ArrayFormat,
         worker_state::BASELINES_VARIABLE,
     },
     device::{DeviceChoice, choice},
     plan::{Seed, Shapes},
-    worker::sanitizer::Tool,
 };
 use std::{collections::BTreeMap, ffi::OsString, str::FromStr, time::Duration};
 

@@ -8,8 +8,7 @@ use crate::{
         fuzz::{FuzzResults, OutdatedShape},
     },
     plan::{Seed, Shape, shape::AxisValue},
-    results::finding::Finding,
-    store::outcome::Status,
+    results::{finding::Finding, outcome::Status},
     verify::PassingTolerance,
 };
 use std::collections::BTreeMap;

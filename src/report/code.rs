@@ -4,7 +4,7 @@ use super::{Heading, Report, table::table};
 use crate::{
     base::text::list,
     jobs::test_kinds::code::{BudgetViolation, CodeResults, Measure},
-    store::outcome::Status,
+    results::outcome::Status,
 };
 
 pub fn code(heading: &Heading, compiled: &CodeResults) -> Report {

@@ -4,7 +4,7 @@ use super::{Heading, Report, at, finding};
 use crate::{
     jobs::test_kinds::golden::{GoldenResults, GoldenStatus},
     plan::Shape,
-    store::outcome::Status,
+    results::outcome::Status,
 };
 
 pub fn golden(heading: &Heading, shape: &Shape, compared: &GoldenResults) -> Report {

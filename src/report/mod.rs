@@ -19,8 +19,7 @@ use crate::{
     base::{Error, paths::Package, text::indent},
     jobs::options::Options,
     plan::{CaseId, OpId, Shape},
-    results::verdict::Verdict,
-    store::outcome::Status,
+    results::{outcome::Status, verdict::Verdict},
 };
 use std::{fmt::Display, path::Path};
 

@@ -11,8 +11,10 @@ use crate::{
     jobs::test_kinds::perf::PerfResults,
     op::budget::names_model,
     plan::Shape,
-    results::verdict::{PerfOutcome, Verdict},
-    store::outcome::Status,
+    results::{
+        outcome::Status,
+        verdict::{PerfOutcome, Verdict},
+    },
 };
 
 pub fn perf(heading: &Heading, shape: &Shape, timed: PerfResults, settings: &PerfSettings) -> Report {

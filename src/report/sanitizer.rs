@@ -3,10 +3,9 @@
 use super::{Report, finding};
 use crate::{
     base::{Error, Result},
+    case::sanitizer::Tool,
     device::Fault,
-    results::finding::Finding,
-    store::outcome::Status,
-    worker::sanitizer::Tool,
+    results::{finding::Finding, outcome::Status},
 };
 
 /// `unplaced` is a fault that no case showed again when it ran alone.

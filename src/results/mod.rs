@@ -2,6 +2,7 @@
 
 pub mod arm_result;
 pub mod finding;
+pub mod outcome;
 pub mod verdict;
 
 pub use finding::Finding;

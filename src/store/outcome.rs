@@ -1,108 +1,17 @@
-//! The result record: how one test ended. Every report of a run is made from these.
+//! Reading and writing the file that holds each test's latest [`Outcome`].
 
-use super::{provenance::Revision, results::TestSources};
 use crate::{
     base::{Digest, Error, ErrorKind, Result, files, paths::Package, units::Bytes},
-    plan::OpId,
-    results::verdict::Verdict,
+    results::outcome::Outcome,
 };
-use serde::{Deserialize, Serialize};
-use std::{
-    fmt,
-    path::{Path, PathBuf},
-};
+use serde::Deserialize;
+use std::path::{Path, PathBuf};
 
 /// Format 1 has no `context`.
 pub const FORMAT: u32 = 2;
 /// Names another folder for outcomes, so that runs at the same time can tell theirs apart.
 pub const FOLDER_VARIABLE: &str = "KERNELGATE_RESULTS";
 const SIZE_LIMIT: Bytes = Bytes(64 << 20);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum TestKind {
-    Check,
-    Fuzz,
-    Golden,
-    Code,
-    Perf,
-}
-
-impl TestKind {
-    /// Whether running cases and judging their outputs is all that it does.
-    pub fn checks_outputs(self) -> bool {
-        matches!(self, Self::Check | Self::Fuzz | Self::Golden)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Check => "check",
-            Self::Fuzz => "fuzz",
-            Self::Golden => "golden",
-            Self::Code => "code",
-            Self::Perf => "perf",
-        }
-    }
-}
-
-impl fmt::Display for TestKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-/// From best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Status {
-    Passed,
-    /// Passed, with something that a person should read.
-    Warned,
-    /// Failed with no word on the kernel: the op, a file or the machine is at fault.
-    CouldNotRun,
-    Failed,
-}
-
-impl Status {
-    pub fn passes(self) -> bool {
-        self <= Self::Warned
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Outcome {
-    pub format: u32,
-    pub package: String,
-    pub test: String,
-    pub op: OpId,
-    pub kind: TestKind,
-    pub status: Status,
-    /// A GPU's model, or "emulator". A `code` test has none.
-    pub device: Option<String>,
-    pub message: String,
-    /// The line to blame, from the package's root: the kernel's where that is known, else the op's.
-    pub place: (String, u32),
-    pub seconds: f64,
-    pub verdict: Option<Box<Verdict>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub context: Option<Context>,
-}
-
-/// When, how and on what a test ran.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Context {
-    /// The test binary's target.
-    pub suite: String,
-    /// In milliseconds since 1970.
-    pub started_ms: u64,
-    #[serde(flatten)]
-    pub revision: Revision,
-    /// The flags by which it ran other cases than it lists, or ran them otherwise, as in `--seed 0x7`.
-    pub flags: Vec<String>,
-    /// Whether a flag replaced its shapes or baselines, so that its pass is no pass of the test as written.
-    pub is_partial: bool,
-    pub sources: TestSources,
-}
 
 /// Where each test's latest outcome is kept.
 pub fn folder(package: &Package) -> PathBuf {
@@ -111,10 +20,6 @@ pub fn folder(package: &Package) -> PathBuf {
 }
 
 impl Outcome {
-    pub fn suite(&self) -> Option<&str> {
-        Some(&self.context.as_ref()?.suite)
-    }
-
     /// The name of a test's file. Format 1 knew no suite.
     pub fn file_name(package: &str, suite: Option<&str>, test: &str) -> String {
         format!("{:.24}.json", Digest::of_parts([package].into_iter().chain(suite).chain([test])).to_string())

@@ -9,7 +9,6 @@ use crate::{
     device::{DeviceChoice, DeviceInfo, Fault, cuda::hide_stubs},
     plan::OpId,
 };
-use serde::de::DeserializeOwned;
 use std::{
     os::{fd::OwnedFd, unix::net::UnixStream},
     process::{Child, Command, ExitStatus},
@@ -78,13 +77,14 @@ impl WorkerHandle {
         Ok(())
     }
 
-    pub fn ask<T: DeserializeOwned>(&mut self, op: &OpId, task: Task) -> Result<T> {
-        let request = Request { protocol: protocol::VERSION, device: self.choice, op: op.clone(), task };
+    /// Has the worker do a task for one of its ops, and waits for the answer.
+    pub fn ask<T: Task>(&mut self, op: &OpId, task: T) -> Result<T::Answer> {
+        let request = Request::new(self.choice, op, &task)?;
         let (_, channel) = match &mut self.process {
             Some(process) => process,
             vacant => vacant.insert(start(&self.launcher, self.choice, self.sanitizer.as_mut())?),
         };
-        let reply = if channel.send(&request).is_ok() { channel.receive::<Reply<T>>()? } else { None };
+        let reply = if channel.send(&request).is_ok() { channel.receive::<Reply<T::Answer>>()? } else { None };
         let Some(reply) = reply else {
             let status = self.stop().map_or("it vanished".to_owned(), |status| status.to_string());
             return Err(Error::new(ErrorKind::Io, format!("the worker process died on this case ({status})"))

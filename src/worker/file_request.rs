@@ -3,7 +3,7 @@
 //! nsys starts its program through an agent, and may hand on no socket. Both it and ncu finish their reports as the
 //! program exits, so this worker leaves by the usual way.
 
-use super::protocol::{Reply, Request};
+use super::protocol::{Reply, Request, Task};
 use crate::{
     base::{Error, Result, files, process, units::Bytes, watchdog},
     case::worker_state::{DeviceOpener, WorkerState},
@@ -28,8 +28,8 @@ impl FileRequest {
     }
 
     /// `None` if no worker came to an end.
-    pub fn answer<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        self.read::<Reply<T>>(REPLY)?.map(|reply| reply.answer).transpose()
+    pub fn answer<T: Task>(&self) -> Result<Option<T::Answer>> {
+        self.read::<Reply<T::Answer>>(REPLY)?.map(|reply| reply.answer).transpose()
     }
 
     pub(super) fn of_this_process() -> Option<Self> {

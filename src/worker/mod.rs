@@ -8,6 +8,5 @@ pub mod file_request;
 pub mod protocol;
 pub mod sanitizer;
 pub mod server;
-pub mod tuning;
 
 pub use client::WorkerHandle;

@@ -1,42 +1,42 @@
-//! What a test binary says to its supervisor and to the command line: one JSON value a line.
+//! The worker protocol: the messages between a test binary's worker and its client, one JSON value a line.
 //!
 //! A worker's standard input is a socket that carries both directions, since closures and kernels print to its
-//! standard output. Builds of different ages talk to each other, so this is a versioned format.
+//! standard output. The command line talks to test binaries of older releases, so the JSON is a stable format.
 
 use crate::{
-    base::{Error, ErrorKind, Result, Target, reads::FileDigests, units::Percent},
-    case::saved_arrays::ArrayFormat,
+    base::{Error, ErrorKind, Result, reads::FileDigests},
+    case::WorkerState,
     device::{DeviceChoice, DeviceInfo},
-    measure::{Series, Timer},
-    plan::{
-        Facts, OpId, Seed, Shape,
-        sweep::{ArmId, Grid},
-    },
-    results::arm_result::Effort,
+    op::Op,
+    plan::{OpId, Shape, sweep::Grid},
+    results::outcome::TestKind,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 use std::{
     io::{BufRead, BufReader, Write},
     os::unix::net::UnixStream,
 };
 
+/// The version of the protocol. A worker refuses a request of a later one.
 pub const VERSION: u32 = 1;
 /// With this argument a test binary serves requests.
 pub const WORKER_FLAG: &str = "--kernelgate-worker";
 /// With this argument a test binary prints its [`Description`].
 pub const DESCRIBE_FLAG: &str = "--kernelgate-describe";
 
+/// The tests and benchmark grids of one test binary, from which the command line chooses what to run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Description {
     pub protocol: u32,
     pub tests: Vec<TestEntry>,
     /// What is wrong with the ops whose tests could not be listed.
     pub invalid: Vec<String>,
-    /// One for each valid op. A build from before benchmarks has none.
-    #[serde(default)]
+    /// The benchmark grid of each valid op.
     pub grids: Vec<Grid>,
 }
 
+/// One test in a [`Description`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TestEntry {
     pub name: String,
@@ -48,114 +48,59 @@ pub struct TestEntry {
     pub skipped: Option<String>,
 }
 
-pub use crate::store::outcome::TestKind;
+/// A remote procedure call: the fields are its arguments, and [`work`](Self::work) is what the worker does with them.
+///
+/// The answer's type belongs to the task, so a client cannot expect another type than the worker sends. Each task is
+/// defined in its job under `jobs/`, and listed in `jobs::TASKS`.
+pub trait Task: Serialize + DeserializeOwned {
+    /// The task's key in the JSON. `"tune/card"` is the key `card` inside the key `tune`.
+    const NAME: &str;
+    /// What the worker sends back.
+    type Answer: Serialize + DeserializeOwned;
 
+    /// Does the task. It is called in the worker process only.
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer>;
+}
+
+/// The message that asks a worker to do one [`Task`] for one op.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub protocol: u32,
     /// The same in every request to one worker.
     pub device: DeviceChoice,
     pub op: OpId,
-    pub task: Task,
+    /// `{"name": arguments}`, or `"name"` for a task with none, as serde writes an enum.
+    task: Value,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Task {
-    Check {
-        shape: Shape,
-        seed: Seed,
-        #[serde(rename = "care")]
-        retry: RetryHints,
-    },
-    Golden {
-        shape: Shape,
-        #[serde(rename = "care")]
-        retry: RetryHints,
-    },
-    Perf {
-        shape: Shape,
-        force_timing: bool,
-        set_aside: Option<String>,
-    },
-    Code,
-    /// Loads the driver and describes the device, without touching it.
-    Open,
-    /// Verifies, times and counts the candidate alone.
-    Time {
-        shape: Shape,
-        precision: Option<Percent>,
-        timer: Option<Timer>,
-    },
-    Fingerprint {
-        kind: TestKind,
-        shape: Shape,
-        targets: Vec<Target>,
-    },
-    Inspect(crate::case::inspection::Question),
-    Record {
-        shape: Shape,
-        target: Target,
-        facts: Facts,
-    },
-    Launches,
-    Tune(super::tuning::TuneTask),
-    /// Answers an `Outlined` for each shape, and opens no device.
-    Outline {
-        shapes: Vec<Shape>,
-    },
-    /// Answers a `Reading`.
-    Bench {
-        shape: Shape,
-        arm: ArmId,
-        effort: Effort,
-        /// The arm has been verified in another process, so it is only timed.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        is_rerun: bool,
-    },
-    /// Answers the `Reading` of a large copy within the GPU.
-    DeviceCopy,
-    /// Takes the GPU as for timing, and answers its `Capacity`.
-    Capacity,
-    /// Answers an `Observed`.
-    Profile {
-        shape: Shape,
-        arm: ArmId,
-        interval: Interval,
-    },
-    /// Runs steps for the profiler that started the worker.
-    Expose {
-        shape: Shape,
-        arm: ArmId,
-        interval: Interval,
-        evict: bool,
-    },
-    Calibrate {
-        shape: Shape,
-        series: Vec<Series>,
-    },
+impl Request {
+    pub fn new<T: Task>(device: DeviceChoice, op: &OpId, task: &T) -> Result<Self> {
+        let wrap = |inner: Value, key: &str| if inner.is_null() { json!(key) } else { json!({ key: inner }) };
+        let task = T::NAME.rsplit('/').fold(to_json(task)?, wrap);
+        Ok(Self { protocol: VERSION, device, op: op.clone(), task })
+    }
+
+    /// The task, or `None` if it is of another type.
+    pub fn task<T: Task>(&self) -> Option<Result<T>> {
+        let arguments = T::NAME.split('/').try_fold(&self.task, |outer, key| match outer {
+            Value::String(name) => (name == key).then_some(&Value::Null),
+            _ => outer.get(key),
+        })?;
+        Some(T::deserialize(arguments).map_err(unreadable))
+    }
+
+    /// Does the task if it is a `T`, and returns its answer as JSON.
+    pub fn answer_if<T: Task>(&self, worker: &WorkerState, op: &Op) -> Option<Result<Value>> {
+        Some(self.task::<T>()?.and_then(|task| to_json(&task.work(worker, op)?)))
+    }
+
+    /// The error of a worker that does not know the task.
+    pub fn unknown_task(&self) -> Error {
+        unreadable(format_args!("unknown task {}", self.task))
+    }
 }
 
-/// How many steps a profile takes. What is `None` is chosen by the worker.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Interval {
-    pub warmup: Option<usize>,
-    pub steps: Option<usize>,
-}
-
-/// How a case is run, where that depends on what earlier runs showed.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct RetryHints {
-    /// Keeps every buffer at CUDA's full alignment, for a kernel that turned out to rely on it.
-    pub fully_aligned: bool,
-    /// Shortens the time limit: the test has failed by a hang already.
-    pub impatient: bool,
-    /// Saves a failing case's arrays in this format.
-    pub keep: Option<ArrayFormat>,
-}
-
+/// The message that answers a [`Request`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reply<T> {
     pub answer: Result<T>,
@@ -168,6 +113,7 @@ pub struct Reply<T> {
     pub read: FileDigests,
 }
 
+/// One end of the socket between a worker and its client.
 pub struct Channel(BufReader<UnixStream>);
 
 impl Channel {
@@ -187,9 +133,15 @@ impl Channel {
         if self.0.read_line(&mut line).is_err() || !line.ends_with('\n') {
             return Ok(None);
         }
-        serde_json::from_str(&line).map_err(|error| {
-            Error::new(ErrorKind::Stored, format!("a message between a test and its worker cannot be read: {error}"))
-                .next("use one version of kernelgate for the tests and the command line")
-        })
+        serde_json::from_str(&line).map_err(unreadable)
     }
+}
+
+fn to_json(message: &impl Serialize) -> Result<Value> {
+    serde_json::to_value(message).map_err(|error| Error::usage(error.to_string()))
+}
+
+fn unreadable(why: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Stored, format!("a message between a test and its worker cannot be read: {why}"))
+        .next("use one version of kernelgate for the tests and the command line")
 }

@@ -7,11 +7,11 @@ use crate::{
 use kernelgate::internal::{
     base::{Result, units::Percent},
     device::DeviceChoice,
-    jobs::tools::calibrate::Results,
+    jobs::tools::calibrate::{CalibrateTask, Results},
     measure::{Candidate, Series, TimingOutcome},
     plan::OpId,
-    store::outcome::Status::*,
-    worker::{client::WorkerHandle, protocol::Task},
+    results::outcome::Status::*,
+    worker::client::WorkerHandle,
 };
 use std::time::Duration;
 
@@ -32,9 +32,9 @@ fn calibrate(project: Project, candidates: &[Candidate], until_alarm: bool) -> R
         until_alarm,
         recorded_rounds: 0,
     };
-    let task = Task::Calibrate { shape: "n=1001".parse()?, series: candidates.iter().map(series).collect() };
+    let task = CalibrateTask { shape: "n=1001".parse()?, series: candidates.iter().map(series).collect() };
     let op: OpId = serde_json::from_str(r#"{"name": "twice", "dtype": "f32"}"#).unwrap();
-    WorkerHandle::launched_by(DeviceChoice::Cuda(0), move || Ok(project.command())).ask(&op, task)
+    WorkerHandle::launched_by(DeviceChoice::Cuda(0), move || Ok(project.command())).ask(&op, task).map(Option::unwrap)
 }
 
 fn findings(results: &Results) -> Vec<TimingOutcome> {

@@ -2,7 +2,7 @@
 
 use crate::project::{CHECK, FUZZ, Project};
 use insta::assert_snapshot;
-use kernelgate::internal::{plan::arrays, store::outcome::Status::*};
+use kernelgate::internal::{plan::arrays, results::outcome::Status::*};
 
 tests![
     a_right_kernel_passes_and_names_its_device,

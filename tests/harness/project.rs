@@ -3,10 +3,8 @@
 use crate::{ops, scripted};
 use kernelgate::internal::{
     base::paths::Package,
-    store::{
-        Reason, Store,
-        outcome::{self, Outcome, Status},
-    },
+    results::outcome::{Outcome, Status},
+    store::{Reason, Store, outcome},
 };
 use std::{
     collections::BTreeMap,

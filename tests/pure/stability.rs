@@ -4,7 +4,7 @@ use kernelgate::internal::{
     base::{Digest, Real, settings::Settings},
     case::check::CaseReport,
     plan::{CaseId, ElementType, OpId, Pattern, Seed, random::Rng},
-    store::outcome::Outcome,
+    results::outcome::Outcome,
     worker::protocol::{Description, Reply, Request},
 };
 use std::path::PathBuf;

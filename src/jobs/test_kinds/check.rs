@@ -4,7 +4,7 @@ use crate::{
     base::{Error, ErrorKind, Result},
     case::{
         WorkerState,
-        check::{CaseReport, STOPS_FOR_ALIGNMENT, check_case},
+        check::{CaseReport, RetryHints, STOPS_FOR_ALIGNMENT, check_case},
         checked_elements::{CheckScope, CheckedElements},
     },
     device::{DeviceChoice, Fault},
@@ -12,12 +12,9 @@ use crate::{
     op::Op,
     plan::{Seed, Shape, Shapes},
     results::finding::{Finding, VacuousCheck},
-    worker::{
-        client::WorkerHandle,
-        protocol::{RetryHints, Task},
-        sanitizer::LogReadPoint,
-    },
+    worker::{client::WorkerHandle, protocol::Task, sanitizer::LogReadPoint},
 };
+use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 
 /// After this many hangs, or cases in a row with one error of the compiler or the machine, the rest are not run.
@@ -164,15 +161,15 @@ impl<'a> CaseChecker<'a> {
     }
 
     pub fn check(&mut self, shape: &Shape, seed: Seed) -> CaseResult {
-        let result = self.ask(|retry| Task::Check { shape: shape.clone(), seed, retry }, |checked| checked);
+        let result = self.ask(|retry| CheckTask { shape: shape.clone(), seed, retry }, |checked| checked);
         CaseResult { shape: shape.clone(), seed, result }
     }
 
-    pub fn ask<T: serde::de::DeserializeOwned>(
+    pub fn ask<T: Task>(
         &mut self,
-        task: impl Fn(RetryHints) -> Task,
-        checked: fn(&mut T) -> &mut CaseReport,
-    ) -> Result<T> {
+        task: impl Fn(RetryHints) -> T,
+        checked: fn(&mut T::Answer) -> &mut CaseReport,
+    ) -> Result<T::Answer> {
         let answer = self.worker.ask(&self.op.id, task(self.retry.clone()));
         let (reported, mut answer) = (self.worker.sanitizer_findings(LogReadPoint::AfterEachCase), answer?);
         if let Some(fault) = reported? {
@@ -190,10 +187,10 @@ impl<'a> CaseChecker<'a> {
 
     /// Whether a case that stopped on tightly placed buffers does so every time. Only then can alignment be the cause:
     /// an assert or a trap that fires now and then is a finding, though a run on other addresses may well pass.
-    fn always_stops<T: serde::de::DeserializeOwned>(
+    fn always_stops<T: Task>(
         &mut self,
-        task: impl Fn(RetryHints) -> Task,
-        checked: fn(&mut T) -> &mut CaseReport,
+        task: impl Fn(RetryHints) -> T,
+        checked: fn(&mut T::Answer) -> &mut CaseReport,
     ) -> Result<bool> {
         for _ in 1..STOPS_FOR_ALIGNMENT {
             let mut again = self.worker.ask(&self.op.id, task(RetryHints { keep: None, ..self.retry.clone() }))?;
@@ -205,8 +202,22 @@ impl<'a> CaseChecker<'a> {
     }
 }
 
-pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, seed: Seed, retry: &RetryHints) -> Result<CaseReport> {
-    let case = worker.record(op, shape, seed)?;
-    let coverage = CheckedElements::new(&case, CheckScope::Check);
-    Ok(check_case(worker, op, &case, &coverage, retry)?.0)
+/// Runs one case in a worker and checks it against the reference.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckTask {
+    pub shape: Shape,
+    pub seed: Seed,
+    #[serde(rename = "care")]
+    pub retry: RetryHints,
+}
+
+impl Task for CheckTask {
+    const NAME: &str = "check";
+    type Answer = CaseReport;
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        let case = worker.record(op, &self.shape, self.seed)?;
+        let coverage = CheckedElements::new(&case, CheckScope::Check);
+        Ok(check_case(worker, op, &case, &coverage, &self.retry)?.0)
+    }
 }

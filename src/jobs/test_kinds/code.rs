@@ -8,6 +8,7 @@ use crate::{
     op::Op,
     plan::{Fact, Facts, LaunchStep, Plan, Seed, Shape},
     store::KernelResources,
+    worker::protocol::Task,
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf};
@@ -56,7 +57,20 @@ impl CodeResults {
     }
 }
 
-pub fn work(worker: &WorkerState, op: &Op) -> Result<CodeResults> {
+/// Compiles every kernel of an op, and compares the resources that each uses with its budget. It opens no device.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CodeTask;
+
+impl Task for CodeTask {
+    const NAME: &str = "code";
+    type Answer = CodeResults;
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        work(worker, op)
+    }
+}
+
+fn work(worker: &WorkerState, op: &Op) -> Result<CodeResults> {
     let own_targets = op.targets()?;
     let targets = if own_targets.is_empty() { &worker.settings.compiler.architectures } else { &own_targets };
     let (mut compiled, mut all_steps) = (CodeResults::default(), Plan::default());

@@ -5,7 +5,7 @@ use crate::{
     base::Result,
     case::{
         WorkerState,
-        check::{CaseReport, check_case},
+        check::{CaseReport, RetryHints, check_case},
         checked_elements::{CheckScope, CheckedElements},
         output_checker::OutputChecker,
         update::starts,
@@ -17,10 +17,7 @@ use crate::{
     results::finding::{Finding, VacuousCheck},
     store::{Drift, Golden, Observed},
     verify::{self, TrivialOutput},
-    worker::{
-        client::WorkerHandle,
-        protocol::{RetryHints, Task},
-    },
+    worker::{client::WorkerHandle, protocol::Task},
 };
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -46,7 +43,7 @@ pub enum GoldenStatus {
 }
 
 pub fn run(op: &Op, shape: &Shape, options: &Options, worker: &mut WorkerHandle) -> Result<GoldenResults> {
-    let task = |retry| Task::Golden { shape: shape.clone(), retry };
+    let task = |retry| GoldenTask { shape: shape.clone(), retry };
     let mut compared = CaseChecker::new(op, worker)
         .keeping(options)
         .ask(task, |compared: &mut GoldenResults| &mut compared.checked)?;
@@ -57,7 +54,24 @@ pub fn run(op: &Op, shape: &Shape, options: &Options, worker: &mut WorkerHandle)
     Ok(compared)
 }
 
-pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, retry: &RetryHints) -> Result<GoldenResults> {
+/// Checks one case in a worker, and compares its outputs with the accepted golden.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GoldenTask {
+    pub shape: Shape,
+    #[serde(rename = "care")]
+    pub retry: RetryHints,
+}
+
+impl Task for GoldenTask {
+    const NAME: &str = "golden";
+    type Answer = GoldenResults;
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        work(worker, op, &self.shape, &self.retry)
+    }
+}
+
+fn work(worker: &WorkerState, op: &Op, shape: &Shape, retry: &RetryHints) -> Result<GoldenResults> {
     let case = worker.record(op, shape, Seed::DEFAULT)?;
     crate::jobs::require_read(&case.unread_axes)?;
     let accepted = worker.store.golden(&case.id)?;

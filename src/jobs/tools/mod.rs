@@ -2,7 +2,9 @@
 
 pub mod bench;
 pub mod calibrate;
+pub mod device;
 pub mod fingerprint;
 pub mod launches;
 pub mod profile;
+pub mod time;
 pub mod tune;

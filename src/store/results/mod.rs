@@ -20,12 +20,12 @@ mod sources;
 pub use listing::{ListedTest, Need, SuiteListing};
 pub use recorder::{Recorder, SuiteContext};
 pub use run::{DEFAULT_LANE, End, RUN_VARIABLE, Run, RunState, Runner, SUITE_VARIABLE, now_ms};
-pub use sources::{SourceSnapshot, TestSources, checkout_id};
+pub use sources::{SourceSnapshot, checkout_id};
 
 use super::document::refuse_newer;
-#[cfg(doc)]
-use super::outcome::Outcome;
 use crate::base::{Digest, Error, ErrorKind, Result, files, units::Bytes};
+#[cfg(doc)]
+use crate::results::outcome::Outcome;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::path::{Path, PathBuf};
 

@@ -11,10 +11,8 @@ use crate::{
         lock::{Access, FileLock},
         reads,
     },
-    store::{
-        outcome::{Context, Outcome, Status},
-        provenance::Revision,
-    },
+    results::outcome::{Context, Outcome, Status},
+    store::provenance::Revision,
 };
 use serde::{Deserialize, Serialize};
 use std::{

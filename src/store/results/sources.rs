@@ -10,9 +10,9 @@ use crate::{
         paths::{KERNEL_TYPES, Package},
         reads::{self, FileDigests},
     },
+    results::outcome::{Outcome, TestSources},
     store::{
         host_sources::{HostSources, Listing},
-        outcome::Outcome,
         provenance::package_name,
     },
 };
@@ -37,17 +37,6 @@ pub struct SourceSnapshot {
     pub self_contained: BTreeSet<String>,
     /// Every kernel file of the package, since host code may compile any of them without our seeing it.
     pub kernels: Listing,
-}
-
-/// The sources of one test.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TestSources {
-    pub snapshot: Digest,
-    /// The file that its op is written in.
-    pub op_file: String,
-    pub runs_host_code: bool,
-    /// By path from the workspace's root, or in full for a file outside it.
-    pub read: FileDigests,
 }
 
 impl SourceSnapshot {

@@ -21,7 +21,7 @@ use kernelgate::internal::{
     device::{DeviceChoice, DeviceInfo},
     measure::{Candidate, Series},
     plan::{CaseId, Shape},
-    worker::protocol::TestKind,
+    results::outcome::TestKind,
 };
 use serde::Serialize;
 use std::time::Duration;

@@ -20,8 +20,8 @@ use crate::{
 };
 use kernelgate::internal::{
     base::{Error, Result, Target, files},
+    results::outcome::TestKind,
     store::Store,
-    worker::protocol::TestKind,
 };
 use std::path::PathBuf;
 

@@ -13,7 +13,7 @@ use crate::{
 use indicatif::ProgressBar;
 use kernelgate::internal::{
     base::{Error, Result, text::count},
-    worker::protocol::TestKind,
+    results::outcome::TestKind,
 };
 use std::{num::NonZeroUsize, thread};
 

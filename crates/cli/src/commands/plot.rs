@@ -11,7 +11,8 @@ use crate::{
 };
 use kernelgate::internal::{
     base::{Error, Result, files, paths::Package, text},
-    store::outcome::{self, Outcome},
+    results::outcome::Outcome,
+    store::outcome,
 };
 use rayon::prelude::*;
 use serde::Serialize;

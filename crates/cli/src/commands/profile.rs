@@ -24,8 +24,8 @@ use clap::builder::RangedU64ValueParser;
 use kernelgate::internal::{
     base::{Error, Result, text::count},
     device::{DeviceChoice, DeviceInfo},
+    jobs::tools::{device::OpenTask, profile::Interval},
     plan::CaseId,
-    worker::protocol::{Interval, Task},
 };
 use serde::Serialize;
 use std::path::{Path, PathBuf};
@@ -133,7 +133,7 @@ impl Args {
         plan.notes.iter().for_each(|note| eprintln!("note: {note}"));
         let first = plan.cells.first().ok_or_else(|| Error::usage("no cell is left to profile"))?;
         let gpu: DeviceInfo =
-            suites[first.suite].worker(device).ask(&first.op, Task::Open).map_err(|error| error.within("not run"))?;
+            suites[first.suite].worker(device).ask(&first.op, OpenTask).map_err(|error| error.within("not run"))?;
         let (mut profiles, interval) = (Vec::new(), Interval { warmup: self.warmup, steps: self.steps });
         for cell in &plan.cells {
             let case = CaseId { op: cell.op.clone(), shape: cell.shape.clone() };

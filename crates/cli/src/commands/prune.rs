@@ -15,8 +15,9 @@ use kernelgate::internal::{
         text::{count, indent, list},
     },
     plan::CaseId,
+    results::outcome::TestKind,
     store::{Store, prune::Usage},
-    worker::protocol::{TestEntry, TestKind},
+    worker::protocol::TestEntry,
 };
 
 /// Remove the goldens, baselines and machine code that no test uses

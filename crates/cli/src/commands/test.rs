@@ -18,17 +18,13 @@ use kernelgate::internal::{
         Error, ErrorKind, Result,
         text::{count, shell_word},
     },
+    case::sanitizer::Tool,
     device::DeviceChoice,
     jobs::options,
     plan::Seed,
-    store::{
-        outcome::{self, Outcome},
-        results::End,
-    },
-    worker::{
-        protocol::TestKind,
-        sanitizer::{self, Tool},
-    },
+    results::outcome::{Outcome, TestKind},
+    store::{outcome, results::End},
+    worker::sanitizer,
 };
 use std::{collections::HashSet, ffi::OsString, time::Duration};
 

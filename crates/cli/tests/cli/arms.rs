@@ -7,13 +7,13 @@ use crate::{
 use kernelgate::internal::{
     base::units::Bytes,
     device::DeviceChoice,
-    jobs::tools::bench,
+    jobs::tools::bench::{self, plan_only::OutlineTask},
     measure::Timer,
     plan::{OpId, sweep::PlannedCell},
     results::arm_result::{ArmResult, Capture, Clock, Effort, Measurement},
     worker::{
         client::WorkerHandle,
-        protocol::{DESCRIBE_FLAG, Description, Task},
+        protocol::{DESCRIBE_FLAG, Description},
     },
 };
 use std::process::Command;
@@ -67,7 +67,7 @@ impl Rig {
 
     fn outline(&mut self, op: &str, shape: &str) -> PlannedCell {
         let (op, shapes) = (self.op(op), vec![shape.parse().unwrap()]);
-        self.worker.ask::<Vec<PlannedCell>>(&op, Task::Outline { shapes }).unwrap().remove(0)
+        self.worker.ask(&op, OutlineTask { shapes }).unwrap().remove(0)
     }
 }
 

@@ -11,8 +11,11 @@ use kernelgate::internal::{
     },
     measure::{self, Arm, SampleSource, StoppingRule},
     plan::{CaseId, OpId},
-    results::verdict::Verdict,
-    store::outcome::{self, Outcome, Status, TestKind},
+    results::{
+        outcome::{Outcome, Status, TestKind},
+        verdict::Verdict,
+    },
+    store::outcome,
 };
 use serde_json::Value;
 use std::{fs, time::Duration};

@@ -39,10 +39,28 @@ pub enum PerfResults {
 
 /// The test's half: asks a worker, and a second one if the baseline ended the first.
 pub fn run(op: &Op, shape: &Shape, force_timing: bool, worker: &mut WorkerHandle) -> Result<PerfResults> {
-    let mut ask = |set_aside| worker.ask(&op.id, Task::Perf { shape: shape.clone(), force_timing, set_aside });
+    let mut ask = |set_aside| worker.ask(&op.id, PerfTask { shape: shape.clone(), force_timing, set_aside });
     match ask(None)? {
         PerfResults::BaselineFaulted(why) => ask(Some(why)),
         timed => Ok(timed),
+    }
+}
+
+/// Times one case in a worker against its stored baseline.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PerfTask {
+    pub shape: Shape,
+    pub force_timing: bool,
+    /// Why the baseline is not to be run: it took an earlier worker down.
+    pub set_aside: Option<String>,
+}
+
+impl Task for PerfTask {
+    const NAME: &str = "perf";
+    type Answer = PerfResults;
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        work(worker, op, &self.shape, self.force_timing, self.set_aside.as_deref())
     }
 }
 

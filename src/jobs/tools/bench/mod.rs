@@ -12,12 +12,14 @@ use crate::{
     base::{Error, Result, panic, units::Bytes},
     case::{WorkerState, cache::CachedCase},
     device::DeviceCapacity,
+    jobs::tools::device::CapacityTask,
     op::{Op, fill::Fill},
     plan::{CaseId, OpId, Seed, Shape, sweep::ArmId},
     results::arm_result::{ArmResult, Effort},
     timing,
     worker::{client::WorkerHandle, protocol::Task},
 };
+use serde::{Deserialize, Serialize};
 
 /// The size of the measured copy: far past any GPU's L2, and long enough to hide its start.
 const COPY: Bytes = Bytes(1 << 30);
@@ -47,20 +49,20 @@ pub fn run_pass(
     effort: Effort,
     pass: Pass,
 ) -> ArmResult {
-    let task = Task::Bench { shape: shape.clone(), arm: arm.clone(), effort, is_rerun: pass == Pass::Rerun };
+    let task = BenchTask { shape: shape.clone(), arm: arm.clone(), effort, is_rerun: pass == Pass::Rerun };
     worker.ask(op, task).unwrap_or_else(ArmResult::from)
 }
 
 /// The GB/s, read and written together, of a copy within the worker's GPU. `op` is any of its ops.
 pub fn copy_gbps(worker: &mut WorkerHandle, op: &OpId) -> Result<f64> {
-    let result: ArmResult = worker.ask(op, Task::DeviceCopy)?;
+    let result: ArmResult = worker.ask(op, DeviceCopyTask)?;
     let rate = result.timed().and_then(|copy| copy.throughput().gb_per_s);
     rate.ok_or_else(|| Error::unavailable(result.failure().unwrap_or_default()).within("the device copy"))
 }
 
 /// The memory and the peaks of the worker's GPU. `op` is any of its ops.
 pub fn capacity(worker: &mut WorkerHandle, op: &OpId) -> Result<DeviceCapacity> {
-    worker.ask(op, Task::Capacity)
+    worker.ask(op, CapacityTask)
 }
 
 /// The worker's half: measures one arm on the GPU or the CPU.
@@ -114,4 +116,37 @@ fn record(worker: &WorkerState, op: &Op, shape: &Shape) -> Result<CachedCase> {
     let case = worker.record(op, shape, Seed::DEFAULT)?;
     let coverage = timing::checked_elements(op, &case);
     Ok(CachedCase::new(case, coverage))
+}
+
+/// Verifies and times one arm of one cell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BenchTask {
+    pub shape: Shape,
+    pub arm: ArmId,
+    pub effort: Effort,
+    /// The arm has been verified in another process, so it is only timed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rerun: bool,
+}
+
+impl Task for BenchTask {
+    const NAME: &str = "bench";
+    type Answer = ArmResult;
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        work(worker, op, &self.shape, &self.arm, self.effort, if self.is_rerun { Pass::Rerun } else { Pass::First })
+    }
+}
+
+/// Times a large copy within the GPU, which shows the bandwidth that a kernel can reach.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeviceCopyTask;
+
+impl Task for DeviceCopyTask {
+    const NAME: &str = "device-copy";
+    type Answer = ArmResult;
+
+    fn work(&self, worker: &WorkerState, _: &Op) -> Result<Self::Answer> {
+        device_copy(worker)
+    }
 }

@@ -9,7 +9,9 @@ use crate::{
         Facts, Shape, Source,
         sweep::{ArmId, CellPlan, PlannedCell},
     },
+    worker::protocol::Task,
 };
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 pub fn work(worker: &WorkerState, op: &Op, shapes: &[Shape]) -> Result<Vec<PlannedCell>> {
@@ -45,4 +47,19 @@ fn sources(
     }
     let compiler = &worker.settings.compiler;
     Digest::of_json(&(used, &compiler.version, &compiler.flags))
+}
+
+/// Describes the cell of each shape. It opens no device.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OutlineTask {
+    pub shapes: Vec<Shape>,
+}
+
+impl Task for OutlineTask {
+    const NAME: &str = "outline";
+    type Answer = Vec<PlannedCell>;
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        work(worker, op, &self.shapes)
+    }
 }

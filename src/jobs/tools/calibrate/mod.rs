@@ -18,6 +18,7 @@ use crate::{
         self, NotTimed, Options, TimingSession, Verify, VerifyAgain, buffers_differ,
         paired::{self, PairedMeasurements},
     },
+    worker::protocol::Task,
 };
 use added_work::AddedWork;
 use serde::{Deserialize, Serialize};
@@ -193,5 +194,21 @@ impl From<PairedMeasurements> for Run {
             timer,
             two_modes: paired.two_modes,
         }
+    }
+}
+
+/// Runs the `perf` comparison of one case many times. The answer is `None` for a case with host code.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CalibrateTask {
+    pub shape: Shape,
+    pub series: Vec<Series>,
+}
+
+impl Task for CalibrateTask {
+    const NAME: &str = "calibrate";
+    type Answer = Option<Vec<Results>>;
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        work(worker, op, &self.shape, &self.series)
     }
 }

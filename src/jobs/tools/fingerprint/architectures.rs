@@ -6,8 +6,9 @@
 
 use crate::{
     base::{Digest, Result, Target},
-    case::{WorkerState, inspection::CodeByArchitecture},
+    case::WorkerState,
     compile::{Toolchain, effective_target},
+    jobs::tools::fingerprint::inspection::CodeByArchitecture,
     op::Op,
     plan::{Fact, Facts, LaunchStep, Plan, Shape, Source},
 };

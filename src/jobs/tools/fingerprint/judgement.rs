@@ -6,11 +6,11 @@ use crate::{
         WorkerState,
         checked_elements::{CheckScope, CheckedElements},
         expectation::expect,
-        inspection::{ExpectedOutput, Inputs, Judgement},
     },
+    jobs::tools::fingerprint::inspection::{ExpectedOutput, Inputs, Judgement},
     op::{Op, host::Host, recorded::RecordedCase},
     plan::{Array, BufferId, Expected, Seed, Shape},
-    worker::protocol::TestKind,
+    results::outcome::TestKind,
 };
 use std::{
     collections::{BTreeMap, BTreeSet},

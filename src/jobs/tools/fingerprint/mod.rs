@@ -1,21 +1,19 @@
 //! All that decides how a test ends, found with no device, so that two revisions of it can be compared.
 
 mod architectures;
+pub mod inspection;
 mod judgement;
 mod reach;
 
 use crate::{
     base::{Digest, Error, Result, Target, text::list},
-    case::{WorkerState, checked_elements::CheckedElements, inspection::Question},
+    case::{WorkerState, checked_elements::CheckedElements},
     compile::effective_target,
     device::program,
-    jobs::{
-        json,
-        test_kinds::{
-            check,
-            fuzz::draw::ShapeGenerator,
-            perf::{baseline_of, expectation_digest},
-        },
+    jobs::test_kinds::{
+        check,
+        fuzz::draw::ShapeGenerator,
+        perf::{baseline_of, expectation_digest},
     },
     op::{
         Op,
@@ -26,8 +24,9 @@ use crate::{
         BufferSpec, Facts, Plan, Seed, Shape, Shapes,
         shapes::{Axis, Span},
     },
+    results::outcome::TestKind,
     store::{Accepted, Baseline, host_sources::Listing},
-    worker::protocol::TestKind,
+    worker::protocol::Task,
 };
 use serde::{Deserialize, Serialize};
 use std::{
@@ -53,7 +52,7 @@ pub struct Fingerprint {
     /// Identifies the text of its kernels' files and headers. `None` where that cannot be told.
     #[serde(default)]
     pub kernel_sources: Option<Digest>,
-    /// Whether its worker answers a [`Question`]. That of an older kernelgate does not, and describes no buffers.
+    /// Whether its worker knows the `inspect` tasks. That of the first release does not, and describes no buffers.
     #[serde(default)]
     pub is_inspectable: bool,
 }
@@ -75,7 +74,25 @@ pub struct CasePrint {
     pub false_images: BTreeMap<Target, String>,
 }
 
-pub fn work(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape, targets: &[Target]) -> Result<Fingerprint> {
+/// Takes the fingerprint of one test, compiling its cases for these architectures.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FingerprintTask {
+    pub kind: TestKind,
+    /// For `golden` and `perf`. The other kinds ignore it.
+    pub shape: Shape,
+    pub targets: Vec<Target>,
+}
+
+impl Task for FingerprintTask {
+    const NAME: &str = "fingerprint";
+    type Answer = Fingerprint;
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        work(worker, op, self.kind, &self.shape, &self.targets)
+    }
+}
+
+fn work(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape, targets: &[Target]) -> Result<Fingerprint> {
     let (terms, shapes) = (terms(worker, op, kind, shape)?, shapes(worker, op, kind, shape)?);
     let builder = Builder { worker, op, budget: budget(op, kind, shape)?, targets, accepted: OnceCell::new() };
     let cases = shapes.iter().map(|shape| {
@@ -95,20 +112,6 @@ pub fn work(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape, target
         kernel_sources: architectures::sources_digest(worker, op, &shapes),
         is_inspectable: true,
     })
-}
-
-pub fn answer(worker: &WorkerState, op: &Op, question: &Question) -> Result<serde_json::Value> {
-    match question {
-        Question::FuzzSample => json(reach::fuzz_sample(op)),
-        Question::Reach { kind, shapes } => {
-            json(Ok(Vec::from_iter(shapes.iter().map(|it| reach::reach(op, *kind, it)))))
-        }
-        Question::Case { kind, shape } => json(describe(worker, op, *kind, shape).map(|(_, print)| print)),
-        Question::Judge { kind, shape, inputs, values_file } => {
-            json(judgement::judge(worker, op, *kind, shape, inputs, values_file))
-        }
-        Question::Code { kind, shape } => json(architectures::code(worker, op, &shapes(worker, op, *kind, shape)?)),
-    }
 }
 
 /// What the test demands of all its cases.
@@ -183,8 +186,24 @@ fn describe(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape) -> Res
     Ok((case, print))
 }
 
-/// Leaves a pending baseline with no device, and returns its path.
-pub fn record(worker: &WorkerState, op: &Op, shape: &Shape, target: &Target, facts: &Facts) -> Result<PathBuf> {
+/// Writes a pending baseline for a GPU that is not at hand. The answer is the file's path.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecordTask {
+    pub shape: Shape,
+    pub target: Target,
+    pub facts: Facts,
+}
+
+impl Task for RecordTask {
+    const NAME: &str = "record";
+    type Answer = PathBuf;
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        record(worker, op, &self.shape, &self.target, &self.facts)
+    }
+}
+
+fn record(worker: &WorkerState, op: &Op, shape: &Shape, target: &Target, facts: &Facts) -> Result<PathBuf> {
     let case = record_with(worker, op, shape, facts)?;
     crate::jobs::require_read(&case.unread_axes)?;
     let kernels = program::kernels(&case.plan, &worker.toolchain, target)?;

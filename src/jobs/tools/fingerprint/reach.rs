@@ -2,11 +2,10 @@
 
 use crate::{
     base::Result,
-    case::inspection::Reach,
-    jobs::test_kinds::fuzz::draw::ShapeGenerator,
+    jobs::{test_kinds::fuzz::draw::ShapeGenerator, tools::fingerprint::inspection::Reach},
     op::Op,
     plan::{Seed, Shape, Shapes},
-    worker::protocol::TestKind,
+    results::outcome::TestKind,
 };
 use std::collections::HashSet;
 

@@ -14,7 +14,7 @@ use crate::{
     op::Op,
     plan::{Seed, Shape, sweep::ArmId},
     timing,
-    worker::protocol::Interval,
+    worker::protocol::Task,
 };
 use serde::{Deserialize, Serialize};
 use std::time::Instant;
@@ -120,4 +120,48 @@ fn with_runner<T>(
     let mut runner = session.tracing()?.profile_runner(time_limit)?;
     done("setup");
     body(&mut *runner, startup)
+}
+
+/// How many steps a profile takes. What is `None` is chosen by the worker.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Interval {
+    pub warmup: Option<usize>,
+    pub steps: Option<usize>,
+}
+
+/// Times and traces one arm of one cell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProfileTask {
+    pub shape: Shape,
+    pub arm: ArmId,
+    pub interval: Interval,
+}
+
+impl Task for ProfileTask {
+    const NAME: &str = "profile";
+    type Answer = Observed;
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        work(worker, op, &self.shape, &self.arm, self.interval)
+    }
+}
+
+/// Runs one arm for the profiler, nsys or ncu, that started the worker.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ExposeTask {
+    pub shape: Shape,
+    pub arm: ArmId,
+    pub interval: Interval,
+    /// Whether the L2 cache is flushed before each run.
+    pub evict: bool,
+}
+
+impl Task for ExposeTask {
+    const NAME: &str = "expose";
+    type Answer = ();
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        expose(worker, op, &self.shape, &self.arm, self.interval, self.evict)
+    }
 }

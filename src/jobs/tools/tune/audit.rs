@@ -6,10 +6,10 @@ use crate::{
     base::{ErrorKind, Result, units::Percent},
     case::checked_elements::CheckedElements,
     device::Program,
+    jobs::tools::tune::tasks::{CandidateFailure, Phase, Remeasured, TuneEvent},
     measure,
     op::recorded::RecordedCase,
     timing::{self, Measured, Options, TimingSession, Verify, VerifyAgain},
-    worker::tuning::{CandidateFailure, Phase, Remeasured, TuneEvent},
 };
 use std::time::Duration;
 

@@ -6,11 +6,13 @@ use crate::{
     case::WorkerState,
     compile::{Kernel, Toolchain, effective_target},
     device::{Program, program},
-    jobs::require_read,
+    jobs::{
+        require_read,
+        tools::tune::tasks::{CandidateFailure, CandidateSet, CandidateSets},
+    },
     op::{Op, recorded::RecordedCase},
     plan::{Facts, Plan, Role, Seed, Shape, Step},
     timing::buffers_differ,
-    worker::tuning::{CandidateFailure, CandidateSet, CandidateSets},
 };
 use rayon::prelude::*;
 use std::{

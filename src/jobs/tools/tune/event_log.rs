@@ -2,8 +2,8 @@
 
 use crate::{
     base::{Error, Result},
+    jobs::tools::tune::tasks::{CandidateFailure, TuneEvent},
     plan::Shape,
-    worker::tuning::{CandidateFailure, TuneEvent},
 };
 use std::{fs::File, io::Write, path::Path};
 

@@ -6,9 +6,16 @@ use crate::{
         Error, ErrorKind, Result,
         units::{Micros, Percent},
     },
-    case::{WorkerState, check::STOPS_FOR_ALIGNMENT, output_checker::OutputChecker},
+    case::{
+        WorkerState,
+        check::{RetryHints, STOPS_FOR_ALIGNMENT},
+        output_checker::OutputChecker,
+    },
     device::{FaultKind, Poison, RunOptions, RunResult},
-    jobs::test_kinds::check,
+    jobs::{
+        test_kinds::check::CheckTask,
+        tools::tune::tasks::{CandidateFailure, Phase, TightStop, TuneAttempt, TuneEvent},
+    },
     measure::{
         Timer,
         selection::{CandidateSampler, Rank},
@@ -17,10 +24,7 @@ use crate::{
     plan::{Expected, Seed, Shape},
     results::finding::Finding,
     timing::TimingSession,
-    worker::{
-        protocol::RetryHints,
-        tuning::{CandidateFailure, Phase, TightStop, TuneAttempt, TuneEvent},
-    },
+    worker::protocol::Task,
 };
 use std::{
     collections::BTreeMap,
@@ -122,7 +126,8 @@ impl LoadedCandidates<'_> {
         let retry = RetryHints { fully_aligned, ..RetryHints::default() };
         for (shape, _) in self.op.checks()?.into_iter().filter(|(_, taken)| taken.contains(candidate)) {
             let shape = shape.with(candidate);
-            match check::work(self.worker, self.op, &shape, Seed::DEFAULT, &retry) {
+            let task = CheckTask { shape: shape.clone(), seed: Seed::DEFAULT, retry: retry.clone() };
+            match task.work(self.worker, self.op) {
                 Ok(checked) if checked.findings.is_empty() => {
                     // It stops on such buffers only now and then, so their alignment is not the cause.
                     if let Some(stop) = known.tight_stops.iter().find(|stop| !fully_aligned && stop.shape == shape) {

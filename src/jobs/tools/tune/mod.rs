@@ -7,16 +7,17 @@ mod audit;
 mod candidates;
 mod event_log;
 mod loaded;
+pub mod tasks;
 
 use crate::{
     base::{Error, ErrorKind, Result},
     case::{WorkerState, output_checker::OutputChecker},
     device::{Placement, Program},
+    jobs::tools::tune::tasks::{CandidateFailure, TuneAttempt, TuneResult},
     measure::selection,
     op::Op,
     plan::{Facts, Shape, Shapes},
     timing::{self, NotTimed, TimingSession},
-    worker::tuning::{CandidateFailure, TuneAttempt, TuneResult, TuneTask},
 };
 use candidates::BuiltCandidates;
 use event_log::EventLog;
@@ -30,20 +31,6 @@ use std::{
 struct Entry {
     candidate: Shape,
     program: Program,
-}
-
-pub fn work(worker: &WorkerState, op: &Op, task: &TuneTask) -> Result<serde_json::Value> {
-    let json = match task {
-        TuneTask::Shapes(given) => {
-            serde_json::to_value(op.tuning.is_declared().then(|| shapes(op, given)).transpose()?)
-        }
-        TuneTask::Card => serde_json::to_value((worker.device()?.info(), gpu_facts(worker)?)),
-        TuneTask::Fields { shapes, target, facts } => {
-            serde_json::to_value(candidates::all(worker, op, shapes, target, facts))
-        }
-        TuneTask::Race(attempt) => serde_json::to_value(run(worker, op, attempt)?),
-    };
-    json.map_err(|error| Error::usage(error.to_string()))
 }
 
 /// The op's own shapes are narrowed by its constraints. Those that were asked for by name are not.

@@ -11,9 +11,10 @@ use crate::project::suites::Suite;
 use kernelgate::internal::{
     base::{Result, settings::Settings, units::Percent},
     device::{DeviceChoice, DeviceInfo},
+    jobs::tools::device::OpenTask,
     measure::MIN_ROUNDS,
     plan::{CaseId, OpId},
-    worker::{client::WorkerHandle, protocol::Task},
+    worker::client::WorkerHandle,
 };
 use samples::AbSamples;
 
@@ -61,7 +62,7 @@ impl AbRun {
         // A worker ends with the thread that started it.
         pairs.iter_mut().flatten().try_for_each(WorkerHandle::start)?;
         let mut devices = std::thread::scope(|scope| {
-            let asked = pairs.iter_mut().flatten().map(|worker| scope.spawn(|| worker.ask(op, Task::Open)));
+            let asked = pairs.iter_mut().flatten().map(|worker| scope.spawn(|| worker.ask(op, OpenTask)));
             let answers =
                 asked.collect::<Vec<_>>().into_iter().map(|thread| thread.join().expect("asking never panics"));
             answers.collect::<Result<Vec<DeviceInfo>>>()

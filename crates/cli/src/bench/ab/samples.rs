@@ -7,12 +7,12 @@ use kernelgate::internal::{
         units::{Micros, Percent},
     },
     device::{DeviceInfo, trace::launch_changes},
-    jobs::test_kinds::perf::PerfResults,
+    jobs::{test_kinds::perf::PerfResults, tools::time::TimeTask},
     measure::{StoppingRule, Throughput, Timer, across_processes},
     plan::CaseId,
     results::verdict::{PerfOutcome, Verdict},
     timing::alone::{AloneTiming, Sampled},
-    worker::{client::WorkerHandle, protocol::Task},
+    worker::client::WorkerHandle,
 };
 
 /// The precision of each process's time. It is finer than the spread between processes, which decides the verdict.
@@ -46,7 +46,7 @@ impl AbSamples {
     }
 
     pub fn sample(&mut self, side: usize, worker: &mut WorkerHandle) {
-        let task = Task::Time { shape: self.case.shape.clone(), precision: Some(PRECISION), timer: self.timer };
+        let task = TimeTask { shape: self.case.shape.clone(), precision: Some(PRECISION), timer: self.timer };
         self.result = match (worker.ask(&self.case.op, task), side) {
             (Ok(Sampled::Timed(timing)), _) => {
                 self.timer.get_or_insert(timing.timer);

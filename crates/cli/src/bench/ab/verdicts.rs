@@ -12,9 +12,10 @@ use kernelgate::internal::{
     jobs::options::Options,
     plan::{CaseId, sweep::ArmId},
     report::{self, Heading, Report},
-    results::verdict::Verdict,
-    store::outcome::Status,
-    worker::protocol::TestKind,
+    results::{
+        outcome::{Status, TestKind},
+        verdict::Verdict,
+    },
 };
 use serde::Serialize;
 

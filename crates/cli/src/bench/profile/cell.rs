@@ -14,13 +14,13 @@ use crate::project::suites::Suite;
 use kernelgate::internal::{
     base::{Error, Result, files},
     device::DeviceChoice,
-    jobs::tools::{bench, profile::Observed},
+    jobs::tools::{
+        bench,
+        profile::{Interval, Observed, ProfileTask},
+    },
     plan::{CaseId, sweep::ArmId},
     results::arm_result::{ArmResult, Capture, Effort},
-    worker::{
-        client::WorkerHandle,
-        protocol::{Interval, Task},
-    },
+    worker::client::WorkerHandle,
 };
 use std::{fs, path::Path};
 
@@ -62,7 +62,7 @@ impl ProfileTarget<'_> {
     fn fill(&self, profile: &mut Profile, tools: &Tools, scratch: &Path) -> Result<()> {
         // Each part has a process of its own. So start-up is paid in full, and the GPU is free for a tool.
         let (output, notes) = self.verify(&mut self.suite.worker(self.device))?;
-        let task = Task::Profile { shape: self.case.shape.clone(), arm: self.arm.clone(), interval: self.interval };
+        let task = ProfileTask { shape: self.case.shape.clone(), arm: self.arm.clone(), interval: self.interval };
         let observed: Observed = self.suite.worker(self.device).ask(&self.case.op, task)?;
         profile.breakdown = Some(breakdown::of(&observed, output, notes));
         profile.gaps.extend(observed.untraced.map(|error| Gap::new(Source::Cupti, error)));

@@ -8,13 +8,10 @@ use super::{
 };
 use kernelgate::internal::{
     base::{Error, ErrorKind, Result},
+    jobs::tools::tune::tasks::{PriorResults, TuneAttempt, TuneEvent, TuneResult},
     measure::selection::Search,
     plan::Shape,
-    worker::{
-        client::WorkerHandle,
-        protocol::Task,
-        tuning::{PriorResults, TuneAttempt, TuneEvent, TuneResult, TuneTask},
-    },
+    worker::client::WorkerHandle,
 };
 use std::time::Instant;
 
@@ -58,8 +55,8 @@ impl CellTuning<'_> {
                 known: self.prior.known.clone(),
                 one_by_one,
             };
-            let (start, task) = (Instant::now(), Task::Tune(TuneTask::Race(Box::new(attempt.clone()))));
-            let ask = || self.worker.ask::<Option<TuneResult>>(&self.job.tunable.op, task);
+            let (start, task) = (Instant::now(), attempt.clone());
+            let ask = || self.worker.ask(&self.job.tunable.op, task);
             let (answer, events) = self.progress.follow(failures.len(), ask)?;
             let running = self.prior.learn(events, failures);
             let known = &mut self.prior.known;

@@ -10,13 +10,10 @@ use super::{
 use kernelgate::internal::{
     base::{Error, Result},
     device::DeviceChoice,
+    jobs::tools::tune::tasks::{CandidateSet, CandidateSets, CandidateSetsTask, TuneShapesTask},
     measure::selection::Search,
     plan::Shape,
-    worker::{
-        client::WorkerHandle,
-        protocol::Task,
-        tuning::{CandidateSet, CandidateSets, TuneTask},
-    },
+    worker::client::WorkerHandle,
 };
 use serde::Serialize;
 use std::collections::HashSet;
@@ -103,8 +100,8 @@ impl TuningJob {
         let wanted = request.wanted(tunable, &mut worker).map_err(|error| error.within(op))?;
         let shapes = distinct(wanted.iter().chain(ledger.cells().map(|cell| &cell.last().shape)));
         let task =
-            TuneTask::Fields { shapes: shapes.clone(), target: model.target.clone(), facts: model.facts.clone() };
-        let CandidateSets { fields, sources } = worker.ask(op, Task::Tune(task))?;
+            CandidateSetsTask { shapes: shapes.clone(), target: model.target.clone(), facts: model.facts.clone() };
+        let CandidateSets { fields, sources } = worker.ask(op, task)?;
         // A mistake in the op or the request shows at every shape, and is said once.
         if let Some(Err(error)) = fields[..wanted.len()].iter().find(|it| it.is_ok()).or(fields[..wanted.len()].first())
         {
@@ -141,7 +138,7 @@ impl TuningJob {
 impl TuningRequest {
     fn wanted(&self, tunable: &Tunable, worker: &mut WorkerHandle) -> Result<Vec<Shape>> {
         let listed = match self.tier {
-            Tier::Custom => worker.ask(&tunable.op, Task::Tune(TuneTask::Shapes(self.shapes.clone())))?,
+            Tier::Custom => worker.ask(&tunable.op, TuneShapesTask(self.shapes.clone()))?,
             tier => tunable.declared.iter().map(|shapes| tier.thin(shapes)).collect::<Vec<_>>(),
         };
         match distinct(listed.iter().flatten()) {

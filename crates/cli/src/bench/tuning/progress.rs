@@ -10,9 +10,9 @@ use super::{
 use crate::output::clock;
 use kernelgate::internal::{
     base::{Error, Result, units::Percent},
+    jobs::tools::tune::tasks::TuneEvent,
     measure::selection::EliminationReason,
     plan::Shape,
-    worker::tuning::TuneEvent,
 };
 use std::{
     fs::File,

@@ -4,6 +4,7 @@ use super::record::{Audit, AuditOutcome, CandidateRecord, CandidateResult, Failu
 use kernelgate::internal::{
     base::units::Micros,
     device::{Fault, FaultKind},
+    jobs::tools::tune::tasks::{CandidateFailure, TuneResult},
     measure::{
         self, Interval,
         selection::{EliminationReason, Rank},
@@ -11,7 +12,6 @@ use kernelgate::internal::{
     plan::Shape,
     report,
     results::finding::Finding,
-    worker::tuning::{CandidateFailure, TuneResult},
 };
 
 /// A winner's time has repeated if its audit lies within this share of it, or within this time.

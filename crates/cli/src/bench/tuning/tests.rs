@@ -15,12 +15,12 @@ use kernelgate::internal::{
         paths::Package,
         units::{Micros, Percent},
     },
+    jobs::tools::tune::tasks::{Remeasured, TuneResult},
     measure::{
         Interval, Timer, TimingOutcome,
         selection::{EliminationReason, Rank},
     },
     plan::Shape,
-    worker::tuning::{Remeasured, TuneResult},
 };
 
 const LEDGER: &str = include_str!("../../../../../tests/formats/tuning-1/ledger.jsonl");

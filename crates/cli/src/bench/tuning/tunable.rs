@@ -5,11 +5,9 @@ use crate::{install::setup, project::suites::Suite};
 use kernelgate::internal::{
     base::{Error, Result, Target, settings::Settings, text::list},
     device::{DeviceChoice, DeviceInfo},
+    jobs::tools::tune::tasks::{TuneGpuTask, TuneShapesTask},
     plan::{Fact, Facts, OpId, Shape},
-    worker::{
-        protocol::{Task, TestKind},
-        tuning::TuneTask,
-    },
+    results::outcome::TestKind,
 };
 
 /// An op that has candidates, and the suite that holds it.
@@ -43,7 +41,7 @@ impl Tunable {
             let (description, mut worker) = (suite.describe()?, suite.worker(DeviceChoice::Emulator));
             invalid.extend(description.invalid);
             for test in description.tests.into_iter().filter(|test| test.kind == TestKind::Code) {
-                let declared: Result<Option<_>> = worker.ask(&test.op, Task::Tune(TuneTask::Shapes(Vec::new())));
+                let declared: Result<Option<_>> = worker.ask(&test.op, TuneShapesTask(Vec::new()));
                 match declared {
                     Ok(declared) => {
                         all.extend(declared.map(|declared| Self { suite: suite.clone(), op: test.op, declared }))
@@ -71,7 +69,7 @@ impl Tunable {
     /// The model of one of this machine's GPUs.
     pub fn gpu_model(&self, gpu: usize) -> Result<GpuModel> {
         let (info, facts): (DeviceInfo, Facts) =
-            self.suite.worker(DeviceChoice::Cuda(gpu)).ask(&self.op, Task::Tune(TuneTask::Card))?;
+            self.suite.worker(DeviceChoice::Cuda(gpu)).ask(&self.op, TuneGpuTask)?;
         Ok(GpuModel { name: info.name, target: info.target, facts })
     }
 

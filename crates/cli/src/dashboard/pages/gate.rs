@@ -23,10 +23,8 @@ use kernelgate::internal::{
         text::{list, shell_word},
     },
     measure::{PairedTiming, TimingOutcome},
-    store::{
-        outcome::{Outcome, Status, TestKind},
-        results::RunState,
-    },
+    results::outcome::{Outcome, Status, TestKind},
+    store::results::RunState,
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, sync::Arc};

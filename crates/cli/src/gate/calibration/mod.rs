@@ -7,10 +7,9 @@ use crate::project::suites::Suite;
 use kernelgate::internal::{
     base::{Result, units::Percent},
     device::{DeviceChoice, DeviceInfo},
-    jobs::tools::calibrate::Results,
+    jobs::tools::calibrate::CalibrateTask,
     measure::Series,
     plan::CaseId,
-    worker::protocol::Task,
 };
 use rates::Rates;
 
@@ -43,8 +42,8 @@ impl Calibrator<'_> {
                 break;
             }
             let mut worker = self.suite.worker(self.choice);
-            let task = Task::Calibrate { shape: self.case.shape.clone(), series };
-            let Some(results) = worker.ask::<Option<Vec<Results>>>(&self.case.op, task)? else { return Ok(None) };
+            let task = CalibrateTask { shape: self.case.shape.clone(), series };
+            let Some(results) = worker.ask(&self.case.op, task)? else { return Ok(None) };
             self.device = worker.device().cloned();
             places.into_iter().zip(results).for_each(|(place, results)| gathered[place].push(results));
         }

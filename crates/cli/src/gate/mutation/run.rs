@@ -7,7 +7,8 @@ use kernelgate::internal::{
     compile::Overlay,
     device::DeviceChoice,
     jobs::options,
-    store::outcome::{self, Outcome, Status},
+    results::outcome::{Outcome, Status},
+    store::outcome,
 };
 use serde::Serialize;
 use std::{

@@ -6,11 +6,9 @@ use kernelgate::internal::{
     base::{Digest, Error, Result, Target, settings::Settings},
     compile::{Overlay, Toolchain},
     device::DeviceChoice,
-    jobs::tools::launches::LaunchedKernel,
-    worker::{
-        client::WorkerHandle,
-        protocol::{Task, TestEntry, TestKind},
-    },
+    jobs::tools::launches::{LaunchedKernel, LaunchesTask},
+    results::outcome::TestKind,
+    worker::{client::WorkerHandle, protocol::TestEntry},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -49,7 +47,7 @@ impl OpUnderTest {
     }
 
     fn new(suite: &Suite, tests: &[&TestEntry], worker: &mut WorkerHandle) -> Result<Self> {
-        let launches: Vec<LaunchedKernel> = worker.ask(&tests[0].op, Task::Launches)?;
+        let launches: Vec<LaunchedKernel> = worker.ask(&tests[0].op, LaunchesTask)?;
         let device = worker.device().ok_or_else(|| Error::unavailable("its worker opened no device"))?;
         let mut tests = tests.to_vec();
         tests.sort_by_key(|test| (test.name.ends_with("::gpu"), test.kind == TestKind::Fuzz));

@@ -5,10 +5,9 @@
 use super::fingerprints::TestFingerprints;
 use kernelgate::internal::{
     base::{Digest, Result, files, settings, text::list, units::Bytes},
-    case::inspection::{CodeByArchitecture, Question},
-    jobs::tools::fingerprint::{Fingerprint, Terms},
+    jobs::tools::fingerprint::{Fingerprint, Terms, inspection::CodeHashesTask},
+    results::outcome::TestKind,
     store::{Baseline, Document, Key},
-    worker::protocol::TestKind,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -56,9 +55,7 @@ pub fn on_other_architectures(old: &TestFingerprints, new: &TestFingerprints) ->
     if before.kernel_sources.is_some() && before.kernel_sources == now.kernel_sources {
         return Vec::new();
     }
-    let code = |test: &TestFingerprints| {
-        test.ask::<CodeByArchitecture>(Question::Code { kind: test.test.kind, shape: test.case().shape })
-    };
+    let code = |test: &TestFingerprints| test.ask(CodeHashesTask { kind: test.test.kind, shape: test.case().shape });
     let (was, is) = match (code(old), code(new)) {
         (Ok(was), Ok(is)) => (was, is),
         (Err(error), _) | (_, Err(error)) => return vec![first_line(&error.cause)],

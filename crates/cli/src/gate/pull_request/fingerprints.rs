@@ -3,9 +3,8 @@
 use crate::project::{suites::Suite, workspace::Member};
 use kernelgate::internal::{
     base::{Error, Result, Target, settings::Settings, text::indent},
-    case::inspection::Question,
     device::DeviceChoice,
-    jobs::tools::fingerprint::Fingerprint,
+    jobs::tools::fingerprint::{Fingerprint, FingerprintTask},
     plan::CaseId,
     store::{Baseline, Store},
     worker::{
@@ -13,7 +12,6 @@ use kernelgate::internal::{
         protocol::{Task, TestEntry},
     },
 };
-use serde::de::DeserializeOwned;
 use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
 
 /// One test with its fingerprint, and the worker that can answer further questions about it.
@@ -27,8 +25,8 @@ pub struct TestFingerprints {
 
 impl TestFingerprints {
     /// Only for a test whose fingerprint [is inspectable](Fingerprint::is_inspectable).
-    pub fn ask<T: DeserializeOwned>(&self, question: Question) -> Result<T> {
-        self.worker.borrow_mut().ask(&self.test.op, Task::Inspect(question))
+    pub fn ask<T: Task>(&self, task: T) -> Result<T::Answer> {
+        self.worker.borrow_mut().ask(&self.test.op, task)
     }
 
     pub fn case(&self) -> CaseId {
@@ -78,7 +76,7 @@ pub fn fingerprint_tests(
         }
         for test in description.tests.into_iter().filter(&wanted) {
             let shape = test.shape.clone().unwrap_or_default();
-            let task = Task::Fingerprint { kind: test.kind, shape, targets: targets.to_vec() };
+            let task = FingerprintTask { kind: test.kind, shape, targets: targets.to_vec() };
             let fingerprint = worker.borrow_mut().ask(&test.op, task);
             fingerprinted.push(TestFingerprints { suite: suite.clone(), test, fingerprint, worker: worker.clone() });
         }

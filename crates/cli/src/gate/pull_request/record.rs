@@ -15,8 +15,9 @@ use crate::{
 };
 use kernelgate::internal::{
     base::{Digest, Error, Result, Target},
+    jobs::tools::fingerprint::RecordTask,
+    results::outcome::TestKind,
     store::{Accepted, Baseline, Document, Origin, Record},
-    worker::protocol::{Task, TestKind},
 };
 use std::path::PathBuf;
 
@@ -106,7 +107,7 @@ impl Recorder<'_> {
 /// Leaves a pending baseline of the code that the test's own tree compiles to, for the GPU of `like`.
 pub fn record_current_code(test: &TestFingerprints, like: &Baseline) -> Result<PathBuf> {
     let (shape, target, facts) = (test.case().shape, like.target.clone(), like.plan.facts.clone());
-    compile_worker(&test.suite).ask(&test.test.op, Task::Record { shape, target, facts })
+    compile_worker(&test.suite).ask(&test.test.op, RecordTask { shape, target, facts })
 }
 
 /// Whether a run on a GPU has left this same baseline pending. That one was timed, so it is not replaced.

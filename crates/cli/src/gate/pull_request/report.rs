@@ -1,7 +1,7 @@
 //! What `changed` found. `summary` reads it back, so it is a versioned format.
 
 use super::{audit::AuditEntry, fingerprints::TestFingerprints};
-use kernelgate::internal::{base::text::count, worker::protocol::TestKind};
+use kernelgate::internal::{base::text::count, results::outcome::TestKind};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 

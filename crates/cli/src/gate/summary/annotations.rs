@@ -2,7 +2,7 @@
 
 use super::Summary;
 use crate::project::{git::Repository, workspace::Workspace};
-use kernelgate::internal::store::outcome::Status;
+use kernelgate::internal::results::outcome::Status;
 use std::path::{Component, Path, PathBuf};
 
 /// One line for each gap, refusal and test that did not simply pass, worst first.

@@ -6,10 +6,10 @@
 use super::folder::ResultsFolder;
 use kernelgate::internal::{
     base::{Digest, paths::Package, reads},
+    results::outcome::{Context, TestSources},
     store::{
-        outcome::Context,
         provenance::package_name,
-        results::{SourceSnapshot, TestSources, checkout_id},
+        results::{SourceSnapshot, checkout_id},
     },
 };
 use std::{

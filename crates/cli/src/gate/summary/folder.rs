@@ -4,10 +4,8 @@ use super::shard::{self, Shard};
 use crate::gate::pull_request::report::{self, Report};
 use kernelgate::internal::{
     base::{Digest, Error, Result},
-    store::{
-        outcome::Outcome,
-        results::{self, Run, SourceSnapshot, SuiteListing, read},
-    },
+    results::outcome::Outcome,
+    store::results::{self, Run, SourceSnapshot, SuiteListing, read},
 };
 use std::{
     collections::{BTreeMap, HashMap},

@@ -4,7 +4,7 @@
 
 use super::{LatestResult, Summary, Verdict, headline};
 use crate::output::escape;
-use kernelgate::internal::store::outcome::Status;
+use kernelgate::internal::results::outcome::Status;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use std::time::Duration;
 

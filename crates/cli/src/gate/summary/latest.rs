@@ -3,10 +3,8 @@
 use super::{current_sources::CurrentSources, folder::ResultsFolder, shard::Skipped};
 use kernelgate::internal::{
     base::text::{count, list, shell_word},
-    store::{
-        outcome::{Outcome, Status},
-        results::{DEFAULT_LANE, Need, SuiteListing},
-    },
+    results::outcome::{Outcome, Status},
+    store::results::{DEFAULT_LANE, Need, SuiteListing},
 };
 use serde::Serialize;
 use std::{

@@ -11,8 +11,8 @@ use crate::{
 };
 use kernelgate::internal::{
     base::text::{count, list},
-    results::verdict::PerfOutcome,
-    store::{outcome::Status, results::RunState},
+    results::{outcome::Status, verdict::PerfOutcome},
+    store::results::RunState,
 };
 
 /// Lets a script find its earlier comment.

@@ -18,10 +18,8 @@ use current_sources::CurrentSources;
 use folder::ResultsFolder;
 use kernelgate::internal::{
     base::{Result, text::list},
-    store::{
-        outcome::{Outcome, Status},
-        results::RunState,
-    },
+    results::outcome::{Outcome, Status},
+    store::results::RunState,
 };
 use latest::TestResults;
 use serde::Serialize;

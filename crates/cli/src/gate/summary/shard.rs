@@ -1,6 +1,6 @@
 //! Shards: whether they add up to a lane, and the file in which the first release recorded one.
 
-use kernelgate::internal::{base::text::list, store::outcome::Outcome};
+use kernelgate::internal::{base::text::list, results::outcome::Outcome};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -6,8 +6,8 @@ use kernelgate::internal::{
         Error, Result,
         text::{indent, list},
     },
-    store::outcome::Outcome,
-    worker::protocol::{TestEntry, TestKind},
+    results::outcome::{Outcome, TestKind},
+    worker::protocol::TestEntry,
 };
 
 /// The tests of one suite that the filters let through, those that this machine skips included.

@@ -4,8 +4,9 @@ use super::ChosenTests;
 use crate::{gate::pull_request::report, project::workspace::Member};
 use kernelgate::internal::{
     base::{Digest, Error, Result, files, reads},
+    results::outcome::Outcome,
     store::{
-        outcome::{self, Outcome},
+        outcome,
         results::{
             self, DEFAULT_LANE, End, ListedTest, Need, Recorder, Run, Runner, SourceSnapshot, SuiteContext,
             SuiteListing,

@@ -8,8 +8,8 @@ use crate::project::{
 use kernelgate::internal::{
     base::{Error, Result, text::list},
     case::worker_state::BASELINES_VARIABLE,
+    results::outcome::TestKind,
     store::Store,
-    worker::protocol::TestKind,
 };
 
 /// Narrows the tests to the timed ones that had a baseline at `revision`, and points them at its files, which stay

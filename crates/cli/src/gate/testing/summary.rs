@@ -6,10 +6,8 @@ use kernelgate::internal::{
         Result,
         text::{count, indent, list},
     },
-    store::{
-        Store,
-        outcome::{Outcome, Status},
-    },
+    results::outcome::{Outcome, Status},
+    store::Store,
 };
 use std::collections::{BTreeMap, BTreeSet};
 

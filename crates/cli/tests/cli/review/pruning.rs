@@ -1,7 +1,10 @@
 //! The scratch package's test binaries only print a listing, so that they build in a moment.
 
 use super::*;
-use kernelgate::internal::worker::protocol::{self, Description, TestEntry, TestKind};
+use kernelgate::internal::{
+    results::outcome::TestKind,
+    worker::protocol::{self, Description, TestEntry},
+};
 
 const SUITE: &str = r#"
 fn main() {

@@ -17,11 +17,12 @@ use kernelgate::internal::{
         text::{count, list},
     },
     device::DeviceChoice,
+    jobs::tools::bench::plan_only::OutlineTask,
     plan::{
         OpId, Shape,
         sweep::{ArmId, PlannedCell},
     },
-    worker::{client::WorkerHandle, protocol::Task},
+    worker::client::WorkerHandle,
 };
 use std::collections::{BTreeSet, HashMap};
 
@@ -47,7 +48,7 @@ pub fn expand(requests: &[Request], suites: &[Suite]) -> Result<GridPlan> {
 /// run.
 pub fn outlines(worker: &mut WorkerHandle, op: &OpId, shapes: &[Shape]) -> Result<Vec<PlannedCell>> {
     worker.start()?;
-    match worker.ask(op, Task::Outline { shapes: shapes.to_vec() }) {
+    match worker.ask(op, OutlineTask { shapes: shapes.to_vec() }) {
         Err(error) if error.kind == ErrorKind::Io && shapes.len() == 1 => Ok(vec![PlannedCell::Invalid(error)]),
         Err(error) if error.kind == ErrorKind::Io => {
             let (first, second) = shapes.split_at(shapes.len() / 2);

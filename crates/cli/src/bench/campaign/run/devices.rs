@@ -7,8 +7,8 @@ use crate::{
 use kernelgate::internal::{
     base::Result,
     device::{DeviceChoice, DeviceInfo},
+    jobs::tools::device::OpenTask,
     plan::{OpId, sweep::ArmId},
-    worker::protocol::Task,
 };
 
 /// A device that a run measures on.
@@ -25,7 +25,7 @@ impl RunDevice {
     /// Loads the driver, and leaves the GPU alone. `op` is any of the suite's.
     pub fn open(choice: DeviceChoice, suite: &Suite, op: &OpId) -> Result<Self> {
         let DeviceChoice::Cuda(ordinal) = choice else { return Ok(Self { choice, gpu: None, place: None }) };
-        let info: DeviceInfo = suite.worker(choice).ask(op, Task::Open)?;
+        let info: DeviceInfo = suite.worker(choice).ask(op, OpenTask)?;
         let can_time = info.can_time();
         let DeviceInfo { name, target, driver, peak_gbps, .. } = info;
         let gpu = GpuRecord { name, target, driver, memory: None, peak_gbps, peak_gflops: None, copy_gbps: None };

@@ -16,10 +16,10 @@ use crate::{
 use kernelgate::internal::{
     base::{Error, Result},
     device::cuda::hide_stubs,
-    jobs::tools::profile::STEP_RANGE,
+    jobs::tools::profile::{ExposeTask, Interval, STEP_RANGE},
     worker::{
         file_request::FileRequest,
-        protocol::{Interval, Request, Task, VERSION, WORKER_FLAG},
+        protocol::{Request, WORKER_FLAG},
     },
 };
 use std::{path::Path, process::Command};
@@ -87,12 +87,12 @@ impl ToolRunner<'_> {
     fn run(&self, tool: &Program, mut command: Command, steps: usize, evict: bool) -> Result<ToolOutput> {
         let ProfileTarget { suite, device, case, arm, interval } = *self.target;
         let interval = Interval { steps: Some(steps), ..interval };
-        let task = Task::Expose { shape: case.shape.clone(), arm: arm.clone(), interval, evict };
-        let request = Request { protocol: VERSION, device, op: case.op.clone(), task };
+        let task = ExposeTask { shape: case.shape.clone(), arm: arm.clone(), interval, evict };
+        let request = Request::new(device, &case.op, &task)?;
         let folder = tempfile::tempdir_in(self.folder).map_err(|error| Error::io("write in", self.folder, error))?;
         let (file_request, (variable, value)) = FileRequest::leave(folder.path(), &request)?;
         let ran = tool.run(add_worker(&mut command, suite).env(variable, value), folder.path())?;
-        match file_request.answer::<()>() {
+        match file_request.answer::<ExposeTask>() {
             Ok(Some(())) if ran.status.success() => Ok(ran),
             Ok(Some(())) => Err(ran.failure("failed")),
             Ok(None) => Err(ran.failure("did not run the steps")),

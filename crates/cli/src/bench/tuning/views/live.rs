@@ -18,7 +18,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use kernelgate::internal::worker::tuning::Phase;
+pub use kernelgate::internal::jobs::tools::tune::tasks::Phase;
 
 /// The state that a tuning run publishes while it goes on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -12,10 +12,12 @@ use crate::gate::pull_request::{
 };
 use kernelgate::internal::{
     base::{Result, text::list},
-    case::inspection::{Question, Reach},
-    jobs::tools::fingerprint::{CasePrint, Fingerprint, LONGER_TIME_LIMIT, SAMPLED, Terms},
+    jobs::tools::fingerprint::{
+        CasePrint, Fingerprint, LONGER_TIME_LIMIT, SAMPLED, Terms,
+        inspection::{CasePrintTask, FuzzSampleTask, Reach, ReachTask},
+    },
     plan::Shape,
-    worker::protocol::TestKind,
+    results::outcome::TestKind,
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -72,7 +74,7 @@ impl<'a> TestPair<'a> {
                 Some(new) => new,
                 // Any change to the ranges of a fuzz test moves all its draws.
                 None if is_fuzz && self.needs_inspection() && !lost.contains(&old.shape) => {
-                    undrawn = self.new.ask(Question::Case { kind: TestKind::Fuzz, shape: old.shape.clone() })?;
+                    undrawn = self.new.ask(CasePrintTask { kind: TestKind::Fuzz, shape: old.shape.clone() })?;
                     &undrawn
                 }
                 None => continue,
@@ -92,13 +94,12 @@ impl<'a> TestPair<'a> {
         let mut lost: BTreeMap<Reach, Vec<Shape>> = BTreeMap::new();
         if self.needs_inspection() {
             let mut seen: BTreeSet<_> = shapes.iter().map(Shape::to_string).collect();
-            let sample: Vec<Shape> =
-                if kind == TestKind::Fuzz { self.old.ask(Question::FuzzSample)? } else { Vec::new() };
+            let sample: Vec<Shape> = if kind == TestKind::Fuzz { self.old.ask(FuzzSampleTask)? } else { Vec::new() };
             shapes.extend(sample.into_iter().filter(|shape| seen.insert(shape.to_string())));
             let counterpart = |at: usize| counterparts.get(at).copied().flatten();
             let successors = shapes.iter().enumerate().map(|(at, shape)| counterpart(at).map_or(shape, |it| &it.shape));
-            let is: Vec<Reach> = self.new.ask(Question::Reach { kind, shapes: successors.cloned().collect() })?;
-            let was: Vec<Reach> = self.old.ask(Question::Reach { kind, shapes: shapes.clone() })?;
+            let is: Vec<Reach> = self.new.ask(ReachTask { kind, shapes: successors.cloned().collect() })?;
+            let was: Vec<Reach> = self.old.ask(ReachTask { kind, shapes: shapes.clone() })?;
             for (at, ((shape, was), is)) in shapes.into_iter().zip(was).zip(is).enumerate() {
                 // A shape may be listed still, while the candidate that it ran with is gone.
                 let is_gone = kind != TestKind::Fuzz && counterpart(at).is_none() && is != Reach::Excluded;

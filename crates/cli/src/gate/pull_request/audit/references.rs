@@ -4,7 +4,7 @@ use super::{buffers::BufferPair, cases::CasePair};
 use crate::gate::pull_request::fingerprints::TestFingerprints;
 use kernelgate::internal::{
     base::{Error, Result, text::list},
-    case::inspection::{ExpectedOutput, Inputs, Judgement, Question},
+    jobs::tools::fingerprint::inspection::{ExpectedOutput, Inputs, Judgement, OraclesTask},
     plan::{BufferSpec, CaseId, Pattern, Shape, element::word},
 };
 
@@ -68,7 +68,7 @@ impl ReferenceOutputs {
         let file =
             tempfile::NamedTempFile::new().map_err(|error| Error::io("write in", &std::env::temp_dir(), error))?;
         let (kind, values_file) = (test.test.kind, file.path().to_owned());
-        let judgement = test.ask(Question::Judge { kind, shape: shape.clone(), inputs, values_file })?;
+        let judgement = test.ask(OraclesTask { kind, shape: shape.clone(), inputs, values_file })?;
         Ok(Self { judgement, words: std::fs::read(&file).map_err(|error| Error::io("read", file.path(), error))? })
     }
 

@@ -10,7 +10,7 @@ use crate::gate::pull_request::{
     causes::{TermChange, distinct, term_changes},
     fingerprints::TestFingerprints,
 };
-use kernelgate::internal::{plan::OpId, worker::protocol::TestKind};
+use kernelgate::internal::{plan::OpId, results::outcome::TestKind};
 
 impl Audit<'_> {
     pub(super) fn tests(&mut self, old: Side, new: Side, reasons: &Reasons) {

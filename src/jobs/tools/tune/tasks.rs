@@ -2,32 +2,66 @@
 
 use crate::{
     base::{
-        Digest, Error, Target,
+        Digest, Error, Result, Target,
         units::{Micros, Percent},
     },
+    case::WorkerState,
+    device::DeviceInfo,
     measure::{
         self, Timer,
         selection::{Rank, Search},
     },
+    op::Op,
     plan::{Facts, Shape, Work},
     results::finding::Finding,
     store::Provenance,
+    worker::protocol::Task,
 };
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum TuneTask {
-    /// Answers the shapes of each of the op's `.tune(…)`, or of each text if there are any. `None` for an op with
-    /// no candidates.
-    Shapes(Vec<String>),
-    /// Answers the GPU's `DeviceInfo` and `Facts`, without touching it.
-    Card,
-    /// Answers [`CandidateSets`], and opens no device.
-    Fields { shapes: Vec<Shape>, target: Target, facts: Facts },
-    /// Answers a [`TuneResult`], or `None` if it must be asked again because of something on its trail.
-    Race(Box<TuneAttempt>),
+/// Expands each of these texts into shapes, or with none each of the op's `.tune(…)`. The answer is `None` for an op
+/// with no candidates.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TuneShapesTask(pub Vec<String>);
+
+impl Task for TuneShapesTask {
+    const NAME: &str = "tune/shapes";
+    type Answer = Option<Vec<Vec<Shape>>>;
+
+    fn work(&self, _: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        op.tuning.is_declared().then(|| super::shapes(op, &self.0)).transpose()
+    }
+}
+
+/// Describes the GPU that would be tuned for, without running anything on it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TuneGpuTask;
+
+impl Task for TuneGpuTask {
+    const NAME: &str = "tune/card";
+    type Answer = (DeviceInfo, Facts);
+
+    fn work(&self, worker: &WorkerState, _: &Op) -> Result<Self::Answer> {
+        Ok((worker.device()?.info().clone(), super::gpu_facts(worker)?))
+    }
+}
+
+/// Compiles each shape's candidates for a GPU model. It opens no device.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CandidateSetsTask {
+    pub shapes: Vec<Shape>,
+    pub target: Target,
+    pub facts: Facts,
+}
+
+impl Task for CandidateSetsTask {
+    const NAME: &str = "tune/fields";
+    type Answer = CandidateSets;
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        Ok(super::candidates::all(worker, op, &self.shapes, &self.target, &self.facts))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,6 +94,16 @@ pub struct TuneAttempt {
     pub known: PriorResults,
     /// Times one sample at a time, so that a fault while timing has a culprit.
     pub one_by_one: bool,
+}
+
+impl Task for TuneAttempt {
+    const NAME: &str = "tune/race";
+    /// `None` if the attempt must be repeated because of something in its event log.
+    type Answer = Option<TuneResult>;
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        super::run(worker, op, self)
+    }
 }
 
 /// What earlier heats have shown of the candidates.
