@@ -70,6 +70,7 @@ mod base;
 mod case;
 mod compile;
 mod device;
+mod engine;
 mod harness;
 mod jobs;
 mod measure;
@@ -120,6 +121,9 @@ pub mod internal {
     }
     pub mod device {
         pub use crate::device::*;
+    }
+    pub mod engine {
+        pub use crate::engine::*;
     }
     pub mod harness {
         pub use crate::harness::*;

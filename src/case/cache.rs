@@ -17,6 +17,7 @@ use crate::{
 };
 use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::Duration};
 
+/// The last case that a worker recorded. Generating inputs and running references can take longer than timing does.
 #[derive(Default)]
 pub struct CaseCache {
     cell: RefCell<Option<Rc<CachedCase>>>,
@@ -26,14 +27,15 @@ pub struct CaseCache {
     pub cpu_pace: RefCell<Option<(CaseId, Work, Duration)>>,
 }
 
+/// A recorded case with its inputs and, once they have been computed, its expected outputs.
 pub struct CachedCase {
     pub case: RecordedCase,
     pub coverage: CheckedElements,
-    answers: RefCell<Option<(Expectation, BTreeMap<BufferId, Leeway>)>>,
+    expected: RefCell<Option<(Expectation, BTreeMap<BufferId, Leeway>)>>,
 }
 
 impl CaseCache {
-    /// The cell that was asked for last, if it is this one.
+    /// The cached case if it has this id, or else the one that `record` gives.
     pub fn cell(&self, id: &CaseId, record: impl FnOnce() -> Result<CachedCase>) -> Result<Rc<CachedCase>> {
         // Another is dropped first, since two may not fit in memory.
         let same = self.cell.take().filter(|cell| cell.case.id == *id);
@@ -65,19 +67,19 @@ impl CaseCache {
 
 impl CachedCase {
     pub fn new(case: RecordedCase, coverage: CheckedElements) -> Self {
-        Self { case, coverage, answers: RefCell::default() }
+        Self { case, coverage, expected: RefCell::default() }
     }
 
-    /// Lends a judge. The references run for the first one only.
+    /// Calls `body` with a checker of the outputs. The references run on the first call only.
     pub fn judged<T>(&self, op: &Op, body: impl FnOnce(&mut OutputChecker) -> Result<T>) -> Result<T> {
-        let (expectation, rounding) = match self.answers.take() {
-            Some(answers) => answers,
+        let (expectation, rounding) = match self.expected.take() {
+            Some(expected) => expected,
             None => (expect(&self.case, &self.coverage, None)?, BTreeMap::new()),
         };
         let mut checker = OutputChecker::expecting(op, &self.case, &self.coverage, expectation)?;
         checker.rounding = rounding;
         let result = body(&mut checker);
-        self.answers.replace(Some((checker.expectation, checker.rounding)));
+        self.expected.replace(Some((checker.expectation, checker.rounding)));
         result
     }
 }

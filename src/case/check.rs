@@ -1,37 +1,42 @@
-//! Everything that `check` does to one case.
+//! Checking one case: running it as often as it takes, and reporting all that is wrong.
 //!
-//! A GPU runs it twice: with each buffer starting at a guard page and stale memory holding NaN, then ending at one
-//! and stale memory holding a huge number. A right kernel gives the same bits both times. When it does not, further
-//! runs change one thing at a time to find the cause. The emulator sees every access, so once is enough, unless
-//! atomics make the order of threads matter. Code that can keep state is then [run again](super::later_run) on it.
+//! A GPU runs it twice: with each buffer starting at a guard page and uninitialised memory holding NaN, then
+//! ending at one and that memory holding a huge number. A right kernel gives the same bits both times. When it does
+//! not, further runs change one thing at a time to find the cause. The emulator sees every access, so once is enough,
+//! unless atomics make the order of threads matter. Code that can keep state is then [run again](super::later_run).
 
 use super::{
     WorkerState,
     checked_elements::CheckedElements,
     expected_kernels,
-    hint::{CaseHint, clues},
+    hint::{CaseHint, case_hints},
     later_run::LaterRun,
     output_checker::OutputChecker,
     run::{CaseRun, Observation, Poisons},
-    saved_arrays,
+    saved_arrays, unwritten,
 };
 use crate::{
     base::{Real, Result},
     case::{sanitizer::Tool, saved_arrays::ArrayFormat},
     device::{Device, Fault, FaultKind, Placement, Poison, Program, Session},
     op::{Op, recorded::RecordedCase},
-    plan::{Array, BufferId, Role},
-    results::finding::{Difference, Finding, UninitRegion, VacuousCheck},
+    plan::{Array, BufferId},
+    results::{
+        case_report::CaseReport,
+        finding::{Difference, Finding, UninitRegion},
+    },
 };
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
+/// What uninitialised memory holds in the first run.
 const FIRST: Poisons = Poisons::NAN;
-const IMPATIENT_LIMIT: Duration = Duration::from_secs(1);
+/// The time limit once a case of the test has hung.
+const LIMIT_AFTER_HANG: Duration = Duration::from_secs(1);
 /// A kernel must stop this many times in a row on tightly placed buffers before alignment is taken for the cause.
 pub const STOPS_FOR_ALIGNMENT: usize = 5;
 
-/// How a case is run, where that depends on what earlier runs showed.
+/// How to run a case, where that depends on what earlier cases of the test showed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RetryHints {
@@ -43,34 +48,10 @@ pub struct RetryHints {
     pub keep: Option<ArrayFormat>,
 }
 
-/// What a supervisor learns of one case.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct CaseReport {
-    pub findings: Vec<Finding>,
-    #[serde(rename = "clues")]
-    pub case_hints: Vec<CaseHint>,
-    /// The folder that a failure's arrays were saved in.
-    pub kept_in: Option<PathBuf>,
-    pub vacuities: Vec<VacuousCheck>,
-    pub unread_axes: Vec<String>,
-    /// The worst error as a share of its tolerance.
-    pub used: Real,
-    /// Only samples of its buffers were looked at.
-    #[serde(default)]
-    pub sampled: bool,
-    /// The kernel stopped on buffers with less than CUDA's alignment, which it may rely on.
-    pub retry_fully_aligned: bool,
-}
-
-impl CaseReport {
-    pub fn has_hung(&self) -> bool {
-        self.findings.iter().filter_map(Finding::fault).any(Fault::is_hang)
-    }
-}
-
-/// The results and their judge, when the case ran to its end.
+/// A case's outputs and the checker that compared them. `None` if a fault stopped the case.
 pub type CaseOutputs<'a> = Option<(BTreeMap<BufferId, Array>, OutputChecker<'a>)>;
 
+/// Runs a case on the worker's device, and reports all that is wrong with it. A fault is a finding, not an error.
 pub fn check_case<'a>(
     worker: &WorkerState,
     op: &'a Op,
@@ -80,39 +61,45 @@ pub fn check_case<'a>(
 ) -> Result<(CaseReport, CaseOutputs<'a>)> {
     let device = worker.device()?;
     let program = Program::of_case(case, &worker.toolchain, device.info())?;
-    let time_limit = worker.time_limit(op).min(if retry.impatient { IMPATIENT_LIMIT } else { Duration::MAX });
-    let watched = worker.sanitizer.map(Tool::placement);
-    let runner =
-        CaseRunner { worker, device, watched, program: &program, case_run: CaseRun { case, coverage, time_limit } };
-    let mut checked =
+    let time_limit = worker.time_limit(op).min(if retry.impatient { LIMIT_AFTER_HANG } else { Duration::MAX });
+    let sanitizer_placement = worker.sanitizer.map(Tool::placement);
+    let runner = CaseRunner {
+        worker,
+        device,
+        sanitizer_placement,
+        program: &program,
+        case_run: CaseRun { case, coverage, time_limit },
+    };
+    let mut report =
         CaseReport { unread_axes: case.unread_axes.clone(), sampled: coverage.is_sampled(), ..CaseReport::default() };
     let alignment = if retry.fully_aligned { Placement::FULL_ALIGNMENT } else { program.alignment };
-    let evidence = match runner.examine(op, alignment, &mut checked) {
-        Ok(evidence) if checked.findings.is_empty() => {
-            // Following a route needs the tracer, which cannot share a process with a sanitizer.
-            if watched.is_none() {
-                checked.findings = expected_kernels::follow(device, &program, runner.case_run)?;
+    let outputs = match runner.check_outputs(op, alignment, &mut report) {
+        Ok(outputs) if report.findings.is_empty() => {
+            // Listing the kernels that ran needs CUPTI, which cannot share a process with a sanitizer.
+            if sanitizer_placement.is_none() {
+                report.findings = expected_kernels::check(device, &program, runner.case_run)?;
             }
-            checked.findings.extend(runner.examine_launcher(op)?);
-            Some(evidence)
+            report.findings.extend(runner.check_launcher(op)?);
+            Some(outputs)
         }
-        Ok(evidence) => Some(evidence),
+        Ok(outputs) => Some(outputs),
         Err(Stop::Error(error)) => return Err(error),
         Err(Stop::Fault(fault, placement)) => {
             let is_tight =
                 matches!(placement, Placement::GuardEnd { alignment } if alignment < Placement::FULL_ALIGNMENT);
-            checked.retry_fully_aligned = is_tight && fault.kind == FaultKind::Stopped;
-            checked.findings.insert(0, Finding::Fault(fault));
+            report.retry_fully_aligned = is_tight && fault.kind == FaultKind::Stopped;
+            report.findings.insert(0, Finding::Fault(fault));
             None
         }
     };
-    if !checked.findings.is_empty() {
-        checked.case_hints = clues(case, coverage, &checked.findings);
-        checked.kept_in = retry.keep.map(|format| saved_arrays::save(case, evidence.as_ref(), format)).transpose()?;
+    if !report.findings.is_empty() {
+        report.case_hints = case_hints(case, coverage, &report.findings);
+        report.kept_in = retry.keep.map(|format| saved_arrays::save(case, outputs.as_ref(), format)).transpose()?;
     }
-    Ok((checked, evidence))
+    Ok((report, outputs))
 }
 
+/// Why the runs of a case ended early.
 enum Stop {
     Error(crate::base::Error),
     Fault(Fault, Placement),
@@ -124,21 +111,22 @@ impl From<crate::base::Error> for Stop {
     }
 }
 
+/// One compiled program of a case, and the device that it is run on.
 struct CaseRunner<'a, 'run> {
     worker: &'run WorkerState,
     device: &'run dyn Device,
     /// The one placement of a run under a sanitizer.
-    watched: Option<Placement>,
+    sanitizer_placement: Option<Placement>,
     program: &'run Program,
     case_run: CaseRun<'a>,
 }
 
 impl<'a> CaseRunner<'a, '_> {
     fn run(&self, placement: Placement, poisons: Poisons) -> Result<Observation, Stop> {
-        self.run_then(placement, poisons, |_| Ok(())).map(|(seen, ())| seen)
+        self.run_then(placement, poisons, |_| Ok(())).map(|(observed, ())| observed)
     }
 
-    /// Runs freshly loaded code once, and then lends its stage to `after`.
+    /// Runs freshly loaded code once, and then passes its session to `after`.
     fn run_then<T>(
         &self,
         placement: Placement,
@@ -146,14 +134,14 @@ impl<'a> CaseRunner<'a, '_> {
         after: impl FnOnce(&mut dyn Session) -> Result<T>,
     ) -> Result<(Observation, T), Stop> {
         let arms = [self.program];
-        let mut session = self.device.open_session(&arms, self.watched.unwrap_or(placement))?;
+        let mut session = self.device.open_session(&arms, self.sanitizer_placement.unwrap_or(placement))?;
         self.case_run.load(&mut *session, 0, poisons, |_| true)?;
-        let seen = self.case_run.run(&mut *session, 0, poisons, placement != Placement::GuardStart)?;
-        Ok((seen.map_err(|fault| Stop::Fault(fault, placement))?, after(&mut *session)?))
+        let observed = self.case_run.run(&mut *session, 0, poisons, placement != Placement::GuardStart)?;
+        Ok((observed.map_err(|fault| Stop::Fault(fault, placement))?, after(&mut *session)?))
     }
 
     /// Runs the code three times on one load of it: on the case's inputs, on others, and on the case's again.
-    fn examine_later_runs(&self, op: &Op, checker: &mut OutputChecker) -> Result<Option<Finding>, Stop> {
+    fn check_later_runs(&self, op: &Op, checker: &mut OutputChecker) -> Result<Option<Finding>, Stop> {
         let placement = Placement::GuardStart;
         let later =
             LaterRun { worker: self.worker, op, program: self.program, first: self.case_run, placement, arm: 0 };
@@ -164,56 +152,60 @@ impl<'a> CaseRunner<'a, '_> {
         Ok(self.run_then(placement, FIRST, both)?.1)
     }
 
-    fn examine(
+    /// Runs the program once or twice, and adds all that is wrong with its results to the report.
+    fn check_outputs(
         &self,
         op: &'a Op,
         alignment: usize,
-        checked: &mut CaseReport,
+        report: &mut CaseReport,
     ) -> Result<(BTreeMap<BufferId, Array>, OutputChecker<'a>), Stop> {
         let needs_poison = !self.device.info().tracks_undefined_values();
         let (mut first, variables) =
             self.run_then(Placement::GuardStart, FIRST, |session| session.changed_variables(0))?;
         let mut checker = OutputChecker::new(op, self.case_run.case, self.case_run.coverage)?;
-        checked.findings = std::mem::take(&mut first.findings);
+        report.findings = std::mem::take(&mut first.findings);
         let poisons = if needs_poison { Poisons::all(Poison::Huge) } else { FIRST };
         let second = (!first.settled).then(|| self.run(Placement::GuardEnd { alignment }, poisons)).transpose()?;
-        let unwritten = first.undefined.take().unwrap_or_else(|| self.unwritten(&first, second.as_ref()));
+        let unwritten = first
+            .undefined
+            .take()
+            .unwrap_or_else(|| unwritten::after_two_runs(&self.case_run.case.plan, &first, second.as_ref()));
         let wrong = checker.judge(&first.results, &unwritten)?;
 
         if let Some(mut second) = second {
-            if checked.findings.is_empty() {
-                checked.findings = std::mem::take(&mut second.findings);
+            if report.findings.is_empty() {
+                report.findings = std::mem::take(&mut second.findings);
             }
             if let Some(difference) = self.difference(&first, &second) {
                 let cause =
                     if needs_poison { self.find_cause(&first)? } else { Some(Finding::Nondeterministic(difference)) };
                 let is_allowed = matches!(cause, Some(Finding::Nondeterministic(_))) && !op.deterministic;
                 if cause.is_none() && alignment < Placement::FULL_ALIGNMENT {
-                    // Only where the buffers lay is left, and a kernel may rely on their full alignment.
-                    return self.examine(op, Placement::FULL_ALIGNMENT, checked);
+                    // Only the buffers' addresses are left as a cause, and a kernel may rely on their full alignment.
+                    return self.check_outputs(op, Placement::FULL_ALIGNMENT, report);
                 }
                 let also_wrong =
                     if wrong.is_empty() { checker.judge(&second.results, &unwritten)? } else { Vec::new() };
-                // A kernel that is free to vary can seem to follow stale memory by chance.
+                // A kernel that is free to vary can seem to depend on uninitialised memory by chance.
                 let is_chance = !op.deterministic && wrong.is_empty() && also_wrong.is_empty();
                 let cause = cause.or_else(|| self.difference(&first, &second).map(Finding::Nondeterministic));
-                checked.findings.extend(cause.filter(|_| !is_allowed && !is_chance).into_iter().chain(also_wrong));
+                report.findings.extend(cause.filter(|_| !is_allowed && !is_chance).into_iter().chain(also_wrong));
             }
         }
-        checked.findings.extend(wrong);
+        report.findings.extend(wrong);
         let has_state = !variables.is_empty() || self.program.plan.has_host_steps();
-        if checked.findings.is_empty() && has_state && op.kept_state.is_none() && self.watched.is_none() {
-            checked.findings.extend(self.examine_later_runs(op, &mut checker)?);
+        if report.findings.is_empty() && has_state && op.kept_state.is_none() && self.sanitizer_placement.is_none() {
+            report.findings.extend(self.check_later_runs(op, &mut checker)?);
         }
-        if checked.findings.is_empty() {
-            checked.vacuities = checker.vacuities(&first.results);
+        if report.findings.is_empty() {
+            report.vacuities = checker.vacuities(&first.results);
         }
-        checked.used = Real(checker.used);
+        report.used = Real(checker.used);
         Ok((first.results, checker))
     }
 
-    /// On a GPU, puts the real launcher through all that its plan has passed, and holds its launches to the plan's.
-    fn examine_launcher(&self, op: &'a Op) -> Result<Option<Finding>> {
+    /// On a GPU, checks the real launcher as its plan was checked, and compares its launches with the plan's.
+    fn check_launcher(&self, op: &'a Op) -> Result<Option<Finding>> {
         let (Some(code), Some(program), true) = (
             &self.case_run.case.launcher,
             Program::of_launcher(self.case_run.case),
@@ -221,14 +213,14 @@ impl<'a> CaseRunner<'a, '_> {
         ) else {
             return Ok(None);
         };
-        let mut checked = CaseReport::default();
-        match (CaseRunner { program: &program, ..*self }).examine(op, program.alignment, &mut checked) {
+        let mut report = CaseReport::default();
+        match (CaseRunner { program: &program, ..*self }).check_outputs(op, program.alignment, &mut report) {
             Ok(_) => {}
             Err(Stop::Error(error)) => return Err(error),
-            Err(Stop::Fault(fault, _)) => checked.findings.insert(0, Finding::Fault(fault)),
+            Err(Stop::Fault(fault, _)) => report.findings.insert(0, Finding::Fault(fault)),
         }
-        if !checked.findings.is_empty() {
-            return Ok(Some(Finding::InLauncher { launcher: code.name.clone(), findings: checked.findings }));
+        if !report.findings.is_empty() {
+            return Ok(Some(Finding::InLauncher { launcher: code.name.clone(), findings: report.findings }));
         }
         expected_kernels::compare_with_plan(
             self.device,
@@ -238,24 +230,12 @@ impl<'a> CaseRunner<'a, '_> {
         )
     }
 
-    /// The values that held the poison after both runs. One poison alone could be an integer's right value.
-    fn unwritten(&self, first: &Observation, second: Option<&Observation>) -> BTreeMap<BufferId, Vec<usize>> {
-        let outputs = first.results.iter().filter(|(id, _)| self.case_run.case.plan.buffer(**id).role == Role::Output);
-        let positions = |(id, array): (&BufferId, &Array)| {
-            let second = second.filter(|second| second.results[id].bytes != array.bytes)?;
-            let is_unwritten =
-                |&at: &usize| first.holds_poison(array, at) && second.holds_poison(&second.results[id], at);
-            Some((*id, (0..array.len()).filter(is_unwritten).collect()))
-        };
-        outputs.filter_map(positions).collect()
-    }
-
     /// Where two runs disagree, other than in what neither wrote.
     fn difference(&self, a: &Observation, b: &Observation) -> Option<Difference> {
         let CaseRun { case, coverage, .. } = self.case_run;
-        let mut gated =
+        let mut compared =
             a.results.iter().filter(|(id, x)| !case.oracles.diagnostic.contains(id) && x.bytes != b.results[id].bytes);
-        gated.find_map(|(&id, x)| {
+        compared.find_map(|(&id, x)| {
             let (y, spec) = (&b.results[&id], case.plan.buffer(id));
             let mut differing = (0..x.len()).filter(|&at| {
                 let is_excused = || {

@@ -1,4 +1,4 @@
-//! Which elements of a case are looked at: all of them, or samples.
+//! Which elements of a case are checked: all of them, or samples.
 
 use crate::{
     op::recorded::RecordedCase,
@@ -19,7 +19,7 @@ const RUN_LENGTH: usize = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CheckScope {
     Check,
-    /// A golden holds every value's share.
+    /// A golden summarises every value, so nothing is sampled.
     Golden,
     /// Verifying an arm before it is timed.
     Perf,
@@ -27,6 +27,7 @@ pub enum CheckScope {
     PerfWithoutReference,
 }
 
+/// The elements of each buffer that are compared. A huge case is sampled, since its reference would take too long.
 #[derive(Debug)]
 pub struct CheckedElements {
     pub purpose: CheckScope,
@@ -38,10 +39,10 @@ pub struct CheckedElements {
 impl CheckedElements {
     pub fn new(case: &RecordedCase, purpose: CheckScope) -> Self {
         let oracles = &case.oracles;
-        let gated =
+        let compared =
             || case.plan.buffers().filter(|(id, spec)| spec.role.is_result() && !oracles.diagnostic.contains(id));
         let can_sample =
-            oracles.predicates.is_empty() && gated().all(|(id, _)| oracles.references_at.contains_key(&id));
+            oracles.predicates.is_empty() && compared().all(|(id, _)| oracles.references_at.contains_key(&id));
         let is_huge = case.plan.storage_bytes() > HUGE_BYTES;
         let sampling = can_sample
             && match purpose {
@@ -69,13 +70,13 @@ impl CheckedElements {
         self.samples.get(&id).map(Vec::as_slice)
     }
 
-    /// The index in the buffer of each value that is looked at, when that is not all of them.
+    /// The index in the buffer of each value that is checked, when that is not all of them.
     pub fn indices(&self, id: BufferId, spec: &BufferSpec) -> Option<Vec<usize>> {
         let parts = spec.element.parts();
         Some(self.samples(id)?.iter().flat_map(|run| run.start * parts..run.end * parts).collect())
     }
 
-    /// Turns a position among the values looked at into an index in the buffer.
+    /// Turns a position among the checked values into an index in the buffer.
     pub fn locator(&self, id: BufferId, spec: &BufferSpec) -> impl Fn(usize) -> usize + use<> {
         let indices = self.indices(id, spec);
         move |position| indices.as_ref().map_or(position, |indices| indices[position])
@@ -87,11 +88,11 @@ impl CheckedElements {
 }
 
 /// Both ends, each side of where a 32-bit index or offset wraps, and runs spread at random between. Ascending.
-fn draw(spec: &BufferSpec, stream: Rng) -> Vec<Range<usize>> {
+fn draw(spec: &BufferSpec, rng: Rng) -> Vec<Range<usize>> {
     let len = spec.layout.elements();
     let wraps = [1usize << 31, 1 << 32].into_iter().flat_map(|wrap| [wrap, wrap / spec.element.size()]);
     let stratum = len / RUNS;
-    let spread = (0..RUNS).map(|run| run * stratum + stream.below(run as u64, stratum as u64) as usize);
+    let spread = (0..RUNS).map(|run| run * stratum + rng.below(run as u64, stratum as u64) as usize);
     let mut starts: Vec<_> =
         wraps.map(|wrap| wrap - RUN_LENGTH / 2).chain(spread).chain([0, len - RUN_LENGTH]).collect();
     starts.sort_unstable();

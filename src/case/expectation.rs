@@ -1,4 +1,4 @@
-//! Running a case's references.
+//! Running a case's CPU references, to get the values that its outputs should hold.
 
 use super::checked_elements::{CheckScope, CheckedElements};
 use crate::{
@@ -9,9 +9,10 @@ use crate::{
 use rayon::prelude::*;
 use std::collections::{BTreeMap, btree_map::Entry};
 
-/// What each output that has a reference should hold, at the values that are looked at.
+/// What each output that has a reference should hold, at the values that are checked.
 pub type Expectation = BTreeMap<BufferId, Expected>;
 
+/// Runs the references, on the case's inputs or on a perturbation of them.
 pub fn expect(
     case: &RecordedCase,
     coverage: &CheckedElements,

@@ -35,8 +35,8 @@ impl KernelExpectations {
     }
 }
 
-/// Holds a program to its case's route. Only host code has to be run for that.
-pub fn follow(device: &dyn Device, program: &Program, case_run: CaseRun) -> Result<Vec<Finding>> {
+/// Checks a program against `expect_kernel` and `forbid_kernel`. Only host code has to be run for that.
+pub fn check(device: &dyn Device, program: &Program, case_run: CaseRun) -> Result<Vec<Finding>> {
     let route = &case_run.case.oracles.route;
     Ok(match program.plan.has_host_steps() && !route.is_empty() {
         true => route.check_launched(&launches(device, program, case_run)?),
@@ -44,7 +44,7 @@ pub fn follow(device: &dyn Device, program: &Program, case_run: CaseRun) -> Resu
     })
 }
 
-/// Holds what a launcher ran to the plan that describes it. The plan is traced too, so like is compared with like.
+/// Compares what a launcher ran with the plan that describes it. Both are traced, so that names match.
 pub fn compare_with_plan(
     device: &dyn Device,
     plan: &Program,
@@ -75,7 +75,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_route_wants_its_kernels_and_no_forbidden_one() {
+    fn expected_kernels_must_run_and_forbidden_ones_must_not() {
         let route = KernelExpectations { expected: vec!["tiled<float,4>".into()], forbidden: vec!["fallback".into()] };
         assert_eq!(route.check(["ops::tiled<float, 4>", "finish"]), []);
         let ran = vec!["gemm_fallback".to_owned()];

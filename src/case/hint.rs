@@ -1,23 +1,14 @@
 //! What is unusual about a failing case, and so points at a kind of fault.
 
 use super::checked_elements::CheckedElements;
-use crate::{op::recorded::RecordedCase, plan::BufferId, results::finding::Finding};
-use serde::{Deserialize, Serialize};
+use crate::{
+    op::recorded::RecordedCase,
+    plan::BufferId,
+    results::{case_report::CaseHint, finding::Finding},
+};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum CaseHint {
-    /// This buffer has offsets that a 32-bit index cannot hold.
-    Huge(String),
-    /// This input holds infinities or NaN, or values large enough to overflow `exp`.
-    SpecialValues(String),
-    /// This input's mean is far above its spread.
-    OffsetData(String),
-    /// A launch has this many threads a block, which is no power of two.
-    OddBlock(usize),
-}
-
-pub fn clues(case: &RecordedCase, coverage: &CheckedElements, findings: &[Finding]) -> Vec<CaseHint> {
+/// The hints that fit these findings.
+pub fn case_hints(case: &RecordedCase, coverage: &CheckedElements, findings: &[Finding]) -> Vec<CaseHint> {
     let mismatches = || {
         findings
             .iter()

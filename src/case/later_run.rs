@@ -8,6 +8,7 @@ use super::{
     WorkerState,
     output_checker::OutputChecker,
     run::{CaseRun, Poisons},
+    unwritten,
 };
 use crate::{
     base::Result,
@@ -18,7 +19,7 @@ use crate::{
 };
 use std::collections::BTreeMap;
 
-/// One arm of a stage, which has run on the inputs of `first`.
+/// The later runs of one program in a session, which has already run on the inputs of `first`.
 pub struct LaterRun<'a> {
     pub worker: &'a WorkerState,
     pub op: &'a Op,
@@ -29,10 +30,10 @@ pub struct LaterRun<'a> {
 }
 
 /// The results of a run, or what is wrong with them.
-type Judged = Result<BTreeMap<BufferId, Array>, Vec<Finding>>;
+type CheckedRun = Result<BTreeMap<BufferId, Array>, Vec<Finding>>;
 
 impl LaterRun<'_> {
-    /// Runs the arm on other inputs. If that is right, the stage holds the first inputs again afterwards.
+    /// Runs the arm on other inputs. If that is right, the session holds the first inputs again afterwards.
     pub fn on_other_inputs(&self, session: &mut dyn Session) -> Result<Option<Finding>> {
         let variables = session.changed_variables(self.arm)?;
         if self.op.kept_state.is_some() {
@@ -52,7 +53,7 @@ impl LaterRun<'_> {
         Ok(finding)
     }
 
-    /// Runs the arm on the first inputs again, which `judge` judges.
+    /// Runs the arm on the first inputs again, and checks its outputs.
     pub fn on_first_inputs(&self, session: &mut dyn Session, checker: &mut OutputChecker) -> Result<Option<Finding>> {
         let variables = session.changed_variables(self.arm)?;
         Ok(self.blame_state(variables, self.run(self.first, session, self.arm, checker)?.err().unwrap_or_default()))
@@ -102,22 +103,22 @@ impl LaterRun<'_> {
     /// For an op that keeps state, whose later values nothing knows: faults, and outputs that it no longer writes.
     fn skipped_outputs(&self, session: &mut dyn Session) -> Result<Vec<Finding>> {
         self.first.load(session, self.arm, Poisons::NAN, |_| true)?;
-        let seen = match self.first.run(session, self.arm, Poisons::NAN, false)? {
-            Ok(seen) => seen,
+        let observed = match self.first.run(session, self.arm, Poisons::NAN, false)? {
+            Ok(observed) => observed,
             Err(fault) => return Ok(vec![Finding::Fault(fault)]),
         };
         let checker = OutputChecker::expecting(self.op, self.first.case, self.first.coverage, BTreeMap::new())?;
-        let unwritten = self.first.unwritten(&seen);
+        let unwritten = unwritten::after_one_run(&self.first.case.plan, &observed);
         let skipped = checker.gated().filter_map(|(id, spec)| {
-            let positions = unwritten.get(&id).filter(|positions| positions.len() == seen.results[&id].len())?;
+            let positions = unwritten.get(&id).filter(|positions| positions.len() == observed.results[&id].len())?;
             checker.describe_unwritten(id, spec, positions)
         });
         let skipped: Vec<_> = skipped.collect();
-        Ok([seen.findings, skipped].concat())
+        Ok([observed.findings, skipped].concat())
     }
 
-    /// Loads the code afresh, sets its host code up on the inputs of `set_up_on`, and runs it on those of `trial`.
-    fn run_fresh(&self, set_up_on: CaseRun, case_run: CaseRun, checker: &mut OutputChecker) -> Result<Judged> {
+    /// Loads the code afresh, sets its host code up on the inputs of `set_up_on`, and runs it on those of `case_run`.
+    fn run_fresh(&self, set_up_on: CaseRun, case_run: CaseRun, checker: &mut OutputChecker) -> Result<CheckedRun> {
         let programs = [self.program];
         let mut session = self.worker.device()?.open_session(&programs, self.placement)?;
         set_up_on.load(&mut *session, 0, Poisons::NAN, |_| true)?;
@@ -131,7 +132,7 @@ impl LaterRun<'_> {
         session: &mut dyn Session,
         arm: usize,
         checker: &mut OutputChecker,
-    ) -> Result<Judged> {
+    ) -> Result<CheckedRun> {
         self.load_inputs(case_run, session, arm)?;
         case_run.run_judged(session, arm, checker)
     }

@@ -11,6 +11,7 @@ use std::{env, fs, path::PathBuf, time::Duration};
 /// Names a file that holds a [`Mutant`] as JSON.
 pub const VARIABLE: &str = "KERNELGATE_MUTANT";
 
+/// The altered kernel source that a test is to run in place of the real one, for mutation testing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mutant {
     /// `None` for the run that shows the tests to pass as they are.

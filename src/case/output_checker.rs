@@ -1,10 +1,11 @@
-//! Holding what a run left against the references and predicates.
+//! Comparing a run's outputs with the references and predicates.
 
 use super::{
     checked_elements::{CheckScope, CheckedElements},
     expectation::{Expectation, expect},
     rounding::widen,
     ties::across_ties,
+    unwritten::Unwritten,
     update::starts,
 };
 use crate::{
@@ -19,10 +20,11 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-const EXAMPLES: usize = 3;
 /// Ties are looked for among this many wrong values. An output with more fails.
 const MAX_TIES: usize = 1 << 20;
 
+/// Compares a case's outputs with its references and predicates. It keeps the expected values, so that several runs
+/// of the case cost one run of the references.
 pub struct OutputChecker<'a> {
     op: &'a Op,
     pub(super) case: &'a RecordedCase,
@@ -30,7 +32,7 @@ pub struct OutputChecker<'a> {
     pub expectation: Expectation,
     /// For each output that has been compared. It is widened only once the output fails without that.
     pub rounding: BTreeMap<BufferId, Leeway>,
-    /// The outputs that only a predicate judges.
+    /// The outputs that only a predicate checks.
     pub by_predicate: BTreeSet<BufferId>,
     /// The worst error so far, as a share of its tolerance.
     pub used: f64,
@@ -78,12 +80,8 @@ impl<'a> OutputChecker<'a> {
         !is_empty && self.coverage.purpose != CheckScope::PerfWithoutReference
     }
 
-    /// `unwritten` has the positions, ascending, that the run never wrote.
-    pub fn judge(
-        &mut self,
-        results: &BTreeMap<BufferId, Array>,
-        unwritten: &BTreeMap<BufferId, Vec<usize>>,
-    ) -> Result<Vec<Finding>> {
+    /// All that is wrong with a run's outputs. An output that nothing checks is an error.
+    pub fn judge(&mut self, results: &BTreeMap<BufferId, Array>, unwritten: &Unwritten) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         if self.has_opinion() {
             let (read, rejection) = self.ask_predicates(results)?;
@@ -108,7 +106,7 @@ impl<'a> OutputChecker<'a> {
         Ok(findings)
     }
 
-    /// The outputs that the predicates read, and the first one's objection.
+    /// The outputs that the predicates read, and the first rejection's message.
     pub(super) fn ask_predicates(
         &self,
         results: &BTreeMap<BufferId, Array>,
@@ -119,32 +117,15 @@ impl<'a> OutputChecker<'a> {
         Ok((host.finish()?.read, rejection?))
     }
 
-    pub(super) fn describe_unwritten(&self, id: BufferId, spec: &BufferSpec, unwritten: &[usize]) -> Option<Finding> {
-        unwritten.first()?;
-        let (output, locate) = (self.coverage.subject(id, spec), self.coverage.locator(id, spec));
-        let mut elements: Vec<_> = unwritten.iter().map(|position| position / spec.element.parts()).collect();
-        elements.dedup();
-        let region = output.sampled.is_none().then(|| verify::region(spec.dims(), elements.into_iter())).flatten();
-        let want = |position| Some(spec.element.format(bits(self.expectation.get(&id)?, spec, position)));
-        let examples = unwritten.iter().take(EXAMPLES).map(|&position| (locate(position), want(position))).collect();
-        // The last column of every row, or the last elements of all.
-        let row = spec.dims().last().map_or(1, |cols| cols * spec.element.parts());
-        let from = unwritten.iter().map(|position| locate(*position) % row).min().unwrap_or(0);
-        let is_tail = from > 0
-            && unwritten.len().is_multiple_of(row - from)
-            && locate(unwritten[unwritten.len() - 1]) + 1 == spec.values();
-        Some(Finding::Unwritten { output, count: unwritten.len(), region, is_tail, examples })
-    }
-
     fn compare(&mut self, id: BufferId, spec: &BufferSpec, got: &Array, unwritten: &[usize]) -> Option<Finding> {
         let want = self.expectation.get(&id)?;
-        // What was never written has been reported, and would only bury what else is wrong.
-        let mended = (!unwritten.is_empty()).then(|| {
-            let mut mended = got.clone();
-            unwritten.iter().for_each(|&position| mended.set_bits(position, bits(want, spec, position)));
-            mended
+        // What was never written has been reported, and would only hide what else is wrong.
+        let filled_in = (!unwritten.is_empty()).then(|| {
+            let mut filled_in = got.clone();
+            unwritten.iter().for_each(|&position| filled_in.set_bits(position, bits(want, spec, position)));
+            filled_in
         });
-        let got = mended.as_ref().unwrap_or(got);
+        let got = filled_in.as_ref().unwrap_or(got);
         let comparison = self.compare_allowing_rounding(id, got)?;
         self.used = self.used.max(comparison.used);
         let (mut mismatch, output) = (comparison.wrong?, self.coverage.subject(id, spec));
@@ -194,7 +175,8 @@ impl<'a> OutputChecker<'a> {
     }
 }
 
-fn bits(want: &Expected, spec: &BufferSpec, position: usize) -> u64 {
+/// The expected value at a position, as the output would hold it.
+pub(super) fn bits(want: &Expected, spec: &BufferSpec, position: usize) -> u64 {
     match want {
         Expected::Exact(array) => array.bits(position),
         Expected::Values(values) => spec.element.encode(values[position]),

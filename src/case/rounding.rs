@@ -4,7 +4,7 @@
 //! cancelled, so before a result is called wrong, the reference is run again in two ways:
 //!
 //! - on other draws of the inputs, which shows how large a small output's values usually are;
-//! - on inputs nudged by a hair, which shows how far each value moves when its inputs are rounded.
+//! - on inputs perturbed by a tiny share, which shows how far each value moves when its inputs are rounded.
 
 use super::{
     checked_elements::CheckedElements,
@@ -21,11 +21,11 @@ use crate::{
 const FEW_VALUES: usize = 64;
 const REDRAWS: u64 = 16;
 /// Far above `f64`'s rounding, and far below anything that bends a smooth function.
-const NUDGE: f64 = 1.0 / (1u64 << 30) as f64;
+const PERTURBATION: f64 = 1.0 / (1u64 << 30) as f64;
 /// A result may be as wrong as this many roundings of each input would make it.
 const ROUNDINGS: f64 = 16.0;
 
-/// Widens `leeway` by what the references say of the output `id`.
+/// Widens `rounding` by what the references say of the output `id`.
 pub fn widen(
     rounding: &mut Leeway,
     op: &Op,
@@ -84,16 +84,16 @@ fn sensitivity(case: &RecordedCase, coverage: &CheckedElements, id: BufferId, wa
     let mut squares = vec![0.0; want.len()];
     let buffers = rounded_inputs(case);
     for draw in 0..draws {
-        let nudged = |share| {
+        let perturbed = |share| {
             let by = Perturbation::Relative { buffers: buffers.clone(), signs: Rng(draw).fork(0), share };
             expect_perturbed(case, coverage, id, &by)
         };
-        let (far, near) = (nudged(NUDGE)?, nudged(NUDGE / 16.0)?);
+        let (far, near) = (perturbed(PERTURBATION)?, perturbed(PERTURBATION / 16.0)?);
         for (index, square) in squares.iter_mut().enumerate() {
             let [far, near] = [&far, &near].map(|moved| moved.value(index) - want.value(index));
-            // A jump, as at a tie or a threshold, does not shrink with the nudge, and is left to `ties`.
+            // A jump, as at a tie or a threshold, does not shrink with the perturbation, and is left to `ties`.
             if far.is_finite() && (far - 16.0 * near).abs() <= far.abs() / 4.0 {
-                *square += (far / NUDGE).powi(2);
+                *square += (far / PERTURBATION).powi(2);
             }
         }
     }

@@ -1,6 +1,12 @@
-//! One run of one arm: load its buffers, run it, and see what it left.
+//! One run of a case: fill and poison its buffers, launch it, and read the buffers back.
+//!
+//! A session can hold several programs for one case, such as a baseline and a candidate. `arm` is the index of one.
 
-use super::{checked_elements::CheckedElements, output_checker::OutputChecker};
+use super::{
+    checked_elements::CheckedElements,
+    output_checker::OutputChecker,
+    unwritten::{self, Unwritten},
+};
 use crate::{
     base::{Error, Result, process},
     device::{Fault, FaultKind, Poison, RunOptions, RunResult, Session, Slot},
@@ -13,10 +19,10 @@ use std::{collections::BTreeMap, ops::Range, time::Duration};
 /// Inputs are read back this much at a time, so that checking them costs no memory.
 const READ_BYTES: usize = 4 << 20;
 
-/// What each kind of stale memory holds.
+/// The poison in each kind of uninitialised memory. Slack is the padding around a buffer, and the gaps of a view.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Poisons {
-    outputs: Poison,
+    pub(super) outputs: Poison,
     scratch: Poison,
     shared: Poison,
     slack: Poison,
@@ -30,8 +36,8 @@ impl Poisons {
         Self { outputs: poison, scratch: poison, shared: poison, slack: poison }
     }
 
-    pub fn with(self, stale: UninitRegion, poison: Poison) -> Self {
-        match stale {
+    pub fn with(self, region: UninitRegion, poison: Poison) -> Self {
+        match region {
             UninitRegion::Outputs => Self { outputs: poison, ..self },
             UninitRegion::Scratch => Self { scratch: poison, ..self },
             UninitRegion::Shared => Self { shared: poison, ..self },
@@ -49,28 +55,21 @@ impl Poisons {
     }
 }
 
-/// What a finished run left.
+/// What was read back after a run that ended without a fault.
 #[derive(Debug)]
 pub struct Observation {
     pub poisons: Poisons,
     /// Each output and inout, or its samples.
     pub results: BTreeMap<BufferId, Array>,
     /// The positions among those that nothing defined, where the device tracks it.
-    pub undefined: Option<BTreeMap<BufferId, Vec<usize>>>,
+    pub undefined: Option<Unwritten>,
     /// Damage to inputs and slack.
     pub findings: Vec<Finding>,
     /// No other run can end differently.
     pub settled: bool,
 }
 
-impl Observation {
-    /// Whether a value still holds the poison that outputs started with.
-    pub fn holds_poison(&self, array: &Array, position: usize) -> bool {
-        let size = array.element.scalar().size();
-        array.bytes[position * size..][..size].iter().all(|byte| *byte == self.poisons.outputs as u8)
-    }
-}
-
+/// A case with what it takes to run it on any session: the elements to read back, and the time limit.
 #[derive(Clone, Copy)]
 pub struct CaseRun<'a> {
     pub case: &'a RecordedCase,
@@ -126,23 +125,23 @@ impl CaseRun<'_> {
                 }
                 RunResult::Faulted(fault) => return Ok(Err(fault)),
             };
-        let mut seen =
+        let mut observed =
             Observation { poisons, results: BTreeMap::new(), undefined: None, findings: Vec::new(), settled };
         for slot in session.slots().of_arm(arm).to_vec() {
             let spec = session.slots().spec(slot).clone();
             let mut stray = session.stray_write(slot, poisons.slack)?;
             if let Some((id, _)) = self.own(session, slot) {
-                stray = stray.or(self.inspect(session, slot, id, &mut seen)?);
+                stray = stray.or(self.inspect(session, slot, id, &mut observed)?);
             }
             if let Some(byte) = stray {
                 let element = byte.div_euclid(spec.element.size() as isize) - spec.layout.offset as isize;
-                seen.findings.push(Finding::Trampled { buffer: (&spec).into(), element });
+                observed.findings.push(Finding::Trampled { buffer: (&spec).into(), element });
             }
         }
-        Ok(Ok(seen))
+        Ok(Ok(observed))
     }
 
-    /// Runs an arm once, on its loaded inputs and poisoned outputs. Gives the results, or what `judge` finds wrong.
+    /// Runs an arm once, on its loaded inputs and poisoned outputs. Gives the results, or what is wrong with them.
     pub fn run_judged(
         &self,
         session: &mut dyn Session,
@@ -150,29 +149,17 @@ impl CaseRun<'_> {
         checker: &mut OutputChecker,
     ) -> Result<Result<BTreeMap<BufferId, Array>, Vec<Finding>>> {
         self.load(session, arm, Poisons::NAN, |role| role != Role::Input)?;
-        let mut seen = match self.run(session, arm, Poisons::NAN, false)? {
-            Ok(seen) => seen,
+        let mut observed = match self.run(session, arm, Poisons::NAN, false)? {
+            Ok(observed) => observed,
             Err(fault) => return Ok(Err(vec![Finding::Fault(fault)])),
         };
         // Looking for poison takes a pass over the output, which a reference that agrees makes needless.
-        let mut wrong = checker.judge(&seen.results, seen.undefined.as_ref().unwrap_or(&BTreeMap::new()))?;
-        if seen.undefined.is_none() && (!wrong.is_empty() || !checker.has_opinion()) {
-            wrong = checker.judge(&seen.results, &self.unwritten(&seen))?;
+        let mut wrong = checker.judge(&observed.results, observed.undefined.as_ref().unwrap_or(&BTreeMap::new()))?;
+        if observed.undefined.is_none() && (!wrong.is_empty() || !checker.has_opinion()) {
+            wrong = checker.judge(&observed.results, &unwritten::after_one_run(&self.case.plan, &observed))?;
         }
-        seen.findings.extend(wrong);
-        Ok(if seen.findings.is_empty() { Ok(seen.results) } else { Err(seen.findings) })
-    }
-
-    /// What one run left unwritten. On a GPU that shows only in floats, whose poison is a NaN that no arithmetic makes.
-    pub fn unwritten(&self, seen: &Observation) -> BTreeMap<BufferId, Vec<usize>> {
-        let is_float_output = |id: BufferId| {
-            let spec = self.case.plan.buffer(id);
-            spec.role == Role::Output && spec.element.float_format().is_some()
-        };
-        let outputs = seen.results.iter().filter(|(id, _)| is_float_output(**id));
-        outputs
-            .map(|(id, array)| (*id, (0..array.len()).filter(|at| seen.holds_poison(array, *at)).collect()))
-            .collect()
+        observed.findings.extend(wrong);
+        Ok(if observed.findings.is_empty() { Ok(observed.results) } else { Err(observed.findings) })
     }
 
     /// The case's own buffer in a slot. An old arm's scratch is none of the case's.
@@ -207,37 +194,32 @@ impl CaseRun<'_> {
         session: &mut dyn Session,
         slot: Slot,
         id: BufferId,
-        seen: &mut Observation,
+        observed: &mut Observation,
     ) -> Result<Option<isize>> {
         let spec = self.case.plan.buffer(id);
         let (layout, scalar) = (&spec.layout, spec.element.scalar().size());
         let is_plain = layout.span() == layout.elements() && layout.run_length() == layout.elements();
         if spec.role == Role::Input && is_plain && self.coverage.samples(id).is_none() {
             let first = self.first_change(session, slot, id)?.map(|byte| byte / scalar);
-            seen.findings.extend(first.map(|first| Finding::InputOverwritten { input: spec.into(), first }));
+            observed.findings.extend(first.map(|first| Finding::InputOverwritten { input: spec.into(), first }));
             return Ok(None);
         }
         let (array, stray) = match self.coverage.samples(id) {
             Some(samples) => (read_samples(session, slot, spec, samples)?, None),
-            None => read_whole(session, slot, spec, is_plain, seen.poisons.inside(spec.role))?,
+            None => read_whole(session, slot, spec, is_plain, observed.poisons.inside(spec.role))?,
         };
         if spec.role == Role::Input {
             let (stream, locate) = (self.case.stream(id), self.coverage.locator(id, spec));
             let changed =
                 |&position: &usize| self.case.input_bits(id, stream, locate(position)) != Some(array.bits(position));
             let first = (0..array.len()).find(changed).map(&locate);
-            seen.findings.extend(first.map(|first| Finding::InputOverwritten { input: spec.into(), first }));
+            observed.findings.extend(first.map(|first| Finding::InputOverwritten { input: spec.into(), first }));
         } else {
             if let Some(defined) = session.defined(slot) {
-                let (parts, locate) = (spec.element.parts(), self.coverage.locator(id, spec));
-                let is_defined = |index: usize| {
-                    let first = (layout.position(index / parts) * parts + index % parts) * scalar;
-                    !defined[first..first + scalar].contains(&false)
-                };
-                let undefined = (0..array.len()).filter(|position| !is_defined(locate(*position)));
-                seen.undefined.get_or_insert_default().insert(id, undefined.collect());
+                let undefined = unwritten::tracked(&defined, spec, array.len(), self.coverage.locator(id, spec));
+                observed.undefined.get_or_insert_default().insert(id, undefined);
             }
-            seen.results.insert(id, array);
+            observed.results.insert(id, array);
         }
         Ok(stray)
     }

@@ -10,6 +10,7 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf, str::FromStr};
 
+/// The file format that `--save` writes a failing case's arrays in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ArrayFormat {
@@ -34,7 +35,7 @@ impl FromStr for ArrayFormat {
 /// Writes each input under its name, and each result as `name.got` and `name.want`. Returns the folder.
 pub fn save(
     case: &RecordedCase,
-    evidence: Option<&(BTreeMap<BufferId, Array>, OutputChecker)>,
+    outputs: Option<&(BTreeMap<BufferId, Array>, OutputChecker)>,
     format: ArrayFormat,
 ) -> Result<PathBuf> {
     let name = case.id.test_name(&format!("seed={}", case.seed)).replace("::", ".");
@@ -45,7 +46,7 @@ pub fn save(
         held.extend(
             (spec.storage_bytes() <= 1 << 30).then(|| case.input(id)).flatten().map(|input| (spec.name.clone(), input)),
         );
-        let Some((got, checker)) = evidence.and_then(|(results, checker)| Some((results.get(&id)?, checker))) else {
+        let Some((got, checker)) = outputs.and_then(|(results, checker)| Some((results.get(&id)?, checker))) else {
             continue;
         };
         held.push((format!("{}.got", spec.name), got));

@@ -2,7 +2,7 @@
 //!
 //! A reference in `f64` and a kernel in `f32` can round `127 * x` to different integers when it lies very near a half.
 //! So the reference is run on inputs that are moved as rounding would move them, and a wrong value passes if the
-//! reference jumps to it. A value exactly on a tie jumps for a far smaller move too. It earns nothing, since there the
+//! reference jumps to it. A value exactly on a tie jumps for a far smaller move too. It is not excused, since there the
 //! rounding rule itself is under test.
 
 use super::{

@@ -8,7 +8,7 @@ use crate::{
 };
 use std::borrow::Cow;
 
-/// The float inputs and inouts of the output's size, at the values that are looked at. A stated tolerance has none.
+/// The float inputs and inouts of the output's size, at the values that are checked. A stated tolerance has none.
 pub fn starts<'a>(case: &'a RecordedCase, coverage: &CheckedElements, id: BufferId) -> Vec<Start<'a>> {
     let output = case.plan.buffer(id);
     if case.tolerance(id) != Tolerance::default() || output.element.float_format().is_none() {

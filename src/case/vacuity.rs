@@ -1,6 +1,6 @@
-//! Checking the check: whether something trivially wrong would have passed too.
+//! Finding vacuous checks: those that a trivially wrong output, such as all zeros, would have passed too.
 
-use super::{output_checker::OutputChecker, update::arithmetic};
+use super::{output_checker::OutputChecker, unwritten::Unwritten, update::arithmetic};
 use crate::{
     plan::{Array, BufferId, Role},
     results::finding::{Finding, VacuousCause, VacuousCheck},
@@ -13,10 +13,10 @@ type Results = BTreeMap<BufferId, Array>;
 impl OutputChecker<'_> {
     /// The ways in which results that passed prove nothing.
     pub fn vacuities(&self, results: &Results) -> Vec<VacuousCheck> {
-        let no_leeway = Leeway::default();
+        let no_allowance = Leeway::default();
         let by_reference = self.gated().filter_map(|(id, spec)| {
             let (want, tolerance) = (self.expectation.get(&id)?, self.case.tolerance(id));
-            let rounding = self.rounding.get(&id).unwrap_or(&no_leeway);
+            let rounding = self.rounding.get(&id).unwrap_or(&no_allowance);
             let is_updated_in_place = rounding.update.as_ref().is_some_and(|update| update.name == spec.name);
             let before = self.before(id).filter(|_| !is_updated_in_place);
             let trivial = verify::vacuous_with(spec.element, want, before, tolerance, rounding)?;
@@ -78,11 +78,7 @@ impl OutputChecker<'_> {
     }
 
     /// What the predicates let through only because no comparison with a NaN holds, as in `error > limit`.
-    pub(super) fn passed_by_accident(
-        &self,
-        results: &Results,
-        unwritten: &BTreeMap<BufferId, Vec<usize>>,
-    ) -> Vec<Finding> {
+    pub(super) fn passed_by_accident(&self, results: &Results, unwritten: &Unwritten) -> Vec<Finding> {
         let unwritten = |id: BufferId| unwritten.get(&id).map_or(&[][..], Vec::as_slice);
         let is_partial = self.by_predicate.iter().any(|id| !unwritten(*id).is_empty());
         let with_numbers = |id, array: &mut Array| {
@@ -111,7 +107,7 @@ impl OutputChecker<'_> {
             .collect()
     }
 
-    /// The results, with a change to each that only a predicate judges.
+    /// The results, with a change to each that only a predicate checks.
     fn altered(&self, results: &Results, change: impl Fn(BufferId, &mut Array)) -> Results {
         let mut altered = results.clone();
         altered.iter_mut().filter(|(id, _)| self.by_predicate.contains(id)).for_each(|(id, array)| change(*id, array));

@@ -28,12 +28,15 @@ pub fn open_device(choice: DeviceChoice, settings: &Settings) -> Result<Box<dyn 
     })
 }
 
-/// The package in the checkout that is replayed, if one is.
+/// The package in the checkout whose baselines `--baseline-rev` asks for, if it was given.
 pub fn replayed(package: &Package) -> Option<Package> {
     let checkout = std::path::PathBuf::from(std::env::var_os(BASELINES_VARIABLE).filter(|path| !path.is_empty())?);
     Some(Package::at(checkout.join(package.root().strip_prefix(package.workspace_root()).ok()?)))
 }
 
+/// The state of a worker process: its package, compiler, stored files and device. Every task is given it.
+///
+/// The device is opened when first needed, so that tasks that only compile work on a machine with no GPU.
 pub struct WorkerState {
     pub package: Package,
     pub settings: Settings,
@@ -50,8 +53,7 @@ pub struct WorkerState {
 }
 
 impl WorkerState {
-    pub fn new(choice: DeviceChoice, opener: DeviceOpener) -> Result<Self> {
-        let package = Package::current();
+    pub fn new(package: Package, choice: DeviceChoice, opener: DeviceOpener) -> Result<Self> {
         let mut settings = Settings::load(&package)?;
         let (sanitizer, mutant) = (Tool::around_this_process(), Mutant::from_environment()?);
         settings.compiler.flags.extend(sanitizer.map(|_| "-lineinfo".to_owned()));
@@ -82,6 +84,7 @@ impl WorkerState {
         self.device.get_or_init(|| (self.opener)(self.choice, &self.settings)).as_deref().map_err(Clone::clone)
     }
 
+    /// The device, only if a task has opened it already.
     pub fn opened_device(&self) -> Option<&dyn Device> {
         self.device.get()?.as_deref().ok()
     }
@@ -108,6 +111,7 @@ impl WorkerState {
         Facts::of_profile(&self.settings.run.profile)
     }
 
+    /// How long a kernel may run before it counts as hung.
     pub fn time_limit(&self, op: &Op) -> Duration {
         let given = self.mutant.as_ref().and_then(|mutant| mutant.time_limit).or(op.time_limit);
         let usual = Duration::from_secs_f64(self.settings.run.time_limit_seconds);
@@ -116,7 +120,7 @@ impl WorkerState {
         limit.saturating_mul(if self.sanitizer.is_some() { sanitizer::SLOWDOWN } else { 1 })
     }
 
-    /// Whether outputs may be offered for review. A mutant's are not the user's, and a sanitizer may yet fault them.
+    /// Whether pending files may be written. A mutant's outputs are not the user's, and a sanitizer may yet find a fault.
     pub fn may_offer(&self) -> bool {
         self.mutant.is_none() && self.sanitizer.is_none()
     }

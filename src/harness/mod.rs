@@ -1,29 +1,22 @@
-//! A suite of ops as libtest-mimic trials.
+//! The libtest-mimic front end: a [`Suite`] as the trials that `cargo nextest` and `cargo test` list and run.
 
-mod listing;
-mod recording;
-mod rerun;
-mod sanitized;
-mod test;
-mod undeclared;
-
-pub use undeclared::UndeclaredSuite;
+mod runner;
 
 use crate::{
-    base::{Error, Result},
+    base::{Error, Result, paths::Package},
     case::worker_state::{DeviceOpener, open_device},
-    jobs::{self, options::Options},
+    engine::{DeclaredSuites, Engine, Recording, Test},
+    jobs::options::Options,
     op::Op,
-    results::outcome::TestKind,
-    worker::{
-        protocol::{self, Description, TestEntry},
-        server,
-    },
+    worker::protocol,
 };
-use libtest_mimic::{Arguments, Trial};
-use listing::{Listing, Test};
-use recording::Recording;
-use std::{io::Write, process::ExitCode, sync::Arc};
+use libtest_mimic::{Arguments, Failed, Trial};
+use std::{
+    env,
+    io::Write,
+    process::{Command, ExitCode},
+    sync::Arc,
+};
 
 /// The standard harness's exit status when a test fails.
 const TESTS_FAILED: i32 = 101;
@@ -63,10 +56,17 @@ impl Suite {
 
 /// [`Suite::run`], with another way to open devices.
 pub fn run_on(suite: Suite, opener: DeviceOpener) -> ExitCode {
-    let ended = match std::env::args_os().nth(1) {
-        Some(flag) if flag == protocol::WORKER_FLAG => serve(&suite.ops, opener).map(|()| true),
-        Some(flag) if flag == protocol::DESCRIBE_FLAG => describe(&suite.ops).map(|()| true),
-        _ => run_tests(suite.ops),
+    let engine = Engine {
+        ops: suite.ops,
+        package: Package::current(),
+        options: Options::from_environment(),
+        // A worker is this test binary started again, since only it has the ops' closures.
+        launcher: Arc::new(|| Ok(Command::new(env::current_exe()?))),
+    };
+    let ended = match env::args_os().nth(1) {
+        Some(flag) if flag == protocol::WORKER_FLAG => engine.serve(opener).map(|()| true),
+        Some(flag) if flag == protocol::DESCRIBE_FLAG => describe(&engine).map(|()| true),
+        _ => run_tests(engine),
     };
     match ended {
         Ok(true) => ExitCode::SUCCESS,
@@ -78,45 +78,24 @@ pub fn run_on(suite: Suite, opener: DeviceOpener) -> ExitCode {
     }
 }
 
-fn serve(ops: &[Op], opener: DeviceOpener) -> Result<()> {
-    server::serve(opener, |worker, request| match ops.iter().find(|op| op.id == request.op) {
-        Some(op) => jobs::answer(worker, op, request),
-        None => Err(Error::usage(format!("the worker's suite has no op {}", request.op))
-            .next("build the same suite each time that main runs, whatever its arguments")),
-    })
-}
-
-fn describe(ops: &[Op]) -> Result<()> {
-    let (listing, options) = (Listing::of(ops), Options::from_environment());
-    let entry = |test: Test| TestEntry {
-        skipped: test.skipped(&options).map(str::to_owned),
-        op: ops[test.op].id.clone(),
-        name: test.name,
-        kind: test.kind,
-        shape: test.shape,
-    };
-    // Every valid op has one `code` test.
-    let valid = listing.tests.iter().filter(|test| test.kind == TestKind::Code).map(|test| &ops[test.op]);
-    let description = Description {
-        protocol: protocol::VERSION,
-        grids: valid.map(Op::describe_grid).collect::<Result<_>>()?,
-        tests: listing.tests.into_iter().map(entry).collect(),
-        invalid: listing.invalid.into_values().map(|error| error.to_string()).collect(),
-    };
-    println!("{}", serde_json::to_string(&description).map_err(|error| Error::usage(error.to_string()))?);
+fn describe(engine: &Engine) -> Result<()> {
+    println!("{}", serde_json::to_string(&engine.describe()?).map_err(|error| Error::usage(error.to_string()))?);
     Ok(())
 }
 
-/// Whether every test that ran passed.
-fn run_tests(ops: Vec<Op>) -> Result<bool> {
-    let (arguments, listing) = (Arguments::from_args(), Listing::of(&ops));
-    let options = Options::from_environment();
-    let is_recorded = !arguments.list && !options.as_ref().is_ok_and(|options| options.is_mutant);
-    let recording = is_recorded.then(|| Recording::join(&arguments, &listing, &options).map_err(warn_unrecorded).ok());
-    let shared = Arc::new((ops, options, recording.flatten()));
+/// Lists or runs the tests that the command line selects. Returns whether every test that ran passed.
+fn run_tests(engine: Engine) -> Result<bool> {
+    let (arguments, listing) = (Arguments::from_args(), engine.list());
+    let is_recorded = !arguments.list && !engine.options.as_ref().is_ok_and(|options| options.is_mutant);
+    let recording = is_recorded.then(|| {
+        let suite = runner::suite_name(&arguments, &DeclaredSuites::of(&engine.package).names());
+        Recording::join(&engine, &listing, suite, runner::run_id(&arguments))
+    });
+    let (engine, recording) = (Arc::new(engine), recording.flatten().map(Arc::new));
     let runnable = listing.tests.into_iter().map(|test| {
-        let (shared, is_skipped) = (shared.clone(), test.skipped(&shared.1).is_some());
-        Trial::test(test.name.clone(), move || Ok(test::run(&shared.0[test.op], &test, &shared.1, shared.2.as_ref())?))
+        let is_skipped = test.skipped(&engine.options).is_some();
+        let (engine, recording) = (engine.clone(), recording.clone());
+        Trial::test(test.name.clone(), move || run_test(&engine, &test, recording.as_deref()))
             .with_ignored_flag(is_skipped)
     });
     let broken = listing.invalid.into_iter().map(|(name, error)| Trial::test(name, move || Err(error.into())));
@@ -124,13 +103,15 @@ fn run_tests(ops: Vec<Op>) -> Result<bool> {
     if arguments.list && arguments.logfile.is_none() {
         return Ok(list(&arguments, &trials));
     }
-    if ["NEXTEST", "CARGO"].iter().any(|runner| std::env::var_os(runner).is_some()) {
+    if ["NEXTEST", "CARGO"].iter().any(|runner| env::var_os(runner).is_some()) {
         crate::base::process::exit_when_orphaned();
     }
     let conclusion = libtest_mimic::run(&arguments, trials);
-    shared.2.iter().try_for_each(Recording::finish).unwrap_or_else(warn_unrecorded);
+    if let Some(recording) = recording {
+        recording.finish();
+    }
     // nextest runs each listed name in a process of its own, and takes one that ran nothing for a pass.
-    let is_named = arguments.exact && !arguments.list && std::env::var_os("NEXTEST").is_some();
+    let is_named = arguments.exact && !arguments.list && env::var_os("NEXTEST").is_some();
     if is_named && conclusion.num_passed + conclusion.num_failed != 1 {
         return Err(Error::usage("this test was listed, but is now missing or skipped, so nothing ran")
             .next("list and run on one machine, with a suite that is the same each time"));
@@ -138,8 +119,14 @@ fn run_tests(ops: Vec<Op>) -> Result<bool> {
     Ok(!conclusion.has_failed())
 }
 
-fn warn_unrecorded(error: Error) {
-    eprintln!("warning: this run is not recorded in full: {error}");
+/// Prints the message of a test that passes, and returns that of one that fails.
+fn run_test(engine: &Engine, test: &Test, recording: Option<&Recording>) -> Result<(), Failed> {
+    let outcome = engine.run(test, recording);
+    if !outcome.status.passes() {
+        return Err(outcome.message.into());
+    }
+    println!("{}", outcome.message);
+    Ok(())
 }
 
 /// libtest-mimic's listing in one write. A write for each line takes longer than all the rest of listing.

@@ -1,4 +1,4 @@
-//! What one run of the tests was asked to do differently, through the environment.
+//! The options of one run of the tests, and the environment variables that set them.
 
 use crate::{
     base::{Error, Result},
@@ -27,12 +27,16 @@ const NARROWING: [&str; 3] = [SHAPES, BASELINES_VARIABLE, mutant::VARIABLE];
 /// A project may give these a default, but may not overrule the command.
 const OVERRIDABLE: [&str; 6] = [choice::VARIABLE, SEED, FUZZ_SECONDS, SANITIZE, FORCE_TIMING, "CI"];
 
+/// The options of one run of the tests. `cargo kernelgate test` passes its flags as environment variables, since
+/// nextest stands between it and the tests.
 #[derive(Clone, Debug)]
 pub struct Options {
     pub device: DeviceChoice,
     /// Replaces the shapes of `check` and `fuzz`.
     pub shapes: Option<Shapes>,
-    /// Of `check` and `fuzz`.
+    /// Those shapes as they were given, for the command that reruns a test.
+    pub shapes_text: Option<String>,
+    /// The seed of the inputs of `check` and `fuzz`.
     pub seed: Seed,
     /// Has each `fuzz` test draw until this is spent.
     pub fuzz_time: Option<Duration>,
@@ -40,7 +44,7 @@ pub struct Options {
     pub save: Option<ArrayFormat>,
     /// Times code that equals its baseline.
     pub force_timing: bool,
-    /// Watches the cases of `check`, `fuzz` and `golden`.
+    /// Runs the cases of `check`, `fuzz` and `golden` under compute-sanitizer.
     pub sanitize: Option<Tool>,
     /// Only whether the test fails is of interest, so it stops at a failure, and neither explains nor saves it.
     pub is_mutant: bool,
@@ -50,7 +54,7 @@ pub struct Options {
 
 impl Options {
     pub fn from_environment() -> Result<Self> {
-        text(REQUESTED).map_or(Ok(()), |requested| hold_to(&requested, text))?;
+        text(REQUESTED).map_or(Ok(()), |requested| require_unchanged(&requested, text))?;
         let seconds = parsed::<f64>(FUZZ_SECONDS, "a number of seconds")?;
         let fuzz_time = seconds.map(Duration::try_from_secs_f64).transpose();
         let fuzz_time = fuzz_time.map_err(|error| Error::usage(format!("{FUZZ_SECONDS} is invalid: {error}")))?;
@@ -62,6 +66,7 @@ impl Options {
         Ok(Self {
             device: DeviceChoice::from_environment()?,
             shapes: text(SHAPES).map(Shapes::from),
+            shapes_text: text(SHAPES),
             seed,
             fuzz_time,
             save: parsed(SAVE, "npy, npz or safetensors")?,
@@ -73,7 +78,7 @@ impl Options {
     }
 }
 
-/// The variable that holds tests to this process's environment with `added` laid over it.
+/// The variable by which tests verify that their options are those of this process's environment plus `added`.
 pub fn requested(added: &[(&str, OsString)]) -> (&'static str, String) {
     let value = |name: &str| match added.iter().rfind(|(other, _)| *other == name) {
         Some((_, value)) => trimmed(value),
@@ -85,7 +90,7 @@ pub fn requested(added: &[(&str, OsString)]) -> (&'static str, String) {
 }
 
 /// Fails unless each variable that was [`requested`] still has its value.
-fn hold_to(requested: &str, value: impl Fn(&str) -> Option<String>) -> Result<()> {
+fn require_unchanged(requested: &str, value: impl Fn(&str) -> Option<String>) -> Result<()> {
     let values: BTreeMap<String, Option<String>> = serde_json::from_str(requested).map_err(|_| {
         Error::usage(format!("{REQUESTED} is `{requested}`")).next("leave it to `cargo kernelgate test`")
     })?;
@@ -135,7 +140,7 @@ mod tests {
                 SHAPES => None,
                 _ => text(name),
             };
-            hold_to(&requested, given).map_err(|error| error.cause)
+            require_unchanged(&requested, given).map_err(|error| error.cause)
         };
         assert_eq!(with(SEED, "7"), Ok(()));
         assert!(

@@ -4,23 +4,23 @@ use super::{Heading, Report, at, finding};
 use crate::{
     base::text::{count, indent, list, wrap},
     jobs::test_kinds::{
-        check::{CaseResult, CheckResults},
+        check::CheckResults,
         fuzz::{FuzzResults, OutdatedShape},
     },
     plan::{Seed, Shape, shape::AxisValue},
-    results::{finding::Finding, outcome::Status},
+    results::{case_report::CaseResult, finding::Finding},
     verify::PassingTolerance,
 };
 use std::collections::BTreeMap;
 
-/// Failures told in full. Those of a kind already told are only listed.
-const MAX_TOLD: usize = 4;
+/// How many failures are shown in full. Those of a kind already shown are only listed.
+const MAX_SHOWN: usize = 4;
 const MAX_LISTED: usize = 500;
 
 pub fn check(heading: &Heading, results: &CheckResults) -> Report {
-    let (passed, failed): (Vec<_>, Vec<_>) = results.cases.iter().partition(|case_result| case_result.passes());
+    let (passed, failed): (Vec<_>, Vec<_>) = results.cases.iter().partition(|case| case.passes());
     let Some(first) = failed.first() else { return success(heading, results) };
-    let shapes = |cases: &[&CaseResult], most| list(cases.iter().map(|case_result| case_result.shape.join(",")), most);
+    let shapes = |cases: &[&CaseResult], most| list(cases.iter().map(|case| case.shape.join(",")), most);
     let mut lines = Vec::new();
     if results.cases.len() > 1 {
         lines.extend((!passed.is_empty()).then(|| wrap(&format!("passes at {}", shapes(&passed, 6)))));
@@ -38,7 +38,7 @@ pub fn check(heading: &Heading, results: &CheckResults) -> Report {
 
 pub fn fuzz(heading: &Heading, fuzzed: &FuzzResults) -> Report {
     let results = &fuzzed.results;
-    let Some(least) = results.cases.last().filter(|case_result| !case_result.passes()) else {
+    let Some(least) = results.cases.last().filter(|case| !case.passes()) else {
         return success(heading, results);
     };
     let is_replayed = results.cases.len() == fuzzed.replayed;
@@ -50,7 +50,7 @@ pub fn fuzz(heading: &Heading, fuzzed: &FuzzResults) -> Report {
             error.cause, least.seed, least.shape
         ),
     });
-    let misfit = fuzzed.misfit.map(|misfit| match misfit {
+    let outdated = fuzzed.outdated.map(|outdated| match outdated {
         OutdatedShape::OtherAxes => {
             format!(
                 "its line \"{}\" has other axes than the op's fuzz shapes; rewrite it with today's, or delete it",
@@ -67,34 +67,23 @@ pub fn fuzz(heading: &Heading, fuzzed: &FuzzResults) -> Report {
         .as_ref()
         .map(|drawn| format!("shrunk from {drawn}, drawn after {} passed", count(results.cases.len() - 1, "shape")));
     failure(heading, results, &[least])
-        .with_lines(shrunk.into_iter().chain(saved).chain(misfit).chain(rerun(heading, least)))
+        .with_lines(shrunk.into_iter().chain(saved).chain(outdated).chain(rerun(heading, least)))
 }
 
 fn success(heading: &Heading, results: &CheckResults) -> Report {
-    let used = results
-        .cases
-        .iter()
-        .flat_map(|case_result| &case_result.result)
-        .map(|checked| checked.used.0)
-        .fold(0.0, f64::max);
+    let used = results.cases.iter().flat_map(|case| &case.result).map(|checked| checked.used.0).fold(0.0, f64::max);
     let (shapes, seed) = (count(results.cases.len(), "shape"), heading.options.seed);
-    let shapes = match results
-        .cases
-        .iter()
-        .flat_map(|case_result| &case_result.result)
-        .filter(|checked| checked.sampled)
-        .count()
-    {
+    let shapes = match results.cases.iter().flat_map(|case| &case.result).filter(|checked| checked.sampled).count() {
         0 => shapes,
         sampled => format!("{shapes}, {sampled} checked on samples"),
     };
     let headline = format!("{} is right at {shapes} ({}, seed {seed})", heading.op, heading.device());
-    Report::new(Status::Passed, format_args!("{headline}; the worst error is {:.1} % of its tolerance", 100.0 * used))
+    Report::new(results.status, format_args!("{headline}; the worst error is {:.1} % of its tolerance", 100.0 * used))
 }
 
 fn failure(heading: &Heading, results: &CheckResults, failed: &[&CaseResult]) -> Report {
     let first = failed[0];
-    let findings = || failed.iter().flat_map(|case_result| &case_result.result).flat_map(|checked| &checked.findings);
+    let findings = || failed.iter().flat_map(|case| &case.result).flat_map(|checked| &checked.findings);
     let verb = match &first.result {
         Ok(checked) if checked.findings.iter().all(|finding| matches!(finding, Finding::Vacuous(_))) => {
             "proves nothing"
@@ -103,15 +92,13 @@ fn failure(heading: &Heading, results: &CheckResults, failed: &[&CaseResult]) ->
         Err(_) if first.blames_kernel() => "cannot be launched",
         Err(_) => "could not run",
     };
-    let status =
-        if failed.iter().any(|case_result| case_result.blames_kernel()) { Status::Failed } else { Status::CouldNotRun };
     let headline = format!("{} {verb}{} ({}, seed {})", heading.op, at(&first.shape), heading.device(), first.seed);
-    let mut report = Report::new(status, headline).with(body(heading, first));
-    let mut told = vec![kind(first)];
-    for case_result in failed {
-        if told.len() < MAX_TOLD && !told.contains(&kind(case_result)) {
-            told.push(kind(case_result));
-            report = report.with(format_args!("at {}:\n{}", case_result.shape, indent(&body(heading, case_result), 2)));
+    let mut report = Report::new(results.status, headline).with(body(heading, first));
+    let mut shown = vec![kind(first)];
+    for case in failed {
+        if shown.len() < MAX_SHOWN && !shown.contains(&kind(case)) {
+            shown.push(kind(case));
+            report = report.with(format_args!("at {}:\n{}", case.shape, indent(&body(heading, case), 2)));
         }
     }
     if let Some((shape, fault)) = &results.replay {
@@ -120,8 +107,8 @@ fn failure(heading: &Heading, results: &CheckResults, failed: &[&CaseResult]) ->
     Report { place: finding::place(findings(), results.replay.as_ref().map(|(_, fault)| fault)), ..report }
 }
 
-fn body(heading: &Heading, case_result: &CaseResult) -> String {
-    match &case_result.result {
+fn body(heading: &Heading, case: &CaseResult) -> String {
+    match &case.result {
         Ok(checked) => {
             let kept = checked
                 .kept_in
@@ -133,24 +120,22 @@ fn body(heading: &Heading, case_result: &CaseResult) -> String {
     }
 }
 
-/// Equal for failures that one telling explains.
-fn kind(case_result: &CaseResult) -> String {
-    let without_figures =
-        |text: &str| text.lines().next().unwrap_or_default().replace(|c: char| c.is_ascii_digit(), "");
+/// Equal for failures that one message explains.
+fn kind(case: &CaseResult) -> String {
+    let without_digits = |text: &str| text.lines().next().unwrap_or_default().replace(|c: char| c.is_ascii_digit(), "");
     let of_finding = |finding: &Finding| match finding {
-        Finding::Fault(fault) => without_figures(&fault.detail),
+        Finding::Fault(fault) => without_digits(&fault.detail),
         other => format!("{:?}", std::mem::discriminant(other)),
     };
-    case_result
-        .result
+    case.result
         .as_ref()
-        .map_or_else(|error| without_figures(&error.cause), |checked| checked.findings.iter().map(of_finding).collect())
+        .map_or_else(|error| without_digits(&error.cause), |checked| checked.findings.iter().map(of_finding).collect())
 }
 
 /// For each output, the tolerance that would pass all the failed shapes, where the first one's would not.
 fn passing_everywhere(failed: &[&CaseResult]) -> Vec<String> {
     let mut by_output: BTreeMap<&str, Vec<Option<PassingTolerance>>> = BTreeMap::new();
-    for finding in failed.iter().flat_map(|case_result| &case_result.result).flat_map(|checked| &checked.findings) {
+    for finding in failed.iter().flat_map(|case| &case.result).flat_map(|checked| &checked.findings) {
         if let Finding::Wrong { output, mismatch } = finding {
             by_output.entry(&output.name).or_default().push(mismatch.passing);
         }
@@ -169,16 +154,14 @@ fn pattern(passed: &[&CaseResult], failed: &[&CaseResult]) -> Option<String> {
         |shape: &Shape, axis: &str| if let Some(AxisValue::Size(size)) = shape.get(axis) { Some(*size) } else { None };
     passed.first()?.shape.axes.iter().find_map(|(axis, _)| {
         let all = |cases: &[&CaseResult], tile: usize, is_whole| {
-            cases.iter().all(|case_result| {
-                size(&case_result.shape, axis).is_some_and(|size| size.is_multiple_of(tile) == is_whole)
-            })
+            cases.iter().all(|case| size(&case.shape, axis).is_some_and(|size| size.is_multiple_of(tile) == is_whole))
         };
         let tile = (1..=10)
             .rev()
             .map(|power| 1 << power)
             .find(|tile| all(passed, *tile, true) && all(failed, *tile, false))?;
-        let is_telling = failed.len() > 1 && failed.iter().all(|case_result| case_result.result.is_ok());
-        is_telling.then(|| {
+        let is_significant = failed.len() > 1 && failed.iter().all(|case| case.result.is_ok());
+        is_significant.then(|| {
             format!(
                 "hint: it fails just where {axis} is no multiple of {tile}, as a dropped tail or a missing guard would"
             )
@@ -186,10 +169,9 @@ fn pattern(passed: &[&CaseResult], failed: &[&CaseResult]) -> Option<String> {
     })
 }
 
-fn rerun(heading: &Heading, case_result: &CaseResult) -> Option<String> {
-    let shapes =
-        if case_result.shape.axes.is_empty() { String::new() } else { format!(" --shapes \"{}\"", case_result.shape) };
-    let seed = if case_result.seed == Seed::DEFAULT { String::new() } else { format!(" --seed {}", case_result.seed) };
+fn rerun(heading: &Heading, case: &CaseResult) -> Option<String> {
+    let shapes = if case.shape.axes.is_empty() { String::new() } else { format!(" --shapes \"{}\"", case.shape) };
+    let seed = if case.seed == Seed::DEFAULT { String::new() } else { format!(" --seed {}", case.seed) };
     let tool = heading.options.sanitize.map_or(String::new(), |tool| format!(" --sanitize {tool}"));
-    case_result.blames_kernel().then(|| format!("rerun: cargo kernelgate test {}{shapes}{seed}{tool}", heading.test))
+    case.blames_kernel().then(|| format!("rerun: cargo kernelgate test {}{shapes}{seed}{tool}", heading.test))
 }

@@ -7,32 +7,32 @@ use crate::{
     results::outcome::Status,
 };
 
-pub fn code(heading: &Heading, compiled: &CodeResults) -> Report {
-    if let Some(error) = &compiled.refusal {
+pub fn code(heading: &Heading, results: &CodeResults) -> Report {
+    if let Some(error) = &results.refusal {
         return Report::new(Status::Failed, format_args!("{} cannot be launched", heading.op)).with(error);
     }
     let columns = ["kernel", "target", "registers", "spill bytes", "static shared bytes"].map(str::to_owned);
-    let rows = compiled.kernels.iter().flat_map(|(target, kernels)| {
+    let rows = results.kernels.iter().flat_map(|(target, kernels)| {
         kernels.iter().map(move |(name, used)| {
             let [registers, spills, shared] =
                 [used.registers, used.spill_store_bytes, used.shared_bytes].map(|n| n.to_string());
             [name.clone(), target.to_string(), registers, spills, shared]
         })
     });
-    let resources = if compiled.kernels.is_empty() { String::new() } else { table([columns].into_iter().chain(rows)) };
-    let report = if compiled.breaches.is_empty() {
-        Report::new(Status::Passed, format_args!("{} compiles for {}", heading.op, list(compiled.kernels.keys(), 20)))
+    let resources = if results.kernels.is_empty() { String::new() } else { table([columns].into_iter().chain(rows)) };
+    let report = if results.breaches.is_empty() {
+        Report::new(Status::Passed, format_args!("{} compiles for {}", heading.op, list(results.kernels.keys(), 20)))
             .with(resources)
     } else {
         Report::new(Status::Failed, format_args!("{} breaks its static budget", heading.op))
-            .with_lines(compiled.breaches.iter().map(breach))
+            .with_lines(results.breaches.iter().map(violation))
             .with(resources)
-            .with_lines(heading.review(compiled.pending.first().map(AsRef::as_ref)))
+            .with_lines(heading.review(results.pending.first().map(AsRef::as_ref)))
     };
-    compiled.unexplained.iter().fold(report, |report, path| report.with_unexplained(heading, Some(path)))
+    results.unexplained.iter().fold(report, |report, path| report.with_unexplained(heading, Some(path)))
 }
 
-fn breach(BudgetViolation { subject, measure, used, allowed }: &BudgetViolation) -> String {
+fn violation(BudgetViolation { subject, measure, used, allowed }: &BudgetViolation) -> String {
     match measure {
         Measure::Registers => format!("{subject} uses {used} registers; the budget is {allowed}"),
         Measure::SpillBytes => format!("{subject} spills {used} bytes; the budget is {allowed}"),

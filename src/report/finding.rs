@@ -1,19 +1,21 @@
-//! Findings and clues, in words.
+//! Findings and hints, in words.
 
 use super::table::table;
 use crate::{
     base::text::{indent, list},
-    case::hint::CaseHint,
     device::{Fault, FaultKind},
     plan::array::coordinates,
-    results::finding::{Difference, Finding, Subject, UninitRegion, VacuousCause, VacuousCheck, WrongKernels},
+    results::{
+        case_report::CaseHint,
+        finding::{Difference, Finding, Subject, UninitRegion, VacuousCause, VacuousCheck, WrongKernels},
+    },
     verify::Mismatch,
 };
 
 const KEEPS_STATE: &str =
     "if state is meant to carry over, as a random-number counter is, add .keeps_state(\"the reason\") to the op";
 
-/// A paragraph for each finding, and one for the clues.
+/// A paragraph for each finding, and one for the hints.
 pub fn paragraphs(findings: &[Finding], case_hints: &[CaseHint]) -> String {
     let case_hints = (!case_hints.is_empty()).then(|| case_hints.iter().map(case_hint).collect::<Vec<_>>().join("\n"));
     findings.iter().map(finding).chain(case_hints).collect::<Vec<_>>().join("\n\n")

@@ -7,16 +7,16 @@ use crate::{
     results::outcome::Status,
 };
 
-pub fn golden(heading: &Heading, shape: &Shape, compared: &GoldenResults) -> Report {
+pub fn golden(heading: &Heading, shape: &Shape, results: &GoldenResults) -> Report {
     let say = |status, what: &str| {
         Report::new(status, format_args!("{} {what}{} ({})", heading.op, at(shape), heading.device()))
     };
-    let review = heading.review(compared.pending.as_deref());
-    let report = match &compared.standing {
+    let review = heading.review(results.pending.as_deref());
+    let report = match &results.standing {
         GoldenStatus::Wrong => {
-            let (findings, replay) = (&compared.checked.findings, compared.replay.as_ref());
+            let (findings, replay) = (&results.checked.findings, results.replay.as_ref());
             let report = say(Status::Failed, "is wrong")
-                .with(finding::paragraphs(findings, &compared.checked.case_hints))
+                .with(finding::paragraphs(findings, &results.checked.case_hints))
                 .with(replay.map_or(String::new(), |fault| finding::replay("", fault)))
                 .with("a wrong output is never offered as a golden");
             Report { place: finding::place(findings, replay), ..report }
@@ -28,5 +28,5 @@ pub fn golden(heading: &Heading, shape: &Shape, compared: &GoldenResults) -> Rep
         GoldenStatus::Held(drift) if drift.is_empty() => say(Status::Passed, "holds its golden"),
         GoldenStatus::Held(drift) => say(Status::Passed, "holds its golden").with(drift),
     };
-    report.with_unexplained(heading, compared.unexplained.as_deref())
+    report.with_unexplained(heading, results.unexplained.as_deref())
 }

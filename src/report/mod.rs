@@ -1,4 +1,4 @@
-//! What a test says. A failure message is the product's main screen.
+//! The messages of tests: results put into words. A failure's message says what is wrong, where, and what to run next.
 
 mod check;
 mod code;
@@ -17,6 +17,7 @@ pub use sanitizer::{beside_refusal, sanitized};
 
 use crate::{
     base::{Error, paths::Package, text::indent},
+    device::DeviceInfo,
     jobs::options::Options,
     plan::{CaseId, OpId, Shape},
     results::{outcome::Status, verdict::Verdict},
@@ -32,6 +33,7 @@ pub struct Heading<'a> {
     pub options: &'a Options,
 }
 
+/// A test's status and its message: a headline, then indented paragraphs.
 pub struct Report {
     pub status: Status,
     pub message: String,
@@ -73,7 +75,12 @@ impl Report {
     }
 }
 
-impl Heading<'_> {
+impl<'a> Heading<'a> {
+    /// The heading with the device that a worker turned out to use.
+    pub fn on(self, device: Option<&'a DeviceInfo>) -> Self {
+        Self { device: device.map(|device| &*device.name), ..self }
+    }
+
     fn case(&self, shape: &Shape) -> CaseId {
         CaseId { op: self.op.clone(), shape: shape.clone() }
     }

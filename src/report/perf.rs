@@ -17,7 +17,7 @@ use crate::{
     },
 };
 
-pub fn perf(heading: &Heading, shape: &Shape, timed: PerfResults, settings: &PerfSettings) -> Report {
+pub fn perf(heading: &Heading, shape: &Shape, results: PerfResults, settings: &PerfSettings) -> Report {
     let say = |status, what: &str| {
         Report::new(status, format_args!("{} {what}{} ({})", heading.op, at(shape), heading.device()))
     };
@@ -62,14 +62,14 @@ pub fn perf(heading: &Heading, shape: &Shape, timed: PerfResults, settings: &Per
     let changes = verdict.changes.iter().map(|change| format!("changed: {change}"));
     let report = report
         .with_lines(verdict.excesses.iter().map(ToString::to_string))
-        .with(table(figures(&verdict, settings)))
+        .with(table(timing_rows(&verdict, settings)))
         .with_lines(changes.chain(verdict.notes.iter().map(|note| format!("note: {note}"))))
         .with_lines(heading.review(verdict.pending.as_deref()))
         .with_unexplained(heading, verdict.unexplained.as_deref());
     Report { verdict: Some(verdict), ..report }
 }
 
-fn figures(verdict: &Verdict, settings: &PerfSettings) -> Vec<[String; 2]> {
+fn timing_rows(verdict: &Verdict, settings: &PerfSettings) -> Vec<[String; 2]> {
     let mut rows = Vec::new();
     let mut row = |name: &str, value: String| rows.push([name.to_owned(), value]);
     if let (Some(paired), Some(timer)) = (verdict.paired(), verdict.timer) {
@@ -123,7 +123,7 @@ fn figures(verdict: &Verdict, settings: &PerfSettings) -> Vec<[String; 2]> {
             (Cache::Warm, Replay::Graph) => row("run", "as a graph, on a warm cache".to_owned()),
         }
     }
-    if let Some(gpu_conditions) = verdict.gpu_conditions.as_ref().filter(|seen| !seen.is_quiet()) {
+    if let Some(gpu_conditions) = verdict.gpu_conditions.as_ref().filter(|conditions| !conditions.is_quiet()) {
         row("card", gpu_conditions.to_string());
     }
     if let Some(throughput) = verdict.throughput.as_ref().filter(|throughput| !throughput.is_empty()) {

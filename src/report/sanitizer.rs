@@ -21,7 +21,7 @@ pub fn sanitized(report: Report, tool: Tool, unplaced: Option<&Fault>) -> Report
     }
 }
 
-/// The sanitizer's refusal, after the test's own failure, which may be its cause or its effect.
+/// The sanitizer's own error, after the test's own failure, which may be its cause or its effect.
 pub fn beside_refusal(refusal: Error, report: Result<Report>) -> Error {
     let own = report.map_or_else(|error| error.to_string(), |report| report.message);
     Error { cause: format!("{own}\n\n{}", refusal.cause), ..refusal }

@@ -10,7 +10,7 @@ use crate::{
 };
 use serde::{Deserialize, Serialize};
 
-/// Only `Timed` enters a ratio. The others hold their reason.
+/// The result of benchmarking one arm of one cell. Only `Timed` enters a ratio, and the others hold their reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ArmResult {
@@ -21,10 +21,11 @@ pub enum ArmResult {
     NotRun(String),
     /// It took its worker down, by a fault, a hang or a signal.
     Crashed(String),
-    /// The op is at fault before any result can be judged: a closure panicked, or a kernel does not compile.
+    /// The op is at fault before any result can be checked: a closure panicked, or a kernel does not compile.
     Invalid(String),
 }
 
+/// The timing samples of one arm, with what is needed to interpret them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
     /// The median sample.
@@ -69,6 +70,7 @@ pub enum Clock {
     CpuReference,
 }
 
+/// Whether the graph arm's steps could be captured as a CUDA graph.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Capture {

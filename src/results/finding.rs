@@ -7,11 +7,13 @@ use crate::{
 };
 use serde::{Deserialize, Serialize};
 
+/// One way in which a case is wrong.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Finding {
+    /// The kernel did not run to its end, or the emulator or a sanitizer stopped it.
     Fault(Fault),
-    /// Each example is a value's index and what it should have been.
+    /// Output values that were never written. Each example is a value's index and what it should have been.
     Unwritten {
         output: Subject,
         count: usize,
@@ -19,6 +21,7 @@ pub enum Finding {
         is_tail: bool,
         examples: Vec<(usize, Option<String>)>,
     },
+    /// Values outside the tolerance.
     Wrong {
         output: Subject,
         mismatch: Mismatch,
@@ -95,13 +98,13 @@ pub enum WrongKernels {
     },
 }
 
-/// A buffer, as much as a message needs of it.
+/// The name, type and size of a buffer, which is what a message needs of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subject {
     pub name: String,
     pub element: ElementType,
     pub dims: Vec<usize>,
-    /// How many values were looked at, if not all.
+    /// How many values were compared, if not all.
     pub sampled: Option<usize>,
 }
 
@@ -111,6 +114,7 @@ impl From<&BufferSpec> for Subject {
     }
 }
 
+/// Where one output differs between two runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Difference {
     pub output: Subject,
@@ -120,7 +124,7 @@ pub struct Difference {
     pub values: [String; 2],
 }
 
-/// Memory that holds nothing a kernel may use.
+/// A kind of uninitialised memory, which no result may depend on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum UninitRegion {

@@ -9,6 +9,7 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::{fmt, path::PathBuf};
 
+/// The result of a `perf` test of one case: its outcome, and the measurements behind it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdict {
     pub case: CaseId,
@@ -45,6 +46,7 @@ pub struct Verdict {
     pub unexplained: Option<PathBuf>,
 }
 
+/// How a candidate's time compares with its baseline's. `Unchanged` means the same machine code, which is not timed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PerfOutcome {

@@ -1,4 +1,4 @@
-//! Starting workers, asking them, and outliving them.
+//! The client's side of the worker protocol: it starts a worker, sends it requests, and turns its death into an error.
 
 use super::{
     protocol::{self, Channel, Reply, Request, Task},
@@ -12,11 +12,13 @@ use crate::{
 use std::{
     os::{fd::OwnedFd, unix::net::UnixStream},
     process::{Child, Command, ExitStatus},
+    sync::Arc,
 };
 
-type WorkerLauncher = Box<dyn Fn() -> std::io::Result<Command> + Send>;
+/// Gives the command of a test binary. The worker's flag is added to it.
+pub type WorkerLauncher = Arc<dyn Fn() -> std::io::Result<Command> + Send + Sync>;
 
-/// A worker process, started when first asked and again whenever one has ended.
+/// A handle to a worker process. The process is started at the first request, and again whenever one has ended.
 pub struct WorkerHandle {
     launcher: WorkerLauncher,
     sanitizer: Option<Sanitizer>,
@@ -27,21 +29,26 @@ pub struct WorkerHandle {
 }
 
 impl WorkerHandle {
-    /// This program, started again.
-    pub fn new(choice: DeviceChoice) -> Self {
-        Self::launched_by(choice, || Ok(Command::new(std::env::current_exe()?)))
+    pub fn new(choice: DeviceChoice, launcher: WorkerLauncher) -> Self {
+        Self { launcher, sanitizer: None, choice, process: None, device: None, read: FileDigests::new() }
     }
 
-    /// `launcher` gives the command of a test binary, to which the worker's flag is added.
-    pub fn launched_by(choice: DeviceChoice, launcher: impl Fn() -> std::io::Result<Command> + Send + 'static) -> Self {
-        Self {
-            launcher: Box::new(launcher),
-            sanitizer: None,
-            choice,
-            process: None,
-            device: None,
-            read: FileDigests::new(),
-        }
+    /// [`new`](Self::new), for a launcher that is not shared.
+    pub fn launched_by(
+        choice: DeviceChoice,
+        launcher: impl Fn() -> std::io::Result<Command> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(choice, Arc::new(launcher))
+    }
+
+    /// Another worker of the same test binary, on this device and under no sanitizer.
+    pub fn sibling(&self, choice: DeviceChoice) -> Self {
+        Self::new(choice, self.launcher.clone())
+    }
+
+    /// The device that it asks for.
+    pub fn choice(&self) -> DeviceChoice {
+        self.choice
     }
 
     /// Has each process started under a sanitizer.
@@ -52,7 +59,7 @@ impl WorkerHandle {
 
     /// If there is a sanitizer whose log is to be read `now`, ends the process and gives what it found.
     pub fn sanitizer_findings(&mut self, now: LogReadPoint) -> Result<Option<Fault>> {
-        if self.sanitizer.as_ref().is_none_or(|sanitizer| sanitizer.reading != now) {
+        if self.sanitizer.as_ref().is_none_or(|sanitizer| sanitizer.read_point != now) {
             return Ok(None);
         }
         self.stop();
@@ -114,7 +121,7 @@ fn start(
     let started = UnixStream::pair().and_then(|(ours, theirs)| {
         let mut command = launcher()?;
         if let Some(sanitizer) = sanitizer {
-            command = sanitizer.command(command.get_program().as_ref())?;
+            command = sanitizer.command(&command)?;
         }
         // With no GPU, a test binary that links the driver starts only because of a stub.
         if choice != DeviceChoice::Emulator {

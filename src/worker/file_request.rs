@@ -1,11 +1,11 @@
 //! One request to a worker that another program starts, carried by files.
 //!
 //! nsys starts its program through an agent, and may hand on no socket. Both it and ncu finish their reports as the
-//! program exits, so this worker leaves by the usual way.
+//! program exits, so this worker exits normally.
 
 use super::protocol::{Reply, Request, Task};
 use crate::{
-    base::{Error, Result, files, process, units::Bytes, watchdog},
+    base::{Error, Result, files, paths::Package, process, units::Bytes, watchdog},
     case::worker_state::{DeviceOpener, WorkerState},
     device::profile_runner::UNDER_PROFILER,
 };
@@ -23,11 +23,11 @@ pub struct FileRequest(PathBuf);
 impl FileRequest {
     /// Leaves the request in `folder`. A worker does it if it is started with the variable that this returns.
     pub fn leave(folder: &Path, request: &Request) -> Result<(Self, (&'static str, PathBuf))> {
-        let errand = Self(folder.to_owned());
-        errand.write(REQUEST, request).map(|()| (errand, (UNDER_PROFILER, folder.to_owned())))
+        let file_request = Self(folder.to_owned());
+        file_request.write(REQUEST, request).map(|()| (file_request, (UNDER_PROFILER, folder.to_owned())))
     }
 
-    /// `None` if no worker came to an end.
+    /// The worker's answer. `None` if no worker ran to its end.
     pub fn answer<T: Task>(&self) -> Result<Option<T::Answer>> {
         self.read::<Reply<T::Answer>>(REPLY)?.map(|reply| reply.answer).transpose()
     }
@@ -38,20 +38,21 @@ impl FileRequest {
 
     pub(super) fn serve(
         self,
+        package: &Package,
         opener: DeviceOpener,
         answer: impl Fn(&WorkerState, &Request) -> Result<serde_json::Value>,
     ) -> Result<()> {
         let request: Request = self.read(REQUEST)?.ok_or_else(|| Error::io("read", &self.0, "it holds no request"))?;
-        let last_word = self.clone();
+        let on_timeout = self.clone();
         watchdog::start(move |error| {
-            let _ = last_word
+            let _ = on_timeout
                 .write(REPLY, &Reply::<()> { answer: Err(error), device: None, last: true, read: Default::default() });
             process::exit_at_once()
         });
-        let workbench = WorkerState::new(request.device, opener);
-        let answer = workbench.as_ref().map_err(Clone::clone).and_then(|workbench| answer(workbench, &request));
+        let worker = WorkerState::new(package.clone(), request.device, opener);
+        let answer = worker.as_ref().map_err(Clone::clone).and_then(|worker| answer(worker, &request));
         self.write(REPLY, &Reply { answer, device: None, last: true, read: Default::default() })?;
-        if workbench.as_ref().ok().and_then(WorkerState::opened_device).is_some_and(|device| device.is_lost()) {
+        if worker.as_ref().ok().and_then(WorkerState::opened_device).is_some_and(|device| device.is_lost()) {
             process::exit_at_once()
         }
         Ok(())

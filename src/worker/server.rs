@@ -5,38 +5,42 @@ use super::{
     protocol::{self, Channel, Reply, Request},
 };
 use crate::{
-    base::{Error, ErrorKind, Result, process, reads, watchdog},
+    base::{Error, ErrorKind, Result, paths::Package, process, reads, watchdog},
     case::worker_state::{DeviceOpener, WorkerState},
 };
 use std::os::fd::AsFd;
 
-/// Answers requests until the supervisor hangs up or the device is lost.
-pub fn serve(opener: DeviceOpener, answer: impl Fn(&WorkerState, &Request) -> Result<serde_json::Value>) -> Result<()> {
-    if let Some(errand) = FileRequest::of_this_process() {
-        return errand.serve(opener, answer);
+/// Answers requests until the client hangs up or the device is lost.
+pub fn serve(
+    package: &Package,
+    opener: DeviceOpener,
+    answer: impl Fn(&WorkerState, &Request) -> Result<serde_json::Value>,
+) -> Result<()> {
+    if let Some(file_request) = FileRequest::of_this_process() {
+        return file_request.serve(package, opener, answer);
     }
     let socket =
         || std::io::stdin().as_fd().try_clone_to_owned().map_err(|it| Error::new(ErrorKind::Io, it.to_string()));
-    // The socket closes with the supervisor, even where a sanitizer stands between the two.
+    // The socket closes with the client, even where a sanitizer stands between the two.
     process::exit_on_hangup(socket()?);
-    let (mut channel, mut last_word) = (Channel::new(socket()?.into()), Channel::new(socket()?.into()));
+    let (mut channel, mut on_timeout) = (Channel::new(socket()?.into()), Channel::new(socket()?.into()));
     watchdog::start(move |error| {
-        let _ = last_word.send(&Reply::<()> { answer: Err(error), device: None, last: true, read: reads::take() });
+        let _ = on_timeout.send(&Reply::<()> { answer: Err(error), device: None, last: true, read: reads::take() });
         process::exit_at_once()
     });
     reads::start();
-    let mut workbench = None;
+    let mut worker = None;
     while let Some(request) = channel.receive::<Request>()? {
-        let workbench = workbench.get_or_insert_with(|| WorkerState::new(request.device, opener));
-        let answer = match &workbench {
+        let worker = worker.get_or_insert_with(|| WorkerState::new(package.clone(), request.device, opener));
+        let answer = match &worker {
             _ if request.protocol > protocol::VERSION => {
                 Err(Error::new(ErrorKind::Stored, "this test binary was built with an older kernelgate")
                     .next("use one version of kernelgate for the tests and the command line"))
             }
-            Ok(workbench) => answer(workbench, &request),
+            Ok(worker) => answer(worker, &request),
             Err(error) => Err(error.clone()),
         };
-        let device = workbench.as_ref().ok().and_then(WorkerState::opened_device);
+        let device = worker.as_ref().ok().and_then(WorkerState::opened_device);
         let last = device.is_some_and(|device| device.is_lost());
         let device = device.map(|device| device.info().clone());
         if channel.send(&Reply { answer, device, last, read: reads::take() }).is_err() || last {

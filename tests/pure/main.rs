@@ -5,6 +5,8 @@ mod host_code;
 mod launches;
 mod layers;
 mod mismatches;
+mod protocol;
+mod public_api;
 mod races;
 mod recorded;
 mod simulated;

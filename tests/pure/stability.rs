@@ -2,9 +2,8 @@
 
 use kernelgate::internal::{
     base::{Digest, Real, settings::Settings},
-    case::check::CaseReport,
     plan::{CaseId, ElementType, OpId, Pattern, Seed, random::Rng},
-    results::outcome::Outcome,
+    results::{case_report::CaseReport, outcome::Outcome},
     worker::protocol::{Description, Reply, Request},
 };
 use std::path::PathBuf;

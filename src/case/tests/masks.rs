@@ -8,9 +8,9 @@ fn scores<T: Element>(len: usize, mask: f64, limit: f64, is_added: bool) {
     let reference = move |x: f64, w: f64| if w < limit { mask + kept * x } else { 0.125 * x };
     let times = |factor: f32| move |x, w| if f64::from(w) < limit { mask as f32 + kept as f32 * x } else { factor * x };
     let setup = Setup::uniform(len);
-    assert_eq!(setup.judge::<T, T>(reference, times(0.125)), Verdict::Right, "{mask} {limit}");
+    assert_eq!(setup.verdict::<T, T>(reference, times(0.125)), Verdict::Right, "{mask} {limit}");
     for factor in [0.0, 0.135] {
-        setup.judge::<T, T>(reference, times(factor)).mismatch();
+        setup.verdict::<T, T>(reference, times(factor)).mismatch();
     }
 }
 
@@ -38,8 +38,8 @@ fn several_masks_and_scaled_ones_are_left_aside_too() {
     ];
     for reference in references {
         let off_by = |error: f32| move |x: f32, w: f32| reference(x.into(), w.into()) as f32 + error;
-        Setup::uniform(300).passes(|setup| setup.judge::<f32, f32>(reference, off_by(0.0)));
-        Setup::uniform(300).judge::<f32, f32>(reference, off_by(0.01)).mismatch();
+        Setup::uniform(300).passes(|setup| setup.verdict::<f32, f32>(reference, off_by(0.0)));
+        Setup::uniform(300).verdict::<f32, f32>(reference, off_by(0.01)).mismatch();
     }
 }
 
@@ -47,26 +47,27 @@ fn several_masks_and_scaled_ones_are_left_aside_too() {
 fn flags_that_select_a_mask_excuse_nothing() {
     let setup = Setup::new(300, Fill::uniform(-1.0, 1.0), Fill::indices(2));
     let reference = |x: f64, keep: f64| 0.125 * x + (1.0 - keep) * -1e9;
-    setup.passes(|setup| setup.judge::<f32, f32>(reference, |x, keep| 0.125 * x + (1.0 - keep) * -1e9));
-    setup.judge::<f32, f32>(reference, |_, keep| (1.0 - keep) * -1e9).mismatch();
+    setup.passes(|setup| setup.verdict::<f32, f32>(reference, |x, keep| 0.125 * x + (1.0 - keep) * -1e9));
+    setup.verdict::<f32, f32>(reference, |_, keep| (1.0 - keep) * -1e9).mismatch();
 }
 
 #[test]
 fn a_stated_tolerance_that_sees_only_the_mask_is_vacuous() {
     let setup = Setup { tolerance: Tolerance::normalised_mse(1e-7), ..Setup::uniform(300) };
-    let verdict = setup.judge::<f32, f32>(|x, w| if w < 0.0 { -1e9 } else { x }, |x, w| if w < 0.0 { -1e9 } else { x });
+    let verdict =
+        setup.verdict::<f32, f32>(|x, w| if w < 0.0 { -1e9 } else { x }, |x, w| if w < 0.0 { -1e9 } else { x });
     assert_eq!(verdict, Verdict::Vacuous(TrivialOutput::MaskOnly));
 }
 
 #[test]
 fn large_values_that_are_no_mask_raise_no_alarm() {
     let wide = Setup::new(300, Fill::normal(0.0, 15.0), Fill::uniform(-1.0, 1.0));
-    wide.passes(|setup| setup.judge::<f32, f32>(|x, _| x.exp(), |x, _| (x * std::f32::consts::LOG2_E).exp2()));
-    wide.passes(|setup| setup.judge::<f32, f32>(|x, w| 1e3 * x * w - 7e3, |x, w| 1e3 * x * w - 7e3));
-    wide.passes(|setup| setup.judge::<f32, f32>(|x, _| 1.0 + x.clamp(-1.0, 3.0), |x, _| 1.0 + x.clamp(-1.0, 3.0)));
+    wide.passes(|setup| setup.verdict::<f32, f32>(|x, _| x.exp(), |x, _| (x * std::f32::consts::LOG2_E).exp2()));
+    wide.passes(|setup| setup.verdict::<f32, f32>(|x, w| 1e3 * x * w - 7e3, |x, w| 1e3 * x * w - 7e3));
+    wide.passes(|setup| setup.verdict::<f32, f32>(|x, _| 1.0 + x.clamp(-1.0, 3.0), |x, _| 1.0 + x.clamp(-1.0, 3.0)));
     // The spectrum of a pure tone, whose other bins are zero but for rounding.
     let tone: Reference = |x, _| (0..x.len()).map(|bin| if bin % 512 == 5 { 1024.0 } else { 0.0 }).collect();
     let noisy =
         |x: &[f32], _: &[f32]| (0..x.len()).map(|bin| if bin % 512 == 5 { 1024.0 } else { 1e-4 * x[bin] }).collect();
-    assert_eq!(Setup::uniform(1024).judge_all::<f32, f32>(tone, noisy), Verdict::Right);
+    assert_eq!(Setup::uniform(1024).verdict_on_arrays::<f32, f32>(tone, noisy), Verdict::Right);
 }

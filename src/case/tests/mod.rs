@@ -20,6 +20,7 @@ use std::collections::BTreeMap;
 
 type Reference = fn(&[f64], &[f64]) -> Vec<f64>;
 
+/// What the checker made of one output.
 #[derive(Debug, PartialEq)]
 enum Verdict {
     Right,
@@ -58,7 +59,7 @@ impl Setup {
     }
 
     /// The verdict on a kernel that works on whole arrays, with inputs of type `I` and an output of type `O`.
-    fn judge_all<I: Element, O: Element>(
+    fn verdict_on_arrays<I: Element, O: Element>(
         &self,
         reference: impl Fn(&[f64], &[f64]) -> Vec<f64> + Copy + Send + Sync + 'static,
         kernel: impl Fn(&[f32], &[f32]) -> Vec<f32>,
@@ -93,12 +94,12 @@ impl Setup {
     }
 
     /// The verdict on an element-wise kernel.
-    fn judge<I: Element, O: Element>(
+    fn verdict<I: Element, O: Element>(
         &self,
         reference: impl Fn(f64, f64) -> f64 + Copy + Send + Sync + 'static,
         kernel: impl Fn(f32, f32) -> f32,
     ) -> Verdict {
-        self.judge_all::<I, O>(
+        self.verdict_on_arrays::<I, O>(
             move |x, w| x.iter().zip(w).map(|(x, w)| reference(*x, *w)).collect(),
             |x, w| x.iter().zip(w).map(|(x, w)| kernel(*x, *w)).collect(),
         )

@@ -17,17 +17,17 @@ fn either_side_of_a_tie_passes() {
     let nearest = |x: f64, _| (x * 127.0).round_ties_even();
     let kernel = |x: f32, _| (x * 127.0).round_ties_even();
     let verdicts = [
-        halves.judge::<f32, i8>(nearest, kernel),
-        halves.judge::<f32, i8>(|x, _| x * 127.0, kernel),
-        halves.judge::<f32, f16>(nearest, kernel),
-        halves.judge::<f32, f32>(move |x, w| nearest(x, w) / 127.0, |x, w| kernel(x, w) / 127.0),
-        halves.judge::<f32, i8>(|x, scale| (x / scale).round(), |x, scale| (x * (1.0 / scale)).round()),
-        halves.judge::<f32, u8>(|x, _| (x * 127.0 + 128.0).round(), |x, _| (x * 127.0 + 128.0).round()),
-        wholes.judge::<f32, i32>(|x, _| (x * 127.0).floor(), |x, _| (x * 127.0).floor()),
+        halves.verdict::<f32, i8>(nearest, kernel),
+        halves.verdict::<f32, i8>(|x, _| x * 127.0, kernel),
+        halves.verdict::<f32, f16>(nearest, kernel),
+        halves.verdict::<f32, f32>(move |x, w| nearest(x, w) / 127.0, |x, w| kernel(x, w) / 127.0),
+        halves.verdict::<f32, i8>(|x, scale| (x / scale).round(), |x, scale| (x * (1.0 / scale)).round()),
+        halves.verdict::<f32, u8>(|x, _| (x * 127.0 + 128.0).round(), |x, _| (x * 127.0 + 128.0).round()),
+        wholes.verdict::<f32, i32>(|x, _| (x * 127.0).floor(), |x, _| (x * 127.0).floor()),
     ];
     assert_eq!(verdicts, [const { Verdict::Right }; 7]);
     // The inputs do meet ties.
-    Setup { tolerance: Tolerance::exact(), ..halves }.judge::<f32, i8>(nearest, kernel).mismatch();
+    Setup { tolerance: Tolerance::exact(), ..halves }.verdict::<f32, i8>(nearest, kernel).mismatch();
 }
 
 #[test]
@@ -44,29 +44,29 @@ fn a_quantiser_with_a_scale_for_each_row_passes() {
         row.iter().map(|x| (x * inverse).round()).collect::<Vec<_>>()
     };
     let kernel = |x: &[f32], _: &[f32]| x.chunks(64).flat_map(row).collect();
-    Setup::uniform(4096).passes(|setup| setup.judge_all::<f32, i16>(reference, kernel));
+    Setup::uniform(4096).passes(|setup| setup.verdict_on_arrays::<f32, i16>(reference, kernel));
 }
 
 #[test]
 fn a_value_exactly_on_a_tie_earns_nothing() {
     let halves = Setup::new(64, Fill::with(|at| at as f64 / 4.0 - 8.25), Fill::constant(0.5));
     let away = |x: f32, scale: f32| (x / scale).round();
-    assert_eq!(halves.judge::<f32, i8>(|x, scale| (x / scale).round(), away), Verdict::Right);
-    assert_eq!(halves.judge::<f32, i8>(|x, scale| (x / scale).round_ties_even(), away).mismatch().count, 17);
+    assert_eq!(halves.verdict::<f32, i8>(|x, scale| (x / scale).round(), away), Verdict::Right);
+    assert_eq!(halves.verdict::<f32, i8>(|x, scale| (x / scale).round_ties_even(), away).mismatch().count, 17);
     let in_f32 = |x: f64, scale: f64| (x as f32 / scale as f32).round_ties_even().into();
-    assert_eq!(halves.judge::<f32, i8>(in_f32, away).mismatch().count, 17);
+    assert_eq!(halves.verdict::<f32, i8>(in_f32, away).mismatch().count, 17);
     let equal = Setup::new(64, Fill::constant(0.7), Fill::uniform(0.0, 1.0).with_values([0.7], 0.2));
-    equal.judge::<f32, u8>(|x, w| f64::from(x > w), |x, w| f32::from(x >= w)).mismatch();
+    equal.verdict::<f32, u8>(|x, w| f64::from(x > w), |x, w| f32::from(x >= w)).mismatch();
 }
 
 #[test]
 fn a_quantiser_that_errs_by_more_than_rounding_fails() {
     let (setup, reference) = (Setup::uniform(20_000), |x: f64, _| (x * 127.0).round());
-    setup.judge::<f32, i8>(reference, |x, _| (x * 127.0).trunc()).mismatch();
-    setup.judge::<f32, i8>(reference, |x, _| (round::<f16>(x) * 127.0).round()).mismatch();
-    setup.judge::<f32, i8>(reference, |x, _| (x * 127.0 + 0.499).floor()).mismatch();
+    setup.verdict::<f32, i8>(reference, |x, _| (x * 127.0).trunc()).mismatch();
+    setup.verdict::<f32, i8>(reference, |x, _| (round::<f16>(x) * 127.0).round()).mismatch();
+    setup.verdict::<f32, i8>(reference, |x, _| (x * 127.0 + 0.499).floor()).mismatch();
     let two_off = |x: f32, _| (x * 127.0).round() + 2.0;
-    assert_eq!(near_ties(127.0, 0.5).judge::<f32, i8>(reference, two_off).mismatch().count, 400);
+    assert_eq!(near_ties(127.0, 0.5).verdict::<f32, i8>(reference, two_off).mismatch().count, 400);
 }
 
 #[test]
@@ -76,15 +76,15 @@ fn the_tolerance_that_a_mismatch_names_passes() {
     for kernel in kernels {
         for tolerance in stated.into_iter().chain([Tolerance::default()]) {
             let under =
-                |tolerance| Setup { tolerance, ..Setup::uniform(300) }.judge::<f32, f32>(|x, _| 5.0 * x, kernel);
+                |tolerance| Setup { tolerance, ..Setup::uniform(300) }.verdict::<f32, f32>(|x, _| 5.0 * x, kernel);
             let passing = under(tolerance).mismatch().passing.unwrap();
             assert_eq!((under(passing.tolerance), passing.is_too_wide), (Verdict::Right, false), "{passing}");
         }
     }
     let passing = |kernel: fn(f32, f32) -> f32| {
-        Setup::uniform(300).judge::<f32, i8>(|x, _| 99.0 * x, kernel).mismatch().passing.unwrap()
+        Setup::uniform(300).verdict::<f32, i8>(|x, _| 99.0 * x, kernel).mismatch().passing.unwrap()
     };
     assert_eq!(passing(|x, _| (99.0 * x).floor()).to_string(), "Tolerance::absolute(1.0)");
     assert!(passing(|_, _| 0.0).is_too_wide);
-    assert_eq!(Setup::uniform(9).judge::<f32, f32>(|x, _| x, |_, _| f32::NAN).mismatch().passing, None);
+    assert_eq!(Setup::uniform(9).verdict::<f32, f32>(|x, _| x, |_, _| f32::NAN).mismatch().passing, None);
 }

@@ -1,17 +1,25 @@
 //! `check`: every listed shape against the reference.
+//!
+//! [`run`] sends a [`CheckTask`] for each shape. The worker records the case and calls [`check_case`], which runs it
+//! and reports what it found. [`decide`] turns all the reports into the test's status.
 
+use super::decision::decide;
 use crate::{
     base::{Error, ErrorKind, Result},
     case::{
         WorkerState,
-        check::{CaseReport, RetryHints, STOPS_FOR_ALIGNMENT, check_case},
+        check::{RetryHints, STOPS_FOR_ALIGNMENT, check_case},
         checked_elements::{CheckScope, CheckedElements},
     },
     device::{DeviceChoice, Fault},
     jobs::options::Options,
     op::Op,
     plan::{Seed, Shape, Shapes},
-    results::finding::{Finding, VacuousCheck},
+    results::{
+        case_report::{CaseReport, CaseResult},
+        finding::Finding,
+        outcome::{Status, TestKind},
+    },
     worker::{client::WorkerHandle, protocol::Task, sanitizer::LogReadPoint},
 };
 use serde::{Deserialize, Serialize};
@@ -20,60 +28,23 @@ use std::collections::HashSet;
 /// After this many hangs, or cases in a row with one error of the compiler or the machine, the rest are not run.
 const MAX_REPEATS: usize = 3;
 
-/// One case that was tried.
-#[derive(Clone, Debug)]
-pub struct CaseResult {
-    pub shape: Shape,
-    pub seed: Seed,
-    pub result: Result<CaseReport>,
-}
-
-impl CaseResult {
-    pub fn passes(&self) -> bool {
-        self.result.as_ref().is_ok_and(|checked| checked.findings.is_empty())
-    }
-
-    /// This probe, unless it passes where an `earlier` one of the same case failed.
-    pub fn or_failure(self, earlier: Self) -> Self {
-        if self.passes() { earlier } else { self }
-    }
-
-    /// Whether the kernel or its launch is at fault, and not the test or the machine.
-    pub fn blames_kernel(&self) -> bool {
-        self.result.as_ref().map_or_else(
-            |error| matches!(error.kind, ErrorKind::Launch | ErrorKind::Host),
-            |checked| !checked.findings.is_empty(),
-        )
-    }
-}
-
-/// The cases of one test.
-#[derive(Clone, Debug, Default)]
-pub struct CheckResults {
-    pub cases: Vec<CaseResult>,
-    pub not_run: usize,
-    /// What the emulator makes of a shape that failed on a GPU.
-    pub replay: Option<(Shape, Fault)>,
-}
-
+/// Runs a `check` test on the `listed` shapes, or on those of the options.
 pub fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut WorkerHandle) -> Result<CheckResults> {
     let shapes = admitted(op, &options.shapes.as_ref().map_or(listed.to_vec(), |shapes| vec![shapes]))?;
     if shapes.is_empty() {
         return Err(Error::usage("the op's constraints leave none of its shapes").next("list shapes that meet them"));
     }
-    let (mut checker, mut results) = (CaseChecker::new(op, worker).keeping(options), CheckResults::default());
-    for (position, shape) in shapes.iter().enumerate() {
-        let mut case_result = checker.check(shape, options.seed);
-        if let Ok(checked) = &mut case_result.result {
-            checked.findings.extend(checked.vacuities.iter().filter(|v| v.is_certain()).cloned().map(Finding::Vacuous));
-        }
-        results.cases.push(case_result);
-        if results.is_stuck() || (options.is_mutant && results.cases.last().is_some_and(CaseResult::blames_kernel)) {
-            results.not_run = shapes.len() - position - 1;
+    let (mut checker, mut cases) = (CaseChecker::new(op, worker).saving_arrays(options), Vec::new());
+    for shape in &shapes {
+        cases.push(checker.check(shape, options.seed));
+        if is_stuck(&cases) || (options.is_mutant && cases.last().is_some_and(CaseResult::blames_kernel)) {
             break;
         }
     }
-    results.conclude(op, options)
+    Ok(CheckResults {
+        not_run: shapes.len() - cases.len(),
+        ..CheckResults::of(TestKind::Check, cases, op, options, worker)?
+    })
 }
 
 /// Each listed shape that meets the op's constraints, once, and where the op has candidates once with each.
@@ -87,62 +58,22 @@ pub fn admitted(op: &Op, listed: &[&Shapes]) -> Result<Vec<Shape>> {
     Ok(shapes)
 }
 
-impl CheckResults {
-    pub fn passes(&self) -> bool {
-        self.cases.iter().all(CaseResult::passes)
+/// Whether further cases would most likely only repeat a hang or an error, and take long to do so.
+fn is_stuck(cases: &[CaseResult]) -> bool {
+    let hangs = cases.iter().filter(|case| case.result.as_ref().is_ok_and(CaseReport::has_hung)).count();
+    let timed_out = |case: &CaseResult| case.result.as_ref().is_err_and(|error| error.kind == ErrorKind::Timeout);
+    if hangs >= MAX_REPEATS || cases.last().is_some_and(timed_out) {
+        return true;
     }
-
-    fn is_stuck(&self) -> bool {
-        let hangs =
-            self.cases.iter().filter(|case_result| case_result.result.as_ref().is_ok_and(CaseReport::has_hung)).count();
-        let timed_out =
-            |case_result: &CaseResult| case_result.result.as_ref().is_err_and(|error| error.kind == ErrorKind::Timeout);
-        if hangs >= MAX_REPEATS || self.cases.last().is_some_and(timed_out) {
-            return true;
-        }
-        let Some([first, rest @ ..]) = self.cases.last_chunk::<MAX_REPEATS>() else { return false };
-        let is_general =
-            |error: &Error| matches!(error.kind, ErrorKind::Compile | ErrorKind::Unavailable | ErrorKind::Host);
-        first.result.as_ref().is_err_and(is_general)
-            && rest.iter().all(|case_result| case_result.result == first.result)
-    }
-
-    /// Adds what only all the cases together can show.
-    pub(super) fn conclude(mut self, op: &Op, options: &Options) -> Result<Self> {
-        if self.passes() {
-            let all: Vec<_> = self.cases.iter().flat_map(|case_result| &case_result.result).collect();
-            let Some(&last) = all.last() else { return Ok(self) };
-            let never_read =
-                last.unread_axes.iter().filter(|axis| all.iter().all(|other| other.unread_axes.contains(axis)));
-            crate::jobs::require_read(&never_read.cloned().collect::<Vec<_>>())?;
-            let everywhere = |vacuity: &&VacuousCheck| {
-                all.iter().all(|other| other.vacuities.iter().any(|other| other.output.name == vacuity.output.name))
-            };
-            let findings = last.vacuities.iter().filter(everywhere).cloned().map(Finding::Vacuous).collect();
-            if let Some(CaseResult { result: Ok(last), .. }) = self.cases.last_mut() {
-                last.findings = findings;
-            }
-        } else if let Some(case_result) =
-            self.cases.iter().find(|case_result| case_result.result.is_ok() && case_result.blames_kernel())
-        {
-            self.replay = replay(op, &case_result.shape, case_result.seed, options)
-                .map(|fault| (case_result.shape.clone(), fault));
-        }
-        Ok(self)
-    }
+    let Some([first, rest @ ..]) = cases.last_chunk::<MAX_REPEATS>() else { return false };
+    let is_general =
+        |error: &Error| matches!(error.kind, ErrorKind::Compile | ErrorKind::Unavailable | ErrorKind::Host);
+    first.result.as_ref().is_err_and(is_general) && rest.iter().all(|case| case.result == first.result)
 }
 
-/// Runs a case that failed on a GPU on the emulator, which can name the line.
-pub fn replay(op: &Op, shape: &Shape, seed: Seed, options: &Options) -> Option<Fault> {
-    if options.device == DeviceChoice::Emulator || options.is_mutant {
-        return None;
-    }
-    let checked =
-        CaseChecker::new(op, &mut WorkerHandle::new(DeviceChoice::Emulator)).check(shape, seed).result.ok()?;
-    checked.findings.iter().find_map(Finding::fault).cloned()
-}
-
-/// Asks a worker about one case after another, and learns from its answers how to ask.
+/// The client that has a worker check one case after another.
+///
+/// A fault ends the worker, so what one case shows about how to run the next is kept here, as [`RetryHints`].
 pub struct CaseChecker<'a> {
     op: &'a Op,
     worker: &'a mut WorkerHandle,
@@ -155,33 +86,35 @@ impl<'a> CaseChecker<'a> {
     }
 
     /// Has the next failure's arrays saved, if the options ask for that.
-    pub fn keeping(mut self, options: &Options) -> Self {
+    pub fn saving_arrays(mut self, options: &Options) -> Self {
         self.retry.keep = options.save;
         self
     }
 
     pub fn check(&mut self, shape: &Shape, seed: Seed) -> CaseResult {
-        let result = self.ask(|retry| CheckTask { shape: shape.clone(), seed, retry }, |checked| checked);
+        let result = self.ask(|retry| CheckTask { shape: shape.clone(), seed, retry }, |report| report);
         CaseResult { shape: shape.clone(), seed, result }
     }
 
+    /// Sends a task that checks a case, and sends it again if the kernel needs fully aligned buffers. `report_in` finds
+    /// the case's report in the task's answer.
     pub fn ask<T: Task>(
         &mut self,
         task: impl Fn(RetryHints) -> T,
-        checked: fn(&mut T::Answer) -> &mut CaseReport,
+        report_in: fn(&mut T::Answer) -> &mut CaseReport,
     ) -> Result<T::Answer> {
         let answer = self.worker.ask(&self.op.id, task(self.retry.clone()));
-        let (reported, mut answer) = (self.worker.sanitizer_findings(LogReadPoint::AfterEachCase), answer?);
-        if let Some(fault) = reported? {
-            // Whatever else is wrong may follow from it.
-            *checked(&mut answer) = CaseReport { findings: vec![Finding::Fault(fault)], ..CaseReport::default() };
+        let (logged, mut answer) = (self.worker.sanitizer_findings(LogReadPoint::AfterEachCase), answer?);
+        if let Some(fault) = logged? {
+            // Whatever else is wrong may follow from the sanitizer's fault.
+            *report_in(&mut answer) = CaseReport { findings: vec![Finding::Fault(fault)], ..CaseReport::default() };
         }
-        if checked(&mut answer).retry_fully_aligned && self.always_stops(&task, checked)? {
+        if report_in(&mut answer).retry_fully_aligned && self.always_stops(&task, report_in)? {
             self.retry.fully_aligned = true;
             answer = self.worker.ask(&self.op.id, task(self.retry.clone()))?;
         }
-        self.retry.keep = self.retry.keep.filter(|_| checked(&mut answer).kept_in.is_none());
-        self.retry.impatient |= checked(&mut answer).has_hung();
+        self.retry.keep = self.retry.keep.filter(|_| report_in(&mut answer).kept_in.is_none());
+        self.retry.impatient |= report_in(&mut answer).has_hung();
         Ok(answer)
     }
 
@@ -190,11 +123,11 @@ impl<'a> CaseChecker<'a> {
     fn always_stops<T: Task>(
         &mut self,
         task: impl Fn(RetryHints) -> T,
-        checked: fn(&mut T::Answer) -> &mut CaseReport,
+        report_in: fn(&mut T::Answer) -> &mut CaseReport,
     ) -> Result<bool> {
         for _ in 1..STOPS_FOR_ALIGNMENT {
             let mut again = self.worker.ask(&self.op.id, task(RetryHints { keep: None, ..self.retry.clone() }))?;
-            if !checked(&mut again).retry_fully_aligned {
+            if !report_in(&mut again).retry_fully_aligned {
                 return Ok(false);
             }
         }
@@ -220,4 +153,45 @@ impl Task for CheckTask {
         let coverage = CheckedElements::new(&case, CheckScope::Check);
         Ok(check_case(worker, op, &case, &coverage, &self.retry)?.0)
     }
+}
+
+/// The results of a `check` or `fuzz` test, which `report` puts into words.
+#[derive(Clone, Debug)]
+pub struct CheckResults {
+    pub status: Status,
+    pub cases: Vec<CaseResult>,
+    /// How many shapes were left out after repeated hangs or errors.
+    pub not_run: usize,
+    /// The fault that the emulator found in the first shape that failed on a GPU.
+    pub replay: Option<(Shape, Fault)>,
+}
+
+impl CheckResults {
+    /// Decides the test, and replays on the emulator the first case that is wrong.
+    pub(super) fn of(
+        kind: TestKind,
+        mut cases: Vec<CaseResult>,
+        op: &Op,
+        options: &Options,
+        worker: &WorkerHandle,
+    ) -> Result<Self> {
+        let is_wrong = |case: &&CaseResult| {
+            case.result.as_ref().is_ok_and(|it| it.findings.iter().any(|it| !matches!(it, Finding::Vacuous(_))))
+        };
+        let status = decide(kind, &mut cases)?;
+        let replay = cases
+            .iter()
+            .find(is_wrong)
+            .and_then(|case| Some((case.shape.clone(), replay(op, &case.shape, case.seed, options, worker)?)));
+        Ok(Self { status, cases, not_run: 0, replay })
+    }
+}
+
+/// Runs a case that failed on a GPU on the emulator, which can name the source line.
+pub fn replay(op: &Op, shape: &Shape, seed: Seed, options: &Options, worker: &WorkerHandle) -> Option<Fault> {
+    if options.device == DeviceChoice::Emulator || options.is_mutant {
+        return None;
+    }
+    let report = CaseChecker::new(op, &mut worker.sibling(DeviceChoice::Emulator)).check(shape, seed).result.ok()?;
+    report.findings.iter().find_map(Finding::fault).cloned()
 }

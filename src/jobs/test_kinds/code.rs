@@ -13,19 +13,21 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf};
 
+/// The results of a `code` test: what each kernel uses, and the budgets that it exceeds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CodeResults {
     /// Each kernel's resources, by target and name.
     pub kernels: BTreeMap<Target, BTreeMap<String, Resources>>,
     pub breaches: Vec<BudgetViolation>,
     pub pending: Vec<PathBuf>,
-    /// Footprints that were accepted with no reason.
+    /// The files of reviewed resources that were accepted with no reason.
     pub unexplained: Vec<PathBuf>,
     /// Why a GPU would refuse the first case that it would. No later case is looked at.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refusal: Option<Error>,
 }
 
+/// A kernel or case that uses more of something than its static budget allows.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BudgetViolation {
     /// A kernel on a target, or a shape.
@@ -35,20 +37,21 @@ pub struct BudgetViolation {
     pub allowed: usize,
 }
 
+/// What a static budget limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Measure {
     Registers,
     SpillBytes,
-    /// Against the reviewed footprint, where the op sets no limit.
+    /// Against the reviewed resources, where the op sets no limit.
     NewSpillBytes,
     SharedBytes,
     Launches,
 }
 
 impl CodeResults {
-    /// Keeps the worst breach of each subject's measure.
-    fn hold(&mut self, subject: &str, measure: Measure, used: usize, allowed: Option<usize>) {
+    /// Notes a violation if `used` is over `allowed`. Of each subject's measure, the worst is kept.
+    fn check_limit(&mut self, subject: &str, measure: Measure, used: usize, allowed: Option<usize>) {
         let Some(allowed) = allowed.filter(|allowed| used > *allowed) else { return };
         match self.breaches.iter_mut().find(|other| other.measure == measure && other.subject == subject) {
             Some(other) => other.used = other.used.max(used),
@@ -73,7 +76,7 @@ impl Task for CodeTask {
 fn work(worker: &WorkerState, op: &Op) -> Result<CodeResults> {
     let own_targets = op.targets()?;
     let targets = if own_targets.is_empty() { &worker.settings.compiler.architectures } else { &own_targets };
-    let (mut compiled, mut all_steps) = (CodeResults::default(), Plan::default());
+    let (mut results, mut all_steps) = (CodeResults::default(), Plan::default());
     let device_shared = Facts::of_profile(&worker.settings.run.profile)?.0[&Fact::SharedBytesPerBlock];
     for shape in shapes(worker, op)? {
         let refused = |error: Error| {
@@ -83,23 +86,23 @@ fn work(worker: &WorkerState, op: &Op) -> Result<CodeResults> {
         if let Err(error) = plan.validate() {
             return refused(error);
         }
-        compiled.hold("a case", Measure::Launches, plan.launches().count(), op.code.launches);
+        results.check_limit("a case", Measure::Launches, plan.launches().count(), op.code.launches);
         for launch in plan.launches() {
             let is_hip = launch.source.file.to_lowercase().ends_with(".hip");
             // The settings list architectures for all ops, and only HIP can be built for AMD's.
             let applies = |target: &&Target| is_hip || target.capability().is_some() || !own_targets.is_empty();
-            let mut verdicts = Vec::new();
+            let mut launchable = Vec::new();
             for target in
                 launch.source.target.as_ref().map_or(targets.iter().filter(applies).collect(), |only| vec![only])
             {
                 let kernel = worker.toolchain.kernel(&launch.source, &launch.kernel, target)?;
                 check_arguments(launch, &plan, &kernel.parameters)?;
-                verdicts.push(check_limits(launch, &kernel, device_shared));
+                launchable.push(check_limits(launch, &kernel, device_shared));
                 let (name, used) = (name(launch), &kernel.resources);
                 let subject = format!("{name} on {target}");
-                compiled.hold(&subject, Measure::Registers, used.registers, op.code.registers);
-                compiled.hold(&subject, Measure::SpillBytes, used.spill_store_bytes, op.code.spill_bytes);
-                compiled.hold(
+                results.check_limit(&subject, Measure::Registers, used.registers, op.code.registers);
+                results.check_limit(&subject, Measure::SpillBytes, used.spill_store_bytes, op.code.spill_bytes);
+                results.check_limit(
                     &subject,
                     Measure::SharedBytes,
                     used.shared_bytes.saturating_add(launch.shared),
@@ -116,7 +119,7 @@ fn work(worker: &WorkerState, op: &Op) -> Result<CodeResults> {
                 }
             }
             // The plan is one device's, so it need only launch on one of the architectures.
-            match verdicts.into_iter().reduce(Result::or) {
+            match launchable.into_iter().reduce(Result::or) {
                 Some(Ok(())) => {}
                 Some(Err(error)) => return refused(error),
                 // No architecture applies, and the file must still be there.
@@ -125,37 +128,37 @@ fn work(worker: &WorkerState, op: &Op) -> Result<CodeResults> {
         }
     }
     if op.code.spill_bytes.is_none() {
-        for (target, kernels) in compiled.kernels.clone() {
-            hold_spills(worker, op, KernelResources { op: op.id.clone(), target, kernels }, &all_steps, &mut compiled)?;
+        for (target, kernels) in results.kernels.clone() {
+            check_spills(worker, op, KernelResources { op: op.id.clone(), target, kernels }, &all_steps, &mut results)?;
         }
     }
-    Ok(compiled)
+    Ok(results)
 }
 
-/// Fails on spills beyond those that were reviewed, and offers the new ones for review.
-fn hold_spills(
+/// Fails on spills beyond those that were reviewed, and writes a pending file with the new ones.
+fn check_spills(
     worker: &WorkerState,
     op: &Op,
     now: KernelResources,
     sources: &Plan,
-    compiled: &mut CodeResults,
+    results: &mut CodeResults,
 ) -> Result<()> {
-    let (accepted, before) = (worker.store.footprint(&now.op, &now.target)?, compiled.breaches.len());
+    let (accepted, before) = (worker.store.footprint(&now.op, &now.target)?, results.breaches.len());
     for (name, resources) in &now.kernels {
         let reviewed =
             accepted.as_ref().and_then(|old| old.value.kernels.get(name)).map_or(0, |old| old.spill_store_bytes);
-        compiled.hold(
+        results.check_limit(
             &format!("{name} on {}", now.target),
             Measure::NewSpillBytes,
             resources.spill_store_bytes,
             Some(reviewed),
         );
     }
-    compiled.unexplained.extend(accepted.filter(|old| old.reason.is_none()).map(|old| old.path));
-    if compiled.breaches.len() == before {
+    results.unexplained.extend(accepted.filter(|old| old.reason.is_none()).map(|old| old.path));
+    if results.breaches.len() == before {
         return worker.store.withdraw_footprint(&now.op, &now.target);
     }
-    compiled.pending.push(worker.store.propose_footprint(&now, &worker.provenance(op, sources, "compiler"))?);
+    results.pending.push(worker.store.propose_footprint(&now, &worker.provenance(op, sources, "compiler"))?);
     Ok(())
 }
 

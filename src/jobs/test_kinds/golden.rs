@@ -1,11 +1,14 @@
-//! `golden`: the kernel and its reference against what was reviewed.
+//! `golden`: one case's outputs against a reviewed snapshot. It catches a kernel and its reference changing together.
 
-use super::check::{self, CaseChecker};
+use super::{
+    check::{self, CaseChecker},
+    decision::decide_golden,
+};
 use crate::{
     base::Result,
     case::{
         WorkerState,
-        check::{CaseReport, RetryHints, check_case},
+        check::{RetryHints, check_case},
         checked_elements::{CheckScope, CheckedElements},
         output_checker::OutputChecker,
         update::starts,
@@ -14,14 +17,15 @@ use crate::{
     jobs::options::Options,
     op::{Op, recorded::RecordedCase},
     plan::{BufferId, Seed, Shape},
-    results::finding::{Finding, VacuousCheck},
+    results::case_report::CaseReport,
     store::{Drift, Golden, Observed},
-    verify::{self, TrivialOutput},
+    verify,
     worker::{client::WorkerHandle, protocol::Task},
 };
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
+/// The results of a `golden` test: the check of its case, and the comparison with its golden.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GoldenResults {
     pub checked: CaseReport,
@@ -33,25 +37,28 @@ pub struct GoldenResults {
     pub replay: Option<Fault>,
 }
 
+/// How a case's outputs compare with its golden.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum GoldenStatus {
-    /// The output is wrong, so it is not offered.
+    /// The output is wrong, so no pending golden is written.
     Wrong,
+    /// No golden has been accepted yet.
     Missing,
+    /// There is a golden, and this is how the outputs differ from it, if at all.
     Held(Drift),
 }
 
 pub fn run(op: &Op, shape: &Shape, options: &Options, worker: &mut WorkerHandle) -> Result<GoldenResults> {
     let task = |retry| GoldenTask { shape: shape.clone(), retry };
-    let mut compared = CaseChecker::new(op, worker)
-        .keeping(options)
-        .ask(task, |compared: &mut GoldenResults| &mut compared.checked)?;
-    if !compared.checked.findings.is_empty() {
-        compared.standing = GoldenStatus::Wrong;
-        compared.replay = check::replay(op, shape, Seed::DEFAULT, options);
+    let mut results = CaseChecker::new(op, worker)
+        .saving_arrays(options)
+        .ask(task, |results: &mut GoldenResults| &mut results.checked)?;
+    if !results.checked.findings.is_empty() {
+        results.standing = GoldenStatus::Wrong;
+        results.replay = check::replay(op, shape, Seed::DEFAULT, options, worker);
     }
-    Ok(compared)
+    Ok(results)
 }
 
 /// Checks one case in a worker, and compares its outputs with the accepted golden.
@@ -76,44 +83,40 @@ fn work(worker: &WorkerState, op: &Op, shape: &Shape, retry: &RetryHints) -> Res
     crate::jobs::require_read(&case.unread_axes)?;
     let accepted = worker.store.golden(&case.id)?;
     let coverage = CheckedElements::new(&case, CheckScope::Golden);
-    // Whatever happens next, an earlier run's offer no longer speaks for this code.
-    let examined = check_case(worker, op, &case, &coverage, retry);
+    // Whatever happens next, an earlier run's pending file is out of date.
+    let finished = check_case(worker, op, &case, &coverage, retry);
     if worker.may_offer() {
         worker.store.withdraw_golden(&case.id)?;
     }
-    let (mut checked, evidence) = examined?;
-    // An op's other tests may have a shape that shows its update.
-    let is_only_test = op.check.is_empty() && op.fuzz.is_empty();
-    let counts =
-        |vacuity: &&VacuousCheck| vacuity.is_certain() || (is_only_test && vacuity.trivial == TrivialOutput::NoUpdate);
-    checked.findings.extend(checked.vacuities.iter().filter(counts).cloned().map(Finding::Vacuous));
-    let mut compared =
+    let (mut checked, outputs) = finished?;
+    let is_right = decide_golden(&mut checked, op.check.is_empty() && op.fuzz.is_empty()).passes();
+    let mut results =
         GoldenResults { checked, standing: GoldenStatus::Wrong, pending: None, unexplained: None, replay: None };
-    let Some((results, checker)) = evidence.filter(|_| compared.checked.findings.is_empty()) else {
-        return Ok(compared);
+    let Some((got_by_id, checker)) = outputs.filter(|_| is_right) else {
+        return Ok(results);
     };
 
-    let outputs: Vec<_> =
-        results.iter().map(|(id, got)| (id, checker.without_ties(*id, got), starts(&case, &coverage, *id))).collect();
-    let observed = outputs.iter().map(|&(id, ref got, ref starts)| Observed {
+    let arrays: Vec<_> =
+        got_by_id.iter().map(|(id, got)| (id, checker.without_ties(*id, got), starts(&case, &coverage, *id))).collect();
+    let observed = arrays.iter().map(|&(id, ref got, ref starts)| Observed {
         name: &case.plan.buffer(*id).name,
         got,
         want: checker.expectation.get(id),
         tolerance: case.tolerance(*id),
         scale: scale(&case, &checker, *id),
         starts,
-        // One of many right answers, and another on the next run.
+        // An output that only a predicate checks may be another right answer on each run.
         diagnostic: case.oracles.diagnostic.contains(id) || (!op.deterministic && checker.by_predicate.contains(id)),
     });
     let (observed, inputs) = (observed.collect::<Vec<_>>(), case.inputs_digest());
-    compared.standing =
+    results.standing =
         accepted.as_ref().map_or(GoldenStatus::Missing, |old| GoldenStatus::Held(old.value.drift(inputs, &observed)));
-    compared.unexplained = accepted.filter(|old| old.reason.is_none()).map(|old| old.path);
-    if worker.may_offer() && !matches!(&compared.standing, GoldenStatus::Held(drift) if !drift.is_gated()) {
+    results.unexplained = accepted.filter(|old| old.reason.is_none()).map(|old| old.path);
+    if worker.may_offer() && !matches!(&results.standing, GoldenStatus::Held(drift) if !drift.is_gated()) {
         let provenance = worker.provenance(op, &case.plan, &worker.device()?.info().name);
-        compared.pending = Some(worker.store.propose_golden(&Golden::new(&case.id, inputs, &observed), &provenance)?);
+        results.pending = Some(worker.store.propose_golden(&Golden::new(&case.id, inputs, &observed), &provenance)?);
     }
-    Ok(compared)
+    Ok(results)
 }
 
 /// The scale at which the golden allows an output as much as its check did.

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod code;
+mod decision;
 pub mod fuzz;
 pub mod golden;
 pub mod perf;

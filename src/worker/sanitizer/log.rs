@@ -7,7 +7,7 @@ use crate::{
 };
 
 const PREFIX: &str = "=========";
-const MAX_TOLD: usize = 2;
+const MAX_SHOWN: usize = 2;
 
 /// The faults in one worker's log. A tool that refuses to run counts its refusal as an error too, but names no code.
 pub fn read(tool: Tool, log: &str) -> Result<Option<Fault>> {
@@ -17,11 +17,12 @@ pub fn read(tool: Tool, log: &str) -> Result<Option<Fault>> {
     let faults: Vec<_> = records.iter().filter(is_fault).collect();
     if let Some(first) = faults.first() {
         let (kernel, place) = first.iter().find_map(|line| site(line)).unwrap_or_default();
-        let detail = format!("{tool} reports {}\n{}", errors(total.unwrap_or(faults.len())), telling(&faults));
+        let detail = format!("{tool} reports {}\n{}", errors(total.unwrap_or(faults.len())), distinct(&faults));
         return Ok(Some(Fault { kind: FaultKind::Sanitized, kernel, detail, place }));
     }
-    let complains = records.iter().any(|record| record[0].starts_with("Error") || record[0].starts_with("Internal"));
-    if total == Some(0) && !complains {
+    let has_own_error =
+        records.iter().any(|record| record[0].starts_with("Error") || record[0].starts_with("Internal"));
+    if total == Some(0) && !has_own_error {
         return Ok(None);
     }
     let said = if records.is_empty() { "(its log is empty)".to_owned() } else { records.concat().join("\n") };
@@ -58,14 +59,14 @@ fn site(line: &str) -> Option<(String, Option<(String, u32)>)> {
 }
 
 /// The first faults that differ in kind or place. Each of a warp's threads reports the same one.
-fn telling(faults: &[&Vec<&str>]) -> String {
-    let mut told: Vec<&Vec<&str>> = Vec::new();
+fn distinct(faults: &[&Vec<&str>]) -> String {
+    let mut shown: Vec<&Vec<&str>> = Vec::new();
     for fault in faults {
-        if told.len() < MAX_TOLD && !told.iter().any(|other| other.iter().take(2).eq(fault.iter().take(2))) {
-            told.push(fault);
+        if shown.len() < MAX_SHOWN && !shown.iter().any(|other| other.iter().take(2).eq(fault.iter().take(2))) {
+            shown.push(fault);
         }
     }
-    told.into_iter().flatten().copied().collect::<Vec<_>>().join("\n")
+    shown.into_iter().flatten().copied().collect::<Vec<_>>().join("\n")
 }
 
 fn errors(total: usize) -> String {

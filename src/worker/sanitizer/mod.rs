@@ -1,4 +1,4 @@
-//! Workers under NVIDIA's compute-sanitizer.
+//! Starting workers under NVIDIA's compute-sanitizer, and collecting the faults that it logs.
 
 mod log;
 
@@ -10,7 +10,7 @@ use crate::{
 use std::{
     env, fs, io,
     os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{self, Command},
     sync::atomic::{AtomicUsize, Ordering},
 };
@@ -51,7 +51,7 @@ pub enum LogReadPoint {
 /// Starts workers under one tool, and keeps their logs until they are read.
 #[derive(Debug)]
 pub struct Sanitizer {
-    pub reading: LogReadPoint,
+    pub read_point: LogReadPoint,
     program: PathBuf,
     tool: Tool,
     folder: PathBuf,
@@ -59,16 +59,16 @@ pub struct Sanitizer {
 }
 
 impl Sanitizer {
-    pub fn new(tool: Tool, device: DeviceChoice, package: &Package, reading: LogReadPoint) -> Result<Self> {
+    pub fn new(tool: Tool, device: DeviceChoice, package: &Package, read_point: LogReadPoint) -> Result<Self> {
         let folder = package.output_folder().join("sanitizer");
-        Ok(Self { reading, program: find(device)?, tool, folder, unread: Vec::new() })
+        Ok(Self { read_point, program: find(device)?, tool, folder, unread: Vec::new() })
     }
 
     /// The command that runs `worker` under the sanitizer.
-    pub fn command(&mut self, worker: &Path) -> io::Result<Command> {
+    pub fn command(&mut self, worker: &Command) -> io::Result<Command> {
         static STARTED: AtomicUsize = AtomicUsize::new(0);
         let log = self.folder.join(format!("{}-{}.log", process::id(), STARTED.fetch_add(1, Ordering::Relaxed)));
-        // An old log of this name must not speak for a tool that writes none.
+        // An old log of this name must not be taken for that of a tool that writes none.
         files::write_atomic(&log, b"").map_err(io::Error::other)?;
         let mut command = Command::new(&self.program);
         command.args(["--tool", self.tool.name()]).args(self.tool.arguments());
@@ -77,7 +77,8 @@ impl Sanitizer {
         command.args(["--strip-paths", "no"]);
         // In this name, the sanitizer takes `%` for the start of a pattern.
         command.arg("--log-file").arg(log.to_string_lossy().replace('%', "%%"));
-        command.arg(worker).env(WORKER_VARIABLE, self.tool.name());
+        command.arg(worker.get_program()).args(worker.get_args()).env(WORKER_VARIABLE, self.tool.name());
+        command.envs(worker.get_envs().filter_map(|(name, value)| Some((name, value?))));
         self.unread.push(log);
         Ok(command)
     }

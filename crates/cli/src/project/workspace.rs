@@ -3,7 +3,7 @@
 use super::manifest::CargoManifest;
 use kernelgate::internal::{
     base::{Error, Result, paths::Package, text},
-    harness::UndeclaredSuite,
+    engine::UndeclaredSuite,
 };
 use std::path::{Path, PathBuf};
 

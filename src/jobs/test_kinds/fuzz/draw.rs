@@ -19,6 +19,7 @@ use proptest::{
 const TILES: [usize; 7] = [4, 8, 16, 32, 64, 128, 256];
 const MAX_REJECTIONS: usize = 100_000;
 
+/// A seeded generator of the shapes of one `.fuzz(…)` space, built on proptest's strategies.
 pub struct ShapeGenerator<'a> {
     op: &'a Op,
     axes: &'a [Axis],

@@ -3,12 +3,13 @@
 pub mod draw;
 mod shrink;
 
-use super::check::{CaseChecker, CaseResult, CheckResults};
+use super::check::{CaseChecker, CheckResults};
 use crate::{
     base::{Result, paths::Package, settings::Settings},
     jobs::options::Options,
     op::Op,
     plan::{Seed, Shape, Shapes},
+    results::{case_report::CaseResult, outcome::TestKind},
     store::Store,
     worker::client::WorkerHandle,
 };
@@ -18,17 +19,19 @@ use std::{collections::HashSet, path::PathBuf, time::Instant};
 /// Favoured sizes come up again and again. A space that still gives nothing new after this many is used up.
 const REDRAWS: usize = 20;
 
-#[derive(Clone, Debug, Default)]
+/// The results of a `fuzz` test: those of its cases, and where its failure came from and was saved.
+#[derive(Clone, Debug)]
 pub struct FuzzResults {
     /// The cases that passed, and last the one that failed, if any did.
     pub results: CheckResults,
+    /// How many of the cases were saved failures.
     pub replayed: usize,
     /// The drawn shape that first failed, where shrinking found a smaller one.
     pub shrunk_from: Option<Shape>,
     /// The file that holds the failure, or why it could not be saved.
     pub saved_in: Option<Result<PathBuf>>,
     /// How the op has changed since the failure that was replayed was saved.
-    pub misfit: Option<OutdatedShape>,
+    pub outdated: Option<OutdatedShape>,
 }
 
 /// Why the op would no longer draw a saved shape. It is replayed all the same.
@@ -38,32 +41,42 @@ pub enum OutdatedShape {
     Excluded,
 }
 
-pub fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut WorkerHandle) -> Result<FuzzResults> {
-    let (package, start) = (Package::current(), Instant::now());
-    let (store, draws) = (Store::new(&package), u64::from(Settings::load(&package)?.fuzz.draws));
-    let (mut checker, mut fuzzed) = (CaseChecker::new(op, worker).keeping(options), FuzzResults::default());
-    let mut tried = HashSet::new();
-    let spaces = options.shapes.as_ref().map_or(listed.to_vec(), |shapes| vec![shapes]);
+/// Runs a `fuzz` test until a case fails or its draws are used up.
+pub fn run(
+    op: &Op,
+    listed: &[&Shapes],
+    package: &Package,
+    options: &Options,
+    worker: &mut WorkerHandle,
+) -> Result<FuzzResults> {
+    let start = Instant::now();
+    let (store, draws) = (Store::new(package), u64::from(Settings::load(package)?.fuzz.draws));
+    let (mut checker, mut cases) = (CaseChecker::new(op, worker).saving_arrays(options), Vec::new());
 
     if options.shapes.is_none() {
         for (shape, seed) in saved(op, listed, &store)? {
-            fuzzed.replayed += 1;
-            fuzzed.results.cases.push(checker.check(&shape, seed));
-            if fuzzed.results.cases.last().is_some_and(|case_result| !case_result.passes()) {
-                fuzzed.saved_in = Some(Ok(store.failures_path(&op.id)));
-                fuzzed.misfit = misfit(op, &shape);
-                return Ok(FuzzResults { results: fuzzed.results.conclude(op, options)?, ..fuzzed });
+            cases.push(checker.check(&shape, seed));
+            if !cases.last().is_some_and(CaseResult::passes) {
+                return Ok(FuzzResults {
+                    replayed: cases.len(),
+                    shrunk_from: None,
+                    saved_in: Some(Ok(store.failures_path(&op.id))),
+                    outdated: outdated(op, &shape),
+                    results: CheckResults::of(TestKind::Fuzz, cases, op, options, worker)?,
+                });
             }
         }
     }
 
-    let mut drawers =
+    let spaces = options.shapes.as_ref().map_or(listed.to_vec(), |shapes| vec![shapes]);
+    let mut generators =
         spaces.iter().map(|shapes| ShapeGenerator::new(op, shapes, options.seed)).collect::<Result<Vec<_>>>()?;
-    let draws = draws.max(2 * drawers.len() as u64);
+    let draws = draws.max(2 * generators.len() as u64);
+    let (replayed, mut tried, mut shrunk_from, mut saved_in) = (cases.len(), HashSet::new(), None, None);
     for number in
         (0..).take_while(|number| *number < draws || options.fuzz_time.is_some_and(|time| start.elapsed() < time))
     {
-        let generator = &mut drawers[number as usize % spaces.len()];
+        let generator = &mut generators[number as usize % spaces.len()];
         // The first case has the seed as it was given, so that a rerun of one shape and seed repeats it.
         let seed = if number == 0 { options.seed } else { options.seed.derive(number) };
         let mut shape = generator.next()?;
@@ -73,33 +86,33 @@ pub fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut WorkerHa
             }
         }
         tried.insert(shape.clone());
-        let case_result = checker.check(&shape, seed);
-        if case_result.passes() {
-            fuzzed.results.cases.push(case_result);
+        let case = checker.check(&shape, seed);
+        if case.passes() {
+            cases.push(case);
             continue;
         }
         if options.is_mutant {
-            fuzzed.results.cases.push(case_result);
+            cases.push(case);
             break;
         }
-        let least = if case_result.blames_kernel() {
-            shrink_failure(op, generator, case_result, &mut checker)
-        } else {
-            case_result
-        };
-        let is_unkept = options.save.is_some() && least.shape != shape;
-        let least =
-            if is_unkept { checker.keeping(options).check(&least.shape, seed).or_failure(least) } else { least };
-        fuzzed.shrunk_from = Some(shape).filter(|drawn| *drawn != least.shape);
-        if least.blames_kernel() && options.shapes.is_none() {
-            fuzzed.saved_in = Some(store.save_failure(&op.id, &least.shape, seed));
+        let mut least = if case.blames_kernel() { shrink_failure(op, generator, case, &mut checker) } else { case };
+        if options.save.is_some() && least.shape != shape {
+            // The saved arrays are still those of the drawn shape. A failure that does not repeat is still reported.
+            let again = checker.saving_arrays(options).check(&least.shape, seed);
+            least = if again.passes() { least } else { again };
         }
-        fuzzed.results.cases.push(least);
+        shrunk_from = Some(shape).filter(|drawn| *drawn != least.shape);
+        if least.blames_kernel() && options.shapes.is_none() {
+            saved_in = Some(store.save_failure(&op.id, &least.shape, seed));
+        }
+        cases.push(least);
         break;
     }
-    Ok(FuzzResults { results: fuzzed.results.conclude(op, options)?, ..fuzzed })
+    let results = CheckResults::of(TestKind::Fuzz, cases, op, options, worker)?;
+    Ok(FuzzResults { results, replayed, shrunk_from, saved_in, outdated: None })
 }
 
+/// The least case that fails in the same way as `least`: with findings, or with an error.
 fn shrink_failure(op: &Op, generator: &ShapeGenerator, mut least: CaseResult, checker: &mut CaseChecker) -> CaseResult {
     shrink::shrink(generator.axes(), least.shape.clone(), &|shape| op.admits(shape).unwrap_or(false), &mut |shape| {
         let case_result = checker.check(shape, least.seed);
@@ -127,7 +140,7 @@ fn saved(op: &Op, listed: &[&Shapes], store: &Store) -> Result<Vec<(Shape, Seed)
     Ok(saved)
 }
 
-fn misfit(op: &Op, shape: &Shape) -> Option<OutdatedShape> {
+fn outdated(op: &Op, shape: &Shape) -> Option<OutdatedShape> {
     match op.fuzz.iter().any(|shapes| shapes.has_axes_of(shape)) {
         false => Some(OutdatedShape::OtherAxes),
         true => (op.admits(shape) != Ok(true)).then_some(OutdatedShape::Excluded),

@@ -27,6 +27,7 @@ pub fn shrink(axes: &[Axis], failing: Shape, admits: &dyn Fn(&Shape) -> bool, fa
     }
 }
 
+/// The state of a shrink: the least failing shape so far, and the shapes that have been run.
 struct Search<'a> {
     least: Shape,
     tried: HashSet<Shape>,

@@ -1,5 +1,5 @@
 //! What `cargo kernelgate changed` asks a worker about a test, once its fingerprint shows that a closer look is needed.
-//! No question needs a device.
+//! No task here needs a device.
 
 use crate::{
     base::{Digest, Result, Target},
@@ -75,7 +75,7 @@ impl Task for OraclesTask {
     type Answer = Judgement;
 
     fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
-        super::judgement::judge(worker, op, self.kind, &self.shape, &self.inputs, &self.values_file)
+        super::judgement::run(worker, op, self.kind, &self.shape, &self.inputs, &self.values_file)
     }
 }
 
@@ -118,13 +118,14 @@ pub struct Inputs {
 /// What a case's references expect, and what its predicates refuse.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Judgement {
-    /// Their values follow one another in the question's file, as little-endian 64-bit words: an integer output's
+    /// Their values follow one another in the task's `values_file`, as little-endian 64-bit words: an integer output's
     /// bits, or else an `f64`.
     pub outputs: Vec<ExpectedOutput>,
     /// The made-up results, such as "all zeros", that a predicate refuses.
     pub refused: BTreeSet<String>,
 }
 
+/// One output's part of the values file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ExpectedOutput {
     pub name: String,

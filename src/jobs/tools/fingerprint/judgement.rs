@@ -20,7 +20,8 @@ use std::{
 /// A full reference holds several times this in `f64`, and the machine that audits is a small one.
 const LARGEST_CASE: Bytes = Bytes(256 << 20);
 
-pub fn judge(
+/// Runs the references and predicates of a case, and writes the expected values to `values_file`.
+pub fn run(
     worker: &WorkerState,
     op: &Op,
     kind: TestKind,
@@ -53,8 +54,8 @@ pub fn judge(
         outputs.push(ExpectedOutput { name: spec.name.clone(), values: expected.len(), indices });
     }
     std::fs::write(values_file, words).map_err(|error| Error::io("write", values_file, error))?;
-    let is_judged = !case.oracles.predicates.is_empty() && coverage.uses_full_reference;
-    Ok(Judgement { outputs, refused: if is_judged { refused(&case) } else { BTreeSet::new() } })
+    let has_predicates = !case.oracles.predicates.is_empty() && coverage.uses_full_reference;
+    Ok(Judgement { outputs, refused: if has_predicates { refused(&case) } else { BTreeSet::new() } })
 }
 
 /// How a test of this kind checks the op's outputs.

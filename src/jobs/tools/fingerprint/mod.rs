@@ -1,4 +1,7 @@
-//! All that decides how a test ends, found with no device, so that two revisions of it can be compared.
+//! A test's fingerprint: all that decides how it ends, found with no device.
+//!
+//! `cargo kernelgate changed` compares the fingerprints of two revisions, to find the tests that need a GPU and those
+//! that were weakened. Where fingerprints differ, it asks for details with the tasks of [`inspection`].
 
 mod architectures;
 pub mod inspection;
@@ -38,11 +41,12 @@ use std::{
 /// What a test demands, in words, by name: `"budget"` to `"2 %"`.
 pub type Terms = BTreeMap<String, String>;
 
-/// Terms that are there only where the op allows more than is usual, so that gaining one loosens a test.
+/// Requirements that are there only where the op allows more than is usual, so that gaining one loosens a test.
 pub const KEPT_STATE: &str = "state kept between launches";
 pub const LONGER_TIME_LIMIT: &str = "longer time limit, in seconds";
 pub const SAMPLED: &str = "checked on samples only";
 
+/// The fingerprint of one test: its requirements, its cases and its sources.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
     pub terms: Terms,
@@ -57,6 +61,7 @@ pub struct Fingerprint {
     pub is_inspectable: bool,
 }
 
+/// The fingerprint of one case: its requirements, its buffers and its machine code.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CasePrint {
     pub shape: Shape,
@@ -168,7 +173,7 @@ fn budget(op: &Op, kind: TestKind, shape: &Shape) -> Result<Budget> {
 /// Records a case, and says all of it but its machine code.
 fn describe(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape) -> Result<(RecordedCase, CasePrint)> {
     let case = worker.record(op, shape, Seed::DEFAULT).map_err(|error| error.within(format_args!("at {shape}")))?;
-    let mut terms = judged_by(&case);
+    let mut terms = oracle_requirements(&case);
     terms.extend(work_models(&case, &budget(op, kind, shape)?));
     // Timed output is sampled wherever it can be, and `check` answers for the rest.
     if kind != TestKind::Perf && CheckedElements::new(&case, judgement::purpose(op, kind)).is_sampled() {
@@ -227,6 +232,7 @@ fn record_with(worker: &WorkerState, op: &Op, shape: &Shape, facts: &Facts) -> R
     op.record(shape, Seed::DEFAULT, &worker.package, &all)
 }
 
+/// Compiles a test's cases for each architecture, and adds their machine code to their fingerprints.
 struct Builder<'a> {
     worker: &'a WorkerState,
     op: &'a Op,
@@ -238,7 +244,7 @@ struct Builder<'a> {
 impl Builder<'_> {
     fn build(&self, case: &RecordedCase, print: &mut CasePrint) -> Result<()> {
         for target in &self.targets_of(&case.plan)? {
-            let gpus = if case.plan.facts.is_empty() { Vec::new() } else { self.cards(target) };
+            let gpus = if case.plan.facts.is_empty() { Vec::new() } else { self.gpus(target) };
             if gpus.is_empty() {
                 self.build_for(case, target, print)?;
             }
@@ -269,7 +275,7 @@ impl Builder<'_> {
     }
 
     /// The facts of the GPUs of this architecture that the op has baselines for.
-    fn cards(&self, target: &Target) -> Vec<&Facts> {
+    fn gpus(&self, target: &Target) -> Vec<&Facts> {
         let accepted = self.accepted.get_or_init(|| self.worker.store.baselines().unwrap_or_default());
         let is_own = |old: &&Baseline| old.case.op == self.op.id && old.target.capability() == target.capability();
         let own = accepted.iter().map(|old| &old.value).filter(is_own);
@@ -298,7 +304,7 @@ impl Builder<'_> {
     }
 }
 
-fn judged_by(case: &RecordedCase) -> Terms {
+fn oracle_requirements(case: &RecordedCase) -> Terms {
     let oracles = &case.oracles;
     let mut terms = Terms::from([
         ("references".to_owned(), (oracles.references.len() + oracles.references_at.len()).to_string()),
@@ -316,7 +322,7 @@ fn judged_by(case: &RecordedCase) -> Terms {
     terms
 }
 
-/// The work that the budget's least rates are reckoned from. Claiming more of it lowers them.
+/// The work that the budget's least rates are computed from. Claiming more of it lowers them.
 fn work_models(case: &RecordedCase, budget: &Budget) -> impl Iterator<Item = (String, String)> {
     budget.all_limits().filter_map(|limit| match limit {
         Limit::MinGbps(_) => Some(("bytes of work".to_owned(), case.work.bytes?.to_string())),

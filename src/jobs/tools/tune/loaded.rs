@@ -122,7 +122,8 @@ impl LoadedCandidates<'_> {
             return Ok(true);
         }
         let stops_at = |shape: &Shape| known.tight_stops.iter().filter(|stop| stop.shape == *shape).count();
-        let fully_aligned = known.tight_stops.iter().any(|stop| stops_at(&stop.shape) >= STOPS_FOR_ALIGNMENT);
+        let fully_aligned =
+            known.fully_aligned || known.tight_stops.iter().any(|stop| stops_at(&stop.shape) >= STOPS_FOR_ALIGNMENT);
         let retry = RetryHints { fully_aligned, ..RetryHints::default() };
         for (shape, _) in self.op.checks()?.into_iter().filter(|(_, taken)| taken.contains(candidate)) {
             let shape = shape.with(candidate);

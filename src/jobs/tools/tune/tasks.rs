@@ -64,6 +64,7 @@ impl Task for CandidateSetsTask {
     }
 }
 
+/// The candidates of several shapes, compiled for one GPU model.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CandidateSets {
     /// One for each shape. `None` where the constraints allow no candidate.
@@ -81,11 +82,11 @@ pub struct CandidateSet {
     pub work: Work,
 }
 
-/// One attempt at the race of a shape.
+/// One attempt at finding the fastest candidate for a shape.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TuneAttempt {
     pub shape: Shape,
-    /// What the field is expected to be.
+    /// The digest that the [`CandidateSet`] is expected to have.
     pub field: Digest,
     pub search: Search,
     pub precision: Percent,
@@ -106,7 +107,7 @@ impl Task for TuneAttempt {
     }
 }
 
-/// What earlier heats have shown of the candidates.
+/// What earlier attempts have shown of the candidates.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PriorResults {
     pub failed: Vec<Shape>,
@@ -115,9 +116,14 @@ pub struct PriorResults {
     /// They may be to blame for a fault. Each is verified before any unverified one has run.
     pub suspects: Vec<Shape>,
     /// Each time that a candidate stopped on tightly placed buffers.
+    #[serde(default)]
     pub tight_stops: Vec<TightStop>,
+    /// Whether a worker has sent [`TuneEvent::NeedsFullAlignment`].
+    #[serde(default)]
+    pub fully_aligned: bool,
 }
 
+/// One line of an attempt's event log, from which the command line shows progress and learns what crashed a worker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TuneEvent {
@@ -137,9 +143,11 @@ pub enum TuneEvent {
         check: Option<Shape>,
     },
     StoppedOnTightBuffers(TightStop),
+    /// What a test binary of the first release sends in place of `StoppedOnTightBuffers`.
+    NeedsFullAlignment,
 }
 
-/// A check that ended with [`retry_fully_aligned`](crate::case::check::CaseReport::retry_fully_aligned).
+/// A check that ended with [`retry_fully_aligned`](crate::results::case_report::CaseReport::retry_fully_aligned).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TightStop {
     /// The shape of the check, with the candidate's knobs.
@@ -147,6 +155,7 @@ pub struct TightStop {
     pub findings: Vec<Finding>,
 }
 
+/// The part of an attempt that is under way: sampling the candidates, checking the best, or timing the winner again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
@@ -155,6 +164,7 @@ pub enum Phase {
     Auditing,
 }
 
+/// Why a candidate is ruled out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CandidateFailure {
@@ -163,6 +173,7 @@ pub enum CandidateFailure {
     Found(Vec<Finding>),
 }
 
+/// The ranking that a finished attempt gives.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TuneResult {
     /// The winner, and then the others that did not fail, from the fastest.
@@ -179,6 +190,6 @@ pub struct TuneResult {
 pub struct Remeasured {
     pub time: Micros,
     pub timer: Timer,
-    /// What the gate makes of the winner with the runner-up for its baseline, and how much slower that one was.
+    /// What a `perf` test makes of the winner with the runner-up for its baseline, and how much slower that one was.
     pub beside_runner_up: Option<(measure::TimingOutcome, Percent)>,
 }

@@ -112,6 +112,7 @@ impl PriorAttempts {
                 TuneEvent::Running(candidate) => running = candidate,
                 TuneEvent::Checked(candidate) => self.known.checked.push(candidate),
                 TuneEvent::StoppedOnTightBuffers(stop) => self.known.tight_stops.push(stop),
+                TuneEvent::NeedsFullAlignment => self.known.fully_aligned = true,
                 TuneEvent::Failed { candidate, setback, check } => {
                     let failed = (candidate, result::failure(&setback, check.as_ref()));
                     self.ruled_out.extend(check.map(|_| failed.clone()));

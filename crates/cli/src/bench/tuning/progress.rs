@@ -147,7 +147,10 @@ impl CellProgress<'_> {
             TuneEvent::Failed { candidate, setback, check } => {
                 self.eliminate(candidate, CandidateResult::Failed(result::failure(setback, check.as_ref())), 0, None);
             }
-            TuneEvent::Running(_) | TuneEvent::Checked(_) | TuneEvent::StoppedOnTightBuffers(_) => {}
+            TuneEvent::Running(_)
+            | TuneEvent::Checked(_)
+            | TuneEvent::StoppedOnTightBuffers(_)
+            | TuneEvent::NeedsFullAlignment => {}
         }
     }
 

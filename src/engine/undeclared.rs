@@ -1,7 +1,7 @@
 //! Suites under `tests/` that cargo never runs.
 //!
 //! Without `harness = false`, cargo builds a test file with the standard harness, which ignores its `main` and reports
-//! success. Nothing in such a binary can object, so the package's other suites and the command line do.
+//! success. Nothing in such a binary can report that, so the package's other suites and the command line do.
 
 use crate::base::{Error, files, paths::Package, units::Bytes};
 use proc_macro2::{TokenStream, TokenTree};
@@ -58,7 +58,7 @@ impl UndeclaredSuite {
 }
 
 /// The `[[test]]` entries of a package that have `harness = false`.
-pub(super) struct DeclaredSuites(Vec<toml::Value>);
+pub struct DeclaredSuites(Vec<toml::Value>);
 
 impl DeclaredSuites {
     pub fn of(package: &Package) -> Self {

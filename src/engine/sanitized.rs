@@ -1,9 +1,8 @@
 //! Running one test under compute-sanitizer.
 
 use crate::{
-    base::{Result, paths::Package},
+    base::{Error, Result, paths::Package},
     case::sanitizer::Tool,
-    jobs::options::Options,
     report::{self, Report},
     worker::{
         client::WorkerHandle,
@@ -11,16 +10,19 @@ use crate::{
     },
 };
 
+/// Runs `job` on workers that are like `plain`, but under the sanitizer.
+///
 /// Starting the sanitizer takes far longer than a case. So all cases share a worker first, and only if that finds a
 /// fault do they run again one at a time, to tell which of them have it.
 pub fn run(
     tool: Tool,
     package: &Package,
-    options: &Options,
+    plain: &WorkerHandle,
     mut job: impl FnMut(&mut WorkerHandle) -> Result<Report>,
 ) -> Result<Report> {
-    let worker = |reading| {
-        Sanitizer::new(tool, options.device, package, reading).map(|it| WorkerHandle::new(options.device).under(it))
+    let worker = |read_point| {
+        let sanitizer = Sanitizer::new(tool, plain.choice(), package, read_point)?;
+        Ok::<_, Error>(plain.sibling(plain.choice()).under(sanitizer))
     };
     let mut shared = worker(LogReadPoint::AfterTheTest)?;
     let report = job(&mut shared);
@@ -29,7 +31,7 @@ pub fn run(
         Ok(Some(fault)) => fault,
         Ok(None) => return report.map(|report| report::sanitized(report, tool, None)),
         Err(refusal) if passes(&report) => return Err(refusal),
-        // A sanitizer also complains of a worker that never reached the GPU, which is then the cause to tell.
+        // A sanitizer also fails if its worker never reached the GPU. The test's own error then gives the cause.
         Err(refusal) => return Err(report::beside_refusal(refusal, report)),
     };
     let report = job(&mut worker(LogReadPoint::AfterEachCase)?);

@@ -1,20 +1,15 @@
 //! The command that runs a failed test again.
 
-use crate::{
-    base::text::shell_word,
-    jobs::options::{self, Options},
-    plan::Seed,
-    results::outcome::TestKind,
-};
+use crate::{base::text::shell_word, jobs::options::Options, plan::Seed, results::outcome::TestKind};
 
 const START: &str = "rerun: cargo kernelgate test ";
 
 /// The flags by which a test of this kind ran other cases than it lists, or ran them otherwise.
 pub fn flags(kind: TestKind, options: &Options) -> Vec<String> {
     let draws = matches!(kind, TestKind::Check | TestKind::Fuzz);
-    let shapes = options.shapes.as_ref().filter(|_| draws).and_then(|_| std::env::var(options::SHAPES).ok());
+    let shapes = options.shapes_text.as_ref().filter(|_| draws);
     let flags = [
-        shapes.map(|shapes| format!("--shapes {}", shell_word(shapes.trim()))),
+        shapes.map(|shapes| format!("--shapes {}", shell_word(shapes))),
         (draws && options.seed != Seed::DEFAULT).then(|| format!("--seed {}", options.seed)),
         options.sanitize.filter(|_| kind.checks_outputs()).map(|tool| format!("--sanitize {tool}")),
     ];

@@ -4,6 +4,7 @@ use super::UndeclaredSuite;
 use crate::{
     base::{Error, Result, paths::Package},
     device::DeviceChoice,
+    engine::UndeclaredSuite,
     jobs::options::Options,
     op::Op,
     plan::{CaseId, Shape, Shapes},
@@ -11,11 +12,13 @@ use crate::{
 };
 use std::collections::{BTreeMap, HashSet};
 
+/// One test, such as `softmax::f32::check`. An op has several, of different kinds.
 pub struct Test {
     pub name: String,
     /// The op's position in its suite.
     pub op: usize,
     pub kind: TestKind,
+    /// For `golden` and `perf`, which have a test for each shape.
     pub shape: Option<Shape>,
     /// Whether it holds the op's GPU-only shapes.
     pub gpu_only: bool,
@@ -23,6 +26,11 @@ pub struct Test {
 }
 
 impl Test {
+    /// Those of the op's shape lists that this test runs. GPU-only shapes have a test of their own.
+    pub fn own_shapes<'a>(&self, listed: &'a [Shapes]) -> Vec<&'a Shapes> {
+        listed.iter().filter(|shapes| shapes.needs_gpu == self.gpu_only).collect()
+    }
+
     /// Why this machine does not run it. With bad options it runs, and fails with their error.
     pub fn skipped(&self, options: &Result<Options>) -> Option<&'static str> {
         let is_emulated = options.as_ref().is_ok_and(|options| options.device == DeviceChoice::Emulator);
@@ -30,6 +38,7 @@ impl Test {
     }
 }
 
+/// All the tests of a suite.
 #[derive(Default)]
 pub struct Listing {
     pub tests: Vec<Test>,
@@ -38,10 +47,10 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn of(ops: &[Op]) -> Self {
+    pub(super) fn of(ops: &[Op], package: &Package) -> Self {
         let (mut listing, mut seen) = (Self::default(), HashSet::new());
         for (position, op) in ops.iter().enumerate() {
-            // nextest merges tests of one name without a word. Goldens of two would collide on some file systems.
+            // nextest silently merges tests of one name, and some file systems ignore case in goldens' names.
             let tests = match seen.insert(op.id.to_string().to_lowercase()) {
                 true => op.validate().and_then(|()| tests_of(position, op)),
                 false => Err(Error::usage("the suite has two ops of this name")
@@ -55,7 +64,7 @@ impl Listing {
                 }
             }
         }
-        for suite in UndeclaredSuite::find(&Package::current()) {
+        for suite in UndeclaredSuite::find(package) {
             listing.invalid.insert(plain(&format!("{}::undeclared", suite.name)), suite.error());
         }
         listing

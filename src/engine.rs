@@ -1,0 +1,128 @@
+//! The test engine: it lists the tests of a set of ops, and runs one to its [`Outcome`].
+//!
+//! It knows nothing of the test runner. The package, the options and the way to start a worker are passed in, so a
+//! front end only has to map the tests to its own. `harness` does that for libtest-mimic.
+//!
+//! [`Engine::run`] is the place to start reading. It calls the test's job in `jobs::test_kinds`, which asks a worker
+//! process about each case and decides on the answers. `report` then puts the results into words.
+
+mod attempt;
+mod listing;
+mod recording;
+mod rerun;
+mod sanitized;
+mod undeclared;
+
+pub use listing::{Listing, Test};
+pub use recording::Recording;
+pub use undeclared::{DeclaredSuites, UndeclaredSuite};
+
+use crate::{
+    base::{Error, Result, paths::Package, settings::Settings},
+    case::worker_state::DeviceOpener,
+    jobs::{
+        self,
+        options::Options,
+        test_kinds::{check, code::CodeTask, fuzz, golden, perf},
+    },
+    op::Op,
+    report::{self, Heading, Report},
+    results::outcome::{Outcome, TestKind},
+    worker::{
+        client::{WorkerHandle, WorkerLauncher},
+        protocol::{self, Description, TestEntry},
+        server,
+    },
+};
+use attempt::Attempt;
+
+/// The ops of one suite, with all that their tests need from the program around them.
+pub struct Engine {
+    pub ops: Vec<Op>,
+    /// The package whose kernels, settings and stored files the tests use.
+    pub package: Package,
+    /// With bad options the tests are still listed, and each fails with this error.
+    pub options: Result<Options>,
+    /// Starts a program that builds the same ops and calls [`serve`](Self::serve).
+    pub launcher: WorkerLauncher,
+}
+
+impl Engine {
+    /// The tests, found without calling any op's closure.
+    pub fn list(&self) -> Listing {
+        Listing::of(&self.ops, &self.package)
+    }
+
+    /// Runs one of the listed tests, and stores its outcome: in the `recording` of its run, if there is one.
+    pub fn run(&self, test: &Test, recording: Option<&Recording>) -> Outcome {
+        let mut attempt = Attempt::start(self, test, recording);
+        let report = self.options.clone().and_then(|options| {
+            let mut run_on = |worker: &mut WorkerHandle| {
+                let report = self.run_job(test, &options, worker);
+                attempt.note_worker(worker);
+                report
+            };
+            let mut worker = WorkerHandle::new(options.device, self.launcher.clone());
+            match options.sanitize.filter(|_| test.kind.checks_outputs()) {
+                Some(tool) => sanitized::run(tool, &self.package, &worker, run_on),
+                None => run_on(&mut worker),
+            }
+        });
+        attempt.end(report.unwrap_or_else(|error| Report::could_not_run(&test.name, &error)))
+    }
+
+    /// Runs the job of the test's kind, and puts its results into words.
+    fn run_job(&self, test: &Test, options: &Options, worker: &mut WorkerHandle) -> Result<Report> {
+        let (op, package) = (&self.ops[test.op], &self.package);
+        let (settings, shape) = (Settings::load(package)?, &test.shape.clone().unwrap_or_default());
+        let heading = Heading { test: &test.name, op: &op.id, device: None, package, options };
+        Ok(match test.kind {
+            TestKind::Check => {
+                let results = check::run(op, &test.own_shapes(&op.check), options, worker)?;
+                report::check(&heading.on(worker.device()), &results)
+            }
+            TestKind::Fuzz => {
+                let results = fuzz::run(op, &test.own_shapes(&op.fuzz), package, options, worker)?;
+                report::fuzz(&heading.on(worker.device()), &results)
+            }
+            TestKind::Golden => {
+                let results = golden::run(op, shape, options, worker)?;
+                report::golden(&heading.on(worker.device()), shape, &results)
+            }
+            TestKind::Code => report::code(&heading, &worker.ask(&op.id, CodeTask)?),
+            TestKind::Perf => {
+                let results = perf::run(op, shape, options.force_timing, worker)?;
+                report::perf(&heading.on(worker.device()), shape, results, &settings.perf)
+            }
+        })
+    }
+
+    /// Makes this process a worker, which answers requests until its client hangs up.
+    pub fn serve(&self, opener: DeviceOpener) -> Result<()> {
+        server::serve(&self.package, opener, |worker, request| match self.ops.iter().find(|op| op.id == request.op) {
+            Some(op) => jobs::answer(worker, op, request),
+            None => Err(Error::usage(format!("the worker's suite has no op {}", request.op))
+                .next("build the same suite each time that main runs, whatever its arguments")),
+        })
+    }
+
+    /// The tests and benchmark grids, as the command line reads them.
+    pub fn describe(&self) -> Result<Description> {
+        let Listing { tests, invalid } = self.list();
+        let entry = |test: Test| TestEntry {
+            skipped: test.skipped(&self.options).map(str::to_owned),
+            op: self.ops[test.op].id.clone(),
+            name: test.name,
+            kind: test.kind,
+            shape: test.shape,
+        };
+        // Every valid op has one `code` test.
+        let valid = tests.iter().filter(|test| test.kind == TestKind::Code).map(|test| &self.ops[test.op]);
+        Ok(Description {
+            protocol: protocol::VERSION,
+            grids: valid.map(Op::describe_grid).collect::<Result<_>>()?,
+            tests: tests.into_iter().map(entry).collect(),
+            invalid: invalid.into_values().map(|error| error.to_string()).collect(),
+        })
+    }
+}

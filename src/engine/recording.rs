@@ -1,0 +1,80 @@
+//! A suite's part in the record of a run. Under nextest each test is a process, and all of them add to one record.
+
+use super::{DeclaredSuites, Engine, Listing};
+use crate::{
+    base::{Error, Result},
+    device::DeviceChoice,
+    store::{
+        outcome,
+        provenance::package_name,
+        results::{self, End, ListedTest, Need, Recorder, Run, Runner, SourceSnapshot, SuiteContext, SuiteListing},
+    },
+};
+
+/// The record that this process adds its outcomes to. `summary` uses it to tell a test that passed from one that never ran.
+pub struct Recording {
+    pub recorder: Recorder,
+    pub context: SuiteContext,
+    /// The run, if it is this process alone.
+    own_run: Option<Run>,
+}
+
+impl Recording {
+    /// Joins the run whose id is `outer`, or with none starts one. If that fails, it warns, and the tests still run.
+    pub fn join(engine: &Engine, listing: &Listing, suite: String, outer: Option<String>) -> Option<Self> {
+        Self::try_join(engine, listing, suite, outer).map_err(warn_unrecorded).ok()
+    }
+
+    /// The suite's first process stores its listing and a snapshot of its sources, which the others reuse.
+    fn try_join(engine: &Engine, listing: &Listing, suite: String, outer: Option<String>) -> Result<Self> {
+        let Engine { package, options, .. } = engine;
+        let own_run = outer.is_none().then(|| Run::new(Runner::Binary, None, package));
+        let id = own_run.as_ref().map(|run| run.id.clone()).or(outer).unwrap_or_default();
+        let recorder = Recorder::new(&outcome::folder(package), &id);
+        let (name, declared) = (package_name(package).unwrap_or_default(), DeclaredSuites::of(package));
+        let _lock = recorder.context(&name, &suite).is_none().then(|| recorder.lock());
+        if let Some(context) = recorder.context(&name, &suite) {
+            return Ok(Self { recorder, context, own_run });
+        }
+        let run = match recorder.read_run() {
+            Some(run) => run,
+            None => {
+                let run = own_run.clone().unwrap_or_else(|| Run::new(Runner::Nextest, Some(id), package));
+                recorder.write_run(&run).and_then(|()| recorder.replace_earlier_runs(&run))?;
+                run
+            }
+        };
+        recorder.keep_only_suites(&name, &declared.names())?;
+        let snapshot = recorder.write_snapshot(&SourceSnapshot::gather(package))?;
+        let listed = |skipped: Option<&str>| ListedTest {
+            need: if skipped.is_some() { Need::Nowhere } else { Need::InLane },
+            skipped: skipped.map(str::to_owned),
+        };
+        let suite_listing = SuiteListing {
+            format: results::FORMAT,
+            package: name.clone(),
+            suite: suite.clone(),
+            lane: run.lane,
+            commit: run.revision.commit.clone(),
+            snapshot,
+            on_gpu: options.as_ref().is_ok_and(|options| options.device != DeviceChoice::Emulator),
+            tests: listing.tests.iter().map(|test| (test.name.clone(), listed(test.skipped(options)))).collect(),
+            invalid: listing.invalid.values().map(ToString::to_string).collect(),
+            other_suites: declared.that_run_a_suite(package).into_iter().filter(|other| *other != suite).collect(),
+        };
+        let (format, revision) = (results::FORMAT, run.revision);
+        let context = SuiteContext { format, package: name, suite, snapshot, revision, rerun_flags: Vec::new() };
+        recorder.write_listing(suite_listing, &context)?;
+        Ok(Self { recorder, context, own_run })
+    }
+
+    /// Marks the run as finished, if this process started it.
+    pub fn finish(&self) {
+        let finished = self.own_run.clone().map(|run| run.ended(End::Finished));
+        finished.map_or(Ok(()), |run| self.recorder.write_run(&run)).unwrap_or_else(warn_unrecorded)
+    }
+}
+
+pub(super) fn warn_unrecorded(error: Error) {
+    eprintln!("warning: this run is not recorded in full: {error}");
+}

@@ -1,0 +1,33 @@
+//! Which run and which suite a test process belongs to, as its runner tells it: nextest, or `cargo kernelgate test`.
+
+use crate::store::results;
+use libtest_mimic::Arguments;
+use std::{env, path::Path};
+
+/// The id of the run that started this process. `None` under `cargo test`, or when the binary is run by hand.
+pub fn run_id(arguments: &Arguments) -> Option<String> {
+    variable(results::RUN_VARIABLE).or_else(|| nextest_run(arguments))
+}
+
+/// The id of the nextest run of which this process is one test. What a test starts inherits the variables too.
+fn nextest_run(arguments: &Arguments) -> Option<String> {
+    let is_its_test = variable("NEXTEST_TEST_NAME").is_none_or(|name| Some(name) == arguments.filter);
+    variable("NEXTEST_RUN_ID").filter(|_| arguments.exact && is_its_test)
+}
+
+/// The name of this binary's target. Cargo calls the file after it, with `_` for `-`, and adds a hash.
+pub fn suite_name(arguments: &Arguments, declared: &[String]) -> String {
+    let from_nextest =
+        || Some(nextest_run(arguments).and(variable("NEXTEST_BINARY_ID"))?.split_once("::")?.1.to_owned());
+    variable(results::SUITE_VARIABLE).or_else(from_nextest).unwrap_or_else(|| {
+        let program = env::args_os().next().unwrap_or_default();
+        let file = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
+        let is_hash = |text: &str| text.len() == 16 && text.bytes().all(|digit| digit.is_ascii_hexdigit());
+        let stem = file.rsplit_once('-').filter(|(_, hash)| is_hash(hash)).map_or(&*file, |(stem, _)| stem);
+        declared.iter().find(|name| name.replace('-', "_") == stem).cloned().unwrap_or_else(|| stem.to_owned())
+    })
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}

@@ -1,0 +1,146 @@
+//! The one place that decides whether outputs pass, for `check`, `fuzz` and `golden`. It is a pure function of reports.
+//!
+//! Workers only gather evidence, and `report` only words the result. The rules are:
+//!
+//! | The cases show | Status |
+//! |---|---|
+//! | a finding, a launch that the GPU refuses, or host code that fails | failed |
+//! | only other errors, such as a kernel that does not compile | could not run |
+//! | an axis that no case reads | an error |
+//! | an output whose check is vacuous at every shape, or for `check` certainly so at one | failed |
+//! | none of these | passed |
+
+use crate::{
+    base::{ErrorKind, Result},
+    jobs::require_read,
+    results::{
+        case_report::{CaseReport, CaseResult},
+        finding::{Finding, VacuousCheck},
+        outcome::{Status, TestKind},
+    },
+    verify::TrivialOutput,
+};
+
+/// Decides a `check` or `fuzz` test. A vacuous check that fails the test is added to its case's findings.
+pub fn decide(kind: TestKind, cases: &mut [CaseResult]) -> Result<Status> {
+    // The user chose the shapes of `check`. A drawn shape may be vacuous by chance, so one of those proves nothing.
+    if kind == TestKind::Check {
+        cases
+            .iter_mut()
+            .flat_map(|case| &mut case.result)
+            .for_each(|report| fail_vacuous(report, VacuousCheck::is_certain));
+    }
+    if cases.iter().all(CaseResult::passes) {
+        let mut reports: Vec<_> = cases.iter_mut().flat_map(|case| &mut case.result).collect();
+        let Some(last) = reports.pop() else { return Ok(Status::Passed) };
+        let is_never_read = |axis: &&String| reports.iter().all(|other| other.unread_axes.contains(axis));
+        require_read(&last.unread_axes.iter().filter(is_never_read).cloned().collect::<Vec<_>>())?;
+        fail_vacuous(last, |vacuous| {
+            reports.iter().all(|other| other.vacuities.iter().any(|other| other.output.name == vacuous.output.name))
+        });
+    }
+    Ok(cases.iter().map(CaseResult::status).max().unwrap_or(Status::Passed))
+}
+
+/// Decides whether the one case of a `golden` test is right, so that it may be compared with its golden.
+///
+/// An update that is too small to show fails only the op's only test, since another may have a shape that shows it.
+pub fn decide_golden(report: &mut CaseReport, is_only_test: bool) -> Status {
+    fail_vacuous(report, |it| it.is_certain() || (is_only_test && it.trivial == TrivialOutput::NoUpdate));
+    status(report)
+}
+
+fn fail_vacuous(report: &mut CaseReport, fails: impl Fn(&VacuousCheck) -> bool) {
+    report.findings.extend(report.vacuities.iter().filter(|it| fails(it)).cloned().map(Finding::Vacuous));
+}
+
+fn status(report: &CaseReport) -> Status {
+    if report.findings.is_empty() { Status::Passed } else { Status::Failed }
+}
+
+impl CaseResult {
+    fn status(&self) -> Status {
+        match &self.result {
+            Ok(report) => status(report),
+            Err(error) if matches!(error.kind, ErrorKind::Launch | ErrorKind::Host) => Status::Failed,
+            Err(_) => Status::CouldNotRun,
+        }
+    }
+
+    pub fn passes(&self) -> bool {
+        self.status().passes()
+    }
+
+    /// Whether the kernel or its launch is at fault, and not the test or the machine.
+    pub fn blames_kernel(&self) -> bool {
+        self.status() == Status::Failed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        base::Error,
+        plan::{ElementType, Seed, Shape, Tolerance},
+        results::finding::{Subject, VacuousCause},
+    };
+
+    fn right() -> Result<CaseReport> {
+        Ok(CaseReport::default())
+    }
+
+    fn wrong() -> Result<CaseReport> {
+        Ok(CaseReport { findings: vec![Finding::Rejected("not sorted".into())], ..CaseReport::default() })
+    }
+
+    fn error(kind: ErrorKind) -> Result<CaseReport> {
+        Err(Error::new(kind, "cause"))
+    }
+
+    /// From 32 values on, one such case is certain.
+    fn vacuous(name: &str, values: usize, trivial: TrivialOutput) -> Result<CaseReport> {
+        let output = Subject { name: name.into(), element: ElementType::F32, dims: vec![values], sampled: None };
+        let check = VacuousCheck { output, trivial, lenient: VacuousCause::Tolerance(Tolerance::default()) };
+        Ok(CaseReport { vacuities: vec![check], ..CaseReport::default() })
+    }
+
+    fn decided(kind: TestKind, results: [Result<CaseReport>; 2]) -> Result<Status> {
+        decide(kind, &mut results.map(|result| CaseResult { shape: Shape::default(), seed: Seed::DEFAULT, result }))
+    }
+
+    #[test]
+    fn each_rule_gives_its_status() {
+        use Status::{CouldNotRun, Failed, Passed};
+        let zeros = |name, values| vacuous(name, values, TrivialOutput::Zeros);
+        let table = [
+            ([right(), right()], Passed, Passed),
+            ([wrong(), right()], Failed, Failed),
+            ([right(), error(ErrorKind::Launch)], Failed, Failed),
+            ([right(), error(ErrorKind::Compile)], CouldNotRun, CouldNotRun),
+            ([wrong(), error(ErrorKind::Compile)], Failed, Failed),
+            ([zeros("y", 32), right()], Failed, Passed),
+            ([right(), zeros("y", 31)], Passed, Passed),
+            ([zeros("y", 1), zeros("y", 2)], Failed, Failed),
+            ([zeros("y", 1), zeros("z", 2)], Passed, Passed),
+        ];
+        for (results, check, fuzz) in table {
+            let got = [TestKind::Check, TestKind::Fuzz].map(|kind| decided(kind, results.clone()).unwrap());
+            assert_eq!(got, [check, fuzz], "{results:?}");
+        }
+    }
+
+    #[test]
+    fn an_axis_must_be_read_by_some_case() {
+        let unread = || Ok(CaseReport { unread_axes: vec!["k".into()], ..CaseReport::default() });
+        assert_eq!(decided(TestKind::Check, [right(), unread()]), Ok(Status::Passed));
+        assert!(decided(TestKind::Check, [unread(), unread()]).unwrap_err().cause.contains("unknown axis `k`"));
+    }
+
+    #[test]
+    fn a_hidden_update_fails_a_golden_only_if_no_other_test_can_show_it() {
+        let decided =
+            |is_only_test| decide_golden(&mut vacuous("y", 4, TrivialOutput::NoUpdate).unwrap(), is_only_test);
+        assert_eq!([decided(true), decided(false)], [Status::Failed, Status::Passed]);
+    }
+}

@@ -1,0 +1,60 @@
+//! What checking one case found. A worker sends it, and `jobs::test_kinds::decision` decides a test from several.
+
+use super::finding::{Finding, VacuousCheck};
+use crate::{
+    base::{Real, Result},
+    device::Fault,
+    plan::{Seed, Shape},
+};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// One case of a test: its shape and seed, and its report or the error that kept it from running.
+#[derive(Clone, Debug)]
+pub struct CaseResult {
+    pub shape: Shape,
+    pub seed: Seed,
+    pub result: Result<CaseReport>,
+}
+
+/// What a worker found when it ran one case.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CaseReport {
+    /// What is wrong. It is empty for a right kernel.
+    pub findings: Vec<Finding>,
+    #[serde(rename = "clues")]
+    pub case_hints: Vec<CaseHint>,
+    /// The folder that a failure's arrays were saved in.
+    pub kept_in: Option<PathBuf>,
+    /// The outputs for which a trivially wrong result would have passed too. That alone need not fail the test.
+    pub vacuities: Vec<VacuousCheck>,
+    /// The axes of the shape that the op's closure never read.
+    pub unread_axes: Vec<String>,
+    /// The worst error as a share of its tolerance.
+    pub used: Real,
+    /// Only samples of its buffers were compared.
+    #[serde(default)]
+    pub sampled: bool,
+    /// The kernel stopped on buffers with less than CUDA's alignment, which it may rely on.
+    pub retry_fully_aligned: bool,
+}
+
+impl CaseReport {
+    pub fn has_hung(&self) -> bool {
+        self.findings.iter().filter_map(Finding::fault).any(Fault::is_hang)
+    }
+}
+
+/// Something unusual about a failing case, which suggests what kind of bug to look for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CaseHint {
+    /// This buffer has offsets that a 32-bit index cannot hold.
+    Huge(String),
+    /// This input holds infinities or NaN, or values large enough to overflow `exp`.
+    SpecialValues(String),
+    /// This input's mean is far above its spread.
+    OffsetData(String),
+    /// A launch has this many threads a block, which is no power of two.
+    OddBlock(usize),
+}
