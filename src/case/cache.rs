@@ -30,7 +30,7 @@ pub struct CaseCache {
 /// A recorded case with its inputs and, once they have been computed, its expected outputs.
 pub struct CachedCase {
     pub case: RecordedCase,
-    pub coverage: CheckedElements,
+    pub elements: CheckedElements,
     expected: RefCell<Option<(Expectation, BTreeMap<BufferId, Leeway>)>>,
 }
 
@@ -46,18 +46,18 @@ impl CaseCache {
 
     /// The case of `first` with other random inputs.
     pub fn redrawn(&self, op: &Op, first: CaseRun, redraw: Redraw) -> Result<Rc<CachedCase>> {
-        let CaseRun { case, coverage, .. } = first;
+        let CaseRun { case, elements, .. } = first;
         let is_same = |(drawn, cell): &(Redraw, Rc<CachedCase>)| {
-            (*drawn, &cell.case.id, cell.case.seed, cell.coverage.purpose)
-                == (redraw, &case.id, case.seed, coverage.purpose)
+            (*drawn, &cell.case.id, cell.case.seed, cell.elements.scope)
+                == (redraw, &case.id, case.seed, elements.scope)
         };
         let same = self.redrawn.take().filter(is_same);
         let cell = match same {
             Some((_, cell)) => cell,
             None => {
                 let other = op.redraw(case, redraw)?;
-                let coverage = CheckedElements::new(&other, coverage.purpose);
-                Rc::new(CachedCase::new(other, coverage))
+                let elements = CheckedElements::new(&other, elements.scope);
+                Rc::new(CachedCase::new(other, elements))
             }
         };
         self.redrawn.replace(Some((redraw, cell.clone())));
@@ -66,17 +66,17 @@ impl CaseCache {
 }
 
 impl CachedCase {
-    pub fn new(case: RecordedCase, coverage: CheckedElements) -> Self {
-        Self { case, coverage, expected: RefCell::default() }
+    pub fn new(case: RecordedCase, elements: CheckedElements) -> Self {
+        Self { case, elements, expected: RefCell::default() }
     }
 
     /// Calls `body` with a checker of the outputs. The references run on the first call only.
-    pub fn judged<T>(&self, op: &Op, body: impl FnOnce(&mut OutputChecker) -> Result<T>) -> Result<T> {
+    pub fn with_checker<T>(&self, op: &Op, body: impl FnOnce(&mut OutputChecker) -> Result<T>) -> Result<T> {
         let (expectation, rounding) = match self.expected.take() {
             Some(expected) => expected,
-            None => (expect(&self.case, &self.coverage, None)?, BTreeMap::new()),
+            None => (expect(&self.case, &self.elements, None)?, BTreeMap::new()),
         };
-        let mut checker = OutputChecker::expecting(op, &self.case, &self.coverage, expectation)?;
+        let mut checker = OutputChecker::expecting(op, &self.case, &self.elements, expectation)?;
         checker.rounding = rounding;
         let result = body(&mut checker);
         self.expected.replace(Some((checker.expectation, checker.rounding)));

@@ -9,7 +9,7 @@ use super::{
     WorkerState,
     checked_elements::CheckedElements,
     expected_kernels,
-    hint::{CaseHint, case_hints},
+    hint::case_hints,
     later_run::LaterRun,
     output_checker::OutputChecker,
     run::{CaseRun, Observation, Poisons},
@@ -43,9 +43,11 @@ pub struct RetryHints {
     /// Keeps every buffer at CUDA's full alignment, for a kernel that turned out to rely on it.
     pub fully_aligned: bool,
     /// Shortens the time limit: the test has failed by a hang already.
-    pub impatient: bool,
+    #[serde(rename = "impatient")]
+    pub after_hang: bool,
     /// Saves a failing case's arrays in this format.
-    pub keep: Option<ArrayFormat>,
+    #[serde(rename = "keep")]
+    pub save_as: Option<ArrayFormat>,
 }
 
 /// A case's outputs and the checker that compared them. `None` if a fault stopped the case.
@@ -56,22 +58,22 @@ pub fn check_case<'a>(
     worker: &WorkerState,
     op: &'a Op,
     case: &'a RecordedCase,
-    coverage: &'a CheckedElements,
+    elements: &'a CheckedElements,
     retry: &RetryHints,
 ) -> Result<(CaseReport, CaseOutputs<'a>)> {
     let device = worker.device()?;
     let program = Program::of_case(case, &worker.toolchain, device.info())?;
-    let time_limit = worker.time_limit(op).min(if retry.impatient { LIMIT_AFTER_HANG } else { Duration::MAX });
+    let time_limit = worker.time_limit(op).min(if retry.after_hang { LIMIT_AFTER_HANG } else { Duration::MAX });
     let sanitizer_placement = worker.sanitizer.map(Tool::placement);
     let runner = CaseRunner {
         worker,
         device,
         sanitizer_placement,
         program: &program,
-        case_run: CaseRun { case, coverage, time_limit },
+        case_run: CaseRun { case, elements, time_limit },
     };
     let mut report =
-        CaseReport { unread_axes: case.unread_axes.clone(), sampled: coverage.is_sampled(), ..CaseReport::default() };
+        CaseReport { unread_axes: case.unread_axes.clone(), sampled: elements.is_sampled(), ..CaseReport::default() };
     let alignment = if retry.fully_aligned { Placement::FULL_ALIGNMENT } else { program.alignment };
     let outputs = match runner.check_outputs(op, alignment, &mut report) {
         Ok(outputs) if report.findings.is_empty() => {
@@ -93,8 +95,8 @@ pub fn check_case<'a>(
         }
     };
     if !report.findings.is_empty() {
-        report.case_hints = case_hints(case, coverage, &report.findings);
-        report.kept_in = retry.keep.map(|format| saved_arrays::save(case, outputs.as_ref(), format)).transpose()?;
+        report.case_hints = case_hints(case, elements, &report.findings);
+        report.saved_in = retry.save_as.map(|format| saved_arrays::save(case, outputs.as_ref(), format)).transpose()?;
     }
     Ok((report, outputs))
 }
@@ -159,19 +161,24 @@ impl<'a> CaseRunner<'a, '_> {
         alignment: usize,
         report: &mut CaseReport,
     ) -> Result<(BTreeMap<BufferId, Array>, OutputChecker<'a>), Stop> {
+        // The first run, and the references.
         let needs_poison = !self.device.info().tracks_undefined_values();
         let (mut first, variables) =
             self.run_then(Placement::GuardStart, FIRST, |session| session.changed_variables(0))?;
-        let mut checker = OutputChecker::new(op, self.case_run.case, self.case_run.coverage)?;
+        let mut checker = OutputChecker::new(op, self.case_run.case, self.case_run.elements)?;
         report.findings = std::mem::take(&mut first.findings);
+
+        // A second run, with another poison, placement and thread order, unless it could not end differently.
         let poisons = if needs_poison { Poisons::all(Poison::Huge) } else { FIRST };
-        let second = (!first.settled).then(|| self.run(Placement::GuardEnd { alignment }, poisons)).transpose()?;
+        let second =
+            (!first.schedule_independent).then(|| self.run(Placement::GuardEnd { alignment }, poisons)).transpose()?;
         let unwritten = first
             .undefined
             .take()
             .unwrap_or_else(|| unwritten::after_two_runs(&self.case_run.case.plan, &first, second.as_ref()));
-        let wrong = checker.judge(&first.results, &unwritten)?;
+        let wrong = checker.check(&first.results, &unwritten)?;
 
+        // If the two runs differ, find out why.
         if let Some(mut second) = second {
             if report.findings.is_empty() {
                 report.findings = std::mem::take(&mut second.findings);
@@ -185,7 +192,7 @@ impl<'a> CaseRunner<'a, '_> {
                     return self.check_outputs(op, Placement::FULL_ALIGNMENT, report);
                 }
                 let also_wrong =
-                    if wrong.is_empty() { checker.judge(&second.results, &unwritten)? } else { Vec::new() };
+                    if wrong.is_empty() { checker.check(&second.results, &unwritten)? } else { Vec::new() };
                 // A kernel that is free to vary can seem to depend on uninitialised memory by chance.
                 let is_chance = !op.deterministic && wrong.is_empty() && also_wrong.is_empty();
                 let cause = cause.or_else(|| self.difference(&first, &second).map(Finding::Nondeterministic));
@@ -193,12 +200,14 @@ impl<'a> CaseRunner<'a, '_> {
             }
         }
         report.findings.extend(wrong);
+
+        // What is right so far may still be wrong on a later run, or prove nothing.
         let has_state = !variables.is_empty() || self.program.plan.has_host_steps();
         if report.findings.is_empty() && has_state && op.kept_state.is_none() && self.sanitizer_placement.is_none() {
             report.findings.extend(self.check_later_runs(op, &mut checker)?);
         }
         if report.findings.is_empty() {
-            report.vacuities = checker.vacuities(&first.results);
+            report.vacuous_checks = checker.vacuous_checks(&first.results);
         }
         report.used = Real(checker.used);
         Ok((first.results, checker))
@@ -232,7 +241,7 @@ impl<'a> CaseRunner<'a, '_> {
 
     /// Where two runs disagree, other than in what neither wrote.
     fn difference(&self, a: &Observation, b: &Observation) -> Option<Difference> {
-        let CaseRun { case, coverage, .. } = self.case_run;
+        let CaseRun { case, elements, .. } = self.case_run;
         let mut compared =
             a.results.iter().filter(|(id, x)| !case.oracles.diagnostic.contains(id) && x.bytes != b.results[id].bytes);
         compared.find_map(|(&id, x)| {
@@ -245,9 +254,9 @@ impl<'a> CaseRunner<'a, '_> {
             });
             let first = differing.next()?;
             Some(Difference {
-                output: coverage.subject(id, spec),
+                output: elements.subject(id, spec),
                 count: 1 + differing.count(),
-                first: coverage.locator(id, spec)(first),
+                first: elements.locator(id, spec)(first),
                 values: [x, y].map(|array| spec.element.format(array.bits(first))),
             })
         })

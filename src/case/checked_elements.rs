@@ -30,14 +30,14 @@ pub enum CheckScope {
 /// The elements of each buffer that are compared. A huge case is sampled, since its reference would take too long.
 #[derive(Debug)]
 pub struct CheckedElements {
-    pub purpose: CheckScope,
+    pub scope: CheckScope,
     /// Whether the full references run. Otherwise every output has a per-element one, or none is wanted.
     pub uses_full_reference: bool,
     samples: BTreeMap<BufferId, Vec<Range<usize>>>,
 }
 
 impl CheckedElements {
-    pub fn new(case: &RecordedCase, purpose: CheckScope) -> Self {
+    pub fn new(case: &RecordedCase, scope: CheckScope) -> Self {
         let oracles = &case.oracles;
         let compared =
             || case.plan.buffers().filter(|(id, spec)| spec.role.is_result() && !oracles.diagnostic.contains(id));
@@ -45,7 +45,7 @@ impl CheckedElements {
             oracles.predicates.is_empty() && compared().all(|(id, _)| oracles.references_at.contains_key(&id));
         let is_huge = case.plan.storage_bytes() > HUGE_BYTES;
         let sampling = can_sample
-            && match purpose {
+            && match scope {
                 CheckScope::Check => is_huge,
                 CheckScope::Perf => true,
                 CheckScope::Golden | CheckScope::PerfWithoutReference => false,
@@ -55,8 +55,8 @@ impl CheckedElements {
         };
         let sampled = case.plan.buffers().filter(|(_, spec)| is_sampled(spec));
         Self {
-            purpose,
-            uses_full_reference: !sampling && purpose != CheckScope::PerfWithoutReference,
+            scope,
+            uses_full_reference: !sampling && scope != CheckScope::PerfWithoutReference,
             samples: sampled.map(|(id, spec)| (id, draw(spec, case.stream(id).fork(0)))).collect(),
         }
     }

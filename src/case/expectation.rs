@@ -15,14 +15,14 @@ pub type Expectation = BTreeMap<BufferId, Expected>;
 /// Runs the references, on the case's inputs or on a perturbation of them.
 pub fn expect(
     case: &RecordedCase,
-    coverage: &CheckedElements,
+    elements: &CheckedElements,
     perturbation: Option<&Perturbation>,
 ) -> Result<Expectation> {
     let mut expectation = Expectation::new();
-    if coverage.purpose == CheckScope::PerfWithoutReference {
+    if elements.scope == CheckScope::PerfWithoutReference {
         return Ok(expectation);
     }
-    if coverage.uses_full_reference {
+    if elements.uses_full_reference {
         let host = Host::new(case).with_perturbation(perturbation);
         let ran =
             closure::call("the reference", || case.oracles.references.iter().for_each(|reference| reference(&host)));
@@ -32,7 +32,7 @@ pub fn expect(
     for (&id, value_at) in &case.oracles.references_at {
         if let Entry::Vacant(vacant) = expectation.entry(id) {
             let (host, spec) = (Host::new(case).with_perturbation(perturbation), case.plan.buffer(id));
-            let indices = coverage.indices(id, spec).unwrap_or_else(|| (0..spec.values()).collect());
+            let indices = elements.indices(id, spec).unwrap_or_else(|| (0..spec.values()).collect());
             let values = closure::call("the reference", || {
                 indices.par_iter().with_min_len(64).map(|index| value_at(&host, *index)).collect()
             });
@@ -46,9 +46,9 @@ pub fn expect(
 /// What the references make of one output on changed inputs. `None` if they fail on those, or there are none.
 pub fn expect_perturbed(
     case: &RecordedCase,
-    coverage: &CheckedElements,
+    elements: &CheckedElements,
     id: BufferId,
     by: &Perturbation,
 ) -> Option<Expected> {
-    expect(case, coverage, Some(by)).ok()?.remove(&id)
+    expect(case, elements, Some(by)).ok()?.remove(&id)
 }

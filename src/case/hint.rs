@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The hints that fit these findings.
-pub fn case_hints(case: &RecordedCase, coverage: &CheckedElements, findings: &[Finding]) -> Vec<CaseHint> {
+pub fn case_hints(case: &RecordedCase, elements: &CheckedElements, findings: &[Finding]) -> Vec<CaseHint> {
     let mismatches = || {
         findings
             .iter()
@@ -23,7 +23,7 @@ pub fn case_hints(case: &RecordedCase, coverage: &CheckedElements, findings: &[F
     for (id, spec) in
         case.plan.buffers().filter(|(_, spec)| spec.fill.is_some() && spec.element.float_format().is_some())
     {
-        let values = some_values(case, coverage, id);
+        let values = some_values(case, elements, id);
         let (least, most) = values.iter().fold((f64::MAX, f64::MIN), |(least, most), v| (least.min(*v), most.max(*v)));
         if values.iter().any(|value| !value.is_finite()) || (is_not_finite && most.max(-least) > 80.0) {
             case_hints.push(CaseHint::SpecialValues(spec.name.clone()));
@@ -38,9 +38,9 @@ pub fn case_hints(case: &RecordedCase, coverage: &CheckedElements, findings: &[F
     case_hints
 }
 
-fn some_values(case: &RecordedCase, coverage: &CheckedElements, id: BufferId) -> Vec<f64> {
+fn some_values(case: &RecordedCase, elements: &CheckedElements, id: BufferId) -> Vec<f64> {
     let (spec, stream) = (case.plan.buffer(id), case.stream(id));
-    let indices = coverage.indices(id, spec).unwrap_or_else(|| (0..spec.values().min(1 << 20)).collect());
+    let indices = elements.indices(id, spec).unwrap_or_else(|| (0..spec.values().min(1 << 20)).collect());
     indices
         .into_iter()
         .filter_map(|index| case.input_bits(id, stream, index))

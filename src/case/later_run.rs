@@ -41,9 +41,9 @@ impl LaterRun<'_> {
         }
         let has_setup_state = self.program.hosts.iter().any(|host| host.has_setup_state);
         let redraw = if has_setup_state { Redraw::Floats } else { Redraw::All };
-        let other = self.worker.kept.redrawn(self.op, self.first, redraw)?;
-        let case_run = CaseRun { case: &other.case, coverage: &other.coverage, ..self.first };
-        let finding = other.judged(self.op, |checker| match checker.has_opinion() {
+        let other = self.worker.cache.redrawn(self.op, self.first, redraw)?;
+        let case_run = CaseRun { case: &other.case, elements: &other.elements, ..self.first };
+        let finding = other.with_checker(self.op, |checker| match checker.has_oracle() {
             true => self.verify(session, case_run, checker, variables),
             false => self.compare_with_fresh_code(session, case_run, variables),
         })?;
@@ -66,7 +66,7 @@ impl LaterRun<'_> {
         case_run: CaseRun,
         variables: Vec<String>,
     ) -> Result<Option<Finding>> {
-        let mut checker = OutputChecker::new(self.op, case_run.case, case_run.coverage)?;
+        let mut checker = OutputChecker::new(self.op, case_run.case, case_run.elements)?;
         if self.is_host_code() || !variables.is_empty() {
             match self.run_fresh(case_run, case_run, &mut checker)? {
                 Ok(results) => {
@@ -95,7 +95,7 @@ impl LaterRun<'_> {
         // A setup may read the inputs, as one that packs weights does. Its step can then only take those.
         if case_run.case.redraw == Some(Redraw::Floats) && self.run_fresh(self.first, case_run, checker)?.is_err() {
             return self
-                .on_first_inputs(session, &mut OutputChecker::new(self.op, self.first.case, self.first.coverage)?);
+                .on_first_inputs(session, &mut OutputChecker::new(self.op, self.first.case, self.first.elements)?);
         }
         Ok(self.blame_state(variables, findings))
     }
@@ -107,9 +107,9 @@ impl LaterRun<'_> {
             Ok(observed) => observed,
             Err(fault) => return Ok(vec![Finding::Fault(fault)]),
         };
-        let checker = OutputChecker::expecting(self.op, self.first.case, self.first.coverage, BTreeMap::new())?;
+        let checker = OutputChecker::expecting(self.op, self.first.case, self.first.elements, BTreeMap::new())?;
         let unwritten = unwritten::after_one_run(&self.first.case.plan, &observed);
-        let skipped = checker.gated().filter_map(|(id, spec)| {
+        let skipped = checker.compared().filter_map(|(id, spec)| {
             let positions = unwritten.get(&id).filter(|positions| positions.len() == observed.results[&id].len())?;
             checker.describe_unwritten(id, spec, positions)
         });
@@ -134,7 +134,7 @@ impl LaterRun<'_> {
         checker: &mut OutputChecker,
     ) -> Result<CheckedRun> {
         self.load_inputs(case_run, session, arm)?;
-        case_run.run_judged(session, arm, checker)
+        case_run.run_and_check(session, arm, checker)
     }
 
     fn load_inputs(&self, case_run: CaseRun, session: &mut dyn Session, arm: usize) -> Result<()> {

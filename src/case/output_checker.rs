@@ -28,7 +28,7 @@ const MAX_TIES: usize = 1 << 20;
 pub struct OutputChecker<'a> {
     op: &'a Op,
     pub(super) case: &'a RecordedCase,
-    pub(super) coverage: &'a CheckedElements,
+    pub(super) elements: &'a CheckedElements,
     pub expectation: Expectation,
     /// For each output that has been compared. It is widened only once the output fails without that.
     pub rounding: BTreeMap<BufferId, Leeway>,
@@ -39,27 +39,27 @@ pub struct OutputChecker<'a> {
 }
 
 impl<'a> OutputChecker<'a> {
-    pub fn new(op: &'a Op, case: &'a RecordedCase, coverage: &'a CheckedElements) -> Result<Self> {
-        Self::expecting(op, case, coverage, expect(case, coverage, None)?)
+    pub fn new(op: &'a Op, case: &'a RecordedCase, elements: &'a CheckedElements) -> Result<Self> {
+        Self::expecting(op, case, elements, expect(case, elements, None)?)
     }
 
     /// With what the references gave earlier.
     pub fn expecting(
         op: &'a Op,
         case: &'a RecordedCase,
-        coverage: &'a CheckedElements,
+        elements: &'a CheckedElements,
         expectation: Expectation,
     ) -> Result<Self> {
         let checker = Self {
             op,
             case,
-            coverage,
+            elements,
             expectation,
             rounding: BTreeMap::new(),
             by_predicate: BTreeSet::new(),
             used: 0.0,
         };
-        if checker.gated().next().is_none() {
+        if checker.compared().next().is_none() {
             return Err(Error::usage("the test is vacuous: no output is compared")
                 .next("declare what the kernel writes with case.output or case.inout, and leave it not diagnostic"));
         }
@@ -67,34 +67,34 @@ impl<'a> OutputChecker<'a> {
     }
 
     /// The outputs and inouts that can fail a test.
-    pub fn gated(&self) -> impl Iterator<Item = (BufferId, &'a BufferSpec)> + use<'a> {
+    pub fn compared(&self) -> impl Iterator<Item = (BufferId, &'a BufferSpec)> + use<'a> {
         let case = self.case;
         case.plan.buffers().filter(|(id, spec)| spec.role.is_result() && !case.oracles.diagnostic.contains(id))
     }
 
     /// Whether anything says what the results should be.
-    pub fn has_opinion(&self) -> bool {
+    pub fn has_oracle(&self) -> bool {
         let oracles = &self.case.oracles;
         let is_empty =
             oracles.references.is_empty() && oracles.references_at.is_empty() && oracles.predicates.is_empty();
-        !is_empty && self.coverage.purpose != CheckScope::PerfWithoutReference
+        !is_empty && self.elements.scope != CheckScope::PerfWithoutReference
     }
 
     /// All that is wrong with a run's outputs. An output that nothing checks is an error.
-    pub fn judge(&mut self, results: &BTreeMap<BufferId, Array>, unwritten: &Unwritten) -> Result<Vec<Finding>> {
+    pub fn check(&mut self, results: &BTreeMap<BufferId, Array>, unwritten: &Unwritten) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        if self.has_opinion() {
+        if self.has_oracle() {
             let (read, rejection) = self.ask_predicates(results)?;
             self.by_predicate = read.into_iter().filter(|id| !self.expectation.contains_key(id)).collect();
             findings = rejection
                 .map_or_else(|| self.passed_by_accident(results, unwritten), |why| vec![Finding::Rejected(why)]);
         }
         let is_rejected = !findings.is_empty();
-        for (id, spec) in self.gated() {
+        for (id, spec) in self.compared() {
             let has_reference = self.expectation.contains_key(&id);
             if !has_reference && (is_rejected || self.by_predicate.contains(&id)) {
                 continue;
-            } else if !has_reference && (self.has_opinion() || self.coverage.purpose == CheckScope::Check) {
+            } else if !has_reference && (self.has_oracle() || self.elements.scope == CheckScope::Check) {
                 let cause = format!("the output `{}` has no expectation, so checking it would be vacuous", spec.name);
                 return Err(Error::usage(cause)
                     .next("call host.expect for it in case.reference, or mark it with case.diagnostic"));
@@ -128,9 +128,9 @@ impl<'a> OutputChecker<'a> {
         let got = filled_in.as_ref().unwrap_or(got);
         let comparison = self.compare_allowing_rounding(id, got)?;
         self.used = self.used.max(comparison.used);
-        let (mut mismatch, output) = (comparison.wrong?, self.coverage.subject(id, spec));
+        let (mut mismatch, output) = (comparison.wrong?, self.elements.subject(id, spec));
         if output.sampled.is_some() {
-            let locate = self.coverage.locator(id, spec);
+            let locate = self.elements.locator(id, spec);
             mismatch.examples.iter_mut().for_each(|example| example.index = locate(example.index));
             mismatch.region = None;
         }
@@ -139,10 +139,10 @@ impl<'a> OutputChecker<'a> {
 
     /// Compares an output, and while it is wrong asks the references whether rounding explains that.
     fn compare_allowing_rounding(&mut self, id: BufferId, got: &Array) -> Option<Comparison> {
-        let Self { op, case, coverage, .. } = *self;
+        let Self { op, case, elements, .. } = *self;
         let (want, tolerance) = (self.expectation.get(&id)?, case.tolerance(id));
         let rounding = self.rounding.entry(id).or_insert_with(|| Leeway {
-            update: Update::find(got.element, want, &starts(case, coverage, id)),
+            update: Update::find(got.element, want, &starts(case, elements, id)),
             ..Leeway::default()
         });
         let could_be_rounding = |comparison: &Comparison| {
@@ -150,11 +150,11 @@ impl<'a> OutputChecker<'a> {
         };
         let mut comparison = verify::compare(got, want, tolerance, rounding);
         if could_be_rounding(&comparison) && got.element.float_format().is_some() && rounding.per_value.is_none() {
-            widen(rounding, op, case, coverage, id, want);
+            widen(rounding, op, case, elements, id, want);
             comparison = verify::compare(got, want, tolerance, rounding);
         }
         if could_be_rounding(&comparison) {
-            let ties = across_ties(case, coverage, id, verify::wrong_values(got, want, tolerance, rounding, MAX_TIES));
+            let ties = across_ties(case, elements, id, verify::wrong_values(got, want, tolerance, rounding, MAX_TIES));
             if !ties.is_empty() {
                 rounding.across_ties.extend(ties);
                 comparison = verify::compare(got, want, tolerance, rounding);

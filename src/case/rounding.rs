@@ -30,15 +30,15 @@ pub fn widen(
     rounding: &mut Leeway,
     op: &Op,
     case: &RecordedCase,
-    coverage: &CheckedElements,
+    elements: &CheckedElements,
     id: BufferId,
     want: &Expected,
 ) {
-    rounding.scale = (want.len() < FEW_VALUES).then(|| usual_scale(op, case, coverage, id));
+    rounding.scale = (want.len() < FEW_VALUES).then(|| usual_scale(op, case, elements, id));
     // Set even when it excuses nothing, so that the references are asked once.
-    rounding.per_value = Some(sensitivity(case, coverage, id, want).unwrap_or_default());
+    rounding.per_value = Some(sensitivity(case, elements, id, want).unwrap_or_default());
     rounding.update = rounding.update.take().and_then(|mut update| {
-        update.arithmetic = arithmetic(case, coverage, id, want, &update)?;
+        update.arithmetic = arithmetic(case, elements, id, want, &update)?;
         if update.arithmetic == Arithmetic::Unknown {
             update.typical_value = update.typical_value.max(rounding.scale.unwrap_or(0.0));
         }
@@ -67,16 +67,16 @@ pub(super) fn sample(case: &RecordedCase, id: BufferId) -> Vec<f64> {
     bits.map(|bits| spec.element.decode(bits)).collect()
 }
 
-fn usual_scale(op: &Op, case: &RecordedCase, coverage: &CheckedElements, id: BufferId) -> f64 {
+fn usual_scale(op: &Op, case: &RecordedCase, elements: &CheckedElements, id: BufferId) -> f64 {
     let redraw = |draw| {
         let other = op.record(&case.id.shape, case.seed.derive(draw), &case.package, &case.device).ok()?;
-        expect(&other, coverage, None).ok()?.remove(&id)
+        expect(&other, elements, None).ok()?.remove(&id)
     };
     let values = (0..REDRAWS).filter_map(redraw).flat_map(|want| (0..want.len()).map(move |index| want.value(index)));
     verify::scale(&Expected::Values(values.collect())).typical
 }
 
-fn sensitivity(case: &RecordedCase, coverage: &CheckedElements, id: BufferId, want: &Expected) -> Option<Vec<f64>> {
+fn sensitivity(case: &RecordedCase, elements: &CheckedElements, id: BufferId, want: &Expected) -> Option<Vec<f64>> {
     // Kernels compute narrow types in f32.
     let is_double = case.plan.buffer(id).element.scalar() == ElementType::F64;
     let rounding = if is_double { f64::EPSILON } else { f32::EPSILON.into() } / 2.0;
@@ -86,7 +86,7 @@ fn sensitivity(case: &RecordedCase, coverage: &CheckedElements, id: BufferId, wa
     for draw in 0..draws {
         let perturbed = |share| {
             let by = Perturbation::Relative { buffers: buffers.clone(), signs: Rng(draw).fork(0), share };
-            expect_perturbed(case, coverage, id, &by)
+            expect_perturbed(case, elements, id, &by)
         };
         let (far, near) = (perturbed(PERTURBATION)?, perturbed(PERTURBATION / 16.0)?);
         for (index, square) in squares.iter_mut().enumerate() {

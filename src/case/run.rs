@@ -66,14 +66,14 @@ pub struct Observation {
     /// Damage to inputs and slack.
     pub findings: Vec<Finding>,
     /// No other run can end differently.
-    pub settled: bool,
+    pub schedule_independent: bool,
 }
 
 /// A case with what it takes to run it on any session: the elements to read back, and the time limit.
 #[derive(Clone, Copy)]
 pub struct CaseRun<'a> {
     pub case: &'a RecordedCase,
-    pub coverage: &'a CheckedElements,
+    pub elements: &'a CheckedElements,
     pub time_limit: Duration,
 }
 
@@ -90,7 +90,7 @@ impl CaseRun<'_> {
             .case
             .plan
             .buffers()
-            .filter(|(id, spec)| spec.role != Role::Scratch && self.coverage.samples(*id).is_none());
+            .filter(|(id, spec)| spec.role != Role::Scratch && self.elements.samples(*id).is_none());
         process::require_memory(
             "this case",
             held.fold(0, |sum: usize, (_, spec)| sum.saturating_add(2 * spec.storage_bytes())),
@@ -115,7 +115,7 @@ impl CaseRun<'_> {
         poisons: Poisons,
         reversed: bool,
     ) -> Result<Result<Observation, Fault>> {
-        let settled =
+        let schedule_independent =
             match session.run(arm, RunOptions { shared: poisons.shared, reversed, time_limit: self.time_limit })? {
                 RunResult::Finished { schedule_independent } => schedule_independent,
                 RunResult::Faulted(fault) if fault.kind == FaultKind::Hardware => {
@@ -125,8 +125,13 @@ impl CaseRun<'_> {
                 }
                 RunResult::Faulted(fault) => return Ok(Err(fault)),
             };
-        let mut observed =
-            Observation { poisons, results: BTreeMap::new(), undefined: None, findings: Vec::new(), settled };
+        let mut observed = Observation {
+            poisons,
+            results: BTreeMap::new(),
+            undefined: None,
+            findings: Vec::new(),
+            schedule_independent,
+        };
         for slot in session.slots().of_arm(arm).to_vec() {
             let spec = session.slots().spec(slot).clone();
             let mut stray = session.stray_write(slot, poisons.slack)?;
@@ -142,7 +147,7 @@ impl CaseRun<'_> {
     }
 
     /// Runs an arm once, on its loaded inputs and poisoned outputs. Gives the results, or what is wrong with them.
-    pub fn run_judged(
+    pub fn run_and_check(
         &self,
         session: &mut dyn Session,
         arm: usize,
@@ -154,9 +159,9 @@ impl CaseRun<'_> {
             Err(fault) => return Ok(Err(vec![Finding::Fault(fault)])),
         };
         // Looking for poison takes a pass over the output, which a reference that agrees makes needless.
-        let mut wrong = checker.judge(&observed.results, observed.undefined.as_ref().unwrap_or(&BTreeMap::new()))?;
-        if observed.undefined.is_none() && (!wrong.is_empty() || !checker.has_opinion()) {
-            wrong = checker.judge(&observed.results, &unwritten::after_one_run(&self.case.plan, &observed))?;
+        let mut wrong = checker.check(&observed.results, observed.undefined.as_ref().unwrap_or(&BTreeMap::new()))?;
+        if observed.undefined.is_none() && (!wrong.is_empty() || !checker.has_oracle()) {
+            wrong = checker.check(&observed.results, &unwritten::after_one_run(&self.case.plan, &observed))?;
         }
         observed.findings.extend(wrong);
         Ok(if observed.findings.is_empty() { Ok(observed.results) } else { Err(observed.findings) })
@@ -170,7 +175,7 @@ impl CaseRun<'_> {
     fn fill(&self, session: &mut dyn Session, slot: Slot, id: BufferId, spec: &BufferSpec, gaps: Poison) -> Result<()> {
         let (Some(pattern), layout, size) = (&spec.fill, &spec.layout, spec.element.size()) else { return Ok(()) };
         let is_dense = layout.run_length() == layout.elements();
-        if self.coverage.samples(id).is_some() {
+        if self.elements.samples(id).is_some() {
             if is_dense && session.generate(slot, pattern, self.case.stream(id))? {
                 return Ok(());
             }
@@ -199,24 +204,24 @@ impl CaseRun<'_> {
         let spec = self.case.plan.buffer(id);
         let (layout, scalar) = (&spec.layout, spec.element.scalar().size());
         let is_plain = layout.span() == layout.elements() && layout.run_length() == layout.elements();
-        if spec.role == Role::Input && is_plain && self.coverage.samples(id).is_none() {
+        if spec.role == Role::Input && is_plain && self.elements.samples(id).is_none() {
             let first = self.first_change(session, slot, id)?.map(|byte| byte / scalar);
             observed.findings.extend(first.map(|first| Finding::InputOverwritten { input: spec.into(), first }));
             return Ok(None);
         }
-        let (array, stray) = match self.coverage.samples(id) {
+        let (array, stray) = match self.elements.samples(id) {
             Some(samples) => (read_samples(session, slot, spec, samples)?, None),
             None => read_whole(session, slot, spec, is_plain, observed.poisons.inside(spec.role))?,
         };
         if spec.role == Role::Input {
-            let (stream, locate) = (self.case.stream(id), self.coverage.locator(id, spec));
+            let (stream, locate) = (self.case.stream(id), self.elements.locator(id, spec));
             let changed =
                 |&position: &usize| self.case.input_bits(id, stream, locate(position)) != Some(array.bits(position));
             let first = (0..array.len()).find(changed).map(&locate);
             observed.findings.extend(first.map(|first| Finding::InputOverwritten { input: spec.into(), first }));
         } else {
             if let Some(defined) = session.defined(slot) {
-                let undefined = unwritten::tracked(&defined, spec, array.len(), self.coverage.locator(id, spec));
+                let undefined = unwritten::tracked(&defined, spec, array.len(), self.elements.locator(id, spec));
                 observed.undefined.get_or_insert_default().insert(id, undefined);
             }
             observed.results.insert(id, array);

@@ -26,7 +26,7 @@ const MAX_MISSES: usize = 16;
 /// For each of the `wrong` values that lies across a tie, its index and the reference's value on that side.
 pub fn across_ties(
     case: &RecordedCase,
-    coverage: &CheckedElements,
+    elements: &CheckedElements,
     id: BufferId,
     mut wrong: Vec<ValueCheck>,
 ) -> BTreeMap<usize, f64> {
@@ -43,7 +43,7 @@ pub fn across_ties(
         }
         let moved = |factor| {
             let draws = Rng(draw).fork(1);
-            expect_perturbed(case, coverage, id, &Perturbation::Rounding { buffers: buffers.clone(), draws, factor })
+            expect_perturbed(case, elements, id, &Perturbation::Rounding { buffers: buffers.clone(), draws, factor })
         };
         let (Some(up), Some(down)) = (moved(1.0), moved(-1.0)) else { break };
         // A smooth reference moves both ways. At a tie it jumps one way, and stays the other.

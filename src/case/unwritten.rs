@@ -64,7 +64,7 @@ impl OutputChecker<'_> {
     /// The finding for an output's `unwritten` positions, if there are any.
     pub(super) fn describe_unwritten(&self, id: BufferId, spec: &BufferSpec, unwritten: &[usize]) -> Option<Finding> {
         unwritten.first()?;
-        let (output, locate) = (self.coverage.subject(id, spec), self.coverage.locator(id, spec));
+        let (output, locate) = (self.elements.subject(id, spec), self.elements.locator(id, spec));
         let mut elements: Vec<_> = unwritten.iter().map(|position| position / spec.element.parts()).collect();
         elements.dedup();
         let region = output.sampled.is_none().then(|| verify::region(spec.dims(), elements.into_iter())).flatten();

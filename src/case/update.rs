@@ -9,12 +9,12 @@ use crate::{
 use std::borrow::Cow;
 
 /// The float inputs and inouts of the output's size, at the values that are checked. A stated tolerance has none.
-pub fn starts<'a>(case: &'a RecordedCase, coverage: &CheckedElements, id: BufferId) -> Vec<Start<'a>> {
+pub fn starts<'a>(case: &'a RecordedCase, elements: &CheckedElements, id: BufferId) -> Vec<Start<'a>> {
     let output = case.plan.buffer(id);
     if case.tolerance(id) != Tolerance::default() || output.element.float_format().is_none() {
         return Vec::new();
     }
-    let indices = coverage.indices(id, output);
+    let indices = elements.indices(id, output);
     let start = |(input, spec): (BufferId, &'a BufferSpec)| {
         let values = match &indices {
             None => Cow::Borrowed(case.input(input)?),
@@ -37,13 +37,13 @@ pub fn starts<'a>(case: &'a RecordedCase, coverage: &CheckedElements, id: Buffer
 /// normalised already.
 pub fn arithmetic(
     case: &RecordedCase,
-    coverage: &CheckedElements,
+    elements: &CheckedElements,
     id: BufferId,
     want: &Expected,
     update: &Update,
 ) -> Option<Arithmetic> {
     let (buffer, _) = case.plan.buffers().find(|(_, spec)| spec.name == update.name)?;
-    let scaled = |factor| expect_perturbed(case, coverage, id, &Perturbation::Scaled { buffer, factor });
+    let scaled = |factor| expect_perturbed(case, elements, id, &Perturbation::Scaled { buffer, factor });
     let (Some(most), Some(half)) = (scaled(0.75), scaled(0.5)) else { return Some(Arithmetic::Unknown) };
     let typical = |value: &(dyn Fn(usize) -> f64 + Sync)| typical_size(want.len(), value);
     let epsilon = |element: ElementType| element.float_format().map_or(0.0, FloatFormat::epsilon);

@@ -8,22 +8,23 @@ use crate::{
 };
 use std::collections::BTreeMap;
 
+/// The outputs and inouts of one run.
 type Results = BTreeMap<BufferId, Array>;
 
 impl OutputChecker<'_> {
     /// The ways in which results that passed prove nothing.
-    pub fn vacuities(&self, results: &Results) -> Vec<VacuousCheck> {
+    pub fn vacuous_checks(&self, results: &Results) -> Vec<VacuousCheck> {
         let no_allowance = Leeway::default();
-        let by_reference = self.gated().filter_map(|(id, spec)| {
+        let by_reference = self.compared().filter_map(|(id, spec)| {
             let (want, tolerance) = (self.expectation.get(&id)?, self.case.tolerance(id));
             let rounding = self.rounding.get(&id).unwrap_or(&no_allowance);
             let is_updated_in_place = rounding.update.as_ref().is_some_and(|update| update.name == spec.name);
             let before = self.before(id).filter(|_| !is_updated_in_place);
             let trivial = verify::vacuous_with(spec.element, want, before, tolerance, rounding)?;
             Some(VacuousCheck {
-                output: self.coverage.subject(id, spec),
+                output: self.elements.subject(id, spec),
                 trivial,
-                lenient: VacuousCause::Tolerance(tolerance),
+                cause: VacuousCause::Tolerance(tolerance),
             })
         });
         let mut all: Vec<_> =
@@ -35,35 +36,35 @@ impl OutputChecker<'_> {
 
     /// The outputs whose change from an input is too small for their type to show.
     fn hidden_updates(&self) -> Vec<VacuousCheck> {
-        let updates = self.gated().filter_map(|(id, spec)| {
+        let updates = self.compared().filter_map(|(id, spec)| {
             let (want, rounding) = (self.expectation.get(&id)?, self.rounding.get(&id)?);
             Some((id, want, rounding.update.as_ref()?, verify::update_visibility(spec.element, want, rounding)?))
         });
         let (visible, hidden): (Vec<_>, Vec<_>) = updates.partition(|update| update.3 == UpdateVisibility::Visible);
-        let vacuities = hidden.into_iter().filter_map(|(id, want, update, visibility)| {
+        let vacuous_checks = hidden.into_iter().filter_map(|(id, want, update, visibility)| {
             // A 16-bit copy of master weights need not show their update, nor a moment that is right to stay as it was.
             let is_shown_elsewhere = visible
                 .iter()
                 .any(|(_, _, shown, _)| shown.name == update.name || visibility == UpdateVisibility::RoundedAway);
-            let is_vacuous = !is_shown_elsewhere && arithmetic(self.case, self.coverage, id, want, update).is_some();
+            let is_vacuous = !is_shown_elsewhere && arithmetic(self.case, self.elements, id, want, update).is_some();
             is_vacuous.then(|| VacuousCheck {
-                output: self.coverage.subject(id, self.case.plan.buffer(id)),
+                output: self.elements.subject(id, self.case.plan.buffer(id)),
                 trivial: TrivialOutput::NoUpdate,
-                lenient: VacuousCause::Rounding { start: update.name.clone() },
+                cause: VacuousCause::Rounding { start: update.name.clone() },
             })
         });
-        vacuities.collect()
+        vacuous_checks.collect()
     }
 
     fn before(&self, id: BufferId) -> Option<&Array> {
-        self.coverage.samples(id).is_none().then(|| self.case.input(id)).flatten()
+        self.elements.samples(id).is_none().then(|| self.case.input(id)).flatten()
     }
 
     fn lenient_predicate(&self, results: &Results) -> Option<VacuousCheck> {
         let output = self.case.plan.buffer(*self.by_predicate.first()?).into();
         let zeroed = self.altered(results, |_, array| array.bytes.fill(0));
         let passes = zeroed != *results && self.satisfies_predicates(&zeroed);
-        passes.then_some(VacuousCheck { output, trivial: TrivialOutput::Zeros, lenient: VacuousCause::Predicate })
+        passes.then_some(VacuousCheck { output, trivial: TrivialOutput::Zeros, cause: VacuousCause::Predicate })
     }
 
     /// Every result is empty, as it started, or all zeros. Zeros are an answer only from an op with no inputs.
@@ -73,8 +74,8 @@ impl OutputChecker<'_> {
             got if got.is_empty() || self.before(id) == Some(got) => Some(TrivialOutput::Untouched),
             got => (has_inputs && (0..got.len()).all(|index| got.value(index) == 0.0)).then_some(TrivialOutput::Zeros),
         };
-        let all: Vec<_> = self.gated().map(|(id, spec)| Some((spec, trivial(id)?))).collect::<Option<_>>()?;
-        all.first().map(|&(spec, trivial)| VacuousCheck { output: spec.into(), trivial, lenient: VacuousCause::Data })
+        let all: Vec<_> = self.compared().map(|(id, spec)| Some((spec, trivial(id)?))).collect::<Option<_>>()?;
+        all.first().map(|&(spec, trivial)| VacuousCheck { output: spec.into(), trivial, cause: VacuousCause::Data })
     }
 
     /// What the predicates let through only because no comparison with a NaN holds, as in `error > limit`.

@@ -44,7 +44,7 @@ pub struct WorkerState {
     pub store: Store,
     /// The tool that this worker runs under.
     pub sanitizer: Option<Tool>,
-    pub kept: CaseCache,
+    pub cache: CaseCache,
     mutant: Option<Mutant>,
     choice: DeviceChoice,
     opener: DeviceOpener,
@@ -71,7 +71,7 @@ impl WorkerState {
             toolchain,
             store,
             sanitizer,
-            kept: CaseCache::default(),
+            cache: CaseCache::default(),
             mutant,
             choice,
             opener,
@@ -121,7 +121,7 @@ impl WorkerState {
     }
 
     /// Whether pending files may be written. A mutant's outputs are not the user's, and a sanitizer may yet find a fault.
-    pub fn may_offer(&self) -> bool {
+    pub fn may_write_pending(&self) -> bool {
         self.mutant.is_none() && self.sanitizer.is_none()
     }
 

@@ -3,12 +3,11 @@
 use super::{Engine, Recording, Test, recording::warn_unrecorded, rerun};
 use crate::{
     base::{
-        Error, Result,
+        Error,
         paths::Package,
         reads::{self, FileDigests},
     },
     case::worker_state::replayed,
-    harness::warn_unrecorded,
     jobs::options::Options,
     op::Op,
     report::Report,

@@ -4,7 +4,6 @@ use super::UndeclaredSuite;
 use crate::{
     base::{Error, Result, paths::Package},
     device::DeviceChoice,
-    engine::UndeclaredSuite,
     jobs::options::Options,
     op::Op,
     plan::{CaseId, Shape, Shapes},

@@ -38,7 +38,7 @@ pub const TASKS: &[(&str, Handler)] = &[
     entry::<fingerprint::RecordTask>(),
     entry::<fingerprint::inspection::FuzzSampleTask>(),
     entry::<fingerprint::inspection::ReachTask>(),
-    entry::<fingerprint::inspection::CasePrintTask>(),
+    entry::<fingerprint::inspection::CaseFingerprintTask>(),
     entry::<fingerprint::inspection::OraclesTask>(),
     entry::<fingerprint::inspection::CodeHashesTask>(),
     entry::<bench::plan_only::OutlineTask>(),

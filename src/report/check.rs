@@ -110,11 +110,11 @@ fn failure(heading: &Heading, results: &CheckResults, failed: &[&CaseResult]) ->
 fn body(heading: &Heading, case: &CaseResult) -> String {
     match &case.result {
         Ok(checked) => {
-            let kept = checked
-                .kept_in
+            let cache = checked
+                .saved_in
                 .as_ref()
                 .map_or(String::new(), |folder| format!("\n\narrays and pictures: {}", heading.short(folder)));
-            finding::paragraphs(&checked.findings, &checked.case_hints) + &kept
+            finding::paragraphs(&checked.findings, &checked.case_hints) + &cache
         }
         Err(error) => error.to_string(),
     }

@@ -20,12 +20,12 @@ pub fn code(heading: &Heading, results: &CodeResults) -> Report {
         })
     });
     let resources = if results.kernels.is_empty() { String::new() } else { table([columns].into_iter().chain(rows)) };
-    let report = if results.breaches.is_empty() {
+    let report = if results.violations.is_empty() {
         Report::new(Status::Passed, format_args!("{} compiles for {}", heading.op, list(results.kernels.keys(), 20)))
             .with(resources)
     } else {
         Report::new(Status::Failed, format_args!("{} breaks its static budget", heading.op))
-            .with_lines(results.breaches.iter().map(violation))
+            .with_lines(results.violations.iter().map(violation))
             .with(resources)
             .with_lines(heading.review(results.pending.first().map(AsRef::as_ref)))
     };

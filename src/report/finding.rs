@@ -110,8 +110,8 @@ fn finding(finding: &Finding) -> String {
             format!("the plan is right, but not the launcher `{launcher}`:\n{}", indent(&paragraphs(findings, &[]), 3))
         }
         Finding::Rejected(why) => format!("the predicate rejects the result: {why}"),
-        Finding::Vacuous(VacuousCheck { output, trivial, lenient }) => {
-            let remedy = match lenient {
+        Finding::Vacuous(VacuousCheck { output, trivial, cause }) => {
+            let remedy = match cause {
                 VacuousCause::Tolerance(tolerance) => {
                     format!("tighten the tolerance ({tolerance}), or choose inputs that spread the results further")
                 }

@@ -12,7 +12,7 @@ pub fn golden(heading: &Heading, shape: &Shape, results: &GoldenResults) -> Repo
         Report::new(status, format_args!("{} {what}{} ({})", heading.op, at(shape), heading.device()))
     };
     let review = heading.review(results.pending.as_deref());
-    let report = match &results.standing {
+    let report = match &results.status {
         GoldenStatus::Wrong => {
             let (findings, replay) = (&results.checked.findings, results.replay.as_ref());
             let report = say(Status::Failed, "is wrong")

@@ -21,7 +21,7 @@ pub fn perf(heading: &Heading, shape: &Shape, results: PerfResults, settings: &P
     let say = |status, what: &str| {
         Report::new(status, format_args!("{} {what}{} ({})", heading.op, at(shape), heading.device()))
     };
-    let mut verdict = match timed {
+    let mut verdict = match results {
         PerfResults::Judged(verdict) => verdict,
         PerfResults::Wrong(findings) => {
             return say(Status::Failed, "is wrong")
@@ -36,7 +36,7 @@ pub fn perf(heading: &Heading, shape: &Shape, results: PerfResults, settings: &P
         // Another revision's baselines are history, and nothing replaces them.
         (verdict.pending, verdict.unexplained) = (None, None);
     }
-    let mut report = match &verdict.ruling {
+    let mut report = match &verdict.perf_outcome {
         PerfOutcome::Regressed => say(Status::Failed, "has regressed"),
         PerfOutcome::NotComparable(cause) => say(Status::Failed, "is not comparable").with(cause),
         _ if verdict.limits.iter().any(|limit| !limit.holds) => say(Status::Failed, "misses an absolute budget"),
@@ -133,8 +133,8 @@ fn timing_rows(verdict: &Verdict, settings: &PerfSettings) -> Vec<[String; 2]> {
             format!("{throughput}{}", throughput.gb_per_s.zip(verdict.peak_gbps).map_or(String::new(), of_peak)),
         );
     }
-    if let Some(conduct) = &verdict.conduct {
-        row("counts", conduct.counts.to_string());
+    if let Some(launch_summary) = &verdict.launch_summary {
+        row("counts", launch_summary.counts.to_string());
     }
     for check in &verdict.limits {
         row(

@@ -25,9 +25,11 @@ pub struct CaseReport {
     #[serde(rename = "clues")]
     pub case_hints: Vec<CaseHint>,
     /// The folder that a failure's arrays were saved in.
-    pub kept_in: Option<PathBuf>,
+    #[serde(rename = "kept_in")]
+    pub saved_in: Option<PathBuf>,
     /// The outputs for which a trivially wrong result would have passed too. That alone need not fail the test.
-    pub vacuities: Vec<VacuousCheck>,
+    #[serde(rename = "vacuities")]
+    pub vacuous_checks: Vec<VacuousCheck>,
     /// The axes of the shape that the op's closure never read.
     pub unread_axes: Vec<String>,
     /// The worst error as a share of its tolerance.

@@ -139,7 +139,8 @@ pub enum UninitRegion {
 pub struct VacuousCheck {
     pub output: Subject,
     pub trivial: TrivialOutput,
-    pub lenient: VacuousCause,
+    #[serde(rename = "lenient")]
+    pub cause: VacuousCause,
 }
 
 /// What lets a trivial output pass.
@@ -162,6 +163,6 @@ impl VacuousCheck {
         let values = self.output.dims.iter().product::<usize>();
         values >= 32
             && !matches!(self.trivial, TrivialOutput::Constant(_))
-            && matches!(self.lenient, VacuousCause::Tolerance(_))
+            && matches!(self.cause, VacuousCause::Tolerance(_))
     }
 }

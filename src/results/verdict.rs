@@ -13,7 +13,8 @@ use std::{fmt, path::PathBuf};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdict {
     pub case: CaseId,
-    pub ruling: PerfOutcome,
+    #[serde(rename = "ruling")]
+    pub perf_outcome: PerfOutcome,
     pub budget: Percent,
     /// Each paired measurement, on allocations of its own.
     pub measurements: Vec<PairedTiming>,
@@ -27,7 +28,8 @@ pub struct Verdict {
     pub limits: Vec<LimitCheck>,
     /// What the candidate did, where it has host code or a count budget.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub conduct: Option<LaunchSummary>,
+    #[serde(rename = "conduct")]
+    pub launch_summary: Option<LaunchSummary>,
     /// Any of these makes the ruling a regression, whatever the time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excesses: Vec<Excess>,
@@ -71,7 +73,7 @@ impl Verdict {
     pub fn new(case: &CaseId, budget: Percent, peak_gbps: Option<f64>) -> Self {
         Self {
             case: case.clone(),
-            ruling: PerfOutcome::Inconclusive,
+            perf_outcome: PerfOutcome::Inconclusive,
             budget,
             measurements: Vec::new(),
             shown: 0,
@@ -80,7 +82,7 @@ impl Verdict {
             throughput: None,
             peak_gbps,
             limits: Vec::new(),
-            conduct: None,
+            launch_summary: None,
             excesses: Vec::new(),
             gpu_conditions: None,
             has_unseen_loss: false,
@@ -102,11 +104,13 @@ impl Verdict {
 
     /// One line, for a reviewer.
     pub fn summary(&self) -> String {
-        let ruling = &self.ruling;
+        let perf_outcome = &self.perf_outcome;
         match (self.paired(), self.time()) {
-            (Some(paired), _) => format!("{ruling}: {} -> {}, {:+}", paired.baseline, paired.candidate, paired.change),
-            (None, Some(time)) => format!("{ruling}; takes {time}"),
-            (None, None) => ruling.to_string(),
+            (Some(paired), _) => {
+                format!("{perf_outcome}: {} -> {}, {:+}", paired.baseline, paired.candidate, paired.change)
+            }
+            (None, Some(time)) => format!("{perf_outcome}; takes {time}"),
+            (None, None) => perf_outcome.to_string(),
         }
     }
 }

@@ -28,7 +28,8 @@ pub struct StoredTiming {
     pub host: Option<HostTiming>,
     /// What the host code or the launcher did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub conduct: Option<LaunchSummary>,
+    #[serde(rename = "conduct")]
+    pub launch_summary: Option<LaunchSummary>,
 }
 
 /// What it takes to correct a time for the state of another machine.
@@ -46,7 +47,7 @@ impl StoredTiming {
         let time = format!("time {} -> {} ({by:+}, from separate runs)", self.time, new.time);
         let others = [change("driver", &self.driver, &new.driver), change("timer", &self.timer, &new.timer)];
         let mut lines: Vec<_> = std::iter::once(time).chain(others.into_iter().flatten()).collect();
-        match (&self.conduct, &new.conduct) {
+        match (&self.launch_summary, &new.launch_summary) {
             (Some(old), Some(new)) => {
                 lines.extend(old.counts.changes(&new.counts));
                 lines.extend(launch_changes(&old.launches, &new.launches));
@@ -57,7 +58,7 @@ impl StoredTiming {
     }
 
     fn counts(&self) -> Option<String> {
-        self.conduct.as_ref().map(|conduct| format!("counts: {}", conduct.counts))
+        self.launch_summary.as_ref().map(|launch_summary| format!("counts: {}", launch_summary.counts))
     }
 
     pub(super) fn outline(&self) -> Vec<String> {

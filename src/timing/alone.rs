@@ -40,7 +40,8 @@ pub struct AloneTiming {
     /// The number of blocks in all of the plan's launches.
     pub blocks: usize,
     /// Its launches and counts. `None` for a plan of launches where CUPTI is missing.
-    pub conduct: Option<LaunchSummary>,
+    #[serde(rename = "conduct")]
+    pub launch_summary: Option<LaunchSummary>,
     /// The times of the control workloads, for host code.
     pub controls: Option<ControlTimes>,
     /// The share of a wall time in which the GPU was idle.
@@ -79,8 +80,8 @@ pub fn time(
     precision: Percent,
     timer: Option<Timer>,
 ) -> Result<AloneTiming, NotTimed> {
-    let (coverage, programs) = (checked_elements(op, case), [program]);
-    let mut session = TimingSession::new(worker, op, case, &coverage, &programs)?;
+    let (elements, programs) = (checked_elements(op, case), [program]);
+    let mut session = TimingSession::new(worker, op, case, &elements, &programs)?;
     let options = Options {
         timer,
         may_switch_timer: timer.is_none(),
@@ -98,7 +99,7 @@ pub fn time(
         budget: op.budget(&case.id.shape).ok().map(|budget| budget.relative),
         work: case.work,
         blocks: case.plan.blocks(),
-        conduct: traces.as_deref().map(LaunchSummary::of),
+        launch_summary: traces.as_deref().map(LaunchSummary::of),
         controls,
         notes: Vec::from_iter(note),
     })
@@ -106,8 +107,8 @@ pub fn time(
 
 /// Verifies and traces one program of a case, without timing it.
 pub fn trace(worker: &WorkerState, op: &Op, case: &RecordedCase, program: &Program) -> Result<LaunchSummary, NotTimed> {
-    let (coverage, programs) = (checked_elements(op, case), [program]);
-    let mut session = TimingSession::new(worker, op, case, &coverage, &programs)?;
+    let (elements, programs) = (checked_elements(op, case), [program]);
+    let mut session = TimingSession::new(worker, op, case, &elements, &programs)?;
     session.verify(Verify::AllArms)?;
     Ok(LaunchSummary::of(&session.trace(COUNTED_RUNS)?))
 }

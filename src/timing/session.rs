@@ -110,7 +110,7 @@ impl<'a> TimingSession<'a> {
         worker: &'a WorkerState,
         op: &'a Op,
         case: &'a RecordedCase,
-        coverage: &'a CheckedElements,
+        elements: &'a CheckedElements,
         programs: &'a [&'a Program],
     ) -> Result<Self, NotTimed> {
         let session = worker.device()?.open_session(programs, Placement::Timed).map_err(|error| match error.kind {
@@ -124,7 +124,7 @@ impl<'a> TimingSession<'a> {
             worker,
             op,
             programs,
-            case_run: CaseRun { case, coverage, time_limit: worker.time_limit(op) },
+            case_run: CaseRun { case, elements, time_limit: worker.time_limit(op) },
             session,
             submit_mode: SubmitMode::default(),
             timer: Timer::Events,
@@ -216,7 +216,9 @@ impl TimingSession<'_> {
         match how {
             Verify::AllArms => return self.verify_all_arms(),
             Verify::Cached(cached) => {
-                cached.judged(self.op, |checker| self.run_checked(candidate, checker))?.map_err(NotTimed::Candidate)?;
+                cached
+                    .with_checker(self.op, |checker| self.run_checked(candidate, checker))?
+                    .map_err(NotTimed::Candidate)?;
             }
             Verify::PoisonOnly => self.reset(candidate)?,
             Verify::Skip => {}
@@ -226,14 +228,14 @@ impl TimingSession<'_> {
 
     /// Runs each arm alone on poisoned outputs. Otherwise the baseline's answer would hide a candidate that skips work.
     fn verify_all_arms(&mut self) -> Result<Option<String>, NotTimed> {
-        let mut checker = OutputChecker::new(self.op, self.case_run.case, self.case_run.coverage)?;
+        let mut checker = OutputChecker::new(self.op, self.case_run.case, self.case_run.elements)?;
         let candidate = self.run_checked(self.candidate(), &mut checker)?.map_err(NotTimed::Candidate)?;
         if self.programs.len() == 1 {
             return Ok(
-                (!checker.has_opinion()).then(|| "its values are unverified at this size: no reference ran".to_owned())
+                (!checker.has_oracle()).then(|| "its values are unverified at this size: no reference ran".to_owned())
             );
         }
-        let unverified = (!checker.has_opinion()).then_some(candidate);
+        let unverified = (!checker.has_oracle()).then_some(candidate);
         let baseline = self.run_checked(0, &mut checker)?.map_err(|findings| {
             NotTimed::Baseline(match &findings[0] {
                 Finding::Fault(fault) => fault.detail.clone(),
@@ -243,7 +245,7 @@ impl TimingSession<'_> {
         // With no reference at this size, the baseline's results are the expected ones.
         if let Some(candidate) = unverified {
             checker.expectation = baseline.into_iter().map(|(id, array)| (id, Expected::Exact(array))).collect();
-            NotTimed::unless_empty(checker.judge(&candidate, &BTreeMap::new())?)?;
+            NotTimed::unless_empty(checker.check(&candidate, &BTreeMap::new())?)?;
         }
         Ok(None)
     }
@@ -272,7 +274,7 @@ impl TimingSession<'_> {
         arm: usize,
         checker: &mut OutputChecker,
     ) -> Result<Result<BTreeMap<BufferId, Array>, Vec<Finding>>> {
-        self.case_run.run_judged(&mut *self.session, arm, checker)
+        self.case_run.run_and_check(&mut *self.session, arm, checker)
     }
 
     /// Runs an arm once on the buffers as they are, to see only whether it ends.

@@ -25,11 +25,11 @@ pub fn compare(got: &Array, want: &Expected, tolerance: Tolerance, rounding: &Le
     let checker = ValueChecker::new(got.element, Output::Array(got), want, tolerance, rounding);
     let chunks = checker.by_chunks(|range| {
         let (mut wrong, mut used, mut largest) = (0, 0.0, 0.0);
-        checker.each(range, |ruling| {
-            wrong += usize::from(ruling.is_wrong());
+        checker.each(range, |perf_outcome| {
+            wrong += usize::from(perf_outcome.is_wrong());
             // Neither is ever NaN, and these compile to one instruction where `max` does not.
-            used = if ruling.share > used { ruling.share } else { used };
-            largest = if ruling.error > largest { ruling.error } else { largest };
+            used = if perf_outcome.share > used { perf_outcome.share } else { used };
+            largest = if perf_outcome.error > largest { perf_outcome.error } else { largest };
         });
         (wrong, used, largest)
     });
@@ -49,8 +49,8 @@ pub fn compare(got: &Array, want: &Expected, tolerance: Tolerance, rounding: &Le
 pub fn wrong_mask(got: &Array, want: &Expected, tolerance: Tolerance, rounding: &Leeway) -> Vec<f32> {
     let checker = ValueChecker::new(got.element, Output::Array(got), want, tolerance, rounding);
     let mut mask = Vec::with_capacity(checker.len());
-    checker.each(0..checker.len(), |ruling| {
-        mask.push((ruling.share as f32).max(if ruling.is_wrong() { 1f32.next_up() } else { 0.0 }));
+    checker.each(0..checker.len(), |perf_outcome| {
+        mask.push((perf_outcome.share as f32).max(if perf_outcome.is_wrong() { 1f32.next_up() } else { 0.0 }));
     });
     mask
 }
@@ -68,6 +68,8 @@ pub fn wrong_values(
 ) -> Vec<ValueCheck> {
     let checker = ValueChecker::new(got.element, Output::Array(got), want, tolerance, rounding);
     let mut wrong = Vec::new();
-    checker.each(0..checker.len(), |ruling| wrong.extend((ruling.is_wrong() && wrong.len() < most).then_some(ruling)));
+    checker.each(0..checker.len(), |perf_outcome| {
+        wrong.extend((perf_outcome.is_wrong() && wrong.len() < most).then_some(perf_outcome))
+    });
     wrong
 }

@@ -42,7 +42,8 @@ pub fn hints(checker: &ValueChecker, evidence: &HintInputs) -> Vec<String> {
             _ => "infinite where the result fits: special values (an overflow on the way, a division by zero)".into(),
         });
     }
-    let finite: Vec<ValueCheck> = evidence.sample.iter().copied().filter(|ruling| ruling.error.is_finite()).collect();
+    let finite: Vec<ValueCheck> =
+        evidence.sample.iter().copied().filter(|perf_outcome| perf_outcome.error.is_finite()).collect();
     let widespread = finite.len() >= ENOUGH && evidence.count * 4 >= evidence.values;
     let pattern = if finite.is_empty() {
         None
@@ -61,10 +62,11 @@ pub fn hints(checker: &ValueChecker, evidence: &HintInputs) -> Vec<String> {
 /// Faults of the expectation, not of the kernel.
 fn integer_limits(checker: &ValueChecker, wrong: &[ValueCheck]) -> Option<String> {
     let element = checker.element;
-    let rounded_away = |ruling: &ValueCheck| ruling.got == ruling.want && ruling.want.abs() >= EXACT_INTEGERS;
+    let rounded_away =
+        |perf_outcome: &ValueCheck| perf_outcome.got == perf_outcome.want && perf_outcome.want.abs() >= EXACT_INTEGERS;
     if matches!(checker.want, Expected::Values(_)) && wrong.iter().all(rounded_away) {
         Some(format!("an f64 cannot hold these integers exactly: give the expectation as {element} values"))
-    } else if wrong.iter().all(|ruling| element.round(ruling.want) != ruling.want.round_ties_even()) {
+    } else if wrong.iter().all(|perf_outcome| element.round(perf_outcome.want) != perf_outcome.want.round_ties_even()) {
         Some(format!("the expected values do not fit in {element}: wrap or clamp them as the kernel should"))
     } else {
         None
@@ -76,13 +78,17 @@ fn wrong_update(checker: &ValueChecker, wrong: &[ValueCheck]) -> Option<String> 
     let (update, _) = checker.update.filter(|_| wrong.len() >= ENOUGH)?;
     let name = &update.name;
     let is_change_times = |factor: f64| {
-        wrong.iter().all(|ruling| {
-            let start = update.start.value(ruling.index);
-            (ruling.got - start - factor * (ruling.want - start)).abs() <= ruling.allowed.min(ruling.error / 2.0)
+        wrong.iter().all(|perf_outcome| {
+            let start = update.start.value(perf_outcome.index);
+            (perf_outcome.got - start - factor * (perf_outcome.want - start)).abs()
+                <= perf_outcome.allowed.min(perf_outcome.error / 2.0)
         })
     };
     let Output::Array(got) = checker.got else { return None };
-    if wrong.iter().all(|ruling| ruling.got == checker.element.round(update.start.value(ruling.index))) {
+    if wrong
+        .iter()
+        .all(|perf_outcome| perf_outcome.got == checker.element.round(update.start.value(perf_outcome.index)))
+    {
         Some(format!("the wrong values are those of `{name}` before the run: the update is missing"))
     } else if is_change_times(-1.0) {
         Some(format!("the change from `{name}` has the wrong sign"))
@@ -96,13 +102,14 @@ fn wrong_update(checker: &ValueChecker, wrong: &[ValueCheck]) -> Option<String> 
 fn stalled(checker: &ValueChecker, wrong: &[ValueCheck]) -> Option<String> {
     // Small powers of two are common values, so they count only when several 16-bit values agree.
     let any_size = matches!(checker.element, ElementType::F16 | ElementType::Bf16) && wrong.len() >= ENOUGH;
-    let stuck = |ruling: &&ValueCheck| {
-        let is_power_of_two = ruling.got != 0.0 && ruling.got.to_bits() << 12 == 0;
-        is_power_of_two && ruling.want / ruling.got > 1.0 && (any_size || ruling.got.abs() >= 128.0)
+    let stuck = |perf_outcome: &&ValueCheck| {
+        let is_power_of_two = perf_outcome.got != 0.0 && perf_outcome.got.to_bits() << 12 == 0;
+        is_power_of_two && perf_outcome.want / perf_outcome.got > 1.0 && (any_size || perf_outcome.got.abs() >= 128.0)
     };
     let first = wrong.iter().find(stuck)?;
     // Sums that stall do so at one level, or at two neighbouring ones.
-    let alike = wrong.iter().filter(stuck).filter(|ruling| (0.5..=2.0).contains(&(ruling.got / first.got).abs()));
+    let alike =
+        wrong.iter().filter(stuck).filter(|perf_outcome| (0.5..=2.0).contains(&(perf_outcome.got / first.got).abs()));
     (alike.count() * 4 >= wrong.len() * 3).then(|| {
         format!(
             "values stop at {:?}, a power of two: a narrow accumulator stalls there, so sum in a wider type",
@@ -115,19 +122,21 @@ fn constant_error(checker: &ValueChecker, wrong: &[ValueCheck]) -> Option<String
     if wrong.len() < ENOUGH {
         return None;
     }
-    if wrong.iter().all(|ruling| ruling.got == 0.0) {
+    if wrong.iter().all(|perf_outcome| perf_outcome.got == 0.0) {
         return Some("every wrong value is zero".to_owned());
     }
     let rounding = checker.element.float_format().map_or(0.0, |format| 2.0 * format.epsilon());
     // A model must explain nearly all of each error, or any small noise would fit it.
     let fits = |model: &dyn Fn(f64) -> f64| {
-        wrong.iter().all(|ruling| {
-            let slack = ruling.allowed + rounding * ruling.got.abs();
-            (ruling.got - model(ruling.want)).abs() <= slack.min(ruling.error / 4.0)
+        wrong.iter().all(|perf_outcome| {
+            let slack = perf_outcome.allowed + rounding * perf_outcome.got.abs();
+            (perf_outcome.got - model(perf_outcome.want)).abs() <= slack.min(perf_outcome.error / 4.0)
         })
     };
-    let factor = median(wrong.iter().map(|ruling| ruling.got / ruling.want).filter(|factor| factor.is_finite()));
-    let offset = median(wrong.iter().map(|ruling| ruling.got - ruling.want));
+    let factor = median(
+        wrong.iter().map(|perf_outcome| perf_outcome.got / perf_outcome.want).filter(|factor| factor.is_finite()),
+    );
+    let offset = median(wrong.iter().map(|perf_outcome| perf_outcome.got - perf_outcome.want));
     let brief = |value: f64| format!("{value:.5e}").parse().unwrap_or(value);
     match (factor.filter(|factor| fits(&|want| want * factor)), offset.filter(|offset| fits(&|want| want + offset))) {
         (Some(factor), None) => {
@@ -140,14 +149,14 @@ fn constant_error(checker: &ValueChecker, wrong: &[ValueCheck]) -> Option<String
 
 /// Small errors all over the output.
 fn lost_precision(checker: &ValueChecker, wrong: &[ValueCheck]) -> Option<String> {
-    let share = |ruling: &ValueCheck| ruling.error / ruling.want.abs().max(checker.scale);
+    let share = |perf_outcome: &ValueCheck| perf_outcome.error / perf_outcome.want.abs().max(checker.scale);
     let typical = median(wrong.iter().map(share))?;
     let worst = wrong.iter().map(share).fold(0.0, f64::max);
     let within = |least: i32, most: i32| typical >= power_of_two(least) && worst <= power_of_two(most);
     let bits = -typical.log2();
     let holds = |narrow: &ElementType| {
-        wrong.iter().all(|ruling| narrow.round(ruling.got) == ruling.got)
-            && wrong.iter().any(|ruling| narrow.round(ruling.want) != ruling.want)
+        wrong.iter().all(|perf_outcome| narrow.round(perf_outcome.got) == perf_outcome.got)
+            && wrong.iter().any(|perf_outcome| narrow.round(perf_outcome.want) != perf_outcome.want)
     };
     let loss = |cause: &str| {
         format!(
@@ -177,12 +186,12 @@ fn lost_precision(checker: &ValueChecker, wrong: &[ValueCheck]) -> Option<String
 }
 
 fn grows_with_value(wrong: &[ValueCheck]) -> bool {
-    let middle = median(wrong.iter().map(|ruling| ruling.want.abs())).unwrap_or(0.0);
+    let middle = median(wrong.iter().map(|perf_outcome| perf_outcome.want.abs())).unwrap_or(0.0);
     let error = |large| median(wrong.iter().filter(|r| (r.want.abs() >= middle) == large).map(|r| r.error));
     error(true).zip(error(false)).is_some_and(|(large, small)| large > 1.25 * small)
 }
 
 fn errs_both_ways(wrong: &[ValueCheck]) -> bool {
-    let above = wrong.iter().filter(|ruling| ruling.got > ruling.want).count();
+    let above = wrong.iter().filter(|perf_outcome| perf_outcome.got > perf_outcome.want).count();
     above.min(wrong.len() - above) * 4 >= wrong.len()
 }

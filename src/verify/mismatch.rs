@@ -58,25 +58,25 @@ impl Mismatch {
         let mut spread = Spread::new(&got.dims);
         let (mut shown, mut worst, mut worst_relative) = (Vec::new(), None::<ValueCheck>, None);
         let parts = got.element.parts();
-        checker.each(0..checker.len(), |ruling| {
-            evidence.all_zero &= ruling.got == 0.0;
-            if !ruling.is_wrong() {
+        checker.each(0..checker.len(), |perf_outcome| {
+            evidence.all_zero &= perf_outcome.got == 0.0;
+            if !perf_outcome.is_wrong() {
                 return;
             }
-            spread.add(ruling.index / parts);
-            evidence.nan += usize::from(ruling.got.is_nan());
-            evidence.infinite += usize::from(ruling.got.is_infinite() && ruling.want.is_finite());
-            if Rng(0).below(ruling.index as u64, count as u64) < SAMPLES as u64 {
-                evidence.sample.push(ruling);
+            spread.add(perf_outcome.index / parts);
+            evidence.nan += usize::from(perf_outcome.got.is_nan());
+            evidence.infinite += usize::from(perf_outcome.got.is_infinite() && perf_outcome.want.is_finite());
+            if Rng(0).below(perf_outcome.index as u64, count as u64) < SAMPLES as u64 {
+                evidence.sample.push(perf_outcome);
             }
             if shown.len() < EXAMPLES {
-                shown.push(ruling);
+                shown.push(perf_outcome);
             }
-            if worst.is_none_or(|worst| (ruling.share, ruling.error) > (worst.share, worst.error)) {
-                worst = Some(ruling);
+            if worst.is_none_or(|worst| (perf_outcome.share, perf_outcome.error) > (worst.share, worst.error)) {
+                worst = Some(perf_outcome);
             }
-            if relative(&ruling) > worst_relative {
-                worst_relative = relative(&ruling);
+            if relative(&perf_outcome) > worst_relative {
+                worst_relative = relative(&perf_outcome);
             }
         });
         if let Some((worst, last)) = worst.zip(shown.last_mut()).filter(|(worst, last)| worst.index > last.index) {
@@ -87,7 +87,7 @@ impl Mismatch {
             count,
             nan: evidence.nan,
             infinite: evidence.infinite,
-            examples: shown.iter().map(|ruling| Example::new(checker, got, ruling)).collect(),
+            examples: shown.iter().map(|perf_outcome| Example::new(checker, got, perf_outcome)).collect(),
             region: spread.describe(),
             worst_relative: worst_relative.map(Real),
             typical_relative: typical.map(Real),
@@ -102,8 +102,8 @@ impl Mismatch {
     }
 }
 
-fn relative(ruling: &ValueCheck) -> Option<f64> {
-    Some(ruling.error / ruling.want.abs()).filter(|share| share.is_finite())
+fn relative(perf_outcome: &ValueCheck) -> Option<f64> {
+    Some(perf_outcome.error / perf_outcome.want.abs()).filter(|share| share.is_finite())
 }
 
 pub(super) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
@@ -113,15 +113,15 @@ pub(super) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
 }
 
 impl Example {
-    fn new(checker: &ValueChecker, got: &Array, ruling: &ValueCheck) -> Self {
+    fn new(checker: &ValueChecker, got: &Array, perf_outcome: &ValueCheck) -> Self {
         let element = checker.element;
         let is_float = element.float_format().is_some();
-        let want = match checker.want_integer(ruling.index) {
+        let want = match checker.want_integer(perf_outcome.index) {
             Some(whole) if !is_float => whole.to_string(),
-            _ if !is_float || (ruling.want.is_finite() && element.round(ruling.want).is_infinite()) => {
-                format!("{:?}", ruling.want)
+            _ if !is_float || (perf_outcome.want.is_finite() && element.round(perf_outcome.want).is_infinite()) => {
+                format!("{:?}", perf_outcome.want)
             }
-            _ => element.format(element.encode(ruling.want)),
+            _ => element.format(element.encode(perf_outcome.want)),
         };
         let size = |size: f64| match size {
             _ if size >= f64::MAX => "-".to_owned(),
@@ -129,11 +129,11 @@ impl Example {
             _ => format!("{size:.2e}"),
         };
         let (error, allowed) = match checker.tolerance.0 {
-            Rule::Ulps(steps) if ruling.share.is_finite() => {
-                (format!("{:.0} ULP", ruling.share * steps as f64), format!("{steps} ULP"))
+            Rule::Ulps(steps) if perf_outcome.share.is_finite() => {
+                (format!("{:.0} ULP", perf_outcome.share * steps as f64), format!("{steps} ULP"))
             }
-            _ => (size(ruling.error), size(ruling.allowed)),
+            _ => (size(perf_outcome.error), size(perf_outcome.allowed)),
         };
-        Self { index: ruling.index, got: element.format(got.bits(ruling.index)), want, error, allowed }
+        Self { index: perf_outcome.index, got: element.format(got.bits(perf_outcome.index)), want, error, allowed }
     }
 }

@@ -27,16 +27,16 @@ impl PassingTolerance {
         };
         // The largest error beyond the usual relative one, as a share of its value, and in ULP.
         let (mut absolute, mut relative, mut steps) = (0f64, 0f64, 0f64);
-        checker.each(0..checker.len(), |ruling| {
-            if ruling.error.is_infinite() {
+        checker.each(0..checker.len(), |perf_outcome| {
+            if perf_outcome.error.is_infinite() {
                 absolute = f64::INFINITY;
-            } else if ruling.error > 0.0 && ruling.got != checker.element.round(ruling.want) {
-                absolute = absolute.max(ruling.error - usual * ruling.want.abs());
-                relative = relative.max(ruling.error / ruling.want.abs());
-                steps = steps.max(checker.steps_between(ruling.got, ruling.want));
-            } else if ruling.is_wrong() {
+            } else if perf_outcome.error > 0.0 && perf_outcome.got != checker.element.round(perf_outcome.want) {
+                absolute = absolute.max(perf_outcome.error - usual * perf_outcome.want.abs());
+                relative = relative.max(perf_outcome.error / perf_outcome.want.abs());
+                steps = steps.max(checker.steps_between(perf_outcome.got, perf_outcome.want));
+            } else if perf_outcome.is_wrong() {
                 // An integer beyond its type's range, or one that an `f64` does not hold.
-                (absolute, relative) = (absolute.max(ruling.error), f64::INFINITY);
+                (absolute, relative) = (absolute.max(perf_outcome.error), f64::INFINITY);
             }
         });
         let (absolute, relative, scale) = (round_up(absolute), round_up(relative), checker.scale);

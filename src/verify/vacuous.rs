@@ -117,7 +117,7 @@ pub fn update_visibility(element: ElementType, want: &Expected, rounding: &Leewa
 fn passes(checker: &ValueChecker) -> bool {
     checker.chunks().all(|range| {
         let mut right = true;
-        checker.each(range, |ruling| right &= !ruling.is_wrong());
+        checker.each(range, |perf_outcome| right &= !perf_outcome.is_wrong());
         right
     })
 }
@@ -130,9 +130,9 @@ fn best_constant(checker: &ValueChecker) -> Option<f64> {
     }
     let (mut low, mut high) = (f64::MIN, f64::MAX);
     for range in checker.chunks() {
-        checker.each(range, |ruling| {
-            low = low.max(ruling.want - ruling.allowed);
-            high = high.min(ruling.want + ruling.allowed);
+        checker.each(range, |perf_outcome| {
+            low = low.max(perf_outcome.want - perf_outcome.allowed);
+            high = high.min(perf_outcome.want + perf_outcome.allowed);
         });
         if low > high {
             return None;

@@ -115,11 +115,11 @@ impl<'a> ValueChecker<'a> {
         let unit = self.mask.map_or(if self.scale > 0.0 { self.scale } else { 1.0 }, |mask| mask.from);
         let sums = |range| {
             let mut sums = [0.0; 3];
-            self.each(range, |ruling| {
-                if ruling.got.is_finite() && ruling.want.is_finite() && ruling.error.is_finite() {
+            self.each(range, |perf_outcome| {
+                if perf_outcome.got.is_finite() && perf_outcome.want.is_finite() && perf_outcome.error.is_finite() {
                     sums = [
-                        sums[0] + (ruling.error / unit).powi(2),
-                        sums[1] + (ruling.want / unit).powi(2),
+                        sums[0] + (perf_outcome.error / unit).powi(2),
+                        sums[1] + (perf_outcome.want / unit).powi(2),
                         sums[2] + 1.0,
                     ];
                 }
@@ -190,11 +190,11 @@ impl<'a> ValueChecker<'a> {
                 } else {
                     self.look_closely(index, got, want, allowed)
                 };
-                let ruling = ValueCheck { index, got, want, error, allowed, share };
-                visit(if ruling.is_wrong() && self.is_across_tie(&ruling) {
-                    ValueCheck { share: 0.0, ..ruling }
+                let perf_outcome = ValueCheck { index, got, want, error, allowed, share };
+                visit(if perf_outcome.is_wrong() && self.is_across_tie(&perf_outcome) {
+                    ValueCheck { share: 0.0, ..perf_outcome }
                 } else {
-                    ruling
+                    perf_outcome
                 });
             }
         }
@@ -211,9 +211,9 @@ impl<'a> ValueChecker<'a> {
         }
     }
 
-    fn is_across_tie(&self, ruling: &ValueCheck) -> bool {
-        let other = self.across_ties.and_then(|ties| ties.get(&ruling.index));
-        other.is_some_and(|other| ruling.accepts(self.element, *other))
+    fn is_across_tie(&self, perf_outcome: &ValueCheck) -> bool {
+        let other = self.across_ties.and_then(|ties| ties.get(&perf_outcome.index));
+        other.is_some_and(|other| perf_outcome.accepts(self.element, *other))
     }
 
     /// How many representable values `got` lies from `want`, rounded to the output's type.

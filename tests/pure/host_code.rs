@@ -85,8 +85,8 @@ fn the_peak_is_the_most_held_at_once() {
 
 #[test]
 fn a_wait_in_only_some_runs_shows() {
-    let conduct = LaunchSummary::of(&[calling(&[]), calling(&["cuCtxSynchronize"]), calling(&[])]);
-    assert_eq!(conduct.counts.get(&Count::DeviceSyncs), 1);
+    let launch_summary = LaunchSummary::of(&[calling(&[]), calling(&["cuCtxSynchronize"]), calling(&[])]);
+    assert_eq!(launch_summary.counts.get(&Count::DeviceSyncs), 1);
 }
 
 #[test]

@@ -14,7 +14,7 @@ use kernelgate::internal::{
             device::{CapacityTask, OpenTask},
             fingerprint::{
                 FingerprintTask, RecordTask,
-                inspection::{CasePrintTask, CodeHashesTask, FuzzSampleTask, OraclesTask, ReachTask},
+                inspection::{CaseFingerprintTask, CodeHashesTask, FuzzSampleTask, OraclesTask, ReachTask},
             },
             launches::LaunchesTask,
             profile::{ExposeTask, ProfileTask},
@@ -301,7 +301,7 @@ fn since_the_first_release(pins: &mut Pins) {
         r#"{"inspect":{"reach":{"kind":"fuzz","shapes":["n=7"]}}}"#,
         &[r#"["not-listed","excluded","gpu-only","everywhere"]"#],
     );
-    pins.task::<CasePrintTask>(
+    pins.task::<CaseFingerprintTask>(
         r#"{"inspect":{"case":{"kind":"fuzz","shape":"n=7"}}}"#,
         &[r#"{"shape":"n=7","terms":{},"buffers":[],"kernels":["twice"],"built":[],"doubt":null,"false_images":{}}"#],
     );

@@ -4,9 +4,10 @@ use crate::prelude::{bf16, f16};
 /// Scores that are masked where `w` is under `limit`, by a value that replaces them or is added to them.
 fn scores<T: Element>(len: usize, mask: f64, limit: f64, is_added: bool) {
     let mask = T::TYPE.round(mask);
-    let kept = if is_added { 0.125 } else { 0.0 };
-    let reference = move |x: f64, w: f64| if w < limit { mask + kept * x } else { 0.125 * x };
-    let times = |factor: f32| move |x, w| if f64::from(w) < limit { mask as f32 + kept as f32 * x } else { factor * x };
+    let cache = if is_added { 0.125 } else { 0.0 };
+    let reference = move |x: f64, w: f64| if w < limit { mask + cache * x } else { 0.125 * x };
+    let times =
+        |factor: f32| move |x, w| if f64::from(w) < limit { mask as f32 + cache as f32 * x } else { factor * x };
     let setup = Setup::uniform(len);
     assert_eq!(setup.verdict::<T, T>(reference, times(0.125)), Verdict::Right, "{mask} {limit}");
     for factor in [0.0, 0.135] {
@@ -46,9 +47,9 @@ fn several_masks_and_scaled_ones_are_left_aside_too() {
 #[test]
 fn flags_that_select_a_mask_excuse_nothing() {
     let setup = Setup::new(300, Fill::uniform(-1.0, 1.0), Fill::indices(2));
-    let reference = |x: f64, keep: f64| 0.125 * x + (1.0 - keep) * -1e9;
-    setup.passes(|setup| setup.verdict::<f32, f32>(reference, |x, keep| 0.125 * x + (1.0 - keep) * -1e9));
-    setup.verdict::<f32, f32>(reference, |_, keep| (1.0 - keep) * -1e9).mismatch();
+    let reference = |x: f64, save_as: f64| 0.125 * x + (1.0 - save_as) * -1e9;
+    setup.passes(|setup| setup.verdict::<f32, f32>(reference, |x, save_as| 0.125 * x + (1.0 - save_as) * -1e9));
+    setup.verdict::<f32, f32>(reference, |_, save_as| (1.0 - save_as) * -1e9).mismatch();
 }
 
 #[test]

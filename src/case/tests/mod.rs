@@ -82,14 +82,15 @@ impl Setup {
         let got = kernel(&input(0), &input(1));
         let output = BufferId(if in_place { 0 } else { 2 });
         let results = BTreeMap::from([(output, Array::from_fn(O::TYPE, &[len], |index| got[index].into()))]);
-        let coverage = CheckedElements::new(&case, CheckScope::Check);
-        let mut checker = OutputChecker::new(&op, &case, &coverage).unwrap();
-        match checker.judge(&results, &BTreeMap::new()).unwrap().pop() {
+        let elements = CheckedElements::new(&case, CheckScope::Check);
+        let mut checker = OutputChecker::new(&op, &case, &elements).unwrap();
+        match checker.check(&results, &BTreeMap::new()).unwrap().pop() {
             Some(Finding::Wrong { mismatch, .. }) => Verdict::Wrong(Box::new(mismatch)),
             Some(other) => panic!("{other:?}"),
-            None => {
-                checker.vacuities(&results).pop().map_or(Verdict::Right, |vacuity| Verdict::Vacuous(vacuity.trivial))
-            }
+            None => checker
+                .vacuous_checks(&results)
+                .pop()
+                .map_or(Verdict::Right, |vacuity| Verdict::Vacuous(vacuity.trivial)),
         }
     }
 

@@ -87,7 +87,7 @@ impl<'a> CaseChecker<'a> {
 
     /// Has the next failure's arrays saved, if the options ask for that.
     pub fn saving_arrays(mut self, options: &Options) -> Self {
-        self.retry.keep = options.save;
+        self.retry.save_as = options.save;
         self
     }
 
@@ -113,8 +113,8 @@ impl<'a> CaseChecker<'a> {
             self.retry.fully_aligned = true;
             answer = self.worker.ask(&self.op.id, task(self.retry.clone()))?;
         }
-        self.retry.keep = self.retry.keep.filter(|_| report_in(&mut answer).kept_in.is_none());
-        self.retry.impatient |= report_in(&mut answer).has_hung();
+        self.retry.save_as = self.retry.save_as.filter(|_| report_in(&mut answer).saved_in.is_none());
+        self.retry.after_hang |= report_in(&mut answer).has_hung();
         Ok(answer)
     }
 
@@ -126,7 +126,7 @@ impl<'a> CaseChecker<'a> {
         report_in: fn(&mut T::Answer) -> &mut CaseReport,
     ) -> Result<bool> {
         for _ in 1..STOPS_FOR_ALIGNMENT {
-            let mut again = self.worker.ask(&self.op.id, task(RetryHints { keep: None, ..self.retry.clone() }))?;
+            let mut again = self.worker.ask(&self.op.id, task(RetryHints { save_as: None, ..self.retry.clone() }))?;
             if !report_in(&mut again).retry_fully_aligned {
                 return Ok(false);
             }
@@ -150,8 +150,8 @@ impl Task for CheckTask {
 
     fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
         let case = worker.record(op, &self.shape, self.seed)?;
-        let coverage = CheckedElements::new(&case, CheckScope::Check);
-        Ok(check_case(worker, op, &case, &coverage, &self.retry)?.0)
+        let elements = CheckedElements::new(&case, CheckScope::Check);
+        Ok(check_case(worker, op, &case, &elements, &self.retry)?.0)
     }
 }
 

@@ -18,7 +18,8 @@ use std::{collections::BTreeMap, path::PathBuf};
 pub struct CodeResults {
     /// Each kernel's resources, by target and name.
     pub kernels: BTreeMap<Target, BTreeMap<String, Resources>>,
-    pub breaches: Vec<BudgetViolation>,
+    #[serde(rename = "breaches")]
+    pub violations: Vec<BudgetViolation>,
     pub pending: Vec<PathBuf>,
     /// The files of reviewed resources that were accepted with no reason.
     pub unexplained: Vec<PathBuf>,
@@ -53,9 +54,9 @@ impl CodeResults {
     /// Notes a violation if `used` is over `allowed`. Of each subject's measure, the worst is kept.
     fn check_limit(&mut self, subject: &str, measure: Measure, used: usize, allowed: Option<usize>) {
         let Some(allowed) = allowed.filter(|allowed| used > *allowed) else { return };
-        match self.breaches.iter_mut().find(|other| other.measure == measure && other.subject == subject) {
+        match self.violations.iter_mut().find(|other| other.measure == measure && other.subject == subject) {
             Some(other) => other.used = other.used.max(used),
-            None => self.breaches.push(BudgetViolation { subject: subject.to_owned(), measure, used, allowed }),
+            None => self.violations.push(BudgetViolation { subject: subject.to_owned(), measure, used, allowed }),
         }
     }
 }
@@ -108,7 +109,7 @@ fn work(worker: &WorkerState, op: &Op) -> Result<CodeResults> {
                     used.shared_bytes.saturating_add(launch.shared),
                     op.code.shared_bytes,
                 );
-                if compiled
+                if results
                     .kernels
                     .entry(target.clone())
                     .or_default()
@@ -143,7 +144,7 @@ fn check_spills(
     sources: &Plan,
     results: &mut CodeResults,
 ) -> Result<()> {
-    let (accepted, before) = (worker.store.footprint(&now.op, &now.target)?, results.breaches.len());
+    let (accepted, before) = (worker.store.footprint(&now.op, &now.target)?, results.violations.len());
     for (name, resources) in &now.kernels {
         let reviewed =
             accepted.as_ref().and_then(|old| old.value.kernels.get(name)).map_or(0, |old| old.spill_store_bytes);
@@ -155,7 +156,7 @@ fn check_spills(
         );
     }
     results.unexplained.extend(accepted.filter(|old| old.reason.is_none()).map(|old| old.path));
-    if results.breaches.len() == before {
+    if results.violations.len() == before {
         return worker.store.withdraw_footprint(&now.op, &now.target);
     }
     results.pending.push(worker.store.propose_footprint(&now, &worker.provenance(op, sources, "compiler"))?);

@@ -36,7 +36,9 @@ pub fn decide(kind: TestKind, cases: &mut [CaseResult]) -> Result<Status> {
         let is_never_read = |axis: &&String| reports.iter().all(|other| other.unread_axes.contains(axis));
         require_read(&last.unread_axes.iter().filter(is_never_read).cloned().collect::<Vec<_>>())?;
         fail_vacuous(last, |vacuous| {
-            reports.iter().all(|other| other.vacuities.iter().any(|other| other.output.name == vacuous.output.name))
+            reports
+                .iter()
+                .all(|other| other.vacuous_checks.iter().any(|other| other.output.name == vacuous.output.name))
         });
     }
     Ok(cases.iter().map(CaseResult::status).max().unwrap_or(Status::Passed))
@@ -51,7 +53,7 @@ pub fn decide_golden(report: &mut CaseReport, is_only_test: bool) -> Status {
 }
 
 fn fail_vacuous(report: &mut CaseReport, fails: impl Fn(&VacuousCheck) -> bool) {
-    report.findings.extend(report.vacuities.iter().filter(|it| fails(it)).cloned().map(Finding::Vacuous));
+    report.findings.extend(report.vacuous_checks.iter().filter(|it| fails(it)).cloned().map(Finding::Vacuous));
 }
 
 fn status(report: &CaseReport) -> Status {
@@ -101,8 +103,8 @@ mod tests {
     /// From 32 values on, one such case is certain.
     fn vacuous(name: &str, values: usize, trivial: TrivialOutput) -> Result<CaseReport> {
         let output = Subject { name: name.into(), element: ElementType::F32, dims: vec![values], sampled: None };
-        let check = VacuousCheck { output, trivial, lenient: VacuousCause::Tolerance(Tolerance::default()) };
-        Ok(CaseReport { vacuities: vec![check], ..CaseReport::default() })
+        let check = VacuousCheck { output, trivial, cause: VacuousCause::Tolerance(Tolerance::default()) };
+        Ok(CaseReport { vacuous_checks: vec![check], ..CaseReport::default() })
     }
 
     fn decided(kind: TestKind, results: [Result<CaseReport>; 2]) -> Result<Status> {

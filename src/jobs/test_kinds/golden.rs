@@ -29,7 +29,8 @@ use std::path::PathBuf;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GoldenResults {
     pub checked: CaseReport,
-    pub standing: GoldenStatus,
+    #[serde(rename = "standing")]
+    pub status: GoldenStatus,
     pub pending: Option<PathBuf>,
     /// The golden, if it was accepted with no reason.
     pub unexplained: Option<PathBuf>,
@@ -55,7 +56,7 @@ pub fn run(op: &Op, shape: &Shape, options: &Options, worker: &mut WorkerHandle)
         .saving_arrays(options)
         .ask(task, |results: &mut GoldenResults| &mut results.checked)?;
     if !results.checked.findings.is_empty() {
-        results.standing = GoldenStatus::Wrong;
+        results.status = GoldenStatus::Wrong;
         results.replay = check::replay(op, shape, Seed::DEFAULT, options, worker);
     }
     Ok(results)
@@ -82,22 +83,22 @@ fn work(worker: &WorkerState, op: &Op, shape: &Shape, retry: &RetryHints) -> Res
     let case = worker.record(op, shape, Seed::DEFAULT)?;
     crate::jobs::require_read(&case.unread_axes)?;
     let accepted = worker.store.golden(&case.id)?;
-    let coverage = CheckedElements::new(&case, CheckScope::Golden);
+    let elements = CheckedElements::new(&case, CheckScope::Golden);
     // Whatever happens next, an earlier run's pending file is out of date.
-    let finished = check_case(worker, op, &case, &coverage, retry);
-    if worker.may_offer() {
+    let finished = check_case(worker, op, &case, &elements, retry);
+    if worker.may_write_pending() {
         worker.store.withdraw_golden(&case.id)?;
     }
     let (mut checked, outputs) = finished?;
     let is_right = decide_golden(&mut checked, op.check.is_empty() && op.fuzz.is_empty()).passes();
     let mut results =
-        GoldenResults { checked, standing: GoldenStatus::Wrong, pending: None, unexplained: None, replay: None };
+        GoldenResults { checked, status: GoldenStatus::Wrong, pending: None, unexplained: None, replay: None };
     let Some((got_by_id, checker)) = outputs.filter(|_| is_right) else {
         return Ok(results);
     };
 
     let arrays: Vec<_> =
-        got_by_id.iter().map(|(id, got)| (id, checker.without_ties(*id, got), starts(&case, &coverage, *id))).collect();
+        got_by_id.iter().map(|(id, got)| (id, checker.without_ties(*id, got), starts(&case, &elements, *id))).collect();
     let observed = arrays.iter().map(|&(id, ref got, ref starts)| Observed {
         name: &case.plan.buffer(*id).name,
         got,
@@ -109,10 +110,10 @@ fn work(worker: &WorkerState, op: &Op, shape: &Shape, retry: &RetryHints) -> Res
         diagnostic: case.oracles.diagnostic.contains(id) || (!op.deterministic && checker.by_predicate.contains(id)),
     });
     let (observed, inputs) = (observed.collect::<Vec<_>>(), case.inputs_digest());
-    results.standing =
+    results.status =
         accepted.as_ref().map_or(GoldenStatus::Missing, |old| GoldenStatus::Held(old.value.drift(inputs, &observed)));
     results.unexplained = accepted.filter(|old| old.reason.is_none()).map(|old| old.path);
-    if worker.may_offer() && !matches!(&results.standing, GoldenStatus::Held(drift) if !drift.is_gated()) {
+    if worker.may_write_pending() && !matches!(&results.status, GoldenStatus::Held(drift) if !drift.is_gated()) {
         let provenance = worker.provenance(op, &case.plan, &worker.device()?.info().name);
         results.pending = Some(worker.store.propose_golden(&Golden::new(&case.id, inputs, &observed), &provenance)?);
     }

@@ -134,7 +134,7 @@ fn figures(of: &Baseline) -> StoredTiming {
         time: Micros(12.5),
         timer: "CUPTI".into(),
         host: None,
-        conduct: None,
+        launch_summary: None,
     }
 }
 

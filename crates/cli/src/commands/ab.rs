@@ -32,7 +32,7 @@ use kernelgate::internal::{
     },
     device::DeviceChoice,
     measure::MIN_ROUNDS,
-    store::outcome,
+    results::outcome,
 };
 use serde::Serialize;
 

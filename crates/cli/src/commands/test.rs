@@ -22,8 +22,8 @@ use kernelgate::internal::{
     device::DeviceChoice,
     jobs::options,
     plan::Seed,
-    results::outcome::{Outcome, TestKind},
-    store::{outcome, results::End},
+    results::outcome::{self, Outcome, TestKind},
+    store::results::End,
     worker::sanitizer,
 };
 use std::{collections::HashSet, ffi::OsString, time::Duration};

@@ -111,7 +111,7 @@ fn the_verdicts_of_the_last_run_are_drawn() {
     let paired = measure::compare(&mut Replay([8e4, 8e4, 9e4].map(times)), &rules).unwrap();
     let case = CaseId { op: OpId { name: "scan".into(), dtype: None }, shape: "n=8".parse().unwrap() };
     let verdict = Verdict {
-        ruling: paired.finding.into(),
+        perf_outcome: paired.finding.into(),
         measurements: vec![paired],
         ..Verdict::new(&case, rules.budget, None)
     };

@@ -144,7 +144,7 @@ impl From<Error> for Stop<'_> {
 /// A plan of launches, copies and memsets. Its baseline's machine code is stored, so the two can be run side by side.
 impl<'a> Draft<'a, '_> {
     fn decide_plan(&mut self) -> Result<(), Stop<'a>> {
-        self.verdict.conduct = self.measurements.launches.clone();
+        self.verdict.launch_summary = self.measurements.launches.clone();
         match (self.old, self.case.baseline_fault) {
             (_, Some(why)) => self.not_comparable(format!("its baseline does not run: {why}")),
             (None, _) => self.without_baseline(),
@@ -158,7 +158,7 @@ impl<'a> Draft<'a, '_> {
     }
 
     fn not_comparable(&mut self, cause: String) -> Result<(), Stop<'a>> {
-        self.verdict.ruling = PerfOutcome::NotComparable(cause);
+        self.verdict.perf_outcome = PerfOutcome::NotComparable(cause);
         self.add_time_alone()?;
         self.leave_baseline(true);
         Ok(())
@@ -173,13 +173,13 @@ impl<'a> Draft<'a, '_> {
             return self.not_comparable(cause);
         }
         let next = format!("fill it in from the accepted code: cargo kernelgate changed --record --arch {target}");
-        self.verdict.ruling = PerfOutcome::NotComparable(cause);
+        self.verdict.perf_outcome = PerfOutcome::NotComparable(cause);
         self.verdict.notes.push(next);
         self.add_time_alone()
     }
 
     fn unchanged(&mut self, old: &Baseline) -> Result<(), Stop<'a>> {
-        self.verdict.ruling = PerfOutcome::Unchanged;
+        self.verdict.perf_outcome = PerfOutcome::Unchanged;
         let (own, of_earlier_baseline) = match self.case.stored_timing.map(|stored| &stored.value) {
             Some(stored) if stored.baseline != old.identity() => (None, Some(stored)),
             own => (own, None),
@@ -213,14 +213,14 @@ impl<'a> Draft<'a, '_> {
             Ok(paired) => paired,
             Err(why) => return self.not_comparable(format!("its baseline does not run as it should: {why}")),
         };
-        self.verdict.ruling = paired.outcome.into();
+        self.verdict.perf_outcome = paired.outcome.into();
         self.verdict.measurements = paired.measurements.clone();
         (self.verdict.shown, self.verdict.timer) = (paired.shown, Some(paired.timer));
         self.verdict.throughput = self.verdict.time().map(|time| Throughput::of(self.case.work, time));
         if self.has_limits() {
             self.add_time_alone()?;
         }
-        if matches!(self.verdict.ruling, PerfOutcome::Faster | PerfOutcome::Regressed) {
+        if matches!(self.verdict.perf_outcome, PerfOutcome::Faster | PerfOutcome::Regressed) {
             self.leave_baseline(true);
         }
         Ok(())
@@ -230,7 +230,7 @@ impl<'a> Draft<'a, '_> {
     fn check_launcher(&mut self, name: &str) -> Result<(), Stop<'a>> {
         // A baseline that was recorded with no GPU has no stored time of its own, and the last reviewed counts still
         // hold.
-        let reviewed = self.rely_on_stored_timing().and_then(|stored| stored.conduct.as_ref());
+        let reviewed = self.rely_on_stored_timing().and_then(|stored| stored.launch_summary.as_ref());
         self.verdict.notes.push(format!("the launcher `{name}` matches the plan; only the plan is timed"));
         if reviewed.is_none() {
             let device = &self.case.device.name;
@@ -269,20 +269,20 @@ impl<'a, 'm> Draft<'a, 'm> {
         self.verdict.notes.extend(timing.notes.iter().cloned());
         match self.comparable_time(stored, timing.timer) {
             Ok(stored) => timing = self.compare_with_stored(stored)?,
-            Err(cause) => self.verdict.ruling = PerfOutcome::NotComparable(cause),
+            Err(cause) => self.verdict.perf_outcome = PerfOutcome::NotComparable(cause),
         }
         self.host = timing.controls.map(|controls| HostTiming { controls, host_share: timing.host_share });
-        self.verdict.conduct = timing.conduct.clone();
+        self.verdict.launch_summary = timing.launch_summary.clone();
         self.verdict.alone = Some((timing.single.clone(), timing.timer));
         if let Some(stored) = stored.filter(|stored| stored.driver != device.driver) {
             self.verdict.changes.push(format!("driver {} -> {}", stored.driver, device.driver));
         }
-        let has_other_launches = self.check_counts(stored.and_then(|stored| stored.conduct.as_ref()))?;
+        let has_other_launches = self.check_counts(stored.and_then(|stored| stored.launch_summary.as_ref()))?;
         self.check_limits(&timing.single)?;
 
         let has_other_requirements = old.is_some_and(|old| self.has_other_requirements(old));
         let has_same_code = old.is_some_and(|old| old.timed && old.identity() == self.case.new.identity());
-        match self.verdict.ruling {
+        match self.verdict.perf_outcome {
             PerfOutcome::Inconclusive => {}
             PerfOutcome::WithinBudget if !has_other_launches && !has_other_requirements => {}
             _ if has_same_code && !has_other_requirements => self.leave_timing(),
@@ -320,7 +320,7 @@ impl<'a, 'm> Draft<'a, 'm> {
             self.verdict.timer.get_or_insert(timing.timer);
             self.verdict.measurements.push(measure::against_stored(stored, &timing.single, controls, rule));
             if let measure::Combined::Final { outcome, shown } = measure::combine(&self.verdict.measurements) {
-                (self.verdict.ruling, self.verdict.shown) = (outcome.into(), shown);
+                (self.verdict.perf_outcome, self.verdict.shown) = (outcome.into(), shown);
                 return Ok(timing);
             }
         }
@@ -379,7 +379,7 @@ impl<'a> Draft<'a, '_> {
     /// Makes a count over its budget, or above the reviewed one, a regression. Returns whether anything differs from
     /// the reviewed launches and counts.
     fn check_counts(&mut self, reviewed: Option<&LaunchSummary>) -> Result<bool> {
-        let (Some(now), limits) = (&self.verdict.conduct, &self.case.budget.counts) else { return Ok(false) };
+        let (Some(now), limits) = (&self.verdict.launch_summary, &self.case.budget.counts) else { return Ok(false) };
         let own: Vec<_> = now.counts.iter().map(|(count, _)| count).filter(|it| matches!(it, Count::Own(_))).collect();
         if let Some((count, _)) = limits.iter().find(|(it, _)| matches!(it, Count::Own(_)) && !own.contains(&it)) {
             let has = list(own, 8);
@@ -392,8 +392,8 @@ impl<'a> Draft<'a, '_> {
             self.verdict.changes.extend(reviewed.counts.changes(&now.counts));
             self.verdict.changes.extend(launch_changes(&reviewed.launches, &now.launches));
         }
-        if !self.verdict.excesses.is_empty() && !matches!(self.verdict.ruling, PerfOutcome::NotComparable(_)) {
-            self.verdict.ruling = PerfOutcome::Regressed;
+        if !self.verdict.excesses.is_empty() && !matches!(self.verdict.perf_outcome, PerfOutcome::NotComparable(_)) {
+            self.verdict.perf_outcome = PerfOutcome::Regressed;
         }
         Ok(reviewed.is_some_and(|reviewed| reviewed != now))
     }
@@ -423,7 +423,11 @@ impl<'a> Draft<'a, '_> {
             time,
             timer: timer.to_string(),
             host: self.host,
-            conduct: self.verdict.conduct.clone().filter(|_| launcher.is_some() || new.plan.has_host_steps()),
+            launch_summary: self
+                .verdict
+                .launch_summary
+                .clone()
+                .filter(|_| launcher.is_some() || new.plan.has_host_steps()),
         })
     }
 }

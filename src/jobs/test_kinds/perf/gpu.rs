@@ -36,8 +36,8 @@ impl CaseOnGpu<'_> {
         let mut findings = case.oracles.route.check(case.plan.launches().map(|launch| &*launch.kernel));
         if let Some(launcher) = Program::of_launcher(case) {
             let summary = alone::trace(worker, op, case, &launcher)?;
-            let coverage = timing::checked_elements(op, case);
-            let case_run = CaseRun { case, coverage: &coverage, time_limit: worker.time_limit(op) };
+            let elements = timing::checked_elements(op, case);
+            let case_run = CaseRun { case, elements: &elements, time_limit: worker.time_limit(op) };
             findings.extend(expected_kernels::compare_with_plan(
                 worker.device()?,
                 candidate,
@@ -84,15 +84,15 @@ impl CaseOnGpu<'_> {
             Ok(Code { image: Image::Cubin(self.worker.store.image(&kernel.image)?), symbol: kernel.symbol.clone() })
         });
         let baseline = Program { plan: old.plan.clone(), code: code.collect::<Result<_>>()?, ..self.candidate.clone() };
-        let (coverage, programs) =
+        let (elements, programs) =
             (timing::checked_elements(self.op, self.case), [&baseline, &baseline, self.candidate]);
-        let mut session = TimingSession::new(self.worker, self.op, self.case, &coverage, &programs)?;
+        let mut session = TimingSession::new(self.worker, self.op, self.case, &elements, &programs)?;
         paired::compare(&mut session, Verify::AllArms, self.budget.relative)
     }
 
     fn time_alone(&self, is_verified: bool) -> Result<TimedAlone, NotTimed> {
-        let (coverage, programs) = (timing::checked_elements(self.op, self.case), [self.candidate]);
-        let mut session = TimingSession::new(self.worker, self.op, self.case, &coverage, &programs)?;
+        let (elements, programs) = (timing::checked_elements(self.op, self.case), [self.candidate]);
+        let mut session = TimingSession::new(self.worker, self.op, self.case, &elements, &programs)?;
         let verify = if is_verified { Verify::Skip } else { Verify::AllArms };
         let options = Options { verify, ..Options::new(self.budget.relative) };
         let measured = timing::measure(&mut session, options, measure::single)?;

@@ -80,7 +80,7 @@ impl Scenario {
             time: ACCEPTED_TIME,
             timer: if plan.has_host_steps() { Timer::Busy } else { Timer::Cupti }.to_string(),
             host: plan.has_host_steps().then_some(HostTiming { controls: CONTROLS, host_share: 0.0 }),
-            conduct: Some(with_syncs(1)),
+            launch_summary: Some(with_syncs(1)),
         };
         Self {
             budget,
@@ -130,7 +130,7 @@ impl Scenario {
                     budget: None,
                     work: Work::default(),
                     blocks: 0,
-                    conduct: Some(with_syncs(self.syncs)),
+                    launch_summary: Some(with_syncs(self.syncs)),
                     controls: Some(controls),
                     host_share: 0.0,
                     notes: Vec::new(),
@@ -174,7 +174,7 @@ impl Scenario {
         let pending = pending_baseline.map(|_| "baseline").into_iter().chain(pending_timing.map(|_| "time")).collect();
         let [taken, pending] =
             [taken, pending].map(|all| if all.is_empty() { "none".to_owned() } else { all.join(", ") });
-        let outcome = verdict.ruling.to_string();
+        let outcome = verdict.perf_outcome.to_string();
         format!("{taken} -> {} -> {pending}", outcome.split(',').next().unwrap())
     }
 }
@@ -230,7 +230,7 @@ fn a_launcher_is_held_to_its_reviewed_counts() {
         (|_| {}, "none -> unchanged -> none"),
         (|it| it.syncs = 2, "verify and alone -> regressed -> time"),
         (|it| it.syncs = 0, "verify and alone -> unchanged -> time"),
-        (|it| it.stored().conduct = None, "verify and alone -> unchanged -> time"),
+        (|it| it.stored().launch_summary = None, "verify and alone -> unchanged -> time"),
         (|it| it.budget = Budget::percent(2.0).at_most(Count::Syncs, 0), "none -> regressed -> none"),
         (|it| it.edit(&[101.0]), "paired -> within budget -> none"),
         (|it| (it.new.plan.steps, it.syncs) = (vec![launch("edited")], 2), "paired -> regressed -> baseline, time"),

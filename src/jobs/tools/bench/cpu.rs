@@ -88,14 +88,14 @@ pub fn measure(worker: &WorkerState, op: &Op, cell: &CachedCase, effort: Effort,
         }
     };
     let pace = Duration::from_secs_f64(measurement.least.0 / 1e6);
-    worker.kept.cpu_pace.replace(Some((case.id.clone(), case.work, pace)));
+    worker.cache.cpu_pace.replace(Some((case.id.clone(), case.work, pace)));
     Ok(ArmResult::Timed(Box::new(measurement)))
 }
 
 /// Fails if the op's last case predicts that a call would pass the limit. A call cannot be interrupted, so that would
 /// end the worker.
 fn require_predicted_within_limit(worker: &WorkerState, case: &RecordedCase, limit: Duration) -> Result<()> {
-    let Some((last, work, pace)) = &*worker.kept.cpu_pace.borrow() else { return Ok(()) };
+    let Some((last, work, pace)) = &*worker.cache.cpu_pace.borrow() else { return Ok(()) };
     let amount = |work: &Work| work.flops.or(work.bytes).or(work.items).filter(|amount| *amount > 0);
     let growth = amount(&case.work).zip(amount(work)).map_or(0.0, |(now, then)| now as f64 / then as f64);
     if last.op != case.id.op || *pace < MIN_TO_EXTRAPOLATE || pace.as_secs_f64() * growth <= limit.as_secs_f64() {
@@ -111,12 +111,12 @@ fn require_predicted_within_limit(worker: &WorkerState, case: &RecordedCase, lim
 fn verify(op: &Op, cell: &CachedCase, cpu: &Cpu) -> Result<(Vec<Finding>, bool)> {
     let looked_at = |id: BufferId| {
         let (spec, whole) = (cell.case.plan.buffer(id), cpu.result(id));
-        let Some(indices) = cell.coverage.indices(id, spec) else { return whole };
+        let Some(indices) = cell.elements.indices(id, spec) else { return whole };
         Array::from_bits(spec.element, &[indices.len() / spec.element.parts()], |at| whole.bits(indices[at]))
     };
     let results = cell.case.plan.buffers().filter(|(_, spec)| spec.role.is_result());
     let results = results.map(|(id, _)| (id, looked_at(id))).collect();
-    cell.judged(op, |checker| Ok((checker.judge(&results, &BTreeMap::new())?, checker.has_opinion())))
+    cell.with_checker(op, |checker| Ok((checker.check(&results, &BTreeMap::new())?, checker.has_oracle())))
 }
 
 /// A function on the CPU, as a source of samples.

@@ -35,7 +35,7 @@ pub fn measure(
     let kernels = kernels(&steps.plan, &worker.toolchain, &worker.device()?.info().target)?;
     let program = Program::of_kernels(&steps.plan, &kernels).with_hosts(&steps.hosts);
     let programs = [&program];
-    let timed = TimingSession::new(worker, op, &cell.case, &cell.coverage, &programs).and_then(|session| {
+    let timed = TimingSession::new(worker, op, &cell.case, &cell.elements, &programs).and_then(|session| {
         ArmOnGpu { worker, op, cell, arm, plan: &program.plan, route: &steps.route, session, effort, pass }.time()
     });
     let mut measurement = match timed {
@@ -81,7 +81,8 @@ impl<'a> ArmOnGpu<'a> {
         let effort = self.effort;
         let Measured { value: single, timer, conditions: seen, .. } =
             timing::measure(&mut self.session, options, |gpu, _| sampling::sample(gpu, effort))?;
-        let verified = self.pass == Pass::First && self.cell.judged(self.op, |checker| Ok(checker.has_opinion()))?;
+        let verified =
+            self.pass == Pass::First && self.cell.with_checker(self.op, |checker| Ok(checker.has_oracle()))?;
 
         let contaminated = contamination::cause(&single, timer, seen.as_ref());
         let unseen = (is_host && summary.is_none())

@@ -78,7 +78,7 @@ pub fn work(
     if arm.needs_gpu() {
         worker.device()?.info().require_timing()?;
     }
-    let cell = worker.kept.cell(&CaseId { op: op.id.clone(), shape: shape.clone() }, || record(worker, op, shape))?;
+    let cell = worker.cache.cell(&CaseId { op: op.id.clone(), shape: shape.clone() }, || record(worker, op, shape))?;
     if !cell.case.arms()?.contains(arm) {
         return Err(Error::usage(format!("the case has no arm {arm}")));
     }
@@ -114,8 +114,8 @@ pub fn device_copy(worker: &WorkerState) -> Result<ArmResult> {
 
 fn record(worker: &WorkerState, op: &Op, shape: &Shape) -> Result<CachedCase> {
     let case = worker.record(op, shape, Seed::DEFAULT)?;
-    let coverage = timing::checked_elements(op, &case);
-    Ok(CachedCase::new(case, coverage))
+    let elements = timing::checked_elements(op, &case);
+    Ok(CachedCase::new(case, elements))
 }
 
 /// Verifies and times one arm of one cell.

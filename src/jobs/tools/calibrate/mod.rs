@@ -69,10 +69,10 @@ pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, all: &[Series]) -> Res
         return Ok(None);
     }
     let baseline = Program::of_case(&case, &worker.toolchain, device)?;
-    let (rebuilt, coverage) = (rebuild(worker, &case)?, timing::checked_elements(op, &case));
+    let (rebuilt, elements) = (rebuild(worker, &case)?, timing::checked_elements(op, &case));
     let budget = op.budget(shape).map_or(USUAL_BUDGET, |budget| budget.relative);
     let mut calibration =
-        Calibration { worker, op, case: &case, coverage: &coverage, baseline, rebuilt, budget, is_verified: false };
+        Calibration { worker, op, case: &case, elements: &elements, baseline, rebuilt, budget, is_verified: false };
     match all.iter().map(|series| calibration.run(series)).collect() {
         Ok(results) => Ok(Some(results)),
         Err(not_timed) => {
@@ -105,7 +105,7 @@ struct Calibration<'a> {
     worker: &'a WorkerState,
     op: &'a Op,
     case: &'a RecordedCase,
-    coverage: &'a CheckedElements,
+    elements: &'a CheckedElements,
     baseline: Program,
     rebuilt: Program,
     budget: Percent,
@@ -125,7 +125,7 @@ impl Calibration<'_> {
             }
         };
         let programs = [&old, &old, &new];
-        let mut session = TimingSession::new(self.worker, self.op, self.case, self.coverage, &programs)?;
+        let mut session = TimingSession::new(self.worker, self.op, self.case, self.elements, &programs)?;
         if matches!(series.candidate, Candidate::At(_)) || !std::mem::replace(&mut self.is_verified, true) {
             session.verify(Verify::AllArms)?;
         }
@@ -171,7 +171,7 @@ impl Calibration<'_> {
 
     /// The lower quartile of each arm's times, in microseconds.
     fn lower_quartiles(&self, programs: [&Program; 3]) -> Result<[f64; 3], NotTimed> {
-        let mut session = TimingSession::new(self.worker, self.op, self.case, self.coverage, &programs)?;
+        let mut session = TimingSession::new(self.worker, self.op, self.case, self.elements, &programs)?;
         let mut rounds = record_rounds(&mut session, self.budget, SIZING_ROUNDS)?;
         Ok(std::array::from_fn(|arm| {
             rounds.sort_by(|a, b| a[arm].0.total_cmp(&b[arm].0));

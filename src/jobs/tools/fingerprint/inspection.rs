@@ -46,14 +46,14 @@ impl Task for ReachTask {
 
 /// Takes the fingerprint of one case, without compiling it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CasePrintTask {
+pub struct CaseFingerprintTask {
     pub kind: TestKind,
     pub shape: Shape,
 }
 
-impl Task for CasePrintTask {
+impl Task for CaseFingerprintTask {
     const NAME: &str = "inspect/case";
-    type Answer = super::CasePrint;
+    type Answer = super::CaseFingerprint;
 
     fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
         Ok(super::describe(worker, op, self.kind, &self.shape)?.1)
@@ -72,10 +72,10 @@ pub struct OraclesTask {
 
 impl Task for OraclesTask {
     const NAME: &str = "inspect/judge";
-    type Answer = Judgement;
+    type Answer = OracleResults;
 
     fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
-        super::judgement::run(worker, op, self.kind, &self.shape, &self.inputs, &self.values_file)
+        super::oracles::run(worker, op, self.kind, &self.shape, &self.inputs, &self.values_file)
     }
 }
 
@@ -117,7 +117,7 @@ pub struct Inputs {
 
 /// What a case's references expect, and what its predicates refuse.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Judgement {
+pub struct OracleResults {
     /// Their values follow one another in the task's `values_file`, as little-endian 64-bit words: an integer output's
     /// bits, or else an `f64`.
     pub outputs: Vec<ExpectedOutput>,

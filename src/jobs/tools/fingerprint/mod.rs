@@ -5,7 +5,7 @@
 
 mod architectures;
 pub mod inspection;
-mod judgement;
+mod oracles;
 mod reach;
 
 use crate::{
@@ -39,7 +39,7 @@ use std::{
 };
 
 /// What a test demands, in words, by name: `"budget"` to `"2 %"`.
-pub type Terms = BTreeMap<String, String>;
+pub type Requirements = BTreeMap<String, String>;
 
 /// Requirements that are there only where the op allows more than is usual, so that gaining one loosens a test.
 pub const KEPT_STATE: &str = "state kept between launches";
@@ -49,8 +49,8 @@ pub const SAMPLED: &str = "checked on samples only";
 /// The fingerprint of one test: its requirements, its cases and its sources.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
-    pub terms: Terms,
-    pub cases: Vec<CasePrint>,
+    pub terms: Requirements,
+    pub cases: Vec<CaseFingerprint>,
     /// What the op's closures may depend on. `None` where its Rust source is not at hand.
     pub host_sources: Option<Listing>,
     /// Identifies the text of its kernels' files and headers. `None` where that cannot be told.
@@ -63,9 +63,9 @@ pub struct Fingerprint {
 
 /// The fingerprint of one case: its requirements, its buffers and its machine code.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CasePrint {
+pub struct CaseFingerprint {
     pub shape: Shape,
-    pub terms: Terms,
+    pub terms: Requirements,
     #[serde(default)]
     pub buffers: Vec<BufferSpec>,
     /// The names of the kernels that it launches.
@@ -120,8 +120,8 @@ fn work(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape, targets: &
 }
 
 /// What the test demands of all its cases.
-fn terms(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape) -> Result<Terms> {
-    let mut terms = Terms::new();
+fn terms(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape) -> Result<Requirements> {
+    let mut terms = Requirements::new();
     match kind {
         TestKind::Code => {
             let limits = [
@@ -171,15 +171,15 @@ fn budget(op: &Op, kind: TestKind, shape: &Shape) -> Result<Budget> {
 }
 
 /// Records a case, and says all of it but its machine code.
-fn describe(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape) -> Result<(RecordedCase, CasePrint)> {
+fn describe(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape) -> Result<(RecordedCase, CaseFingerprint)> {
     let case = worker.record(op, shape, Seed::DEFAULT).map_err(|error| error.within(format_args!("at {shape}")))?;
     let mut terms = oracle_requirements(&case);
     terms.extend(work_models(&case, &budget(op, kind, shape)?));
     // Timed output is sampled wherever it can be, and `check` answers for the rest.
-    if kind != TestKind::Perf && CheckedElements::new(&case, judgement::purpose(op, kind)).is_sampled() {
+    if kind != TestKind::Perf && CheckedElements::new(&case, oracles::scope(op, kind)).is_sampled() {
         terms.insert(SAMPLED.to_owned(), "yes".to_owned());
     }
-    let print = CasePrint {
+    let print = CaseFingerprint {
         shape: shape.clone(),
         terms,
         buffers: case.plan.buffers.clone(),
@@ -242,7 +242,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn build(&self, case: &RecordedCase, print: &mut CasePrint) -> Result<()> {
+    fn build(&self, case: &RecordedCase, print: &mut CaseFingerprint) -> Result<()> {
         for target in &self.targets_of(&case.plan)? {
             let gpus = if case.plan.facts.is_empty() { Vec::new() } else { self.gpus(target) };
             if gpus.is_empty() {
@@ -283,7 +283,7 @@ impl Builder<'_> {
         by_name.into_values().collect()
     }
 
-    fn build_for(&self, case: &RecordedCase, target: &Target, print: &mut CasePrint) -> Result<()> {
+    fn build_for(&self, case: &RecordedCase, target: &Target, print: &mut CaseFingerprint) -> Result<()> {
         case.plan.validate()?;
         let (store, kernels) = (&self.worker.store, program::kernels(&case.plan, &self.worker.toolchain, target)?);
         let new = baseline_of(case, &kernels, &self.budget, target, false);
@@ -304,9 +304,9 @@ impl Builder<'_> {
     }
 }
 
-fn oracle_requirements(case: &RecordedCase) -> Terms {
+fn oracle_requirements(case: &RecordedCase) -> Requirements {
     let oracles = &case.oracles;
-    let mut terms = Terms::from([
+    let mut terms = Requirements::from([
         ("references".to_owned(), (oracles.references.len() + oracles.references_at.len()).to_string()),
         ("predicates".to_owned(), oracles.predicates.len().to_string()),
     ]);

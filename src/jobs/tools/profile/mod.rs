@@ -107,7 +107,7 @@ fn with_runner<T>(
     let mut session = device.open_session(&programs, Placement::Timed)?;
     done("allocate and load");
     let time_limit = worker.time_limit(op).saturating_mul(slowdown);
-    let case_run = CaseRun { case: &case, coverage: &timing::checked_elements(op, &case), time_limit };
+    let case_run = CaseRun { case: &case, elements: &timing::checked_elements(op, &case), time_limit };
     case_run.load(&mut *session, 0, Poisons::all(Poison::Nan), |_| true)?;
     if let Some(slot) = session.slots().specs.iter().position(|spec| spec.storage_bytes() > 0) {
         // A read waits for the fills.

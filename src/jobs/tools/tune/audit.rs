@@ -20,7 +20,7 @@ const MIN_BUDGET: Percent = Percent(1.0);
 pub fn measure(
     mut loaded: LoadedCandidates,
     case: &RecordedCase,
-    coverage: &CheckedElements,
+    elements: &CheckedElements,
     leaders: &[&Entry],
 ) -> Result<Option<(Remeasured, Duration)>> {
     let LoadedCandidates { worker, op, attempt, log, timer, .. } = loaded;
@@ -31,7 +31,7 @@ pub fn measure(
         _ => vec![&leaders[0].program],
     };
     // The selection's buffers are held meanwhile if they can be, so that the new ones must lie elsewhere.
-    let open_session = || TimingSession::new(worker, op, case, coverage, &programs).map_err(load_error);
+    let open_session = || TimingSession::new(worker, op, case, elements, &programs).map_err(load_error);
     let opened = open_session();
     loaded.session.free()?;
     let mut session = match opened {

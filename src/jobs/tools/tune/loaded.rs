@@ -67,7 +67,7 @@ impl LoadedCandidates<'_> {
         let all = 0..self.entries.len();
         for at in all.clone() {
             // With no reference at this size, the first to pass its checks shows what the others should compute.
-            let is_model = !self.checker.has_opinion() && self.checker.expectation.is_empty();
+            let is_model = !self.checker.has_oracle() && self.checker.expectation.is_empty();
             if is_model || self.attempt.known.suspects.contains(&self.entries[at].candidate) {
                 self.passes(at)?;
             }
@@ -151,7 +151,7 @@ impl LoadedCandidates<'_> {
         // Any other candidate may have overwritten them.
         self.session.load_inputs()?;
         match self.session.run_checked(at, &mut self.checker) {
-            Ok(Ok(results)) if !self.checker.has_opinion() && self.checker.expectation.is_empty() => {
+            Ok(Ok(results)) if !self.checker.has_oracle() && self.checker.expectation.is_empty() => {
                 self.checker.expectation =
                     results.into_iter().map(|(id, array)| (id, Expected::Exact(array))).collect();
                 Ok(true)

@@ -62,17 +62,17 @@ fn run(worker: &WorkerState, op: &Op, attempt: &TuneAttempt) -> Result<Option<Tu
     let entries = built.entries(&case, &attempt.known.failed, &log);
     // This waits for the GPU, and takes it for timing before any check could take it to share.
     drop(device.open_session(&[], Placement::Timed)?);
-    let (start, coverage) = (Instant::now(), timing::checked_elements(op, &case));
+    let (start, elements) = (Instant::now(), timing::checked_elements(op, &case));
     if entries.is_empty() {
         return Ok(Some(TuneResult::default()));
     }
     let programs: Vec<&Program> = entries.iter().map(|entry| &entry.program).collect();
-    let session = match TimingSession::new(worker, op, &case, &coverage, &programs).map_err(load_error) {
+    let session = match TimingSession::new(worker, op, &case, &elements, &programs).map_err(load_error) {
         Ok(session) => session,
         Err(error) => return fail_unloadable(worker, &entries, &log).then_some(None).ok_or(error),
     };
     // The inputs exist by now, so a sampled reference reads them, and does not draw each value again.
-    let checker = OutputChecker::new(op, &case, &coverage)?;
+    let checker = OutputChecker::new(op, &case, &elements)?;
     let (timer, state) = (session.comparison_timer(), State::default());
     let mut loaded =
         LoadedCandidates { worker, op, attempt, entries: &entries, log: &log, session, checker, timer, state };
@@ -91,7 +91,7 @@ fn run(worker: &WorkerState, op: &Op, attempt: &TuneAttempt) -> Result<Option<Tu
     if leaders.is_empty() {
         return Ok(Some(TuneResult { seconds: start.elapsed().as_secs_f64(), ..TuneResult::default() }));
     }
-    Ok(audit::measure(loaded, &case, &coverage, &leaders)?.map(|(audit, spent)| TuneResult {
+    Ok(audit::measure(loaded, &case, &elements, &leaders)?.map(|(audit, spent)| TuneResult {
         placings: ranks.iter().map(|(entry, rank)| (entry.candidate.clone(), *rank)).collect(),
         timer: Some(timer),
         audit: Some(audit),

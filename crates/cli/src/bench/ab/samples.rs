@@ -88,20 +88,20 @@ impl AbSamples {
         let Some(paired) = across_processes(&times(base), &times(new), &rules, new.len() >= most_rounds) else {
             return;
         };
-        verdict.ruling = paired.finding.into();
+        verdict.perf_outcome = paired.finding.into();
         verdict.throughput = Some(Throughput::of(is.work, paired.candidate));
         verdict.measurements.push(paired);
         verdict.timer = Some(is.timer);
         verdict.notes.extend(is.notes.iter().cloned());
         verdict.notes.extend((was.work != is.work).then(|| "the two builds model its work differently".to_owned()));
-        if let (Some(before), Some(now)) = (&was.conduct, &is.conduct) {
+        if let (Some(before), Some(now)) = (&was.launch_summary, &is.launch_summary) {
             verdict.changes.extend(before.counts.changes(&now.counts));
             verdict.changes.extend(launch_changes(&before.launches, &now.launches));
             // As in the gate, only host code is held to its counts.
             verdict.excesses.extend(is.controls.iter().flat_map(|_| before.counts.excesses(&now.counts, &[])));
         }
         if !verdict.excesses.is_empty() {
-            verdict.ruling = PerfOutcome::Regressed;
+            verdict.perf_outcome = PerfOutcome::Regressed;
         }
         self.result = Some(Ok(PerfResults::Judged(Box::new(verdict))));
     }
@@ -113,6 +113,6 @@ impl AbSamples {
     }
 
     fn not_comparable(&self, cause: String) -> Result<PerfResults> {
-        Ok(PerfResults::Judged(Box::new(Verdict { ruling: PerfOutcome::NotComparable(cause), ..self.verdict() })))
+        Ok(PerfResults::Judged(Box::new(Verdict { perf_outcome: PerfOutcome::NotComparable(cause), ..self.verdict() })))
     }
 }

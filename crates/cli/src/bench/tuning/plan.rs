@@ -138,7 +138,7 @@ impl TuningJob {
 impl TuningRequest {
     fn wanted(&self, tunable: &Tunable, worker: &mut WorkerHandle) -> Result<Vec<Shape>> {
         let listed = match self.tier {
-            Tier::Custom => worker.ask(&tunable.op, TuneShapesTask(self.shapes.clone()))?,
+            Tier::Custom => worker.ask(&tunable.op, TuneShapesTask(self.shapes.clone()))?.unwrap_or_default(),
             tier => tunable.declared.iter().map(|shapes| tier.thin(shapes)).collect::<Vec<_>>(),
         };
         match distinct(listed.iter().flatten()) {

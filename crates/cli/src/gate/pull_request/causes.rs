@@ -5,7 +5,7 @@
 use super::fingerprints::TestFingerprints;
 use kernelgate::internal::{
     base::{Digest, Result, files, settings, text::list, units::Bytes},
-    jobs::tools::fingerprint::{Fingerprint, Terms, inspection::CodeHashesTask},
+    jobs::tools::fingerprint::{Fingerprint, Requirements, inspection::CodeHashesTask},
     results::outcome::TestKind,
     store::{Baseline, Document, Key},
 };
@@ -162,8 +162,8 @@ impl std::fmt::Display for TermChange<'_> {
     }
 }
 
-pub fn term_changes<'a>(old: &'a Terms, new: &'a Terms) -> impl Iterator<Item = TermChange<'a>> {
-    let value = |terms: &'a Terms, name: &str| terms.get(name).map(String::as_str);
+pub fn term_changes<'a>(old: &'a Requirements, new: &'a Requirements) -> impl Iterator<Item = TermChange<'a>> {
+    let value = |terms: &'a Requirements, name: &str| terms.get(name).map(String::as_str);
     differing(old, new).map(move |name| TermChange { name, old: value(old, name), new: value(new, name) })
 }
 

@@ -157,22 +157,23 @@ fn audit_row(entry: &AuditEntry) -> String {
 
 fn timing_row(outcome: &LatestResult) -> Option<String> {
     let verdict = outcome.verdict.as_ref().filter(|_| outcome.out_of_date.is_none())?;
-    let time = verdict.time().or_else(|| (verdict.ruling != PerfOutcome::Unchanged).then(Default::default))?;
+    let time = verdict.time().or_else(|| (verdict.perf_outcome != PerfOutcome::Unchanged).then(Default::default))?;
     let time = if time.0 > 0.0 { time.to_string() } else { String::new() };
     let (baseline, change, budget) = match verdict.paired() {
         Some(it) => (it.baseline.to_string(), format!("{:+} ({:+})", it.change, it.interval), it.effective_budget),
         None => (String::new(), String::new(), verdict.budget),
     };
-    let ruling = match (&verdict.ruling, outcome.status.passes()) {
+    let perf_outcome = match (&verdict.perf_outcome, outcome.status.passes()) {
         (PerfOutcome::NotComparable(_), _) => "not comparable".to_owned(),
         (PerfOutcome::Unchanged | PerfOutcome::WithinBudget | PerfOutcome::Faster, false) => {
             escape::markdown(headline(outcome))
         }
-        (ruling, _) => ruling.to_string(),
+        (perf_outcome, _) => perf_outcome.to_string(),
     };
-    let ruling = verdict.notes.iter().fold(ruling, |cell, note| format!("{cell}<br>{}", escape::markdown(note)));
+    let perf_outcome =
+        verdict.notes.iter().fold(perf_outcome, |cell, note| format!("{cell}<br>{}", escape::markdown(note)));
     let (test, device) = (name(&outcome.title), escape::markdown(outcome.device.as_deref().unwrap_or_default()));
-    Some(markdown_row([test, device, ruling, baseline, time, change, budget.to_string()]))
+    Some(markdown_row([test, device, perf_outcome, baseline, time, change, budget.to_string()]))
 }
 
 /// A test's or file's name, which stays as it is typed.

@@ -27,7 +27,7 @@ pub fn lazy_plot<'a>(verdict: &'a Verdict, device: Option<&'a str>) -> Option<La
     let case = &verdict.case;
     let alt = format!("Histograms of the old and new times of {case}; {}.", verdict.summary());
     let id = ["verdict", &case.op.to_string(), &case.shape.to_string()];
-    let entry = Entry::new(Kind::Verdict, Some(&case.op.name), &id, format!("{case}: {}", verdict.ruling), alt);
+    let entry = Entry::new(Kind::Verdict, Some(&case.op.name), &id, format!("{case}: {}", verdict.perf_outcome), alt);
     let timer = verdict.timer.map(|timer| format!("timed by {timer}")).unwrap_or_default();
     let setting = subtitle(&[device.unwrap_or_default(), &text::count(rounds.len(), "round"), &timer]);
     Some(LazyPlot::new(entry, move |entry| draw(Page::new(&entry.title, &setting), paired, &rounds)))

@@ -100,7 +100,7 @@ fn verdict(old: f64, new: f64, rounds: usize, sample: impl Fn(f64, usize) -> f64
         samples: (0..rounds).map(round).collect(),
     };
     let blank = Verdict::new(&case(), Percent(2.0), None);
-    Verdict { ruling: PerfOutcome::Regressed, measurements: vec![paired], timer: Some(Timer::Cupti), ..blank }
+    Verdict { perf_outcome: PerfOutcome::Regressed, measurements: vec![paired], timer: Some(Timer::Cupti), ..blank }
 }
 
 #[test]

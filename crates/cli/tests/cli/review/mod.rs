@@ -117,7 +117,7 @@ impl Demo {
             time: Micros(registers as f64),
             timer: "CUPTI".into(),
             host: None,
-            conduct: None,
+            launch_summary: None,
         };
         self.store.propose_figures(&figures, &self.provenance()).unwrap();
     }

@@ -13,8 +13,8 @@ use crate::gate::pull_request::{
 use kernelgate::internal::{
     base::{Result, text::list},
     jobs::tools::fingerprint::{
-        CasePrint, Fingerprint, LONGER_TIME_LIMIT, SAMPLED, Terms,
-        inspection::{CasePrintTask, FuzzSampleTask, Reach, ReachTask},
+        CaseFingerprint, Fingerprint, LONGER_TIME_LIMIT, Requirements, SAMPLED,
+        inspection::{CaseFingerprintTask, FuzzSampleTask, Reach, ReachTask},
     },
     plan::Shape,
     results::outcome::TestKind,
@@ -23,8 +23,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// One case in the base and in the pull request, with their buffers matched up.
 pub struct CasePair<'a> {
-    pub old: &'a CasePrint,
-    pub new: &'a CasePrint,
+    pub old: &'a CaseFingerprint,
+    pub new: &'a CaseFingerprint,
     pub buffers: Vec<BufferPair<'a>>,
 }
 
@@ -69,12 +69,12 @@ impl<'a> TestPair<'a> {
         self.terms(&before.terms, &now.terms, self.needs_inspection().then_some("fuzzed shapes"));
         let mut compares_references = self.needs_inspection();
         for (old, new) in before.cases.iter().zip(counterparts) {
-            let undrawn: CasePrint;
+            let undrawn: CaseFingerprint;
             let new = match new {
                 Some(new) => new,
                 // Any change to the ranges of a fuzz test moves all its draws.
                 None if is_fuzz && self.needs_inspection() && !lost.contains(&old.shape) => {
-                    undrawn = self.new.ask(CasePrintTask { kind: TestKind::Fuzz, shape: old.shape.clone() })?;
+                    undrawn = self.new.ask(CaseFingerprintTask { kind: TestKind::Fuzz, shape: old.shape.clone() })?;
                     &undrawn
                 }
                 None => continue,
@@ -88,7 +88,7 @@ impl<'a> TestPair<'a> {
     }
 
     /// Notes the shapes that run on fewer devices than they did, and returns those that run on none.
-    fn reach(&mut self, counterparts: &[Option<&CasePrint>]) -> Result<Vec<Shape>> {
+    fn reach(&mut self, counterparts: &[Option<&CaseFingerprint>]) -> Result<Vec<Shape>> {
         let kind = self.old.test.kind;
         let mut shapes: Vec<Shape> = self.before.cases.iter().map(|case| case.shape.clone()).collect();
         let mut lost: BTreeMap<Reach, Vec<Shape>> = BTreeMap::new();
@@ -127,7 +127,7 @@ impl<'a> TestPair<'a> {
 
     /// Notes the requirements that changed. `settled` names one that has been compared directly, and so needs no
     /// reason.
-    fn terms(&mut self, old: &Terms, new: &Terms, settled: Option<&str>) {
+    fn terms(&mut self, old: &Requirements, new: &Requirements, settled: Option<&str>) {
         // Host code is always in doubt.
         let has_host_code = self.now.cases.iter().any(|case| case.doubt.is_some());
         for change in term_changes(old, new) {
@@ -191,7 +191,7 @@ impl<'a> TestPair<'a> {
 
     /// Made-up results show that a predicate passes nonsense, but not that its limit has moved.
     fn predicates(&mut self) {
-        let has_predicate = |case: &CasePrint| case.terms.get("predicates").is_some_and(|count| count != "0");
+        let has_predicate = |case: &CaseFingerprint| case.terms.get("predicates").is_some_and(|count| count != "0");
         if self.needs_inspection() && self.before.cases.iter().any(has_predicate) {
             self.unknowns.push(format!("{} changed, so its predicates may have", self.edited_files()));
         }
@@ -206,7 +206,7 @@ impl<'a> TestPair<'a> {
 }
 
 /// The first case that has gained an axis, and is at this shape on the others.
-fn with_more_axes<'a>(cases: &'a [CasePrint], shape: &Shape) -> Option<&'a CasePrint> {
+fn with_more_axes<'a>(cases: &'a [CaseFingerprint], shape: &Shape) -> Option<&'a CaseFingerprint> {
     let extends = |other: &Shape| {
         other.axes.len() > shape.axes.len() && shape.axes.iter().all(|(axis, value)| other.get(axis) == Some(value))
     };

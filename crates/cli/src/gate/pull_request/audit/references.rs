@@ -4,7 +4,7 @@ use super::{buffers::BufferPair, cases::CasePair};
 use crate::gate::pull_request::fingerprints::TestFingerprints;
 use kernelgate::internal::{
     base::{Error, Result, text::list},
-    jobs::tools::fingerprint::inspection::{ExpectedOutput, Inputs, Judgement, OraclesTask},
+    jobs::tools::fingerprint::inspection::{ExpectedOutput, Inputs, OracleResults, OraclesTask},
     plan::{BufferSpec, CaseId, Pattern, Shape, element::word},
 };
 
@@ -52,7 +52,7 @@ pub fn differences(old: &TestFingerprints, new: &TestFingerprints, case: &CasePa
 
 /// What one revision's references and predicates give for a case. Each expected value is 8 bytes of `words`.
 struct ReferenceOutputs {
-    judgement: Judgement,
+    judgement: OracleResults,
     words: Vec<u8>,
 }
 

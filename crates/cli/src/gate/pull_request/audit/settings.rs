@@ -7,7 +7,7 @@ use crate::{
 };
 use kernelgate::internal::{
     base::{Result, settings::Settings},
-    jobs::tools::fingerprint::Terms,
+    jobs::tools::fingerprint::Requirements,
 };
 use std::path::Path;
 use toml_edit::{Item, TableLike, Value};
@@ -70,8 +70,8 @@ fn may_test_less(TermChange { name, new, .. }: &TermChange) -> bool {
 }
 
 /// The keys of a file of cargo's or nextest's that reach the tests, by their dotted names.
-fn runner_terms(file: &Path) -> Result<Terms> {
-    let mut terms = Terms::new();
+fn runner_terms(file: &Path) -> Result<Requirements> {
+    let mut terms = Requirements::new();
     flatten_table("", read_toml(file)?.as_table(), &mut terms);
     terms.retain(|name, _| {
         let keys = ["runner", "default-filter", "run-wrapper", "list-wrapper", "run-extra-args"];
@@ -83,7 +83,7 @@ fn runner_terms(file: &Path) -> Result<Terms> {
 }
 
 /// The tables of an array share their names, so that adding one does not rename the others.
-fn flatten_table(prefix: &str, table: &dyn TableLike, terms: &mut Terms) {
+fn flatten_table(prefix: &str, table: &dyn TableLike, terms: &mut Requirements) {
     for (key, item) in table.iter() {
         let name = format!("{prefix}{key}");
         let tables: Vec<&dyn TableLike> = match item {
@@ -110,7 +110,7 @@ fn plain(value: &Value) -> String {
 }
 
 /// Each setting by its dotted name.
-fn flat(settings: &Settings) -> Terms {
+fn flat(settings: &Settings) -> Requirements {
     let tree = serde_json::to_value(settings).unwrap_or_default();
     let sections =
         tree.as_object().into_iter().flatten().filter_map(|(name, section)| Some((name, section.as_object()?)));
@@ -127,7 +127,9 @@ mod tests {
     fn needs_reason(text: &str) -> Option<bool> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
-        term_changes(&Terms::new(), &runner_terms(file.path()).unwrap()).map(|change| may_test_less(&change)).max()
+        term_changes(&Requirements::new(), &runner_terms(file.path()).unwrap())
+            .map(|change| may_test_less(&change))
+            .max()
     }
 
     #[test]

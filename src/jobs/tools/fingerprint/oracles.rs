@@ -7,7 +7,7 @@ use crate::{
         checked_elements::{CheckScope, CheckedElements},
         expectation::expect,
     },
-    jobs::tools::fingerprint::inspection::{ExpectedOutput, Inputs, Judgement},
+    jobs::tools::fingerprint::inspection::{ExpectedOutput, Inputs, OracleResults},
     op::{Op, host::Host, recorded::RecordedCase},
     plan::{Array, BufferId, Expected, Seed, Shape},
     results::outcome::TestKind,
@@ -28,7 +28,7 @@ pub fn run(
     shape: &Shape,
     inputs: &Inputs,
     values_file: &Path,
-) -> Result<Judgement> {
+) -> Result<OracleResults> {
     let mut case = worker.record(op, shape, Seed::DEFAULT)?;
     case.id.clone_from(&inputs.case);
     for (id, name, fill) in &inputs.buffers {
@@ -37,12 +37,12 @@ pub fn run(
             buffer.fill = buffer.fill.take().map(|own| fill.clone().unwrap_or(own));
         }
     }
-    let coverage = CheckedElements::new(&case, purpose(op, kind));
-    if coverage.uses_full_reference && case.plan.storage_bytes() as u64 > LARGEST_CASE.0 {
+    let elements = CheckedElements::new(&case, scope(op, kind));
+    if elements.uses_full_reference && case.plan.storage_bytes() as u64 > LARGEST_CASE.0 {
         return Err(Error::usage(format!("the case is larger than {LARGEST_CASE}")));
     }
     let (mut outputs, mut words) = (Vec::new(), Vec::new());
-    for (id, expected) in expect(&case, &coverage, None)? {
+    for (id, expected) in expect(&case, &elements, None)? {
         let spec = case.plan.buffer(id);
         let word = |index| match (&expected, spec.element.float_format()) {
             (_, Some(_)) => expected.value(index).to_bits(),
@@ -50,16 +50,16 @@ pub fn run(
             (_, None) => spec.element.encode(expected.value(index)),
         };
         (0..expected.len()).for_each(|index| words.extend_from_slice(&word(index).to_le_bytes()));
-        let indices = coverage.indices(id, spec);
+        let indices = elements.indices(id, spec);
         outputs.push(ExpectedOutput { name: spec.name.clone(), values: expected.len(), indices });
     }
     std::fs::write(values_file, words).map_err(|error| Error::io("write", values_file, error))?;
-    let has_predicates = !case.oracles.predicates.is_empty() && coverage.uses_full_reference;
-    Ok(Judgement { outputs, refused: if has_predicates { refused(&case) } else { BTreeSet::new() } })
+    let has_predicates = !case.oracles.predicates.is_empty() && elements.uses_full_reference;
+    Ok(OracleResults { outputs, refused: if has_predicates { refused(&case) } else { BTreeSet::new() } })
 }
 
 /// How a test of this kind checks the op's outputs.
-pub(super) fn purpose(op: &Op, kind: TestKind) -> CheckScope {
+pub(super) fn scope(op: &Op, kind: TestKind) -> CheckScope {
     match kind {
         TestKind::Golden => CheckScope::Golden,
         TestKind::Perf if op.perf_uses_reference => CheckScope::Perf,
