@@ -9,6 +9,12 @@ const REGISTERS_PER_BLOCK: usize = 64 << 10;
 const REGISTER_UNIT: usize = 8;
 /// A multiprocessor's registers are split among this many schedulers, and a block's warps are dealt out to them.
 const SCHEDULERS: usize = 4;
+/// More multiprocessors than any GPU has, and the most that one of any architecture holds. Code for one architecture
+/// may run on a later one, and a plan may size its grid for another GPU, so no tighter bound is safe.
+const MAX_MULTIPROCESSORS: usize = 256;
+const MAX_RESIDENT_BLOCKS: usize = 32;
+const MAX_RESIDENT_WARPS: usize = 64;
+const MAX_RESIDENT_SHARED_BYTES: usize = 256 << 10;
 
 /// Why no GPU of the kernel's architecture would launch it. Nothing is known of AMD's limits.
 ///
@@ -24,6 +30,14 @@ pub fn check_limits(launch: &LaunchStep, kernel: &Kernel, device_shared: usize) 
         let why =
             format!("its block has {threads} threads; its launch bounds and its {registers} registers allow {most}");
         return Err(launch.over_limit(why).next("use a smaller block, or __launch_bounds__ to fit this one"));
+    }
+    let by_warps = MAX_RESIDENT_WARPS / threads.div_ceil(WARP).max(1);
+    let by_shared = MAX_RESIDENT_SHARED_BYTES / kernel.resources.shared_bytes.saturating_add(launch.shared).max(1);
+    let (blocks, resident) =
+        (launch.grid.volume(), MAX_MULTIPROCESSORS * MAX_RESIDENT_BLOCKS.min(by_warps).min(by_shared));
+    if launch.cooperative && blocks > resident {
+        let why = format!("its cooperative grid has {blocks} blocks, and no GPU holds over {resident} of them at once");
+        return Err(launch.over_limit(why).next("size the grid by Fact::Multiprocessors, and loop in the kernel"));
     }
     launch.constants.iter().try_for_each(|it| it.validate_size(variable(&kernel.image, &it.symbol)?.size))
 }

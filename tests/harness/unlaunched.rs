@@ -13,7 +13,7 @@ __global__ void tiled(float* y) { __shared__ volatile float tile[1024]; tile[thr
 ";
 
 /// Each op's name, and what its message says.
-const REFUSED: [(&str, &str); 8] = [
+const REFUSED: [(&str, &str); 10] = [
     ("block", "at n=2: `plain` breaks a launch limit: block.x is 2048"),
     ("grid", "grid.y is 65536"),
     ("cluster", "is no multiple of its cluster"),
@@ -21,11 +21,13 @@ const REFUSED: [(&str, &str); 8] = [
     ("static-shared", "it needs 4096 + 232448 bytes of shared memory"),
     ("stride", "a stride of the buffer is 140 bytes"),
     ("bounds", "its launch bounds"),
+    ("cooperative", "its cooperative grid has 1000 blocks, and no GPU holds over 512"),
+    ("cooperative-shared", "no GPU holds over 256"),
     ("constant", "the constant `taps` has 8 bytes, and is given 12"),
 ];
 
 pub fn suite() -> Suite {
-    let names = REFUSED.map(|(name, _)| name).into_iter().chain(["largest"]);
+    let names = REFUSED.map(|(name, _)| name).into_iter().chain(["largest", "resident"]);
     let for_gpu = names.map(|name| Op::new(name, move |case| launch(case, name)).check("n=1,2").needs_gpu());
     let swept = |name| {
         Op::new(name, |case| {
@@ -53,6 +55,9 @@ fn launch(case: &Case, name: &str) {
         "stride" => launch("plain").arg(TensorMap::tiled(y, [1, 32])),
         "bounds" => launch("bounded").block(65),
         "constant" => launch("plain").constant("taps", [1f32, 2.0, 3.0]),
+        "cooperative" => launch("plain").grid(1000).block(1024).cooperative(),
+        "cooperative-shared" => launch("plain").grid(1000).shared(200 << 10).cooperative(),
+        "resident" => launch("plain").grid(2 * 148).block(1024).cooperative(),
         _ => launch("tiled").block(1024).shared(223 << 10),
     };
 }
@@ -70,6 +75,7 @@ fn an_invalid_launch_fails_with_no_gpu() {
         assert!(said.contains("cannot be launched") && said.contains(phrase), "{said}");
     }
     project.expect("largest::code", Passed);
+    project.expect("resident::code", Passed);
 }
 
 fn an_op_with_only_a_grid_is_compiled() {

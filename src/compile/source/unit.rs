@@ -10,12 +10,14 @@ use crate::{
 };
 use serde::{Deserialize, Serialize};
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
 const FILE_LIMIT: Bytes = Bytes(256 << 20);
 const MAX_HEADERS: usize = 20_000;
+/// How many paths with no header a test's result keeps for one file. Those nearest to the file come first.
+const MAX_ABSENT: usize = 1024;
 
 /// The text that the compiler gets for the file at a path, whatever is on disk.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,7 +48,7 @@ struct File {
 impl Unit {
     /// `computed` are header names that macros give, which only the compiler can discover.
     pub fn gather(root: &Path, file: &str, options: &Options, computed: &[String]) -> Result<Self> {
-        let mut reader = Reader { root, options, files: Vec::new(), known: HashMap::new() };
+        let mut reader = Reader { root, options, files: Vec::new(), known: HashMap::new(), absent: HashSet::new() };
         reader.add(&root.join(file), read_source(root, file)?)?;
         let mut main = options.definitions.clone();
         for name in &options.pre_includes {
@@ -110,6 +112,7 @@ struct Reader<'a> {
     options: &'a Options,
     files: Vec<File>,
     known: HashMap<PathBuf, usize>,
+    absent: HashSet<PathBuf>,
 }
 
 impl Reader<'_> {
@@ -141,7 +144,7 @@ impl Reader<'_> {
         let folders = beside.into_iter().chain(self.options.includes.iter().map(PathBuf::as_path));
         let mut candidates =
             folders.map(|folder| folder.join(&name)).chain(name.starts_with('/').then(|| (&name).into()));
-        let Some(path) = candidates.find(|path| path.is_file()) else { return Ok(None) };
+        let Some(path) = candidates.find(|path| probe(path, &mut self.absent)) else { return Ok(None) };
         reads::note(&path);
         match path.canonicalize().ok().and_then(|real| self.known.get(&real)) {
             Some(index) => Ok(Some(*index)),
@@ -152,7 +155,7 @@ impl Reader<'_> {
     /// For a computed name, whose includer we do not know.
     fn resolve_anywhere(&mut self, name: &str) -> Result<Option<usize>> {
         let mut folders = self.files.iter().filter_map(|file| file.path.parent());
-        let beside = folders.find(|folder| folder.join(name).is_file()).map(Path::to_owned);
+        let beside = folders.find(|folder| probe(&folder.join(name), &mut self.absent)).map(Path::to_owned);
         self.resolve(name, beside.as_deref())
     }
 
@@ -170,6 +173,15 @@ impl Reader<'_> {
         }
         Ok(rewritten + &text[copied..] + "\n")
     }
+}
+
+/// Whether a header is at this path. If none is, that is noted, since a new file there would shadow the one found later.
+fn probe(path: &Path, absent: &mut HashSet<PathBuf>) -> bool {
+    let is_file = path.is_file();
+    if !is_file && absent.len() < MAX_ABSENT && absent.insert(path.to_owned()) {
+        reads::note(path);
+    }
+    is_file
 }
 
 /// The bytes of the file that a launch names.

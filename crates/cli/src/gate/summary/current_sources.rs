@@ -7,6 +7,7 @@ use super::folder::ResultsFolder;
 use kernelgate::internal::{
     base::{Digest, paths::Package, reads},
     results::outcome::{Context, TestSources},
+    engine::UndeclaredSuite,
     store::{
         provenance::package_name,
         results::{SourceSnapshot, checkout_id},
@@ -62,6 +63,12 @@ impl CurrentSources {
     /// Whether any file of its package has been changed, added or removed in this checkout.
     pub fn has_moved_on(&mut self, snapshot: &SourceSnapshot) -> bool {
         self.is_local(snapshot) && self.on_disk(snapshot).is_none_or(|now| now.host != snapshot.host)
+    }
+
+    /// The suites that cargo would not run today, in the packages that have been looked up.
+    pub fn undeclared_suites(&self) -> impl Iterator<Item = UndeclaredSuite> {
+        let at_hand = self.packages.values().flatten();
+        at_hand.flat_map(|snapshot| UndeclaredSuite::find(&Package::at(self.root.join(&snapshot.folder))))
     }
 
     /// The sources of a test that are no longer what it ran on. `snapshot` is the one that they refer to.

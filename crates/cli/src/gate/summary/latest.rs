@@ -117,6 +117,7 @@ impl TestResults {
             }
             tests.add_unlisted(folder);
         }
+        tests.invalid.extend(sources_now.undeclared_suites().map(|suite| with_rerun(&suite.error().to_string())));
         needed_in_lane.retain(|(listing, name, _)| !ran.contains(&(in_lane(listing, &listing.suite), name)));
         tests.missing.extend(needed_in_lane.into_iter().map(|(listing, _, test)| (listing.lane.clone(), test)));
         let listed: HashSet<_> = listings().map(|listing| in_lane(listing, &listing.suite)).collect();

@@ -83,6 +83,20 @@ fn invalid_renamed_and_twin_ops_count_as_they_are_today() {
 }
 
 #[test]
+fn a_new_file_counts_if_it_shadows_a_header_or_is_a_suite() {
+    let project = Project::new();
+    project.0.write("one.cu", format!("#include \"cuda_fp16.h\"\n{KERNEL}"));
+    assert!(project.run(Runner::Kernelgate, ""));
+    project.0.write("unrelated.h", "");
+    project.reads("passed", &["4 passed"]);
+    project.0.write("cuda_fp16.h", "");
+    project.reads("incomplete", &["2 out of date", "cuda_fp16.h changed after it ran"]);
+    fs::remove_file(project.0.path("cuda_fp16.h")).unwrap();
+    project.0.write("tests/second.rs", "fn main() { let _ = kernelgate::Suite::new().run(); }");
+    project.reads("failed", &["4 passed", "this suite never runs"]);
+}
+
+#[test]
 fn a_suite_that_a_plain_runner_never_started_is_missing() {
     let project = Project::new();
     project.add_suite("three two.cu n=33\n");
