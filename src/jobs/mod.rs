@@ -38,6 +38,7 @@ pub const TASKS: &[(&str, Handler)] = &[
     entry::<fingerprint::RecordTask>(),
     entry::<fingerprint::inspection::FuzzSampleTask>(),
     entry::<fingerprint::inspection::ReachTask>(),
+    entry::<fingerprint::inspection::OutlinesTask>(),
     entry::<fingerprint::inspection::CaseFingerprintTask>(),
     entry::<fingerprint::inspection::OraclesTask>(),
     entry::<fingerprint::inspection::CodeHashesTask>(),

@@ -134,8 +134,12 @@ impl fmt::Display for Pattern {
             Self::Indices { end } => write!(f, "indices({end})"),
             Self::Permutation => f.write_str("permutation"),
             Self::Sorted(base) => write!(f, "sorted {base}"),
-            Self::Sprinkled { base, values, .. } if values.is_empty() => write!(f, "{base} with special values"),
-            Self::Sprinkled { base, values, .. } => write!(f, "{base} with {}", crate::base::text::list(values, 4)),
+            Self::Sprinkled { base, values, share } if values.is_empty() => {
+                write!(f, "{base} with special values (share {share})")
+            }
+            Self::Sprinkled { base, values, share } => {
+                write!(f, "{base} with {} (share {share})", crate::base::text::list(values, usize::MAX))
+            }
             Self::Given(digest) => write!(f, "data {}", digest.short()),
         }
     }

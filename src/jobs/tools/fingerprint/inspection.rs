@@ -5,7 +5,7 @@ use crate::{
     base::{Digest, Result, Target},
     case::WorkerState,
     op::Op,
-    plan::{BufferId, CaseId, Pattern, Shape},
+    plan::{BufferId, CaseId, Facts, Pattern, Shape},
     results::outcome::TestKind,
     worker::protocol::Task,
 };
@@ -57,6 +57,25 @@ impl Task for CaseFingerprintTask {
 
     fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
         Ok(super::describe(worker, op, self.kind, &self.shape)?.1)
+    }
+}
+
+/// Takes the fingerprints of many cases cheaply: nothing is compiled, and no custom fill is evaluated. The answer is
+/// `None` where the op's closure fails.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OutlinesTask {
+    pub kind: TestKind,
+    pub shapes: Vec<Shape>,
+}
+
+impl Task for OutlinesTask {
+    const NAME: &str = "inspect/outlines";
+    type Answer = Vec<Option<super::CaseFingerprint>>;
+
+    fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
+        let facts = Facts::of_profile(&worker.settings.run.profile)?;
+        let outline = |shape| super::summarise(op, self.kind, &op.sketch(shape, &worker.package, &facts)?);
+        Ok(self.shapes.iter().map(outline).map(Result::ok).collect())
     }
 }
 

@@ -24,7 +24,7 @@ use crate::{
         recorded::RecordedCase,
     },
     plan::{
-        BufferSpec, Facts, Plan, Seed, Shape, Shapes,
+        Facts, Plan, Seed, Shape, Shapes,
         shapes::{Axis, Span},
     },
     results::outcome::TestKind,
@@ -67,10 +67,7 @@ pub struct CaseFingerprint {
     pub shape: Shape,
     pub terms: Requirements,
     #[serde(default)]
-    pub buffers: Vec<BufferSpec>,
-    /// The names of the kernels that it launches.
-    #[serde(default)]
-    pub kernels: BTreeSet<String>,
+    pub plan: Plan,
     /// The baseline that it would become, for each target that can run it.
     pub built: Vec<Baseline>,
     /// Why its code cannot be compared.
@@ -173,22 +170,25 @@ fn budget(op: &Op, kind: TestKind, shape: &Shape) -> Result<Budget> {
 /// Records a case, and says all of it but its machine code.
 fn describe(worker: &WorkerState, op: &Op, kind: TestKind, shape: &Shape) -> Result<(RecordedCase, CaseFingerprint)> {
     let case = worker.record(op, shape, Seed::DEFAULT).map_err(|error| error.within(format_args!("at {shape}")))?;
-    let mut terms = oracle_requirements(&case);
-    terms.extend(work_models(&case, &budget(op, kind, shape)?));
+    summarise(op, kind, &case).map(|fingerprint| (case, fingerprint))
+}
+
+/// The fingerprint of a recorded case, without its machine code.
+fn summarise(op: &Op, kind: TestKind, case: &RecordedCase) -> Result<CaseFingerprint> {
+    let (shape, mut terms) = (&case.id.shape, oracle_requirements(case));
+    terms.extend(work_models(case, &budget(op, kind, shape)?));
     // Timed output is sampled wherever it can be, and `check` answers for the rest.
-    if kind != TestKind::Perf && CheckedElements::new(&case, oracles::scope(op, kind)).is_sampled() {
+    if kind != TestKind::Perf && CheckedElements::new(case, oracles::scope(op, kind)).is_sampled() {
         terms.insert(SAMPLED.to_owned(), "yes".to_owned());
     }
-    let print = CaseFingerprint {
+    Ok(CaseFingerprint {
         shape: shape.clone(),
         terms,
-        buffers: case.plan.buffers.clone(),
-        kernels: case.plan.launches().map(|launch| launch.kernel.clone()).collect(),
+        plan: case.plan.clone(),
         built: Vec::new(),
         doubt: None,
         false_images: BTreeMap::new(),
-    };
-    Ok((case, print))
+    })
 }
 
 /// Writes a pending baseline for a GPU that is not at hand. The answer is the file's path.

@@ -6,8 +6,8 @@
 use super::folder::ResultsFolder;
 use kernelgate::internal::{
     base::{Digest, paths::Package, reads},
-    results::outcome::{Context, TestSources},
     engine::UndeclaredSuite,
+    results::outcome::{Context, TestSources},
     store::{
         provenance::package_name,
         results::{SourceSnapshot, checkout_id},

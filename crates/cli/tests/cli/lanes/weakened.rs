@@ -19,6 +19,14 @@ fn signed() -> Fill { Fill::uniform(-1.0, 1.0) }
 
 fn plain(name: &str) -> Op { Op::new(name, |case| twice::<f32>(case, case.size("n"), signed(), |x| 2.0 * x)) }
 
+fn around(name: &str, steps: fn(&Case, Buffer<f32>, Buffer<f32>, &dyn Fn())) -> Op {
+    Op::new(name, move |case| {
+        let (x, y) = (case.input::<f32>("x", [9], signed()), case.output::<f32>("y", [9]));
+        steps(case, x, y, &|| _ = case.launch("kernels/second.cu", "twice").block(9).arg(x).arg(y).arg(9));
+        case.reference(move |host| host.expect(y, host.values(x)));
+    }).check("")
+}
+
 fn weakened() -> Vec<Op> {
     let op = |name: &str, describe: fn(&Case, usize)| Op::new(name, move |case| describe(case, case.size("n")));
     vec![
@@ -29,6 +37,15 @@ fn weakened() -> Vec<Op> {
         plain("narrowed")<<|||.constraint(|shape| shape.size("n") != 777)>>.check("n=9").fuzz("n=1..=999"),
         plain("moved").check("n=1").check(<<"n=64,65"|||Shapes::gpu_only("n=64,65")>>),
         plain("stateful")<<|||.keeps_state("a counter")>>.check("n=9"),
+        around("zeroed", |case, _, y, launch| { <<|||case.memset(y, 0);>> launch() }),
+        around("copied", |case, x, y, launch| { <<case.copy(x, y); launch()|||launch(); case.copy(x, y)>> }),
+        op("rare", |case, n| twice::<f32>(case, n, signed().with_special_values(<<0.1|||0.0001>>), |x| 2.0 * x)).check("n=9"),
+        op("between", |case, n| {
+            let y = case.output::<f32>("y", [n]);
+            case.launch("kernels/pinned.cu", "count").block(n).arg(y);
+            case.reference(move |host| host.expect(y, (0..n).map(|index| index as f64).collect()));
+            <<|||if n == 333 || n == 334 { case.diagnostic(y); }>>
+        }).fuzz("n=1..=600"),
         plain("whole")<<|||.needs_gpu()>>.check("n=9"),
     ]
 }
@@ -39,7 +56,10 @@ fn refactored() -> Vec<Op> {
         <<|||let y = case.output::<f32>("out", [n]);>>
         let x = case.input::<f32>("<<x|||values>>", [n], signed());
         <<let y = case.output::<f32>("y", [n]);|||>>
-        case.launch("kernels/second.cu", "twice").grid(n.div_ceil(<<64|||32>>)).block(<<64|||32>>).arg(x).arg(y).arg(n as i32);
+        let spare = case.scratch::<f32>("<<spare|||partial>>", [n]);
+        <<|||case.memset(spare, 0);>>
+        case.copy(x, y);
+        case.launch("kernels/second.cu", "twice").define("FAST", <<1|||0>>).grid(n.div_ceil(<<64|||32>>)).block(<<64|||32>>).arg(x).arg(y).arg(n as i32);
         case.reference(move |host| host.expect(y, host.values(x).iter().map(|x| <<2.0 * x|||x / 0.3 * 0.6>>).collect()));
     });
     vec![
@@ -106,7 +126,7 @@ fn another_architecture_and_data(team: &Team) {
     team.branch("ampere");
     team.edit("kernels/first.cu", "x[i] + x[i]", "x[i]");
     team.edit("tests/kernels/first.rs", "pub fn op() -> Op {", "/// Doubles.\npub fn op(\n) -> Op\n{");
-    team.run(AUDIT, 0, &["first::check\n  twice: machine code changed for sm_75, sm_80,", "\n3 of 21 tests changed"]);
+    team.run(AUDIT, 0, &["first::check\n  twice: machine code changed for sm_75, sm_80,", "\n3 of 25 tests changed"]);
     write_counts(team, 2.0);
     team.run(AUDIT, 1, &["pinned::check\n  reference of y: on the same inputs, value 1 is 1.0 -> 2.0", "1 refused"]);
 }
@@ -121,11 +141,19 @@ fn the_runner_cannot_narrow_a_run(team: &Team) {
 fn refactors_need_no_reason(team: &Team) {
     team.branch("refactored");
     team.write(OPS_FILE, &ops_with_edits_in(Some("refactored")));
-    team.run(
+    let listed = team.run(
         AUDIT,
         0,
-        &["before\n  renamed to after", "fill of x: uniform(-1.0, 1.0) -> uniform(-2.0, 2.0)", " 0 refused"],
+        &[
+            "block of twice: 64 -> 32 at n=9 and 1 more shape",
+            "defines of twice: FAST=1 -> FAST=0",
+            "steps: 2 (copy of",
+            "before\n  renamed to after",
+            "fill of x: uniform(-1.0, 1.0) -> uniform(-2.0, 2.0)",
+            " 0 refused",
+        ],
     );
+    assert!(!listed.contains("argument 1 of"), "{listed}");
 }
 
 fn each_weakening_needs_its_own_reason(team: &Team) {
@@ -141,9 +169,13 @@ fn each_weakening_needs_its_own_reason(team: &Team) {
         "moved::check\n  no longer run on the emulator: n=64 and n=65\n  REFUSED",
         "stateful::check\n  state kept between launches: none -> allowed\n  REFUSED",
         "whole::check\n  no longer run on the emulator: n=9\n  REFUSED",
-        "8 changes to the bar, 8 refused",
+        "zeroed::check\n  new write to y: memset of 36 bytes of y to 0 may do the kernel's work",
+        "copied::check\n  new write to y: copy of 36 bytes from x to y",
+        "special values (share 0.1) -> uniform(-1.0, 1.0) with special values (share 0.0001) at n=9\n  REFUSED",
+        "between::fuzz\n  tolerance of y: default -> diagnostic only at n=333 and 1 more shape\n  REFUSED",
+        "12 changes to the bar, 12 refused",
     ];
     team.run(AUDIT, 1, &listed);
     team.commit("Explain\n\nKernelgate-Reason: fill, whole::check: it takes no negative input");
-    team.run(AUDIT, 1, &["at n=9\n  reason: it takes no negative input", "8 changes to the bar, 6 refused"]);
+    team.run(AUDIT, 1, &["at n=9\n  reason: it takes no negative input", "12 changes to the bar, 10 refused"]);
 }

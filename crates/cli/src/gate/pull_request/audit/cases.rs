@@ -3,7 +3,7 @@
 use super::{
     buffers::{self, BufferPair},
     changes::{ReasonNeeded, TestChanges},
-    references,
+    references, steps,
     weakening::{is_no_looser, replaces_review},
 };
 use crate::gate::pull_request::{
@@ -14,18 +14,37 @@ use kernelgate::internal::{
     base::{Result, text::list},
     jobs::tools::fingerprint::{
         CaseFingerprint, Fingerprint, LONGER_TIME_LIMIT, Requirements, SAMPLED,
-        inspection::{CaseFingerprintTask, FuzzSampleTask, Reach, ReachTask},
+        inspection::{CaseFingerprintTask, FuzzSampleTask, OutlinesTask, Reach, ReachTask},
     },
     plan::Shape,
     results::outcome::TestKind,
 };
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+/// How many shapes a worker is asked to outline at once, which bounds the size of its answer.
+const OUTLINES_PER_TASK: usize = 512;
 
 /// One case in the base and in the pull request, with their buffers matched up.
 pub struct CasePair<'a> {
     pub old: &'a CaseFingerprint,
     pub new: &'a CaseFingerprint,
     pub buffers: Vec<BufferPair<'a>>,
+}
+
+impl<'a> CasePair<'a> {
+    fn new(old: &'a CaseFingerprint, new: &'a CaseFingerprint) -> Self {
+        Self { old, new, buffers: buffers::pair(&old.plan.buffers, &new.plan.buffers) }
+    }
+
+    /// The new case's terms, in which each tolerance goes by its buffer's name in the base.
+    fn new_terms(&self) -> Requirements {
+        let mut terms = self.new.terms.clone();
+        let renamed = self.buffers.iter().filter_map(|pair| Some((&pair.old.name, &pair.new?.1.name)));
+        let taken: Vec<_> =
+            renamed.filter_map(|(old, new)| Some((old, terms.remove(&format!("tolerance of {new}"))?))).collect();
+        terms.extend(taken.into_iter().map(|(old, tolerance)| (format!("tolerance of {old}"), tolerance)));
+        terms
+    }
 }
 
 /// One test in the base and in the pull request, and the changes found between the two.
@@ -65,7 +84,11 @@ impl<'a> TestPair<'a> {
         let by_shape: HashMap<_, _> = now.cases.iter().map(|case| (&case.shape, case)).collect();
         let counterpart = |shape: &Shape| by_shape.get(shape).copied().or_else(|| with_more_axes(&now.cases, shape));
         let counterparts: Vec<_> = before.cases.iter().map(|case| counterpart(&case.shape)).collect();
-        let lost = self.reach(&counterparts)?;
+        let sample: Vec<Shape> =
+            if is_fuzz && self.needs_inspection() { self.old.ask(FuzzSampleTask)? } else { Vec::new() };
+        let drawn: HashSet<_> = before.cases.iter().map(|case| &case.shape).collect();
+        let mut between: Vec<_> = sample.into_iter().filter(|shape| !drawn.contains(shape)).collect();
+        let lost = self.reach(&counterparts, &between)?;
         self.terms(&before.terms, &now.terms, self.needs_inspection().then_some("fuzzed shapes"));
         let mut compares_references = self.needs_inspection();
         for (old, new) in before.cases.iter().zip(counterparts) {
@@ -79,23 +102,21 @@ impl<'a> TestPair<'a> {
                 }
                 None => continue,
             };
-            let specs = if self.is_inspectable() { &old.buffers[..] } else { &[] };
-            self.case(&CasePair { old, new, buffers: buffers::pair(specs, &new.buffers) }, &mut compares_references);
+            self.case(&CasePair::new(old, new), &mut compares_references);
         }
-        self.kernels();
+        between.retain(|shape| !lost.contains(shape));
+        between.chunks(OUTLINES_PER_TASK).try_for_each(|shapes| self.between_draws(shapes))?;
         self.predicates();
         Ok(())
     }
 
     /// Notes the shapes that run on fewer devices than they did, and returns those that run on none.
-    fn reach(&mut self, counterparts: &[Option<&CaseFingerprint>]) -> Result<Vec<Shape>> {
+    fn reach(&mut self, counterparts: &[Option<&CaseFingerprint>], between: &[Shape]) -> Result<HashSet<Shape>> {
         let kind = self.old.test.kind;
         let mut shapes: Vec<Shape> = self.before.cases.iter().map(|case| case.shape.clone()).collect();
         let mut lost: BTreeMap<Reach, Vec<Shape>> = BTreeMap::new();
         if self.needs_inspection() {
-            let mut seen: BTreeSet<_> = shapes.iter().map(Shape::to_string).collect();
-            let sample: Vec<Shape> = if kind == TestKind::Fuzz { self.old.ask(FuzzSampleTask)? } else { Vec::new() };
-            shapes.extend(sample.into_iter().filter(|shape| seen.insert(shape.to_string())));
+            shapes.extend_from_slice(between);
             let counterpart = |at: usize| counterparts.get(at).copied().flatten();
             let successors = shapes.iter().enumerate().map(|(at, shape)| counterpart(at).map_or(shape, |it| &it.shape));
             let is: Vec<Reach> = self.new.ask(ReachTask { kind, shapes: successors.cloned().collect() })?;
@@ -146,7 +167,7 @@ impl<'a> TestPair<'a> {
 
     /// Clears `compares_references` once they are known to differ, since running them takes time.
     fn case(&mut self, case: &CasePair, compares_references: &mut bool) {
-        buffers::compare(&mut self.changes, &case.old.shape, &case.buffers);
+        self.plan(case);
         let recounts = case.old.terms.get("references") != case.new.terms.get("references");
         let mut is_compared = false;
         if (*compares_references || (recounts && self.needs_inspection()))
@@ -168,25 +189,33 @@ impl<'a> TestPair<'a> {
                 )),
             }
         }
-        // A tolerance follows its buffer to a new name.
-        let mut terms = case.new.terms.clone();
-        let renamed = case.buffers.iter().filter_map(|pair| Some((&pair.old.name, &pair.new?.1.name)));
-        let taken: Vec<_> =
-            renamed.filter_map(|(old, new)| Some((old, terms.remove(&format!("tolerance of {new}"))?))).collect();
-        terms.extend(taken.into_iter().map(|(old, tolerance)| (format!("tolerance of {old}"), tolerance)));
-        self.terms(&case.old.terms, &terms, is_compared.then_some("references"));
+        self.terms(&case.old.terms, &case.new_terms(), is_compared.then_some("references"));
     }
 
-    /// Kernels are renamed and fused all the time, so this needs no reason. But it may be another kernel that is tested.
-    fn kernels(&mut self) {
-        let names = |fingerprint: &'a Fingerprint| {
-            fingerprint.cases.iter().flat_map(|case| &case.kernels).collect::<BTreeSet<_>>()
-        };
-        let (was, is) = (names(self.before), names(self.now));
-        if self.is_inspectable() && !was.is_subset(&is) {
-            let (gone, added) = (list(was.difference(&is), 4), list(is.difference(&was), 4));
-            self.changes.add(format!("kernels: {gone} -> {added}"), ReasonNeeded::Nothing);
+    fn plan(&mut self, case: &CasePair) {
+        if self.is_inspectable() {
+            buffers::compare(&mut self.changes, &case.old.shape, &case.buffers);
+            let roots = [self.old, self.new].map(|test| test.suite.member.package.workspace_root());
+            steps::compare(&mut self.changes, case, roots);
         }
+    }
+
+    /// Compares shapes that a `fuzz` test draws only with other seeds. Their references are too many to run.
+    fn between_draws(&mut self, shapes: &[Shape]) -> Result<()> {
+        let task = || OutlinesTask { kind: TestKind::Fuzz, shapes: shapes.to_vec() };
+        for (old, new) in self.old.ask(task())?.iter().zip(&self.new.ask(task())?) {
+            let Some((old, new)) = old.as_ref().zip(new.as_ref()).filter(|(old, new)| old != new) else { continue };
+            let case = CasePair::new(old, new);
+            self.plan(&case);
+            for change in term_changes(&old.terms, &case.new_terms()) {
+                if !self.changes.has_term(change.name, &change.to_string()) {
+                    let values = format_args!("{} -> {}", change.old.unwrap_or("none"), change.new.unwrap_or("none"));
+                    let needs = ReasonNeeded::commit_reason_if(!is_no_looser(&change));
+                    self.changes.add_at(&old.shape, change.name.to_owned(), values, needs);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Made-up results show that a predicate passes nonsense, but not that its limit has moved.

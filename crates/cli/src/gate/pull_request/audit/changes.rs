@@ -51,6 +51,12 @@ impl TestChanges {
         }
     }
 
+    /// Whether [`add`](Self::add) was given this line, or another on this term that needs a reason.
+    pub fn has_term(&self, name: &str, line: &str) -> bool {
+        let is_on_term = |topic: &str| topic.strip_prefix(name).is_some_and(|rest| rest.starts_with(": "));
+        self.0.iter().any(|it| it.topic == line || (it.needs > ReasonNeeded::Nothing && is_on_term(&it.topic)))
+    }
+
     pub fn needs(&self) -> ReasonNeeded {
         self.0.iter().map(|it| it.needs).max().unwrap_or_default()
     }

@@ -8,6 +8,7 @@ mod changes;
 mod reasons;
 mod references;
 mod settings;
+mod steps;
 mod stored;
 mod terms;
 mod weakening;
@@ -70,7 +71,7 @@ impl<'a> Side<'a> {
     fn successor(self, old: Self, op: &OpId) -> Option<&'a OpId> {
         let kernels = |side: Self, op: &OpId| -> BTreeSet<&String> {
             let cases = side.tests_of(op).flat_map(|it| &it.fingerprint).flat_map(|fingerprint| &fingerprint.cases);
-            cases.flat_map(|case| &case.kernels).collect()
+            cases.flat_map(|case| case.plan.launches()).map(|launch| &launch.kernel).collect()
         };
         self.tests_of(op).next().map(|same| &same.test.op).or_else(|| {
             let (had, launched) = (old.ops(), kernels(old, op));

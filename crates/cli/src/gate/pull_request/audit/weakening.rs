@@ -2,6 +2,7 @@
 
 use crate::gate::pull_request::causes::TermChange;
 use kernelgate::internal::{
+    base::Real,
     jobs::tools::fingerprint::{KEPT_STATE, LONGER_TIME_LIMIT, SAMPLED},
     plan::Pattern,
 };
@@ -9,7 +10,11 @@ use kernelgate::internal::{
 /// Terms that allow something, where all others demand something.
 const ALLOWANCES: [&str; 3] = [KEPT_STATE, LONGER_TIME_LIMIT, SAMPLED];
 /// Past this share, special values crowd out the ordinary ones.
-const MAX_SPRINKLED: f64 = 0.5;
+const MAX_SPRINKLED: f64 = 0.25;
+/// A wider fill draws each old value at least this often, against the old fill. A range may double, but not triple.
+const MIN_FREQUENCY: f64 = 0.4;
+/// Values this many times larger than the ordinary ones raise the scale, and with it the default tolerance.
+const MAX_GROWTH: f64 = 4.0;
 
 /// Whether all that passes under the new term surely passed under the old.
 pub fn is_no_looser(TermChange { name, old, new }: &TermChange) -> bool {
@@ -49,26 +54,58 @@ pub fn replaces_review(TermChange { name, old, new }: &TermChange, has_host_code
     }
 }
 
-/// Whether the new fill draws every kind of value that the old one did.
+/// Whether the new fill draws every value that the old one did about as often, and on about the same scale.
 pub fn is_no_narrower(old: &Pattern, new: &Pattern) -> bool {
-    use Pattern::{Constant, Indices, Normal, Sorted, Sprinkled, Uniform, Wide};
+    frequency(old, new) >= MIN_FREQUENCY
+}
+
+/// How often `new` draws the old value that loses most, against `old`. It is 0 where `new` raises the scale.
+fn frequency(old: &Pattern, new: &Pattern) -> f64 {
+    use Pattern::{Indices, Normal, Sorted, Sprinkled, Uniform, Wide};
+    let keeps_scale = |value: &Real| !value.0.is_finite() || value.0.abs() <= MAX_GROWTH * scale(old);
     match (old, new) {
-        _ if old == new => true,
-        (Uniform { lo, hi }, Uniform { lo: from, hi: to }) => from.0 <= lo.0 && hi.0 <= to.0,
-        (Normal { mean, sd }, Normal { mean: centre, sd: spread }) => mean == centre && sd.0 <= spread.0,
-        (Wide { least, most }, Wide { least: from, most: to }) => from <= least && most <= to,
-        (Indices { end }, Indices { end: to }) => end <= to,
-        (Constant(value), Uniform { lo, hi }) => (lo.0..=hi.0).contains(&value.0),
-        (Sorted(old), Sorted(new)) => is_no_narrower(old, new),
-        (Sprinkled { base, values, share }, Sprinkled { base: other, values: more, share: larger })
-            if values.is_empty() == more.is_empty()
-                && values.iter().all(|value| more.contains(value))
-                && (share.0..=share.0.max(MAX_SPRINKLED)).contains(&larger.0) =>
-        {
-            is_no_narrower(base, other)
+        _ if old == new => 1.0,
+        (Uniform { lo, hi }, Uniform { lo: from, hi: to }) if from.0 <= lo.0 && hi.0 <= to.0 => {
+            (hi.0 - lo.0) / (to.0 - from.0)
         }
-        (_, Sprinkled { base, share, .. }) => share.0 <= MAX_SPRINKLED && is_no_narrower(old, base),
-        _ => false,
+        (Normal { mean, sd }, Normal { mean: centre, sd: spread }) if mean == centre && sd.0 <= spread.0 => {
+            sd.0 / spread.0
+        }
+        (Wide { least, most }, Wide { least: from, most: to })
+            if from <= least && most <= to && keeps_scale(&Real(scale(new))) =>
+        {
+            (f64::from(*most) - f64::from(*least) + 1.0) / (f64::from(*to) - f64::from(*from) + 1.0)
+        }
+        (Indices { end }, Indices { end: to }) if end <= to => *end as f64 / *to as f64,
+        (Sorted(old), Sorted(new)) => frequency(old, new),
+        (Sprinkled { base, values, share }, Sprinkled { base: other, values: more, share: new_share })
+            if values.is_empty() == more.is_empty()
+                && more.iter().all(|value| values.contains(value) || keeps_scale(value))
+                && values.iter().all(|value| more.contains(value))
+                && new_share.0 <= share.0.max(MAX_SPRINKLED) =>
+        {
+            let part = |all: &[Real], value| all.iter().filter(|it| *it == value).count() as f64 / all.len() as f64;
+            let rarest = values.iter().map(|value| part(more, value) / part(values, value)).fold(1.0, f64::min);
+            let ordinary = frequency(base, other) * (1.0 - new_share.0) / (1.0 - share.0);
+            ordinary.min(rarest * new_share.0 / share.0)
+        }
+        (_, Sprinkled { base, values, share }) if share.0 <= MAX_SPRINKLED && values.iter().all(keeps_scale) => {
+            frequency(old, base) * (1.0 - share.0)
+        }
+        _ => 0.0,
+    }
+}
+
+/// The size of a fill's largest ordinary values. It is infinite where the fill does not say.
+fn scale(fill: &Pattern) -> f64 {
+    match fill {
+        Pattern::Uniform { lo, hi } => lo.0.abs().max(hi.0.abs()),
+        Pattern::Normal { mean, sd } => mean.0.abs() + 3.0 * sd.0,
+        Pattern::Constant(value) => value.0.abs(),
+        Pattern::Wide { most, .. } => 2.0 * 2f64.powi(*most),
+        Pattern::Indices { end } => *end as f64,
+        Pattern::Sorted(base) | Pattern::Sprinkled { base, .. } => scale(base),
+        Pattern::Permutation | Pattern::Given(_) => f64::INFINITY,
     }
 }
 
@@ -119,7 +156,6 @@ mod tests {
 
     #[test]
     fn a_fill_may_only_widen() {
-        use kernelgate::internal::base::Real;
         let uniform = |lo, hi| Pattern::Uniform { lo: Real(lo), hi: Real(hi) };
         let sprinkled = |values: &[f64], share| Pattern::Sprinkled {
             base: uniform(0.0, 1.0).into(),
@@ -128,15 +164,28 @@ mod tests {
         };
         for (narrow, wide) in [
             (uniform(0.0, 1.0), uniform(-1.0, 1.0)),
-            (Pattern::Constant(Real(1.0)), uniform(0.0, 1.0)),
-            (Pattern::Indices { end: 1 }, Pattern::Indices { end: 9 }),
+            (Pattern::Indices { end: 5 }, Pattern::Indices { end: 9 }),
             (uniform(0.0, 1.0), sprinkled(&[], 0.1)),
             (sprinkled(&[], 0.0), sprinkled(&[], 0.1)),
-            (sprinkled(&[7.0], 0.1), sprinkled(&[8.0, 7.0], 0.1)),
+            (sprinkled(&[7e9], 0.1), sprinkled(&[2.0, 7e9], 0.1)),
+            (uniform(0.0, 1.0), sprinkled(&[f64::NEG_INFINITY], 0.1)),
         ] {
             assert!(is_no_narrower(&narrow, &wide) && !is_no_narrower(&wide, &narrow), "{narrow} and {wide}");
         }
-        assert!(!is_no_narrower(&uniform(0.0, 1.0), &sprinkled(&[0.0], 1.0)));
+        for (old, swamped) in [
+            (uniform(-1.0, 1.0), uniform(-1.0, 1e6)),
+            (Pattern::Constant(Real(0.0)), uniform(0.0, 1.0)),
+            (Pattern::Normal { mean: Real(0.0), sd: Real(1.0) }, Pattern::Normal { mean: Real(0.0), sd: Real(9.0) }),
+            (Pattern::Wide { least: -20, most: 20 }, Pattern::Wide { least: -20, most: 40 }),
+            (Pattern::Indices { end: 2 }, Pattern::Indices { end: 999 }),
+            (uniform(0.0, 1.0), sprinkled(&[0.0], 0.5)),
+            (uniform(0.0, 1.0), sprinkled(&[1e5], 0.01)),
+            (sprinkled(&[-1e9], 0.1), sprinkled(&[-1e9, 1e5], 0.1)),
+            (sprinkled(&[0.0], 0.1), sprinkled(&[0.0, 1.0, 1.0, 1.0], 0.1)),
+            (sprinkled(&[], 0.1), sprinkled(&[], 0.0001)),
+        ] {
+            assert!(!is_no_narrower(&old, &swamped), "{old} and {swamped}");
+        }
         assert!(!is_no_narrower(&uniform(0.0, 1.0), &Pattern::Sorted(uniform(0.0, 1.0).into())));
     }
 
