@@ -75,13 +75,14 @@ mod harness;
 mod jobs;
 mod measure;
 mod op;
-mod plan;
+mod project;
 mod report;
 mod results;
 mod store;
 mod timing;
-mod verify;
 mod worker;
+
+use kernelgate_core::{code, plan, verify};
 
 pub use half::{bf16, f16};
 pub use harness::Suite;
@@ -115,6 +116,12 @@ pub mod prelude {
 pub mod internal {
     pub mod base {
         pub use crate::base::*;
+    }
+    pub mod code {
+        pub use crate::code::*;
+    }
+    pub mod project {
+        pub use crate::project::*;
     }
     pub mod compile {
         pub use crate::compile::*;

@@ -1,13 +1,11 @@
 //! Where things are. All of it is found at run time, so an archive works on another machine.
 
-use super::Digest;
+use crate::{base::file_name::portable, project::manifest::Manifest};
 use std::{
     env,
     path::{Path, PathBuf},
 };
 
-/// The longest part of a file's name. Two such parts and the endings fit every file system's limit.
-const LONGEST_PART: usize = 64;
 const GOLDEN_FOLDER: &str = "golden";
 const TUNING_FOLDER: &str = "tuning";
 /// The folder at a workspace's root that `track` writes.
@@ -41,10 +39,7 @@ impl Package {
 
     /// The folder of the workspace's `Cargo.toml`, or the package's own.
     pub fn workspace_root(&self) -> &Path {
-        let is_workspace = |folder: &&Path| {
-            let manifest = std::fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
-            manifest.lines().any(|line| line.trim_start_matches(['\u{feff}', ' ', '\t']).starts_with("[workspace"))
-        };
+        let is_workspace = |folder: &&Path| Manifest::read(folder).is_ok_and(|manifest| manifest.workspace.is_some());
         self.root.ancestors().find(is_workspace).unwrap_or(&self.root)
     }
 
@@ -97,20 +92,6 @@ pub fn is_record(file: &Path) -> bool {
 /// A device model as a part of a file's name: `nvidia-h200`.
 pub fn device_name(model: &str) -> String {
     portable(&model.to_ascii_lowercase().replace(' ', "-"))
-}
-
-/// A name that every file system keeps apart from the others. One that needs changing gets its digest appended.
-pub fn portable(name: &str) -> String {
-    let keep = |c: char| if c.is_ascii_alphanumeric() || "_-=,".contains(c) { c.to_ascii_lowercase() } else { '_' };
-    let plain: String = name.chars().map(keep).collect();
-    // Windows reserves its devices' names, and both `cargo insta` and most `.gitignore` files skip `target`.
-    let reserved = matches!(name, "" | "target" | "con" | "prn" | "aux" | "nul")
-        || matches!(name.as_bytes(), [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9']);
-    if plain == name && name.len() <= LONGEST_PART && !reserved {
-        return plain;
-    }
-    let digest = Digest::of(name.as_bytes()).short();
-    format!("{}+{digest}", &plain[..plain.len().min(LONGEST_PART - digest.len() - 1)])
 }
 
 fn path_variable(name: &str) -> Option<PathBuf> {

@@ -1,4 +1,4 @@
-//! `.config/kernelgate.toml`, laid over `default-settings.toml`.
+//! The project's settings: `.config/kernelgate.toml`, laid over `default-settings.toml`, which documents each one.
 
 use super::{Error, Result, Target, files, paths::Package, units::Bytes};
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ pub const FILE: &str = ".config/kernelgate.toml";
 const VERSION: i64 = 1;
 const SIZE_LIMIT: Bytes = Bytes(1 << 20);
 
+/// Every setting, with the defaults filled in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
@@ -20,6 +21,7 @@ pub struct Settings {
     pub perf: PerfSettings,
 }
 
+/// `[compiler]`: which compiler builds the kernels, for which architectures, and with which flags.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CompilerSettings {
@@ -29,6 +31,7 @@ pub struct CompilerSettings {
     pub includes: Vec<String>,
 }
 
+/// `[run]`: the limits under which a case runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct RunSettings {
@@ -36,12 +39,14 @@ pub struct RunSettings {
     pub profile: String,
 }
 
+/// `[fuzz]`: how many shapes a `fuzz` test draws.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct FuzzSettings {
     pub draws: u32,
 }
 
+/// `[perf]`: how a `perf` test times, and what fails it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct PerfSettings {
@@ -55,6 +60,7 @@ pub struct PerfSettings {
     pub advisory: Vec<String>,
 }
 
+/// The timer that the settings ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum TimerChoice {
@@ -79,6 +85,7 @@ pub enum Replay {
     Graph,
 }
 
+/// Whether an outcome fails a test, or only warns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {

@@ -6,7 +6,6 @@ use crate::{
     op::{host::Host, perturbation::Perturbation, recorded::RecordedCase},
     plan::{BufferId, Expected},
 };
-use rayon::prelude::*;
 use std::collections::{BTreeMap, btree_map::Entry};
 
 /// What each output that has a reference should hold, at the values that are checked.
@@ -32,12 +31,12 @@ pub fn expect(
     for (&id, value_at) in &case.oracles.references_at {
         if let Entry::Vacant(vacant) = expectation.entry(id) {
             let (host, spec) = (Host::new(case).with_perturbation(perturbation), case.plan.buffer(id));
-            let indices = elements.indices(id, spec).unwrap_or_else(|| (0..spec.values()).collect());
+            let indices = elements.indices(id, spec);
             let values = closure::call("the reference", || {
-                indices.par_iter().with_min_len(64).map(|index| value_at(&host, *index)).collect()
+                Expected::from_reference(spec.values(), indices.as_deref(), &|index| value_at(&host, index))
             });
             host.finish()?;
-            vacant.insert(Expected::Values(values?));
+            vacant.insert(values?);
         }
     }
     Ok(expectation)

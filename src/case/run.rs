@@ -221,7 +221,7 @@ impl CaseRun<'_> {
             observed.findings.extend(first.map(|first| Finding::InputOverwritten { input: spec.into(), first }));
         } else {
             if let Some(defined) = session.defined(slot) {
-                let undefined = unwritten::tracked(&defined, spec, array.len(), self.elements.locator(id, spec));
+                let undefined = spec.undefined_values(&defined, self.elements.indices(id, spec).as_deref());
                 observed.undefined.get_or_insert_default().insert(id, undefined);
             }
             observed.results.insert(id, array);
@@ -282,5 +282,5 @@ fn read_whole(
         array.bytes[first * spec.element.size()..][..place.len()].copy_from_slice(&storage[place.clone()]);
         storage[place].fill(gaps as u8);
     }
-    Ok((array, storage.iter().position(|byte| *byte != gaps as u8).map(|byte| byte as isize)))
+    Ok((array, crate::base::bytes::first_other_than(&storage, gaps as u8).map(|byte| byte as isize)))
 }

@@ -56,7 +56,7 @@ pub fn save(
             format!("{}.want", spec.name),
             match want {
                 Expected::Exact(array) => array.clone(),
-                Expected::Values(values) => Array::from_fn(wide, &got.dims, |index| values[index]),
+                Expected::Values(values) => Array::from_values(wide, &got.dims, values),
             },
         ));
         let shares =

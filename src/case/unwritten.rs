@@ -21,28 +21,18 @@ const EXAMPLES: usize = 3;
 /// For each output, the positions that were never written, ascending, among the values that are checked.
 pub type Unwritten = BTreeMap<BufferId, Vec<usize>>;
 
-/// The positions among `len` whose bytes are not all `defined`. `locate` turns a position into an index in the buffer.
-pub fn tracked(defined: &[bool], spec: &BufferSpec, len: usize, locate: impl Fn(usize) -> usize) -> Vec<usize> {
-    let (parts, size) = (spec.element.parts(), spec.element.scalar().size());
-    let is_defined = |index: usize| {
-        let first = (spec.layout.position(index / parts) * parts + index % parts) * size;
-        !defined[first..first + size].contains(&false)
-    };
-    (0..len).filter(|position| !is_defined(locate(*position))).collect()
-}
-
 /// The values of float outputs that still hold the poison.
 pub fn after_one_run(plan: &Plan, run: &Observation) -> Unwritten {
     let floats = outputs(plan, run).filter(|(id, _)| plan.buffer(*id).element.float_format().is_some());
-    floats.map(|(id, array)| (id, (0..array.len()).filter(|at| run.holds_poison(array, *at)).collect())).collect()
+    floats.map(|(id, array)| (id, run.poisoned(array))).collect()
 }
 
 /// The values that held the poison after both runs. An output with the same bytes both times was written in full.
 pub fn after_two_runs(plan: &Plan, first: &Observation, second: Option<&Observation>) -> Unwritten {
     let positions = |(id, array): (BufferId, &Array)| {
         let second = second.filter(|second| second.results[&id].bytes != array.bytes)?;
-        let is_unwritten = |&at: &usize| first.holds_poison(array, at) && second.holds_poison(&second.results[&id], at);
-        Some((id, (0..array.len()).filter(is_unwritten).collect()))
+        let is_unwritten = |&at: &usize| second.holds_poison(&second.results[&id], at);
+        Some((id, first.poisoned(array).into_iter().filter(is_unwritten).collect()))
     };
     outputs(plan, first).filter_map(positions).collect()
 }
@@ -53,6 +43,11 @@ fn outputs<'a>(plan: &Plan, run: &'a Observation) -> impl Iterator<Item = (Buffe
 }
 
 impl Observation {
+    /// The positions of the values that still hold the poison that outputs started with.
+    fn poisoned(&self, array: &Array) -> Vec<usize> {
+        array.indices_filled_with(self.poisons.outputs as u8)
+    }
+
     /// Whether a value still holds the poison that outputs started with.
     pub fn holds_poison(&self, array: &Array, position: usize) -> bool {
         let size = array.element.scalar().size();

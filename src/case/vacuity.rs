@@ -97,7 +97,7 @@ impl OutputChecker<'_> {
         let is_blind = |&&id: &&BufferId| {
             self.satisfies_predicates(&self.altered(results, |other, array| {
                 if other == id {
-                    *array = Array::from_fn(array.element, &array.dims, |_| f64::NAN);
+                    *array = Array::from_dyn_fn(array.element, &array.dims, &|_| f64::NAN);
                 }
             }))
         };

@@ -16,7 +16,7 @@ use std::{
 /// Starts every entry, and changes with the layout: this, a checksum, then header, image and PTX with their lengths.
 const MAGIC: &[u8] = b"kernelgate code 1\n";
 const ENTRY_LIMIT: Bytes = Bytes(1 << 30);
-/// A shard, of which there are 256, sheds its old entries once it holds more than this.
+/// A shard, of which there are 256, evicts its old entries once it holds more than this.
 const SHARD_BYTES: u64 = 8 << 20;
 const OLD: Duration = Duration::from_secs(24 * 3600);
 
@@ -37,7 +37,8 @@ pub struct Output {
     pub stamps: Vec<Stamp>,
 }
 
-/// Stands for the content of a file that users do not edit.
+/// The size and modification time of a file that users do not edit, such as the compiler's. It is cheaper than a
+/// digest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
     path: String,
@@ -51,6 +52,7 @@ impl Stamp {
     }
 }
 
+/// The folder of compiled code, keyed by the digest of all that the compiler reads.
 pub struct Cache {
     pub folder: PathBuf,
 }
@@ -69,7 +71,7 @@ impl Cache {
             return Ok(output);
         }
         let output = compile()?;
-        shed_old_entries(&shard);
+        evict_old_entries(&shard);
         let _ = files::write_atomic(&path, &encode(&output, key));
         Ok(output)
     }
@@ -102,7 +104,7 @@ fn load(path: &Path, key: Digest) -> Option<Output> {
     output.stamps.iter().all(|stamp| *stamp == Stamp::of(stamp.path.as_ref())).then_some(output)
 }
 
-fn shed_old_entries(shard: &Path) {
+fn evict_old_entries(shard: &Path) {
     let listing = fs::read_dir(shard).into_iter().flatten().flatten();
     let entries: Vec<_> = listing.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?))).collect();
     if entries.iter().map(|(_, file)| file.len()).sum::<u64>() > SHARD_BYTES {

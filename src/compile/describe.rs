@@ -3,10 +3,13 @@
 use super::{
     Kernel, Parameter, ParameterKind, Resources,
     cache::Output,
-    formats::{cubin::Cubin, hsaco::CodeObject, ptx::Outline, ptxas_log},
+    formats::{cubin::Cubin, hsaco::CodeObject, ptxas_log},
     signature,
 };
-use crate::base::{Digest, Result, Target};
+use crate::{
+    base::{Digest, Result, Target},
+    code::ptx::Outline,
+};
 use std::sync::Arc;
 
 /// Without PTX to read, every access is taken to be a full vector.
@@ -27,7 +30,8 @@ pub struct Module {
     pub flags: Vec<String>,
 }
 
-struct Facts {
+/// What a compiled file says of one kernel, in the same form for NVIDIA's and AMD's formats.
+struct KernelFacts {
     code: Digest,
     parameters: Vec<Parameter>,
     resources: Resources,
@@ -57,7 +61,7 @@ impl Module {
     }
 
     pub fn kernel(&self, symbol: &str) -> Result<Kernel> {
-        let Facts { code, mut parameters, resources, widest_access } = match self.target {
+        let KernelFacts { code, mut parameters, resources, widest_access } = match self.target {
             Target::Sm { .. } => self.nvidia_facts(symbol)?,
             Target::Gfx(_) => self.amd_facts(symbol)?,
         };
@@ -75,13 +79,13 @@ impl Module {
         })
     }
 
-    fn amd_facts(&self, symbol: &str) -> Result<Facts> {
+    fn amd_facts(&self, symbol: &str) -> Result<KernelFacts> {
         let object = CodeObject::parse(&self.image)?;
         let (parameters, resources) = (object.parameters(symbol), object.resources(symbol));
-        Ok(Facts { code: object.digest(symbol), parameters, resources, widest_access: WIDEST_VECTOR })
+        Ok(KernelFacts { code: object.digest(symbol), parameters, resources, widest_access: WIDEST_VECTOR })
     }
 
-    fn nvidia_facts(&self, symbol: &str) -> Result<Facts> {
+    fn nvidia_facts(&self, symbol: &str) -> Result<KernelFacts> {
         let cubin = Cubin::parse(&self.image)?;
         let mut resources = cubin.resources(symbol);
         ptxas_log::apply(&self.log, symbol, &mut resources);
@@ -98,14 +102,17 @@ impl Module {
         let code = match &closure {
             // A neighbour's variable or string moves the addresses in this kernel's instructions. What decides
             // those instructions stands in for them: the PTX that it reaches, the compiler and its flags.
-            Some(closure) if closure.depends_on_layout() => {
-                Digest::of_json(&(closure.digest(), &self.compiler, &self.flags, cubin.code_bytes(symbol)))
-            }
+            Some(closure) if closure.depends_on_layout() => Digest::of_json(&(
+                closure.digest(signature::source_name),
+                &self.compiler,
+                &self.flags,
+                cubin.code_bytes(symbol),
+            )),
             Some(_) => cubin.own_digest(symbol),
             None => Digest::of_parts([cubin.own_digest(symbol), cubin.shared_digest(symbol)]),
         };
         let widest_access = closure.map_or(WIDEST_VECTOR, |closure| closure.widest_access());
-        Ok(Facts { code, parameters, resources, widest_access })
+        Ok(KernelFacts { code, parameters, resources, widest_access })
     }
 }
 

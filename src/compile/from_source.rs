@@ -4,7 +4,6 @@ use super::{
     cache::Output,
     compilers::{Backend, Failure, Hiprtc, Job, Nvcc, Nvrtc, Product},
     describe::Module,
-    formats::ptx,
     install::{Tool, toolkit_with},
     log,
     source::{Language, Options, Unit},
@@ -12,6 +11,7 @@ use super::{
 };
 use crate::{
     base::{Error, Result, Target},
+    code::ptx,
     plan::step::Compiler,
 };
 
@@ -44,7 +44,7 @@ impl Build<'_> {
                 })?;
             let Some(name) = output.wants_header.take() else {
                 if product == Product::Ptx {
-                    output.ptx = ptx::map_files(&output.ptx, |label| unit.reveal(&label));
+                    output.ptx = ptx::map_files(&output.ptx, &|label| unit.reveal(&label));
                 }
                 return Ok(Module::new(output, target.clone(), unit.digest(), options.flags));
             };

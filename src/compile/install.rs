@@ -21,6 +21,7 @@ use std::{
 pub const PROGRAM_VARIABLE: &str = "KERNELGATE_PROGRAM";
 const FAILURE_LIMIT: Bytes = Bytes(1 << 20);
 
+/// A program or library of the CUDA toolkit that a build may need.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
     Nvrtc,

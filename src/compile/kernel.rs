@@ -1,6 +1,9 @@
-//! What compiling gives.
+//! The results of compiling: machine code, PTX, and the resources and variables of a kernel.
 
-use crate::base::{Digest, Target};
+use crate::{
+    base::{Digest, Target},
+    code::Parameter,
+};
 use serde::{Deserialize, Serialize};
 use std::{fmt, sync::Arc};
 
@@ -40,47 +43,10 @@ pub struct Ptx {
     pub parameters: Vec<Parameter>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Parameter {
-    pub size: usize,
-    pub kind: ParameterKind,
-    /// The C++ type, where the kernel's mangled name gives it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub declared: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum ParameterKind {
-    Pointer,
-    /// 64 bits that may hold a number or an address.
-    IntegerOrPointer,
-    Integer,
-    Float,
-    /// A struct, which `__half` and `float2` are too.
-    Aggregate,
-    Unknown,
-}
-
-impl fmt::Display for Parameter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let bits = self.size * 8;
-        match (&self.declared, self.kind) {
-            (Some(declared), _) => f.write_str(declared),
-            (None, ParameterKind::Pointer) => f.write_str("pointer"),
-            (None, ParameterKind::IntegerOrPointer) => f.write_str("64-bit integer or pointer"),
-            (None, ParameterKind::Integer) => write!(f, "{bits}-bit integer"),
-            (None, ParameterKind::Float) => write!(f, "{bits}-bit float"),
-            (None, ParameterKind::Aggregate) => write!(f, "{}-byte struct", self.size),
-            (None, ParameterKind::Unknown) => write!(f, "{}-byte value", self.size),
-        }
-    }
-}
-
 /// What a kernel takes of the device, whatever it is launched with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resources {
-    /// Of each thread. On AMD targets, vector registers.
+    /// The registers of each thread. On AMD targets, the vector registers.
     pub registers: usize,
     /// A ready cubin does not record its spills, so its stack frame, which holds them, stands in for both counts.
     pub spill_store_bytes: usize,

@@ -21,11 +21,11 @@ const MAX_RESIDENT_SHARED_BYTES: usize = 256 << 10;
 /// A plan may size its shared memory by the facts of its device, so it is allowed `device_shared` bytes on any target.
 pub fn check_limits(launch: &LaunchStep, kernel: &Kernel, device_shared: usize) -> Result<()> {
     let Some(capability) = kernel.target.capability() else { return Ok(()) };
-    if let Some(most) = most_shared(capability) {
+    if let Some(most) = max_shared_bytes(capability) {
         launch.validate_shared(kernel.resources.shared_bytes, most.max(device_shared))?;
     }
     let (threads, registers) = (launch.block.volume(), kernel.resources.registers);
-    let most = most_threads(registers).min(kernel.resources.max_threads.unwrap_or(usize::MAX));
+    let most = max_threads(registers).min(kernel.resources.max_threads.unwrap_or(usize::MAX));
     if threads > most {
         let why =
             format!("its block has {threads} threads; its launch bounds and its {registers} registers allow {most}");
@@ -43,7 +43,7 @@ pub fn check_limits(launch: &LaunchStep, kernel: &Kernel, device_shared: usize) 
 }
 
 /// The shared memory that a block may ask for, from the CUDA programming guide's table of compute capabilities.
-fn most_shared(capability: u32) -> Option<usize> {
+fn max_shared_bytes(capability: u32) -> Option<usize> {
     let kibibytes = match capability {
         75 => 64,
         70 | 72 => 96,
@@ -55,7 +55,7 @@ fn most_shared(capability: u32) -> Option<usize> {
     Some(kibibytes << 10)
 }
 
-fn most_threads(registers: usize) -> usize {
+fn max_threads(registers: usize) -> usize {
     let per_warp = registers.max(1).next_multiple_of(REGISTER_UNIT) * WARP;
     REGISTERS_PER_BLOCK / SCHEDULERS / per_warp * SCHEDULERS * WARP
 }
@@ -66,6 +66,6 @@ mod tests {
 
     #[test]
     fn registers_limit_a_block_in_whole_warps_for_each_scheduler() {
-        assert_eq!([64, 65, 128, 168, 169, 255].map(most_threads), [1024, 896, 512, 384, 256, 256]);
+        assert_eq!([64, 65, 128, 168, 169, 255].map(max_threads), [1024, 896, 512, 384, 256, 256]);
     }
 }

@@ -24,10 +24,11 @@ mod target;
 mod toolchain;
 pub mod toolkit;
 
+pub use crate::code::{Parameter, ParameterKind};
 pub use arguments::check_arguments;
 pub use built_in::built_in;
 pub use float_flags::float_flags;
-pub use kernel::{Kernel, Parameter, ParameterKind, Ptx, Resources, Variable};
+pub use kernel::{Kernel, Ptx, Resources, Variable};
 pub use limits::check_limits;
 pub use lookup::{variable, variables};
 pub use signature::source_name;

@@ -5,14 +5,17 @@ use super::{
     compile_error,
     compilers::{Failure, Product, assemble},
     describe::Module,
-    formats::{cubin::Cubin, fatbin, ptx},
+    formats::{cubin::Cubin, fatbin},
     install::{Tool, toolkit_with},
     log,
     source::Language,
     target::{assembles_for, runs_on, wrong_architecture},
     toolchain::Build,
 };
-use crate::base::{Digest, Error, Result, Target, text};
+use crate::{
+    base::{Digest, Error, Result, Target, text},
+    code::ptx,
+};
 
 /// Ready machine code does not say what compiled it.
 const UNKNOWN_COMPILER: &str = "ready machine code";
@@ -79,7 +82,7 @@ impl Build<'_> {
         })?;
         if self.product == Product::Ptx {
             let root = format!("{}/", self.toolchain.root.display());
-            let ptx = ptx::map_files(text, |path| path.strip_prefix(&root).unwrap_or(&path).to_owned());
+            let ptx = ptx::map_files(text, &|path| path.strip_prefix(&root).unwrap_or(&path).to_owned());
             return Ok(Module::new(Output { ptx, ..Output::default() }, written_for, digest, Vec::new()));
         }
         if !assembles_for(&written_for, self.target) {

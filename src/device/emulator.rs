@@ -273,6 +273,6 @@ impl Session for EmulatorSession<'_> {
     }
 
     fn defined(&self, slot: Slot) -> Option<Vec<bool>> {
-        Some(self.device.defined(self.buffer(slot)).collect())
+        Some(self.device.defined(self.buffer(slot)))
     }
 }

@@ -3,7 +3,10 @@
 //! Without `harness = false`, cargo builds a test file with the standard harness, which ignores its `main` and reports
 //! success. Nothing in such a binary can report that, so the package's other suites and the command line do.
 
-use crate::base::{Error, files, paths::Package, units::Bytes};
+use crate::{
+    base::{Error, files, paths::Package, units::Bytes},
+    project::manifest::{CargoTarget, Manifest},
+};
 use proc_macro2::{TokenStream, TokenTree};
 use std::path::{Path, PathBuf};
 
@@ -24,18 +27,16 @@ impl UndeclaredSuite {
     /// All those of a package, by name.
     pub fn find(package: &Package) -> Vec<Self> {
         let text = |file: &Path| files::read_text(&package.root().join(file), LARGEST_TEXT).ok().flatten();
-        let Some(manifest) = text("Cargo.toml".as_ref()).and_then(|text| text.parse::<toml::Table>().ok()) else {
-            return Vec::new();
-        };
-        let entries = |kind: &str| manifest.get(kind).and_then(toml::Value::as_array).into_iter().flatten();
+        let Ok(manifest) = Manifest::read(package.root()) else { return Vec::new() };
         let mut candidates = test_files(package);
-        candidates.extend(entries("test").filter_map(|entry| Some((name(entry)?.to_owned(), path(entry)?.to_owned()))));
+        candidates
+            .extend(manifest.tests.iter().filter_map(|entry| Some((entry.name.clone()?, entry.path()?.to_owned()))));
         let undeclared = |(target, file): (String, PathBuf)| {
-            let is_its = |entry: &&toml::Value| path(entry).map_or(name(entry) == Some(&target), |path| path == file);
-            let entry = entries("test").find(is_its);
-            let is_declared = entry.is_some_and(|entry| entry.get("harness") == Some(&false.into()));
-            let is_program =
-                ["bin", "example", "bench"].into_iter().flat_map(entries).any(|it| path(it) == Some(&file));
+            let is_its = |entry: &&CargoTarget| entry.path().map_or(name(entry) == Some(&target), |path| path == file);
+            let entry = manifest.tests.iter().find(is_its);
+            let is_declared = entry.is_some_and(|entry| !entry.has_standard_harness());
+            let mut programs = manifest.binaries.iter().chain(&manifest.examples).chain(&manifest.benches);
+            let is_program = programs.any(|program| program.path() == Some(&file));
             let name = entry.and_then(name).unwrap_or(&target).to_owned();
             let is_unrun = !is_declared && !is_program && runs_a_suite(&text(&file)?);
             is_unrun.then_some(Self { name, file, has_entry: entry.is_some() })
@@ -58,14 +59,12 @@ impl UndeclaredSuite {
 }
 
 /// The `[[test]]` entries of a package that have `harness = false`.
-pub struct DeclaredSuites(Vec<toml::Value>);
+pub struct DeclaredSuites(Vec<CargoTarget>);
 
 impl DeclaredSuites {
     pub fn of(package: &Package) -> Self {
-        let text = files::read_text(&package.root().join("Cargo.toml"), LARGEST_TEXT).ok().flatten();
-        let manifest: toml::Table = text.and_then(|text| text.parse().ok()).unwrap_or_default();
-        let entries = manifest.get("test").and_then(toml::Value::as_array).into_iter().flatten();
-        Self(entries.filter(|entry| entry.get("harness") == Some(&false.into())).cloned().collect())
+        let entries = Manifest::read(package.root()).unwrap_or_default().tests;
+        Self(entries.into_iter().filter(|entry| !entry.has_standard_harness()).collect())
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -76,21 +75,17 @@ impl DeclaredSuites {
     pub fn that_run_a_suite(&self, package: &Package) -> Vec<String> {
         let found = test_files(package);
         let text = |file: &Path| files::read_text(&package.root().join(file), LARGEST_TEXT).ok().flatten();
-        let is_ours = |entry: &&toml::Value| {
+        let is_ours = |entry: &&CargoTarget| {
             let usual = found.iter().filter(|(target, _)| Some(&**target) == name(entry)).map(|(_, file)| &**file);
-            let text = path(entry).into_iter().chain(usual).find_map(text);
+            let text = entry.path().into_iter().chain(usual).find_map(text);
             text.is_some_and(|text| runs_a_suite(&text) && text.contains("Suite") && !text.contains("libtest_mimic"))
         };
         self.0.iter().filter(is_ours).filter_map(name).map(str::to_owned).collect()
     }
 }
 
-fn name(entry: &toml::Value) -> Option<&str> {
-    entry.get("name")?.as_str()
-}
-
-fn path(entry: &toml::Value) -> Option<&Path> {
-    Some(entry.get("path")?.as_str()?.trim_start_matches("./").as_ref())
+fn name(entry: &CargoTarget) -> Option<&str> {
+    entry.name.as_deref()
 }
 
 /// The targets that cargo finds by itself, with their files: `tests/NAME.rs` and `tests/NAME/main.rs`.

@@ -86,6 +86,7 @@ fn describe(engine: &Engine) -> Result<()> {
 /// Lists or runs the tests that the command line selects. Returns whether every test that ran passed.
 fn run_tests(engine: Engine) -> Result<bool> {
     let (arguments, listing) = (Arguments::from_args(), engine.list());
+    crate::project::optimisation::warn_if_unoptimised();
     let is_recorded = !arguments.list && !engine.options.as_ref().is_ok_and(|options| options.is_mutant);
     let recording = is_recorded.then(|| {
         let suite = runner::suite_name(&arguments, &DeclaredSuites::of(&engine.package).names());

@@ -1,6 +1,8 @@
 //! Handles to buffers, and everything else that a kernel takes.
 
-use crate::plan::{Argument, BufferId, Element, Pointer, step::HexBytes, tensor_map::TensorMapSpec};
+use crate::plan::{
+    Argument, BufferId, Element, Pointer, into_argument::IntoArgument, step::HexBytes, tensor_map::TensorMapSpec,
+};
 use std::marker::PhantomData;
 
 /// A buffer of a [`Case`](crate::Case). As an argument it is a pointer to the first element.
@@ -123,31 +125,6 @@ pub trait Arg: IntoArgument {}
 
 impl<T: IntoArgument> Arg for T {}
 
-/// Users cannot name this, which seals [`Arg`].
-pub trait IntoArgument {
-    fn into_argument(self) -> Argument;
-}
-
-impl<T: Element> IntoArgument for T {
-    fn into_argument(self) -> Argument {
-        let mut bytes = Vec::new();
-        self.append_to(&mut bytes);
-        Argument::Scalar { element: T::TYPE, bytes: HexBytes(bytes) }
-    }
-}
-
-impl IntoArgument for usize {
-    fn into_argument(self) -> Argument {
-        (self as u64).into_argument()
-    }
-}
-
-impl IntoArgument for bool {
-    fn into_argument(self) -> Argument {
-        u8::from(self).into_argument()
-    }
-}
-
 impl<T: Element> IntoArgument for Buffer<T> {
     fn into_argument(self) -> Argument {
         Slice::from(self).into_argument()
@@ -181,11 +158,5 @@ impl IntoArgument for Null {
 impl IntoArgument for Struct {
     fn into_argument(self) -> Argument {
         Argument::Struct(self.0)
-    }
-}
-
-impl<A: IntoArgument, const N: usize> IntoArgument for [A; N] {
-    fn into_argument(self) -> Argument {
-        Argument::Struct(self.map(A::into_argument).into())
     }
 }

@@ -13,9 +13,13 @@ use crate::{
 };
 use std::cell::RefCell;
 
+/// The closure that records the steps of a variant or a vendor arm.
 type Describe = Box<dyn Fn(&Case) + Send + Sync>;
+/// The function given to [`Case::cpu`].
 pub type Tuned = Box<dyn Fn(&Cpu<'_>) + Send + Sync>;
 
+/// The other ways to compute a case that its op declares.
+///
 /// They stay beside the plan, and only a benchmark calls them, so they cannot change a test or a baseline.
 #[derive(Default)]
 pub struct BenchmarkArms {
@@ -38,13 +42,13 @@ impl Case {
     /// [scratch](Self::scratch) and a [route](Self::expect_kernel) of its own. It works on the case's buffers, and is
     /// held to the case's reference. No test calls it.
     pub fn variant(&self, name: impl Into<String>, steps: impl Fn(&Case) + Send + Sync + 'static) {
-        self.draft.borrow_mut().benchmark_arms.on_gpu.push((ArmId::Variant(name.into()), Box::new(steps)));
+        self.partial.borrow_mut().benchmark_arms.on_gpu.push((ArmId::Variant(name.into()), Box::new(steps)));
     }
 
     /// Like [`variant`](Self::variant), for a vendor's library: the arm `vendor:NAME`, which speedups are taken
     /// against. Call the library with [`host_with`](Self::host_with); the op need not say `needs_gpu` for that.
     pub fn vendor(&self, name: impl Into<String>, steps: impl Fn(&Case) + Send + Sync + 'static) {
-        self.draft.borrow_mut().benchmark_arms.on_gpu.push((ArmId::Vendor(name.into()), Box::new(steps)));
+        self.partial.borrow_mut().benchmark_arms.on_gpu.push((ArmId::Vendor(name.into()), Box::new(steps)));
     }
 
     /// Gives the benchmark's CPU arm a tuned function, to be timed in place of the reference.
@@ -60,7 +64,7 @@ impl Case {
     /// # });
     /// ```
     pub fn cpu(&self, function: impl Fn(&Cpu<'_>) + Send + Sync + 'static) {
-        self.draft.borrow_mut().benchmark_arms.tuned.push(Box::new(function));
+        self.partial.borrow_mut().benchmark_arms.tuned.push(Box::new(function));
     }
 }
 
@@ -98,21 +102,21 @@ impl RecordedCase {
             seed: self.seed,
             axes: Axes::new(self.id.shape.clone()),
             device: self.device.clone(),
-            draft: RefCell::new(PartialCase { plan, ..PartialCase::default() }),
+            partial: RefCell::new(PartialCase { plan, ..PartialCase::default() }),
         };
         let described = closure::call(&format!("the closure of {arm}"), || describe(&case));
-        let mut draft = case.draft.into_inner();
-        case.axes.mistake().or(draft.mistake.take()).map_or(described, Err)?;
-        if let Some(what) = self.overreach(&draft) {
+        let mut partial = case.partial.into_inner();
+        case.axes.error().or(partial.error.take()).map_or(described, Err)?;
+        if let Some(what) = self.forbidden_part(&partial) {
             return Err(Error::usage(format!("{arm} {what}"))
                 .next("an arm records steps, scratch and its route; the rest belongs to the case"));
         }
-        draft.plan.validate_buffers()?;
-        Ok(Steps { plan: draft.plan, hosts: draft.hosts, route: draft.oracles.route })
+        partial.plan.validate_buffers()?;
+        Ok(Steps { plan: partial.plan, hosts: partial.hosts, route: partial.oracles.route })
     }
 
     /// What an arm recorded that would make it a different problem from its case.
-    fn overreach(&self, arm: &PartialCase) -> Option<&'static str> {
+    fn forbidden_part(&self, arm: &PartialCase) -> Option<&'static str> {
         let (oracles, added) = (&arm.oracles, &arm.plan.buffers[self.plan.buffers.len()..]);
         let references = oracles.references.len() + oracles.references_at.len() + oracles.predicates.len();
         let rules = [

@@ -11,19 +11,19 @@ use std::cell::{Cell, OnceCell};
 pub struct Axes {
     shape: Shape,
     read: Vec<Cell<bool>>,
-    mistake: OnceCell<Error>,
+    error: OnceCell<Error>,
 }
 
 impl Axes {
     pub(crate) fn new(shape: Shape) -> Self {
-        Self { read: vec![Cell::new(false); shape.axes.len()], shape, mistake: OnceCell::new() }
+        Self { read: vec![Cell::new(false); shape.axes.len()], shape, error: OnceCell::new() }
     }
 
     /// The size that this shape gives `axis`.
     pub fn size(&self, axis: &str) -> usize {
         match self.value(axis) {
             Some(AxisValue::Size(size)) => return *size,
-            Some(AxisValue::Choice(choice)) => self.complain(
+            Some(AxisValue::Choice(choice)) => self.report_error(
                 Error::usage(format!("axis `{axis}` is read as a size, but is `{choice}`"))
                     .next("give it whole numbers, or read it with .choice(…)"),
             ),
@@ -37,7 +37,7 @@ impl Axes {
     pub fn choice(&self, axis: &str) -> &str {
         match self.value(axis) {
             Some(AxisValue::Choice(choice)) => return choice,
-            Some(AxisValue::Size(size)) => self.complain(
+            Some(AxisValue::Size(size)) => self.report_error(
                 Error::usage(format!("axis `{axis}` is read as a choice, but is the size {size}"))
                     .next("give it names, or read it with .size(…)"),
             ),
@@ -49,7 +49,7 @@ impl Axes {
     fn value(&self, axis: &str) -> Option<&AxisValue> {
         let Some(position) = self.shape.axes.iter().position(|(name, _)| name == axis) else {
             let known = list(self.shape.axes.iter().map(|(name, _)| name), 32);
-            self.complain(
+            self.report_error(
                 Error::usage(format!("unknown axis `{axis}`: the op reads it, but the shape has {known}"))
                     .next(format!("correct the name, or add `{axis}=…` to the shapes")),
             );
@@ -59,13 +59,13 @@ impl Axes {
         Some(&self.shape.axes[position].1)
     }
 
-    fn complain(&self, error: Error) {
-        let _ = self.mistake.set(error);
+    fn report_error(&self, error: Error) {
+        let _ = self.error.set(error);
     }
 
     /// The first axis that was read wrongly.
-    pub(crate) fn mistake(&self) -> Option<Error> {
-        self.mistake.get().cloned()
+    pub(crate) fn error(&self) -> Option<Error> {
+        self.error.get().cloned()
     }
 
     /// The axes that nothing has read.

@@ -51,7 +51,7 @@ impl Op {
         self
     }
 
-    /// Adds shapes at which `cargo kernelgate tune` races the [candidates](Self::candidates). They make no test.
+    /// Adds shapes at which `cargo kernelgate tune` compares the [candidates](Self::candidates). They make no test.
     ///
     /// An op with none is tuned at the shapes that it is [benchmarked](Self::bench) at.
     pub fn tune(mut self, shapes: impl Into<Shapes>) -> Self {

@@ -1,4 +1,4 @@
-//! The recorder that an op's closure is handed.
+//! [`Case`], in which an op's closure records its buffers, its steps and its reference.
 
 use super::{
     argument::{Buffer, Slice},
@@ -24,8 +24,11 @@ use std::{
     path::Path,
 };
 
+/// The closure given to [`Case::reference`].
 pub type Reference = Box<dyn Fn(&Host<'_>) + Send + Sync>;
+/// The closure given to [`Case::reference_at`].
 pub type ReferenceAt = Box<dyn Fn(&Host<'_>, usize) -> f64 + Send + Sync>;
+/// The closure given to [`Case::predicate`].
 pub type Predicate = Box<dyn Fn(&Host<'_>) -> Result<(), String> + Send + Sync>;
 
 /// An op at one shape: its buffers, its steps in order, and what the result should be.
@@ -36,9 +39,10 @@ pub struct Case {
     pub(super) seed: Seed,
     pub(super) axes: Axes,
     pub(super) device: Facts,
-    pub(super) draft: RefCell<PartialCase>,
+    pub(super) partial: RefCell<PartialCase>,
 }
 
+/// What the op's closure has recorded so far.
 #[derive(Default)]
 pub(super) struct PartialCase {
     pub plan: Plan,
@@ -48,10 +52,11 @@ pub(super) struct PartialCase {
     pub launcher: Option<HostCode>,
     pub oracles: Oracles,
     pub benchmark_arms: BenchmarkArms,
-    pub mistake: Option<Error>,
+    pub error: Option<Error>,
 }
 
-/// How results are judged. These stay beside the plan, and are never stored.
+/// The test oracles of a case: all that says whether its results are right. They stay beside the plan, and are never
+/// stored.
 #[derive(Default)]
 pub struct Oracles {
     pub references: Vec<Reference>,
@@ -78,7 +83,7 @@ impl Case {
     /// The case has a baseline of its own for each set of values that it reads.
     pub fn fact(&self, fact: Fact) -> usize {
         let value = self.device.0[&fact];
-        self.draft.borrow_mut().plan.facts.0.insert(fact, value);
+        self.partial.borrow_mut().plan.facts.0.insert(fact, value);
         value
     }
 
@@ -103,11 +108,11 @@ impl Case {
     }
 
     fn buffer<T: Element>(&self, name: String, role: Role, layout: Layout, fill: Option<Fill>) -> Buffer<T> {
-        let draft = &mut *self.draft.borrow_mut();
-        let (id, reach) = (BufferId(draft.plan.buffers.len()), layout.span() - layout.offset);
+        let partial = &mut *self.partial.borrow_mut();
+        let (id, reach) = (BufferId(partial.plan.buffers.len()), layout.span() - layout.offset);
         let pattern = fill.as_ref().map(|fill| fill.0.pattern());
-        draft.plan.buffers.push(BufferSpec { name, role, element: T::TYPE, layout, fill: pattern });
-        draft.contents.extend(fill.map(|fill| (id, fill.0)));
+        partial.plan.buffers.push(BufferSpec { name, role, element: T::TYPE, layout, fill: pattern });
+        partial.contents.extend(fill.map(|fill| (id, fill.0)));
         Buffer { id, reach, element: PhantomData }
     }
 
@@ -126,7 +131,7 @@ impl Case {
         let (from, to) = (from.into(), to.into());
         if from.bytes != to.bytes {
             let [have, need] = [from, to].map(|slice| slice.bytes / size_of::<T>());
-            self.complain(format!("a copy has {have} elements for {need} places; cut one side with .first(n)"));
+            self.report_error(format!("a copy has {have} elements for {need} places; cut one side with .first(n)"));
         }
         self.step(Step::Copy { from: from.start, to: to.start, bytes: from.bytes });
     }
@@ -144,21 +149,21 @@ impl Case {
         let name = name.into();
         if name.trim().is_empty() || name.chars().count() > 100 || name.contains(char::is_control) {
             let shown = name.escape_debug().to_string();
-            self.complain(format!("the stage `{shown:.40}` needs a name of 1 to 100 printable characters"));
+            self.report_error(format!("the stage `{shown:.40}` needs a name of 1 to 100 printable characters"));
         }
-        let plan = &mut self.draft.borrow_mut().plan;
+        let plan = &mut self.partial.borrow_mut().plan;
         plan.stages.0.push((plan.steps.len(), name));
     }
 
     pub(super) fn step(&self, step: Step) -> usize {
-        let steps = &mut self.draft.borrow_mut().plan.steps;
+        let steps = &mut self.partial.borrow_mut().plan.steps;
         steps.push(step);
         steps.len() - 1
     }
 
     /// Computes the right results on the CPU, and hands each to [`Host::expect`].
     pub fn reference(&self, reference: impl Fn(&Host<'_>) + Send + Sync + 'static) {
-        self.draft.borrow_mut().oracles.references.push(Box::new(reference));
+        self.partial.borrow_mut().oracles.references.push(Box::new(reference));
     }
 
     /// Computes one value of `output` from its flat index, reading inputs with [`Host::value`].
@@ -171,56 +176,56 @@ impl Case {
         value: impl Fn(&Host<'_>, usize) -> f64 + Send + Sync + 'static,
     ) {
         self.require_result(output.id, "a reference");
-        self.draft.borrow_mut().oracles.references_at.insert(output.id, Box::new(value));
+        self.partial.borrow_mut().oracles.references_at.insert(output.id, Box::new(value));
     }
 
-    /// Judges results that have many right answers. It reads them with [`Host::result`], and says what is wrong.
+    /// Checks results that have many right answers. It reads them with [`Host::result`], and says what is wrong.
     ///
-    /// An output that only a predicate judges may be left partly unwritten, if the predicate does not depend on that part.
+    /// An output that only a predicate checks may be left partly unwritten, if the predicate does not depend on that part.
     pub fn predicate(&self, holds: impl Fn(&Host<'_>) -> Result<(), String> + Send + Sync + 'static) {
-        self.draft.borrow_mut().oracles.predicates.push(Box::new(holds));
+        self.partial.borrow_mut().oracles.predicates.push(Box::new(holds));
     }
 
     /// Sets how far `output` may lie from its reference and its golden.
     pub fn tolerance<T: Element>(&self, output: Buffer<T>, tolerance: Tolerance) {
         self.require_result(output.id, "a tolerance");
         if let Some(why) = tolerance.mistake() {
-            self.complain(format!("the tolerance \"{tolerance}\" is invalid: {why}"));
+            self.report_error(format!("the tolerance \"{tolerance}\" is invalid: {why}"));
         }
-        self.draft.borrow_mut().oracles.tolerances.insert(output.id, tolerance);
+        self.partial.borrow_mut().oracles.tolerances.insert(output.id, tolerance);
     }
 
     /// Marks `output` as diagnostic: its golden shows how it moves, and it never fails a test.
     pub fn diagnostic<T: Element>(&self, output: Buffer<T>) {
         self.require_result(output.id, "a diagnostic mark");
-        self.draft.borrow_mut().oracles.diagnostic.insert(output.id);
+        self.partial.borrow_mut().oracles.diagnostic.insert(output.id);
     }
 
     /// The bytes that the case must move through device memory, for GB/s.
     pub fn bytes(&self, bytes: usize) {
-        self.draft.borrow_mut().work.bytes = Some(bytes as u64);
+        self.partial.borrow_mut().work.bytes = Some(bytes as u64);
     }
 
     /// The floating-point operations that the case must do, for GFLOP/s.
     pub fn flops(&self, flops: usize) {
-        self.draft.borrow_mut().work.flops = Some(flops as u64);
+        self.partial.borrow_mut().work.flops = Some(flops as u64);
     }
 
     /// The items that the case handles, for items/s.
     pub fn items(&self, items: usize) {
-        self.draft.borrow_mut().work.items = Some(items as u64);
+        self.partial.borrow_mut().work.items = Some(items as u64);
     }
 
     fn require_result(&self, id: BufferId, what: &str) {
-        let buffer = self.draft.borrow().plan.buffers.get(id.0).cloned();
+        let buffer = self.partial.borrow().plan.buffers.get(id.0).cloned();
         if let Some(buffer) = buffer.filter(|buffer| !buffer.role.is_result()) {
-            self.complain(format!("`{}` has {what}, but only outputs and inouts are compared", buffer.name));
+            self.report_error(format!("`{}` has {what}, but only outputs and inouts are compared", buffer.name));
         }
     }
 
-    /// Fails the case. The first complaint is the one shown.
-    pub(super) fn complain(&self, cause: impl fmt::Display) {
-        self.draft.borrow_mut().mistake.get_or_insert_with(|| Error::usage(cause.to_string()));
+    /// Fails the case. The first error is the one shown.
+    pub(super) fn report_error(&self, cause: impl fmt::Display) {
+        self.partial.borrow_mut().error.get_or_insert_with(|| Error::usage(cause.to_string()));
     }
 }
 

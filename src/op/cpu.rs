@@ -21,11 +21,13 @@ pub struct Cpu<'case> {
     held: Vec<OnceCell<Box<dyn Held>>>,
 }
 
+/// A [`Typed`] buffer with its element type erased.
 trait Held: Any {
     fn restore(&self);
     fn to_array(&self) -> Array;
 }
 
+/// One buffer's elements before a call of the CPU function, and during it.
 struct Typed<T> {
     before: Vec<T>,
     /// Empty for an input.

@@ -15,8 +15,10 @@ use std::{fmt, ops::RangeInclusive, sync::Arc};
 #[must_use]
 pub struct Fill(pub(crate) Contents);
 
+/// The closure given to [`Fill::computed`].
 type Compute = dyn Fn(&Host<'_>) -> Vec<f64> + Send + Sync;
 
+/// Where a fill's values come from.
 #[derive(Clone)]
 pub enum Contents {
     Pattern(Pattern),

@@ -1,14 +1,14 @@
 //! What a reference, a predicate or a computed fill sees of a case.
 
-use super::{argument::Buffer, array_file::ArrayFile, perturbation::Perturbation, recorded::RecordedCase};
+use super::{argument::Buffer, array_file::ArrayFile, recorded::RecordedCase};
 use crate::{
     base::{Error, Result, text::count},
-    plan::{Array, BufferId, BufferSpec, Element, Expected, random::Rng},
+    plan::{Array, BufferId, BufferSpec, Element, Expected, inputs::InputReader, perturbation::Perturbation},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
-    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 /// A case's data on the host.
@@ -17,25 +17,23 @@ use std::{
 /// buffer has two values an element, the real part first.
 pub struct Host<'case> {
     case: &'case RecordedCase,
-    streams: Vec<OnceLock<Rng>>,
+    inputs: InputReader<'case>,
     results: Option<&'case BTreeMap<BufferId, Array>>,
-    perturbation: Option<&'case Perturbation>,
-    answers: Mutex<ReferenceOutputs>,
+    outputs: Mutex<ReferenceOutputs>,
 }
 
-/// What the user's closure left behind.
+/// What a reference or a predicate did with its [`Host`].
 #[derive(Default)]
 pub struct ReferenceOutputs {
     pub expected: BTreeMap<BufferId, Expected>,
     /// The results that a predicate looked at.
     pub read: BTreeSet<BufferId>,
-    mistake: Option<Error>,
+    error: Option<Error>,
 }
 
 impl<'case> Host<'case> {
     pub(crate) fn new(case: &'case RecordedCase) -> Self {
-        let streams = vec![OnceLock::new(); case.plan.buffers.len()];
-        Self { case, streams, results: None, perturbation: None, answers: Mutex::default() }
+        Self { case, inputs: case.reader(), results: None, outputs: Mutex::default() }
     }
 
     pub(crate) fn with_results(self, results: &'case BTreeMap<BufferId, Array>) -> Self {
@@ -43,41 +41,32 @@ impl<'case> Host<'case> {
     }
 
     pub(crate) fn with_perturbation(self, perturbation: Option<&'case Perturbation>) -> Self {
-        Self { perturbation, ..self }
+        Self { inputs: InputReader { perturbation, ..self.inputs }, ..self }
     }
 
     /// An input or inout as it was before the run.
     pub fn values<T: Element>(&self, buffer: Buffer<T>) -> Vec<f64> {
-        let Some(array) = self.before(buffer.id) else { return vec![0.0; self.spec(buffer.id).values()] };
-        let mut values = array.values();
-        if self.perturbation.is_some() {
-            values.iter_mut().enumerate().for_each(|(index, value)| *value = self.perturbed(buffer.id, index, *value));
-        }
-        values
+        self.inputs.values(buffer.id).unwrap_or_else(|| {
+            self.report_no_input(buffer.id);
+            vec![0.0; self.spec(buffer.id).values()]
+        })
     }
 
     /// One of those [`values`](Self::values), at no cost in memory however large the buffer is.
     #[track_caller]
     pub fn value<T: Element>(&self, buffer: Buffer<T>, index: usize) -> f64 {
-        self.value_of(buffer.id, index)
-    }
-
-    #[track_caller]
-    fn value_of(&self, id: BufferId, index: usize) -> f64 {
-        let spec = self.spec(id);
-        assert!(index < spec.values(), "index {index} is past the {} values of `{}`", spec.values(), spec.name);
-        let stream = *self.streams[id.0].get_or_init(|| self.case.stream(id));
-        match self.case.input_bits(id, stream, index) {
-            Some(bits) => self.perturbed(id, index, spec.element.decode(bits)),
-            None => self.before(id).map_or(0.0, |array| array.value(index)),
-        }
+        let Some(value) = self.inputs.value(buffer.id, index) else {
+            self.report_no_input(buffer.id);
+            return 0.0;
+        };
+        value
     }
 
     /// An input or inout as it was before the run, in its own type: exact for 64-bit integers too.
     pub fn elements<T: Element>(&self, buffer: Buffer<T>) -> Vec<T> {
-        if self.perturbation.is_some_and(|perturbation| perturbation.is_representable(buffer.id)) {
+        if self.inputs.perturbation.is_some_and(|perturbation| perturbation.is_representable(buffer.id)) {
             let values = self.values(buffer);
-            return Array::from_fn(T::TYPE, self.spec(buffer.id).dims(), |index| values[index]).to_elements();
+            return Array::from_values(T::TYPE, self.spec(buffer.id).dims(), &values).to_elements();
         }
         self.typed(buffer.id, self.before(buffer.id))
     }
@@ -98,7 +87,7 @@ impl<'case> Host<'case> {
         match file.into().read(&self.case.package, self.spec(buffer.id)) {
             Ok(array) if array.element == T::TYPE => self.record(buffer.id, Expected::Exact(array)),
             Ok(array) => self.record(buffer.id, Expected::Values(array.values())),
-            Err(error) => _ = self.answers().mistake.get_or_insert(error),
+            Err(error) => _ = self.outputs().error.get_or_insert(error),
         }
     }
 
@@ -119,39 +108,40 @@ impl<'case> Host<'case> {
     fn before(&self, id: BufferId) -> Option<&Array> {
         let array = self.case.input(id);
         if array.is_none() {
-            self.complain(
-                id,
-                "has no values before the run",
-                "declare it with case.inout, or read a predicate's results with host.result",
-            );
+            self.report_no_input(id);
         }
         array
+    }
+
+    fn report_no_input(&self, id: BufferId) {
+        let next = "declare it with case.inout, or read a predicate's results with host.result";
+        self.report_error(id, "has no values before the run", next);
     }
 
     fn after(&self, id: BufferId) -> Option<&Array> {
         let array = self.results.and_then(|results| results.get(&id));
         if array.is_none() {
-            self.complain(id, "has no result here", "use host.result in case.predicate, on an output or inout");
+            self.report_error(id, "has no result here", "use host.result in case.predicate, on an output or inout");
         }
-        self.answers().read.insert(id);
+        self.outputs().read.insert(id);
         array
-    }
-
-    fn perturbed(&self, id: BufferId, index: usize, value: f64) -> f64 {
-        self.perturbation.map_or(value, |perturbation| perturbation.apply(id, index, value))
     }
 
     fn record(&self, id: BufferId, expected: Expected) {
         let spec = self.spec(id);
         if !spec.role.is_result() {
-            self.complain(id, "has an expectation, but is not compared", "declare it with case.output or case.inout");
+            self.report_error(
+                id,
+                "has an expectation, but is not compared",
+                "declare it with case.output or case.inout",
+            );
         } else if expected.len() != spec.values() {
             let cause = format!("has {}, and the reference expects {}", count(spec.values(), "value"), expected.len());
-            self.complain(id, &cause, "give host.expect one value for each, in row-major order");
+            self.report_error(id, &cause, "give host.expect one value for each, in row-major order");
         } else if self.results.is_some() {
-            self.complain(id, "is given an expectation by a predicate", "move host.expect into case.reference");
-        } else if self.answers().expected.insert(id, expected).is_some() {
-            self.complain(id, "is given two expectations", "call host.expect once for it");
+            self.report_error(id, "is given an expectation by a predicate", "move host.expect into case.reference");
+        } else if self.outputs().expected.insert(id, expected).is_some() {
+            self.report_error(id, "is given two expectations", "call host.expect once for it");
         }
     }
 
@@ -159,19 +149,19 @@ impl<'case> Host<'case> {
         self.case.plan.buffer(id)
     }
 
-    fn complain(&self, id: BufferId, cause: &str, next: &str) {
-        self.answers()
-            .mistake
+    fn report_error(&self, id: BufferId, cause: &str, next: &str) {
+        self.outputs()
+            .error
             .get_or_insert_with(|| Error::usage(format!("`{}` {cause}", self.spec(id).name)).next(next));
     }
 
-    fn answers(&self) -> MutexGuard<'_, ReferenceOutputs> {
-        self.answers.lock().unwrap_or_else(PoisonError::into_inner)
+    fn outputs(&self) -> MutexGuard<'_, ReferenceOutputs> {
+        self.outputs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn finish(self) -> Result<ReferenceOutputs> {
-        let mut answers = std::mem::take(&mut *self.answers());
-        answers.mistake.take().map_or(Ok(answers), Err)
+        let mut outputs = std::mem::take(&mut *self.outputs());
+        outputs.error.take().map_or(Ok(outputs), Err)
     }
 }
 

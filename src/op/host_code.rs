@@ -10,8 +10,9 @@ use std::{cell::RefCell, error::Error, ffi::c_void, fmt, sync::Arc};
 /// What host code returns. `?` converts any error, and any string.
 pub type HostResult<T = ()> = Result<T, Box<dyn Error>>;
 
-/// A step with its state.
+/// A host step, together with the state that its setup made.
 pub type HostStepFn = Box<dyn FnMut(&Gpu) -> HostResult>;
+/// The closure that sets a host step up, and returns the step.
 type Setup = dyn Fn(&Gpu) -> HostResult<HostStepFn> + Send + Sync;
 
 /// The closures of a host step. They stay beside the plan, which holds only the step's name.
@@ -86,7 +87,7 @@ impl Case {
     ) {
         let code = HostCode::new(name.into(), setup, step);
         self.step(Step::Host { name: code.name.clone() });
-        self.draft.borrow_mut().hosts.push(code);
+        self.partial.borrow_mut().hosts.push(code);
     }
 
     /// Names the real launcher that this case's launches describe. The closures are those of
@@ -100,27 +101,27 @@ impl Case {
         setup: impl Fn(&Gpu) -> HostResult<S> + Send + Sync + 'static,
         step: impl Fn(&mut S, &Gpu) -> HostResult + Send + Sync + 'static,
     ) {
-        let earlier = self.draft.borrow_mut().launcher.replace(HostCode::new(name.into(), setup, step));
+        let earlier = self.partial.borrow_mut().launcher.replace(HostCode::new(name.into(), setup, step));
         if earlier.is_some() {
-            self.complain("the case has two launchers; call both from one");
+            self.report_error("the case has two launchers; call both from one");
         }
     }
 
     /// Fails the case unless it runs a kernel whose name holds `part`.
     pub fn expect_kernel(&self, part: impl Into<String>) {
         let part = self.kernel_part(part.into());
-        self.draft.borrow_mut().oracles.route.expected.push(part);
+        self.partial.borrow_mut().oracles.route.expected.push(part);
     }
 
     /// Fails the case if it runs a kernel whose name holds `part`, such as a slow fallback.
     pub fn forbid_kernel(&self, part: impl Into<String>) {
         let part = self.kernel_part(part.into());
-        self.draft.borrow_mut().oracles.route.forbidden.push(part);
+        self.partial.borrow_mut().oracles.route.forbidden.push(part);
     }
 
     fn kernel_part(&self, part: String) -> String {
         if part.trim().is_empty() {
-            self.complain("an expected or forbidden kernel has an empty name, which every kernel would match");
+            self.report_error("an expected or forbidden kernel has an empty name, which every kernel would match");
         }
         part
     }
@@ -133,12 +134,12 @@ impl Case {
 pub struct Gpu {
     ordinal: usize,
     stream: *mut c_void,
-    /// Of each buffer's first element.
+    /// The device address of each buffer's first element.
     addresses: Vec<u64>,
-    left: RefCell<HostOutputs>,
+    outputs: RefCell<HostOutputs>,
 }
 
-/// What host code left for the harness.
+/// The counts and values that host code hands back to the harness.
 #[derive(Debug, Default)]
 pub struct HostOutputs {
     pub counts: Counts,
@@ -147,7 +148,7 @@ pub struct HostOutputs {
 
 impl Gpu {
     pub(crate) fn new(ordinal: usize, stream: *mut c_void, addresses: Vec<u64>) -> Self {
-        Self { ordinal, stream, addresses, left: RefCell::default() }
+        Self { ordinal, stream, addresses, outputs: RefCell::default() }
     }
 
     /// The GPU's CUDA ordinal.
@@ -171,15 +172,15 @@ impl Gpu {
     /// They meet its reference and its golden like any other. They are not uploaded while the step is timed or counted,
     /// so no later step may read them.
     pub fn put<T: Element>(&self, output: Buffer<T>, values: &[T]) {
-        self.left.borrow_mut().values.push((output.id, Array::from_elements(values)));
+        self.outputs.borrow_mut().values.push((output.id, Array::from_elements(values)));
     }
 
     /// Adds to one of your own counters, which are gated like the built-in [counts](Count).
     pub fn count(&self, counter: &str, by: u64) {
-        self.left.borrow_mut().counts.add(Count::from(counter), by);
+        self.outputs.borrow_mut().counts.add(Count::from(counter), by);
     }
 
     pub(crate) fn take_left(&self) -> HostOutputs {
-        self.left.take()
+        self.outputs.take()
     }
 }

@@ -41,7 +41,7 @@ impl Launch<'_> {
     pub fn constant(self, symbol: impl Into<String>, value: impl Arg) -> Self {
         let (symbol, value) = (symbol.into(), value.into_argument());
         if !value.pointers().is_empty() {
-            self.case.complain(format!("the constant `{symbol}` holds a pointer; pass that as an argument"));
+            self.case.report_error(format!("the constant `{symbol}` holds a pointer; pass that as an argument"));
         }
         self.edit(|launch| launch.constants.push(Constant { symbol, bytes: HexBytes(value.encode(&|_| 0)) }))
     }
@@ -88,12 +88,12 @@ impl Launch<'_> {
 
     /// Names the one target that the file can be built for, such as `sm_90a`.
     pub fn target(self, name: &str) -> Self {
-        let target = name.parse().inspect_err(|error| self.case.complain(error)).ok();
+        let target = name.parse().inspect_err(|error| self.case.report_error(error)).ok();
         self.edit(|launch| launch.source.target = target)
     }
 
     fn edit(self, change: impl FnOnce(&mut LaunchStep)) -> Self {
-        if let Step::Launch(launch) = &mut self.case.draft.borrow_mut().plan.steps[self.step] {
+        if let Step::Launch(launch) = &mut self.case.partial.borrow_mut().plan.steps[self.step] {
             change(launch);
         }
         self

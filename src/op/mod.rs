@@ -13,10 +13,11 @@ pub mod grid;
 pub mod host;
 pub mod host_code;
 pub mod launch;
-pub mod perturbation;
 pub mod recorded;
 pub mod sparse;
 mod tables;
+
+pub use crate::plan::perturbation;
 
 use crate::{
     base::{Error, Result, Target, panic, text::is_plain_name},
@@ -27,6 +28,7 @@ use budget::{Budget, CodeBudget};
 use case::Case;
 use std::{panic::Location, time::Duration};
 
+/// The closure given to [`Op::constraint`].
 type Constraint = Box<dyn Fn(&Axes) -> bool + Send + Sync>;
 
 /// One kernel, or a sequence of them, described once for all its tests.
@@ -195,7 +197,7 @@ impl Op {
     fn meets_constraints(&self, shape: &Shape) -> Result<bool> {
         let axes = Axes::new(shape.clone());
         let holds = panic::catch("a constraint", || self.constraints.iter().all(|holds| holds(&axes)));
-        axes.mistake().map_or(holds, Err)
+        axes.error().map_or(holds, Err)
     }
 
     /// What can be found wrong without calling a closure.

@@ -1,4 +1,4 @@
-//! A finished case: its plan, its data, and the closures that judge it.
+//! A finished case: its plan, its data, and the closures that check it.
 
 use super::{
     Op,
@@ -11,10 +11,15 @@ use super::{
 };
 use crate::{
     base::{Digest, Error, Result, closure, paths::Package, process},
-    plan::{Array, BufferId, CaseId, Facts, Pattern, Plan, Seed, Shape, Tolerance, Work, random::Rng},
+    plan::{
+        Array, BufferId, CaseId, Facts, Pattern, Plan, Seed, Shape, Tolerance, Work,
+        inputs::{InputData, InputReader},
+        random::Rng,
+    },
 };
-use std::{collections::BTreeMap, sync::OnceLock};
+use std::collections::BTreeMap;
 
+/// A case whose op's closure has run. It is all that a worker needs to run the case and check its results.
 pub struct RecordedCase {
     pub id: CaseId,
     pub seed: Seed,
@@ -36,8 +41,8 @@ pub struct RecordedCase {
     pub pick_note: Option<String>,
     /// Set where the random inputs are not those of `seed`.
     pub redraw: Option<Redraw>,
-    /// Generated when first needed: an unchanged `perf` test and a huge shape never need them.
-    inputs: Vec<OnceLock<Array>>,
+    /// One for each buffer of the plan.
+    inputs: Vec<InputData>,
 }
 
 /// Which random inputs of a case are drawn again, for a later run.
@@ -51,14 +56,14 @@ pub enum Redraw {
 impl Op {
     /// Calls the op's closure, and evaluates its custom fills.
     pub(crate) fn record(&self, shape: &Shape, seed: Seed, package: &Package, device: &Facts) -> Result<RecordedCase> {
-        let (recorded, contents) = self.draft(shape, seed, package, device)?;
+        let (recorded, contents) = self.run_closure(shape, seed, package, device)?;
         recorded.with_fills(contents)
     }
 
     /// The same case with other random inputs, which fits the buffers that `case` was loaded in. Where a custom fill
     /// cannot follow them, the inputs are those of `case`.
     pub(crate) fn redraw(&self, case: &RecordedCase, redraw: Redraw) -> Result<RecordedCase> {
-        let (other, contents) = self.draft(&case.id.shape, case.seed, &case.package, &case.device)?;
+        let (other, contents) = self.run_closure(&case.id.shape, case.seed, &case.package, &case.device)?;
         let keeps_integers = |other: &RecordedCase| {
             let mut pairs = other.plan.buffers.iter().zip(&case.plan.buffers);
             pairs.all(|(new, old)| new.element.float_format().is_some() || new == old)
@@ -78,10 +83,10 @@ impl Op {
 
     /// The case with no fill evaluated, so it cannot be run.
     pub(crate) fn sketch(&self, shape: &Shape, package: &Package, device: &Facts) -> Result<RecordedCase> {
-        Ok(self.draft(shape, Seed::DEFAULT, package, device)?.0)
+        Ok(self.run_closure(shape, Seed::DEFAULT, package, device)?.0)
     }
 
-    fn draft(
+    fn run_closure(
         &self,
         shape: &Shape,
         seed: Seed,
@@ -95,20 +100,20 @@ impl Op {
             seed,
             axes: Axes::new(shape.with(&pick.candidate)),
             device: device.clone(),
-            draft: Default::default(),
+            partial: Default::default(),
         };
         let described = closure::call("the op's closure", || (self.describe)(&case));
-        let PartialCase { mut plan, work, contents, hosts, launcher, oracles, benchmark_arms, mistake } =
-            case.draft.into_inner();
+        let PartialCase { mut plan, work, contents, hosts, launcher, oracles, benchmark_arms, error } =
+            case.partial.into_inner();
         // A misread axis comes first: the stand-in value that it gave may have caused the rest.
-        case.axes.mistake().or(mistake).map_or(described, Err)?;
+        case.axes.error().or(error).map_or(described, Err)?;
         plan.facts.0.extend(pick.facts.0);
         let recorded = RecordedCase {
             id: case.id,
             seed,
             package: package.clone(),
             device: case.device,
-            inputs: vec![OnceLock::new(); plan.buffers.len()],
+            inputs: vec![InputData::default(); plan.buffers.len()],
             plan,
             work,
             hosts,
@@ -151,27 +156,21 @@ impl RecordedCase {
 
     /// What a buffer holds before the run. `None` for outputs and scratch.
     pub fn input(&self, id: BufferId) -> Option<&Array> {
-        let (buffer, cell) = (self.plan.buffers.get(id.0)?, &self.inputs[id.0]);
-        // Generating inside `get_or_init` could deadlock, as the pool may run another caller on this thread.
-        if cell.get().is_none() {
-            let _ = cell.set(buffer.fill.as_ref()?.generate(buffer.element, buffer.dims(), self.stream(id))?);
-        }
-        cell.get()
+        self.inputs.get(id.0)?.array(self.plan.buffer(id), self.stream(id))
     }
 
     /// The bits of one value of an input, without generating the rest where its fill allows.
-    #[inline]
-    pub fn input_bits(&self, id: BufferId, stream: Rng, index: usize) -> Option<u64> {
-        if let Some(array) = self.inputs.get(id.0)?.get() {
-            return Some(array.bits(index));
-        }
-        let buffer = self.plan.buffer(id);
-        match buffer.fill.as_ref()?.value_at(stream, index as u64) {
-            Some(value) => Some(buffer.element.encode(value)),
-            None => Some(self.input(id)?.bits(index)),
-        }
+    pub fn input_bits(&self, id: BufferId, rng: Rng, index: usize) -> Option<u64> {
+        self.inputs.get(id.0)?.bits(self.plan.buffer(id), rng, index)
     }
 
+    /// The unperturbed inputs, for a reference to read.
+    pub(super) fn reader(&self) -> InputReader<'_> {
+        let buffers = self.plan.buffers().map(|(id, spec)| (spec, self.stream(id), &self.inputs[id.0]));
+        InputReader { buffers: buffers.collect(), perturbation: None }
+    }
+
+    /// The generator of a buffer's random fill.
     pub fn stream(&self, id: BufferId) -> Rng {
         let buffer = self.plan.buffer(id);
         let is_redrawn =
@@ -214,13 +213,13 @@ impl RecordedCase {
         };
         let bytes = match contents {
             Contents::Pattern(_) => return Ok(None),
-            Contents::With(value) => return Ok(Some(Array::from_fn(element, dims, &*value))),
+            Contents::With(value) => return Ok(Some(Array::from_dyn_fn(element, dims, &*value))),
             Contents::Computed(compute) => {
                 let host = Host::new(self);
                 let values = compute(&host);
                 host.finish()?;
                 require("values", values.len(), buffer.values())?;
-                return Ok(Some(Array::from_fn(element, dims, |index| values[index])));
+                return Ok(Some(Array::from_values(element, dims, &values)));
             }
             Contents::Elements(array) if array.element != element => {
                 return Err(Error::usage(format!("it gives {} elements for a buffer of {element}", array.element)));
@@ -231,7 +230,7 @@ impl RecordedCase {
             }
             Contents::File(file) => match file.read(&self.package, buffer)? {
                 array if array.element == element => array.bytes,
-                array => Array::from_fn(element, dims, |index| array.value(index)).bytes,
+                array => array.converted(element).bytes,
             },
             Contents::Bytes(bytes) => bytes,
         };

@@ -1,8 +1,7 @@
-//! Random sparsity patterns.
+//! Inputs that hold a random sparse matrix.
 
 use super::{argument::Buffer, case::Case, fill::Fill};
-use crate::plan::random::Rng;
-use std::collections::BTreeSet;
+use crate::plan::{random::Rng, sparse::SparsePattern};
 
 /// Where a sparse matrix has entries, in compressed sparse row form. Made by [`Case::csr`].
 #[derive(Clone, Copy, Debug)]
@@ -24,24 +23,10 @@ impl Case {
         let share = density * cols as f64;
         let fits = (0.0..=1.0).contains(&density) && (rows as f64 * share).max(rows.max(cols) as f64) < 1e9;
         if !fits {
-            self.complain(format!("`{name}` needs a density from 0 to 1, and under 10⁹ rows, columns and entries"));
+            self.report_error(format!("`{name}` needs a density from 0 to 1, and under 10⁹ rows, columns and entries"));
         }
-        let stream = Rng::new(&self.id, name, self.seed);
-        let (mut offsets, mut columns) = (vec![0], Vec::new());
-        for row in 0..if fits { rows as u64 } else { 0 } {
-            let draws = stream.fork(row);
-            let spread = share.min(cols as f64 - share) * (2.0 * draws.unit(0) - 1.0);
-            let entries = ((share + spread + draws.unit(1)) as usize).min(cols);
-            // Floyd's way to draw a subset.
-            let mut chosen = BTreeSet::new();
-            for last in (cols - entries) as u64..cols as u64 {
-                if !chosen.insert(draws.below(last + 2, last + 1)) {
-                    chosen.insert(last);
-                }
-            }
-            columns.extend(chosen.into_iter().map(|column| column as i32));
-            offsets.push(columns.len() as i32);
-        }
+        let rng = Rng::new(&self.id, name, self.seed);
+        let SparsePattern { offsets, columns } = SparsePattern::draw(if fits { rows } else { 0 }, cols, share, rng);
         Csr {
             offsets: self.input(format!("{name}.offsets"), offsets.len(), Fill::elements(&offsets)),
             columns: self.input(format!("{name}.columns"), columns.len(), Fill::elements(&columns)),

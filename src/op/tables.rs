@@ -10,9 +10,9 @@ use std::{
     sync::OnceLock,
 };
 
-const LARGEST: Bytes = Bytes(32 << 20);
+const MAX_SIZE: Bytes = Bytes(32 << 20);
 
-/// They are read when first needed.
+/// The tuned tables of one op, one for each GPU model. They are read when first needed.
 #[derive(Default)]
 pub struct Tables {
     all: OnceLock<Result<Vec<(PathBuf, Table)>>>,
@@ -75,7 +75,7 @@ fn read_all(op: &OpId, package: &Package) -> Result<Vec<(PathBuf, Table)>> {
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
     paths.sort();
     paths.iter().for_each(|path| crate::base::reads::note(path));
-    let read = |path: PathBuf| match files::read_text(&path, LARGEST)?.unwrap_or_default().parse::<Table>() {
+    let read = |path: PathBuf| match files::read_text(&path, MAX_SIZE)?.unwrap_or_default().parse::<Table>() {
         Ok(table) => Ok((path, table)),
         Err(error) => Err(Error::new(ErrorKind::Stored, format!("{}: {error}", path.display()))
             .next("write it again from its ledger: cargo kernelgate tune --write")),

@@ -1,6 +1,6 @@
 //! Machine code and large outputs: compressed, named by digest, and verified whenever they are read.
 //!
-//! They ride inside a pending file, and `accept` moves them to files of their own. `cargo insta accept` knows nothing
+//! They are held inside a pending file, and `accept` moves them to files of their own. `cargo insta accept` knows nothing
 //! of that, so an accepted file may still carry them.
 
 use super::{Document, Record, Store, document::corrupt};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use std::{fmt, path::PathBuf};
 
 /// The limit on one attachment, before compression.
-const LARGEST: Bytes = Bytes(256 << 20);
+const MAX_SIZE: Bytes = Bytes(256 << 20);
 const ENDING: &str = ".zlib";
 
 /// The folder under `golden/` that an attachment lies in.
@@ -21,6 +21,7 @@ pub(super) enum AttachmentFolder {
     Data,
 }
 
+/// The folder and the digest that name one attachment.
 pub(super) type Attachment = (AttachmentFolder, Digest);
 
 /// A zlib stream, stored in text as base 64.
@@ -35,7 +36,9 @@ impl Packed {
 
     /// `None` unless the stream holds the bytes with this digest.
     pub fn unpack(&self, digest: &Digest) -> Option<Vec<u8>> {
-        decompress_to_vec_zlib_with_limit(&self.0, LARGEST.0 as usize).ok().filter(|bytes| Digest::of(bytes) == *digest)
+        decompress_to_vec_zlib_with_limit(&self.0, MAX_SIZE.0 as usize)
+            .ok()
+            .filter(|bytes| Digest::of(bytes) == *digest)
     }
 }
 
@@ -60,8 +63,8 @@ impl TryFrom<String> for Packed {
 }
 
 impl Store {
-    pub(super) fn attachment_path(&self, shelf: AttachmentFolder, digest: &Digest) -> PathBuf {
-        let folder = match shelf {
+    pub(super) fn attachment_path(&self, folder: AttachmentFolder, digest: &Digest) -> PathBuf {
+        let folder = match folder {
             AttachmentFolder::Code => "code",
             AttachmentFolder::Data => "data",
         };
@@ -69,33 +72,33 @@ impl Store {
     }
 
     /// The attachments that have files of their own.
-    pub(super) fn shelved(&self) -> Result<Vec<Attachment>> {
+    pub(super) fn attachment_files(&self) -> Result<Vec<Attachment>> {
         let identify = |path: &PathBuf| {
             let digest = Digest::try_from(path.file_stem()?.to_str()?.to_owned()).ok()?;
-            let shelf = [AttachmentFolder::Code, AttachmentFolder::Data]
+            let folder = [AttachmentFolder::Code, AttachmentFolder::Data]
                 .into_iter()
                 .find(|s| self.attachment_path(*s, &digest) == *path)?;
-            Some((shelf, digest))
+            Some((folder, digest))
         };
         Ok(self.files(ENDING)?.iter().filter_map(identify).collect())
     }
 
     /// An attachment's bytes, from its own file or else from an accepted file that carries it.
-    pub(super) fn attachment(&self, shelf: AttachmentFolder, digest: &Digest) -> Result<Vec<u8>> {
-        let path = self.attachment_path(shelf, digest);
-        let shelved = files::read(&path, LARGEST)?.map(Packed);
-        if let Some(bytes) = shelved.as_ref().and_then(|packed| packed.unpack(digest)) {
+    pub(super) fn attachment(&self, folder: AttachmentFolder, digest: &Digest) -> Result<Vec<u8>> {
+        let path = self.attachment_path(folder, digest);
+        let own_file = files::read(&path, MAX_SIZE)?.map(Packed);
+        if let Some(bytes) = own_file.as_ref().and_then(|packed| packed.unpack(digest)) {
             return Ok(bytes);
         }
         let carried = |path: &PathBuf| Document::read(path).ok()??.attached.get(digest)?.unpack(digest);
         if let Some(bytes) = self.files(".snap")?.iter().find_map(carried) {
             return Ok(bytes);
         }
-        let (what, owner) = match shelf {
+        let (what, owner) = match folder {
             AttachmentFolder::Code => ("machine code", "baseline"),
             AttachmentFolder::Data => ("output", "golden"),
         };
-        let state = if shelved.is_some() { "is corrupt" } else { "is missing" };
+        let state = if own_file.is_some() { "is corrupt" } else { "is missing" };
         Err(Error::new(ErrorKind::Stored, format!("{}, the {what} of a {owner}, {state}", path.display())).next(
             format!(
                 "restore it from version control, which must keep it as binary; or delete the {owner} and run its test"
@@ -113,19 +116,19 @@ impl Store {
     }
 
     /// Moves what a document carries into files of its own. `path` is where the document was read.
-    pub(super) fn shelve(&self, document: &mut Document, path: &std::path::Path) -> Result<()> {
+    pub(super) fn write_attachments(&self, document: &mut Document, path: &std::path::Path) -> Result<()> {
         let named = document.record.attachments();
-        for (shelf, digest) in &named {
+        for (folder, digest) in &named {
             match document.attached.get(digest) {
                 Some(packed) if packed.unpack(digest).is_some() => {}
                 Some(_) => return Err(corrupt(path, "the data attached to it is damaged")),
-                None => drop(self.attachment(*shelf, digest)?),
+                None => drop(self.attachment(*folder, digest)?),
             }
         }
-        for (shelf, digest) in &named {
-            let path = self.attachment_path(*shelf, digest);
+        for (folder, digest) in &named {
+            let path = self.attachment_path(*folder, digest);
             // Another version may compress differently, which must not show as a change.
-            let intact = files::read(&path, LARGEST)?.is_some_and(|bytes| Packed(bytes).unpack(digest).is_some());
+            let intact = files::read(&path, MAX_SIZE)?.is_some_and(|bytes| Packed(bytes).unpack(digest).is_some());
             if let Some(packed) = document.attached.remove(digest).filter(|_| !intact) {
                 files::write_atomic(&path, &packed.0)?;
             }

@@ -11,8 +11,8 @@ use std::{collections::BTreeMap, fmt, path::Path};
 pub const FORMAT: u32 = 1;
 /// The newest format of a golden. One that needs nothing of it is written in format 1.
 const GOLDEN_FORMAT: u32 = 2;
-const LARGEST_FILE: Bytes = Bytes(256 << 20);
-const LONGEST_REASON: usize = 10_000;
+const MAX_FILE: Bytes = Bytes(256 << 20);
+const MAX_REASON_CHARS: usize = 10_000;
 
 /// Why a change was accepted. It is never blank.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,8 +23,8 @@ impl Reason {
         let text = text.trim().replace("\r\n", "\n");
         if !text.chars().any(char::is_alphanumeric) {
             Err(Error::usage("the reason is blank").next("say in words why the change is right"))
-        } else if text.chars().count() > LONGEST_REASON {
-            Err(Error::usage(format!("the reason is longer than {LONGEST_REASON} characters")).next("shorten it"))
+        } else if text.chars().count() > MAX_REASON_CHARS {
+            Err(Error::usage(format!("the reason is longer than {MAX_REASON_CHARS} characters")).next("shorten it"))
         } else {
             Ok(Self(text))
         }
@@ -56,6 +56,7 @@ pub struct Proposal {
     pub sources: BTreeMap<String, Digest>,
 }
 
+/// An accepted or pending file: its record, where that came from, and why it was accepted.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Document {
     pub record: Record,
@@ -77,7 +78,7 @@ impl Document {
 
     /// `None` when there is no such file.
     pub fn read(path: &Path) -> Result<Option<Self>> {
-        files::read(path, LARGEST_FILE)?.map(|bytes| Self::parse(&bytes, path)).transpose()
+        files::read(path, MAX_FILE)?.map(|bytes| Self::parse(&bytes, path)).transpose()
     }
 
     /// Reads a file's bytes, from whichever revision. `path` is for messages.
@@ -91,8 +92,8 @@ impl Document {
 
     pub(super) fn write(&self, path: &Path) -> Result<()> {
         let text = self.to_string();
-        if text.len() as u64 > LARGEST_FILE.0 {
-            return Err(Error::io("write", path, format!("it would be larger than the limit of {LARGEST_FILE}")));
+        if text.len() as u64 > MAX_FILE.0 {
+            return Err(Error::io("write", path, format!("it would be larger than the limit of {MAX_FILE}")));
         }
         files::write_atomic(path, text.as_bytes())
     }
@@ -186,7 +187,7 @@ impl<'a> Parts<'a> {
 /// [`Document::digest`] of a file, or the digest of its bytes when it is damaged. `None` when there is no file.
 pub(super) fn content_digest(path: &Path) -> Result<Option<Digest>> {
     let digest = |bytes: Vec<u8>| Document::parse(&bytes, path).map_or_else(|_| Digest::of(&bytes), |d| d.digest());
-    Ok(files::read(path, LARGEST_FILE)?.map(digest))
+    Ok(files::read(path, MAX_FILE)?.map(digest))
 }
 
 pub(super) fn corrupt(path: &Path, why: impl fmt::Display) -> Error {

@@ -20,7 +20,7 @@ use std::{
 pub(super) const FILE_NAME: &str = "failures.txt";
 const FORMAT: u32 = 1;
 const TITLE: &str = "kernelgate failures, format ";
-const LARGEST_FILE: Bytes = Bytes(1 << 20);
+const MAX_FILE: Bytes = Bytes(1 << 20);
 const ADVICE: &str = "\
 # Shapes at which this op's fuzz test once failed. It tries them first on every run, so commit this file.
 # Add or delete lines freely: `rows=3 cols=33`, or `seed 0x2a: rows=3 cols=33` for other data than the default.
@@ -34,14 +34,14 @@ impl Store {
     /// In the file's order, each once.
     pub fn saved_failures(&self, op: &OpId) -> Result<Vec<(Shape, Seed)>> {
         let path = self.failures_path(op);
-        parse(&files::read_text(&path, LARGEST_FILE)?.unwrap_or_default(), &path)
+        parse(&files::read_text(&path, MAX_FILE)?.unwrap_or_default(), &path)
     }
 
     /// Appends a failure, unless it is there already.
     pub fn save_failure(&self, op: &OpId, shape: &Shape, seed: Seed) -> Result<PathBuf> {
         let path = self.failures_path(op);
         let _lock = FileLock::acquire(files::create_parent(&path)?, Access::Exclusive)?;
-        let mut text = files::read_text(&path, LARGEST_FILE)?.unwrap_or_default();
+        let mut text = files::read_text(&path, MAX_FILE)?.unwrap_or_default();
         if !parse(&text, &path)?.contains(&(shape.clone(), seed)) {
             if text.trim().is_empty() {
                 text = format!("{TITLE}{FORMAT}\n{ADVICE}");
@@ -56,7 +56,7 @@ impl Store {
 
 /// Whether this version wrote the file, or could have.
 pub(super) fn is_ours(path: &Path) -> bool {
-    let text = files::read_text(path, LARGEST_FILE).ok().flatten();
+    let text = files::read_text(path, MAX_FILE).ok().flatten();
     text.is_some_and(|text| text.contains(TITLE) && parse(&text, path).is_ok())
 }
 

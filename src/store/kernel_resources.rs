@@ -9,6 +9,7 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf};
 
+/// The registers, spills and memory of an op's kernels on one architecture. Its file ends in `.footprint.snap`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KernelResources {
     pub op: OpId,

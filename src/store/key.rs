@@ -1,15 +1,13 @@
 //! What names a stored file, and the path that follows from it.
 
 use crate::{
-    base::{
-        Target,
-        paths::{device_name, portable},
-    },
+    base::{Target, file_name::portable, paths::device_name},
     plan::{CaseId, Facts, OpId},
 };
 use serde::{Deserialize, Serialize};
 use std::{fmt, path::PathBuf};
 
+/// The kinds of reviewed file. Each name is part of the file name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -56,7 +54,7 @@ impl fmt::Display for Kind {
     }
 }
 
-/// Prints as `baseline of softmax::f32::perf::rows=4 for sm_90`.
+/// Identifies one reviewed file. It prints as `baseline of softmax::f32::perf::rows=4 for sm_90`.
 #[derive(Clone, Copy, Debug)]
 pub enum Key<'a> {
     Golden(&'a CaseId),

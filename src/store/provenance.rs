@@ -1,24 +1,21 @@
-//! Where a result came from, so that review can refuse one that its source has left behind.
+//! Records where a result came from, so that review can refuse one whose sources have changed since.
 
 use crate::{
-    base::{
-        Digest, files,
-        paths::{Package, is_record},
-        settings::Settings,
-        units::Bytes,
-    },
+    base::{Digest, files, paths::Package, settings::Settings, units::Bytes},
     compile::{Options, Unit},
     plan::{Plan, Source},
+    project::{git, manifest::Manifest},
 };
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
 };
 
-const LARGEST_SOURCE: Bytes = Bytes(256 << 20);
+pub use crate::project::git::Revision;
+
+const MAX_SOURCE: Bytes = Bytes(256 << 20);
 
 /// What an accepted file remembers of the run that proposed it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,27 +40,7 @@ impl fmt::Display for Origin {
     }
 }
 
-/// Where a checkout stands in git.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Revision {
-    /// `None` without git, or outside a repository.
-    pub commit: Option<String>,
-    /// Whether the folder, apart from its goldens, baselines and ledgers, differs from that commit.
-    pub dirty: bool,
-}
-
-impl Revision {
-    pub fn of(folder: &Path) -> Self {
-        let commit = git(folder, &["rev-parse", "--verify", "--quiet", "HEAD"]);
-        Self { dirty: commit.is_some() && has_changed_sources(folder).unwrap_or(true), commit }
-    }
-
-    /// "commit 4661c97885f4 with local changes"
-    pub fn describe(&self) -> Option<String> {
-        Some(format!("commit {:.12}{}", self.commit.as_ref()?, if self.dirty { " with local changes" } else { "" }))
-    }
-}
-
+/// The device, the commit and the source files that a result was made from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Provenance {
     pub origin: Origin,
@@ -110,23 +87,13 @@ impl Provenance {
         let added: BTreeMap<String, Digest> = paths.into_iter().filter_map(named).collect();
         if self.origin.commit.is_some() && !self.origin.dirty && !added.is_empty() {
             // These may be new to git, or lie beside the package.
-            let mut arguments = vec!["--literal-pathspecs", "status", "--porcelain", "--"];
+            let mut arguments = vec!["status", "--porcelain", "--"];
             arguments.extend(added.keys().map(String::as_str));
-            self.origin.dirty = git(&self.root, &arguments).is_none_or(|changes| !changes.is_empty());
+            self.origin.dirty = !git::text(&self.root, &arguments).is_ok_and(|changes| changes.is_empty());
         }
         self.sources.extend(added);
         self
     }
-}
-
-/// Whether a tracked file under `folder` has changed, other than a record. `git diff` would write the index.
-fn has_changed_sources(folder: &Path) -> Option<bool> {
-    let changes = git(folder, &["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--", "."])?;
-    if changes.is_empty() {
-        return Some(false);
-    }
-    let top = PathBuf::from(git(folder, &["rev-parse", "--show-toplevel"])?);
-    Some(changes.split_terminator('\0').any(|entry| !is_record(&top.join(entry.get(3..).unwrap_or_default()))))
 }
 
 /// A source's file, and the user's headers that it may include. Machine code includes none.
@@ -155,7 +122,7 @@ fn relative(package: &Package, workspace: &Path, path: &Path) -> Option<String> 
 
 /// The same for a text file however it was checked out. `None` when it cannot be read.
 pub(super) fn source_digest(path: &Path) -> Option<Digest> {
-    let bytes = files::read(path, LARGEST_SOURCE).ok()??;
+    let bytes = files::read(path, MAX_SOURCE).ok()??;
     Some(match files::decode_text(&bytes) {
         Some(text) => Digest::of(text.as_bytes()),
         None if bytes.contains(&0) => Digest::of(&bytes),
@@ -175,14 +142,5 @@ pub(super) fn changed<'a>(package: &Package, sources: &'a BTreeMap<String, Diges
 
 /// The name in the package's `Cargo.toml`.
 pub fn package_name(package: &Package) -> Option<String> {
-    let manifest: toml::Table =
-        files::read_text(&package.root().join("Cargo.toml"), LARGEST_SOURCE).ok()??.parse().ok()?;
-    Some(manifest.get("package")?.get("name")?.as_str()?.to_owned())
-}
-
-fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
-    let mut command = Command::new("git");
-    command.arg("--no-optional-locks").args(arguments).current_dir(folder).stdin(Stdio::null());
-    let output = command.output().ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+    Manifest::read(package.root()).ok()?.package?.name
 }

@@ -36,8 +36,8 @@ impl Usage {
 impl Store {
     /// The accepted and pending files of tests that are gone, and the attachments that no other file names.
     pub fn unused(&self, usage: &Usage) -> Result<Vec<PathBuf>> {
-        let (mut unused, loose) = self.survey(|document| usage.covers(document))?;
-        unused.extend(loose.iter().map(|(shelf, digest)| self.attachment_path(*shelf, digest)));
+        let (mut unused, loose) = self.find_unused(|document| usage.covers(document))?;
+        unused.extend(loose.iter().map(|(folder, digest)| self.attachment_path(*folder, digest)));
         let live: HashSet<PathBuf> = usage.ops.iter().map(|op| self.failures_path(op)).collect();
         let saved = self.files(failures::FILE_NAME)?.into_iter().filter(|path| path.ends_with(failures::FILE_NAME));
         unused.extend(saved.filter(|path| !live.contains(path) && failures::is_ours(path)));
@@ -57,7 +57,11 @@ impl Store {
     /// Removes the machine code that no baseline names.
     pub fn release_unused_code(&self) -> Result<()> {
         self.release(
-            &self.shelved()?.into_iter().filter(|(shelf, _)| *shelf == AttachmentFolder::Code).collect::<Vec<_>>(),
+            &self
+                .attachment_files()?
+                .into_iter()
+                .filter(|(folder, _)| *folder == AttachmentFolder::Code)
+                .collect::<Vec<_>>(),
         )
     }
 
@@ -66,14 +70,14 @@ impl Store {
         if replaced.is_empty() {
             return Ok(());
         }
-        let (_, loose) = self.survey(|_| true)?;
+        let (_, loose) = self.find_unused(|_| true)?;
         let mut released = loose.iter().filter(|attachment| replaced.contains(attachment));
-        released.try_for_each(|(shelf, digest)| files::remove(&self.attachment_path(*shelf, digest)))
+        released.try_for_each(|(folder, digest)| files::remove(&self.attachment_path(*folder, digest)))
     }
 
-    /// The files that `keep` turns down, and the attachments that none of the others names.
-    fn survey(&self, keep: impl Fn(&Document) -> bool) -> Result<(Vec<PathBuf>, BTreeSet<Attachment>)> {
-        let mut loose: BTreeSet<_> = self.shelved()?.into_iter().collect();
+    /// The files that `keep` returns false for, and the attachments that none of the others names.
+    fn find_unused(&self, keep: impl Fn(&Document) -> bool) -> Result<(Vec<PathBuf>, BTreeSet<Attachment>)> {
+        let mut loose: BTreeSet<_> = self.attachment_files()?.into_iter().collect();
         let mut dropped = Vec::new();
         for path in [self.files(".snap")?, self.files(".snap.new")?].concat() {
             match (self.read(&path), Kind::of_path(&path)) {
@@ -84,8 +88,8 @@ impl Store {
                     }
                 }
                 // A file that cannot be read may name any attachment.
-                (Err(_), Some(Kind::Baseline)) => loose.retain(|(shelf, _)| *shelf != AttachmentFolder::Code),
-                (Err(_), Some(Kind::Golden)) => loose.retain(|(shelf, _)| *shelf != AttachmentFolder::Data),
+                (Err(_), Some(Kind::Baseline)) => loose.retain(|(folder, _)| *folder != AttachmentFolder::Code),
+                (Err(_), Some(Kind::Golden)) => loose.retain(|(folder, _)| *folder != AttachmentFolder::Data),
                 _ => {}
             }
         }

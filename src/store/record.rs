@@ -6,6 +6,7 @@ use super::{
     json,
 };
 
+/// The content of one reviewed file.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
     Golden(Golden),
@@ -49,7 +50,7 @@ impl Record {
         match &record {
             Self::Golden(golden) => golden.validate()?,
             Self::Baseline(baseline) => baseline.validate()?,
-            Self::StoredTiming(figures) => figures.validate()?,
+            Self::StoredTiming(timing) => timing.validate()?,
             Self::KernelResources(_) => {}
         }
         Ok(record)
@@ -59,7 +60,7 @@ impl Record {
         match self {
             Self::Golden(golden) => Key::Golden(&golden.case),
             Self::Baseline(baseline) => baseline.key(),
-            Self::StoredTiming(figures) => Key::StoredTiming(&figures.case, &figures.device),
+            Self::StoredTiming(timing) => Key::StoredTiming(&timing.case, &timing.device),
             Self::KernelResources(footprint) => Key::KernelResources(&footprint.op, &footprint.target),
         }
     }

@@ -1,4 +1,4 @@
-//! The review step: what waits for it, and accepting, rejecting and bringing in pending files.
+//! The review step: what waits for it, and accepting, rejecting and importing pending files.
 //!
 //! It reads files alone, so it needs no compiler and no GPU.
 
@@ -35,14 +35,15 @@ pub struct Item {
     pub old_reason: Option<String>,
     /// Why it cannot be accepted.
     pub obstacle: Option<Error>,
-    /// The figures that go with a baseline.
+    /// The stored timing that goes with a baseline.
     pub companions: Vec<Item>,
     /// What was shown, which is all that may be accepted.
     shown: Option<Digest>,
-    /// The case and identity of a baseline, or of the one that figures are of.
+    /// The case and identity of a baseline, or of the one that a stored timing is of.
     baseline: Option<(CaseId, Digest)>,
 }
 
+/// Why a file waits for review.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum State {
@@ -78,24 +79,24 @@ impl Store {
                 items.push(Item { state: State::Unexplained, ..self.item(path, document, None) });
             }
         }
-        let (figures, mut items): (Vec<_>, Vec<_>) =
+        let (timings, mut items): (Vec<_>, Vec<_>) =
             items.into_iter().partition(|item| item.kind == Kind::StoredTiming);
-        for mut figures in figures {
+        for mut timing in timings {
             let owns = |item: &&mut Item| {
                 item.kind == Kind::Baseline
-                    && item.baseline == figures.baseline
-                    && item.is_pending() == figures.is_pending()
+                    && item.baseline == timing.baseline
+                    && item.is_pending() == timing.is_pending()
             };
-            let orphan = figures.baseline.as_ref().is_some_and(|baseline| !accepted_baselines.contains(baseline));
+            let orphan = timing.baseline.as_ref().is_some_and(|baseline| !accepted_baselines.contains(baseline));
             match items.iter_mut().find(owns) {
-                Some(baseline) if figures.obstacle.is_none() => baseline.companions.push(figures),
+                Some(baseline) if timing.obstacle.is_none() => baseline.companions.push(timing),
                 _ => {
-                    if orphan && figures.is_pending() {
-                        figures
+                    if orphan && timing.is_pending() {
+                        timing
                             .obstacle
                             .get_or_insert_with(|| stale("the baseline that it timed is not the accepted one"));
                     }
-                    items.push(figures);
+                    items.push(timing);
                 }
             }
         }
@@ -223,7 +224,7 @@ impl Review {
         if item.is_pending() {
             store.check(&document, &item.path)?;
         }
-        store.shelve(&mut document, &item.path)?;
+        store.write_attachments(&mut document, &item.path)?;
         (document.reason, document.proposal) = (Some(reason.clone()), None);
         let key = document.record.key();
         let path = store.accepted_path(key);
@@ -232,7 +233,7 @@ impl Review {
         if item.is_pending() {
             store.withdraw(key)?;
         }
-        item.companions.iter().try_for_each(|figures| self.accept(figures, reason))
+        item.companions.iter().try_for_each(|timing| self.accept(timing, reason))
     }
 
     /// Removes a pending file. Accepted files are left as they are.
@@ -249,7 +250,7 @@ impl Review {
 fn baseline_of(record: &Record) -> Option<(CaseId, Digest)> {
     match record {
         Record::Baseline(baseline) => Some((baseline.case.clone(), baseline.identity())),
-        Record::StoredTiming(figures) => Some((figures.case.clone(), figures.baseline)),
+        Record::StoredTiming(timing) => Some((timing.case.clone(), timing.baseline)),
         Record::Golden(_) | Record::KernelResources(_) => None,
     }
 }

@@ -14,6 +14,7 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
+/// The reviewed time of a baseline on one GPU model. Its file ends in `.figures.snap`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredTiming {
     pub case: CaseId,
@@ -83,9 +84,9 @@ impl Store {
         self.load(Key::StoredTiming(case, device))
     }
 
-    /// Figures of a pending baseline are accepted and rejected with it.
-    pub fn propose_figures(&self, figures: &StoredTiming, provenance: &Provenance) -> Result<PathBuf> {
-        self.propose(Document::new(Record::StoredTiming(figures.clone()), &provenance.origin), "", provenance)
+    /// The timing of a pending baseline is accepted and rejected with it.
+    pub fn propose_figures(&self, timing: &StoredTiming, provenance: &Provenance) -> Result<PathBuf> {
+        self.propose(Document::new(Record::StoredTiming(timing.clone()), &provenance.origin), "", provenance)
     }
 
     pub fn withdraw_figures(&self, case: &CaseId, device: &str) -> Result<()> {

@@ -31,6 +31,18 @@ fn comments_folders_and_neighbours_leave_it_alone() {
     assert_eq!((here.hash, here.source_digest), (there.hash, there.source_digest));
 }
 
+/// Baselines store these hashes. If this fails, every user's unchanged kernel reads as changed.
+#[test]
+fn it_is_that_of_the_first_release() {
+    let saxpy = "template <typename T>
+        __global__ void saxpy(float a, const T* __restrict__ x, T* __restrict__ y, size_t n) {
+            const size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
+            if (i < n) y[i] = T(a * float(x[i]) + float(y[i]));
+        }";
+    let hash = Project::with(&[("k.cu", saxpy)]).kernel("k.cu", "saxpy<float>").hash;
+    assert_eq!(hash.to_string(), "03b7e9a2421048095d3f7c9f491d06320e47e4d8593c27f2e094cbe23fff70a3");
+}
+
 #[test]
 fn every_dependency_moves_it() {
     let before = hashes(FILE);

@@ -64,7 +64,7 @@ impl Rig {
             let options = Options { threads, step_limit: 1_000_000, schedule: self.schedule, ..Options::default() };
             let stats = device.launch(&kernel, &shape.parameter(self.n.to_le_bytes()), &options)?;
             let [_, out, work] = buffers.map(|buffer| {
-                let written = device.defined(buffer).take_while(|&defined| defined).count();
+                let written = device.defined(buffer).into_iter().take_while(|&defined| defined).count();
                 device.read(buffer)[..written].as_chunks().0.iter().map(|&bytes| i32::from_le_bytes(bytes)).collect()
             });
             Ok(Outcome { out, work, stats })

@@ -1,10 +1,8 @@
-//! The layers that need no device: tolerances, verdicts on simulated and recorded timings, and array files.
+//! The layers that need no device: verdicts on simulated and recorded timings, traces, and stored formats.
 
-mod array_files;
 mod host_code;
 mod launches;
 mod layers;
-mod mismatches;
 mod protocol;
 mod public_api;
 mod races;
@@ -12,5 +10,4 @@ mod recorded;
 mod simulated;
 mod stability;
 mod stages;
-mod tolerances;
 mod verdicts;

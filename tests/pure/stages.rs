@@ -2,7 +2,7 @@
 
 use kernelgate::{
     internal::{
-        base::{Result, paths::Package},
+        base::Result,
         case::{WorkerState, worker_state::open_device},
         device::{DeviceChoice, InputSource, profile_runner::Part},
         plan::{Plan, Shape},
@@ -25,8 +25,7 @@ fn plan(names: [Option<&'static str>; 5]) -> Result<Plan> {
         case.host("reduce", |_| Ok(()));
         stage(4);
     });
-    WorkerState::new(Package::current(), DeviceChoice::Emulator, open_device)?
-        .outline(&op.needs_gpu(), &Shape::default())
+    WorkerState::new(DeviceChoice::Emulator, open_device)?.outline(&op.needs_gpu(), &Shape::default())
 }
 
 #[test]

@@ -10,6 +10,7 @@ use crate::{
 };
 use std::path::PathBuf;
 
+/// hipRTC, by the path of its library.
 pub struct Hiprtc(PathBuf);
 
 /// Flags for NVIDIA's compilers alone, which the settings may hold for the other architectures.

@@ -12,12 +12,15 @@ pub use nvrtc::Nvrtc;
 
 use super::{
     cache::{Output, Stamp},
-    formats::ptx,
     source::{Language, Options, Unit},
 };
-use crate::base::{Digest, Error, Target};
+use crate::{
+    base::{Digest, Error, Target},
+    code::ptx,
+};
 use std::{path::Path, thread};
 
+/// What a compiler is asked to make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub enum Product {
     MachineCode,
@@ -36,6 +39,7 @@ pub struct Job<'a> {
     pub instance: Option<&'a str>,
 }
 
+/// Why a compiler gave no code.
 pub enum Failure {
     /// The compiler refused the source, with this log.
     Rejected(String),
@@ -68,6 +72,7 @@ impl Input<'_> {
 /// Compilers recurse deeply on templates, and those that are libraries use our stack.
 const STACK_BYTES: usize = 256 << 20;
 
+/// A compiler. Its input is worked out apart from running it, so that the cache can be asked first.
 pub trait Backend: Sync {
     fn input<'a>(&self, job: &Job<'a>) -> Input<'a>;
     fn run(&self, job: &Job, input: &Input) -> Result<Output, Failure>;
@@ -110,7 +115,7 @@ impl<'a> Job<'a> {
         // The folder may be spelled by way of a link.
         let is_folder =
             |start: &str| start.ends_with('/') && Path::new(start).canonicalize().is_ok_and(|real| real == folder);
-        ptx::map_files(ptx, |path| {
+        ptx::map_files(ptx, &|path| {
             let label = self.unit.labels().find(|label| path.strip_suffix(label).is_some_and(is_folder));
             label.map_or(path, str::to_owned)
         })

@@ -3,10 +3,10 @@
 use super::{Backend, Failure, Input, Job, Product, stand_ins};
 use crate::{
     base::{Error, Result, Target, files},
+    code::ptx,
     compile::{
         Toolkit,
         cache::{Output, Stamp},
-        formats::ptx,
         toolkit::on_path,
     },
 };
@@ -25,6 +25,7 @@ const HIDDEN_INPUTS: [&str; 6] =
     ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CUDAFE_FLAGS", "PTXAS_FLAGS", "INCLUDES"];
 const HOST_INCLUDE_PATHS: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
 
+/// nvcc, with the host compiler that it calls.
 pub struct Nvcc {
     program: PathBuf,
     host_compiler: PathBuf,

@@ -3,14 +3,15 @@
 use super::{Backend, Failure, Input, Job, Product, rtc, stand_ins};
 use crate::{
     base::Error,
+    code::ptx,
     compile::{
         Toolkit,
         cache::{Output, Stamp},
-        formats::ptx,
         toolkit::children,
     },
 };
 
+/// The NVRTC of one toolkit.
 pub struct Nvrtc(pub Toolkit);
 
 /// Flags of nvcc's that concern host code, or that ask for what NVRTC always does.

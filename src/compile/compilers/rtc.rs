@@ -11,18 +11,22 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
+/// An `nvrtcProgram`.
 type Handle = *mut c_void;
+/// A C array of C strings.
 type Strings = *const *const c_char;
 
 /// The statuses that blame the source or its flags: `INVALID_OPTION` and `COMPILATION`.
 const REJECTED: [c_int; 2] = [5, 6];
 
+/// A loaded NVRTC or hipRTC, with the prefix of its functions.
 #[derive(Clone, Copy)]
 pub struct Rtc {
     library: &'static Library,
     prefix: &'static str,
 }
 
+/// A compiled `nvrtcProgram`, which is destroyed when this is dropped.
 pub struct Program {
     rtc: Rtc,
     handle: Handle,

@@ -22,6 +22,7 @@ const EICOMPAT_ATTR_CUDA_ACCELERATOR_TARGET: u8 = 0x09;
 /// From sm_90 on, a kernel's shared section starts with this much that is the driver's.
 const RESERVED_SHARED_BYTES: usize = 1024;
 
+/// A cubin: an ELF file of NVIDIA's machine code.
 pub struct Cubin<'a>(Elf<'a>);
 
 impl<'a> Cubin<'a> {

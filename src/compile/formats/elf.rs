@@ -5,6 +5,7 @@ use object::{
     read::elf::{FileHeader, SectionHeader, Sym},
 };
 
+/// The header fields, sections and symbols of an ELF file.
 pub struct Elf<'a> {
     pub machine: u16,
     pub abi_version: u8,
@@ -13,6 +14,7 @@ pub struct Elf<'a> {
     pub symbols: Vec<Symbol<'a>>,
 }
 
+/// One section, with its name and bytes looked up.
 pub struct Section<'a> {
     pub name: &'a str,
     pub kind: u32,
@@ -22,6 +24,7 @@ pub struct Section<'a> {
     pub data: &'a [u8],
 }
 
+/// One entry of the symbol table, with its name looked up.
 pub struct Symbol<'a> {
     pub name: &'a str,
     pub kind: u8,

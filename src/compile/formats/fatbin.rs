@@ -16,6 +16,7 @@ const FLAG_ARCHITECTURE_SPECIFIC: usize = 0x10_0000;
 const FLAG_FAMILY_SPECIFIC: usize = 0x20_0000;
 const UNPACKED_LIMIT: usize = 1 << 30;
 
+/// One cubin or PTX file in a fatbin, still compressed.
 pub struct Entry<'a> {
     pub is_ptx: bool,
     pub target: Target,

@@ -15,6 +15,7 @@ const ENTRY_OFFSET: std::ops::Range<usize> = 16..24;
 const REGISTER_BYTES: usize = 4;
 const DEFAULT_MAX_THREADS: usize = 1024;
 
+/// An ELF file of AMD's machine code, with its metadata decoded.
 pub struct CodeObject<'a> {
     elf: Elf<'a>,
     metadata: Value,

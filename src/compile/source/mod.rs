@@ -1,7 +1,6 @@
 //! The user's side of a compilation: files, headers and flags.
 
 mod options;
-mod scan;
 mod unit;
 
 pub use options::Options;

@@ -7,6 +7,7 @@ use crate::{
 };
 use std::path::{Path, PathBuf};
 
+/// The flags of one compilation, sorted by what handles them.
 #[derive(Debug, Default, PartialEq)]
 pub struct Options {
     pub includes: Vec<PathBuf>,

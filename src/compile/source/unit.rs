@@ -3,9 +3,10 @@
 //! We resolve the includes ourselves and hand the compiler these copies, with no path to the originals. So it reads
 //! exactly the text that the cache's key covers, in one encoding, under names that are the same on every machine.
 
-use super::{Options, scan};
+use super::Options;
 use crate::{
     base::{Digest, Error, Result, files, reads, units::Bytes},
+    code::cpp_scan,
     compile::{compile_error, toolkit::children},
 };
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,7 @@ pub struct Overlay {
     pub text: String,
 }
 
+/// A translation unit: one kernel file and the user's headers that it may include.
 pub struct Unit {
     /// The file itself comes first.
     files: Vec<File>,
@@ -37,6 +39,7 @@ pub struct Unit {
     pub headers: Vec<(String, String)>,
 }
 
+/// One file of a unit.
 struct File {
     path: PathBuf,
     /// Its `__FILE__`: the path from the package root, or a made-up one for a file outside.
@@ -81,7 +84,7 @@ impl Unit {
     }
 
     pub fn kernel_templates(&self) -> Vec<String> {
-        let mut names: Vec<_> = self.files.iter().flat_map(|file| scan::kernel_templates(&file.text)).collect();
+        let mut names: Vec<_> = self.files.iter().flat_map(|file| cpp_scan::kernel_templates(&file.text)).collect();
         names.sort();
         names.dedup();
         names
@@ -107,6 +110,7 @@ fn alias(index: usize) -> String {
     format!("kernelgate-file-{index}.h")
 }
 
+/// Follows a unit's includes, and reads each file once.
 struct Reader<'a> {
     root: &'a Path,
     options: &'a Options,
@@ -164,7 +168,7 @@ impl Reader<'_> {
         let File { path, label, text, .. } = &self.files[index];
         let mut rewritten = format!("#line 1 \"{}\"\n", label.replace('\\', "\\\\").replace('"', "\\\""));
         let (folder, text, mut copied) = (path.parent().map(Path::to_owned), text.clone(), 0);
-        for scan::Include { span, quoted } in scan::includes(&text) {
+        for cpp_scan::Include { span, quoted } in cpp_scan::includes(&text) {
             let beside = folder.as_deref().filter(|_| quoted);
             if let Some(header) = self.resolve(&text[span.start + 1..span.end - 1], beside)? {
                 rewritten += &format!("{}\"{}\"", &text[copied..span.start], alias(header));
@@ -201,8 +205,7 @@ pub fn read_source(root: &Path, file: &str) -> Result<Vec<u8>> {
 
 /// Decodes source text. What is neither UTF-8 nor UTF-16 is read as Latin-1, as in an old file's comments.
 pub fn text_of(bytes: &[u8], path: &Path) -> Result<String> {
-    let latin1 = || files::decode_text(bytes.iter().copied().map(char::from).collect::<String>().as_bytes());
-    files::decode_text(bytes).or_else(latin1).filter(|text| !text.contains('\0')).ok_or_else(|| {
+    Some(files::decode_any_text(bytes)).filter(|text| !text.contains('\0')).ok_or_else(|| {
         Error::io("read", path, "it holds zero bytes, so it is not source text").next("save it as UTF-8")
     })
 }

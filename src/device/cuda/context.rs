@@ -168,6 +168,7 @@ impl Device for CudaDevice {
             Fact::ThreadsPerMultiprocessor => self.gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
             Fact::SharedBytesPerBlock => self.gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
             Fact::L2Bytes => self.gpu.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
+            other => unreachable!("kernelgate pins its core crate, which has no fact {other:?}"),
         };
         Ok(Some(Facts::gather(fact)?))
     }

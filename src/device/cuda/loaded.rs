@@ -158,7 +158,7 @@ fn load(code: &Code, own: &ModuleCache, lasting: Option<&ModuleCache>) -> Result
         return Ok(module);
     }
     let module = Rc::new(Module::load(image)?);
-    let has_variables = || image.windows(10).any(|window| window == b".nv.global");
+    let has_variables = || crate::base::bytes::contains(image, b".nv.global");
     lasting.filter(|_| !has_variables()).unwrap_or(own).insert(image, &module);
     Ok(module)
 }

@@ -194,7 +194,7 @@ impl Session for CudaSession<'_> {
         for range in [after, before].into_iter().filter(|range| !range.is_empty()) {
             let mut bytes = vec![0; (range.end - range.start) as usize];
             self.context.stream.download(&mut bytes, range.start)?;
-            if let Some(at) = bytes.iter().position(|byte| *byte != slack as u8) {
+            if let Some(at) = crate::base::bytes::first_other_than(&bytes, slack as u8) {
                 return Ok(Some((range.start + at as u64).wrapping_sub(buffer.start) as isize));
             }
         }

@@ -18,6 +18,7 @@ use std::{
     sync::Arc,
 };
 
+/// The reviewed code and plan that a `perf` test times new code against.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
     pub case: CaseId,
@@ -37,6 +38,7 @@ pub struct Baseline {
     pub plan: Plan,
 }
 
+/// The machine code of one launch of a baseline.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredKernel {
     pub symbol: String,
@@ -165,7 +167,7 @@ impl Store {
         self.propose(document, summary, provenance)
     }
 
-    /// Drops a pending baseline that the test no longer stands by, and the pending figures of its code.
+    /// Drops a pending baseline that the test no longer stands by, and the pending timing of its code.
     pub fn withdraw_baseline(&self, case: &CaseId, target: &Target, facts: &Facts) -> Result<()> {
         let key = Key::Baseline(case, target, facts);
         let identity = |path: &Path| match self.read(path).ok()??.record {
@@ -175,8 +177,8 @@ impl Store {
         let pending = self.pending_path(key);
         if let Some(gone) = identity(&pending).filter(|gone| identity(&self.accepted_path(key)) != Some(*gone)) {
             for path in super::files_under(pending.parent().unwrap_or(&self.folder), ".figures.snap.new")? {
-                if let Ok(Some(Document { record: Record::StoredTiming(figures), .. })) = self.read(&path)
-                    && (&figures.case, figures.baseline) == (case, gone)
+                if let Ok(Some(Document { record: Record::StoredTiming(timing), .. })) = self.read(&path)
+                    && (&timing.case, timing.baseline) == (case, gone)
                 {
                     files::remove(&path)?;
                 }

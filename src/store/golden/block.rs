@@ -18,6 +18,7 @@ const MIN_VALUES: usize = 64;
 const DEVIATIONS: f64 = 7.0;
 const SIGNS: Rng = Rng(0x51c5);
 
+/// The checksums of one range of values of an output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Block {
     /// The first index, and the one past the last.

@@ -22,9 +22,7 @@ impl Golden {
                     .push(format!("{name}: it is now {}", if *diagnostic { "diagnostic, not gated" } else { "gated" }));
             }
             match (GoldenDiff::between(old, output), &old.values, &output.values) {
-                (Some(movement), ..) => {
-                    changes.push(format!("{name}: {}", indent(&movement.to_string(), 2).trim_start()))
-                }
+                (Some(diff), ..) => changes.push(format!("{name}: {}", indent(&diff.to_string(), 2).trim_start())),
                 (None, Values::Packed { digest: old, .. }, Values::Packed { digest: new, .. }) if old != new => {
                     changes.push(format!("{name}: its bytes changed"));
                 }

@@ -1,4 +1,4 @@
-//! How far one side of a run lies from a stored output, judged by the output's tolerance.
+//! The difference between a golden and the kernel's or the reference's values, under the output's tolerance.
 
 use super::{
     Observed, Output, Values,
@@ -15,7 +15,8 @@ use std::fmt;
 
 const EXAMPLES: usize = 4;
 
-/// Prints as a line of counts, then a table of the values that moved most.
+/// The values and blocks of one output that have moved. It prints as a line of counts, then a table of the values that
+/// moved most.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GoldenDiff {
     sampled: bool,
@@ -26,6 +27,7 @@ pub struct GoldenDiff {
     examples: Vec<Example>,
 }
 
+/// How many values or blocks moved, of how many, and by how much at most.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct DiffCounts {
     moved: usize,
@@ -33,6 +35,7 @@ struct DiffCounts {
     largest: Real,
 }
 
+/// One value that moved, as a row of the table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Example {
     place: String,
@@ -62,8 +65,8 @@ impl GoldenDiff {
                 stored,
                 pairs(),
                 &blocks,
-                |index, a, b| tolerance.parts(index, a, b),
-                |a, b| tolerance.parts_blocks(a, b),
+                |index, a, b| tolerance.separates(index, a, b),
+                |a, b| tolerance.separates_blocks(a, b),
             );
         };
         // This tolerance bounds the errors' total. Once that is over, those above its average are the ones to show.
@@ -101,35 +104,32 @@ impl GoldenDiff {
         value_moved: impl Fn(usize, Number, Number) -> bool,
         block_moved: impl Fn(&Block, &Block) -> bool,
     ) -> Option<Self> {
-        let mut movement = Self { sampled: matches!(stored.values, Values::Summary { .. }), ..Self::default() };
+        let mut diff = Self { sampled: matches!(stored.values, Values::Summary { .. }), ..Self::default() };
         for (index, old, new) in pairs {
             let (moved, distance) = (value_moved(index, old, new), old.distance(new));
-            movement.values.count(moved, distance);
-            let rank = movement.examples.partition_point(|example| example.distance.0 >= distance);
+            diff.values.count(moved, distance);
+            let rank = diff.examples.partition_point(|example| example.distance.0 >= distance);
             if moved && rank < EXAMPLES {
                 let [old, new] = [old, new].map(|number| number.shortened(stored.element).to_string());
-                movement
-                    .examples
-                    .insert(rank, Example { place: stored.place(index), old, new, distance: Real(distance) });
-                movement.examples.truncate(EXAMPLES);
+                diff.examples.insert(rank, Example { place: stored.place(index), old, new, distance: Real(distance) });
+                diff.examples.truncate(EXAMPLES);
             }
         }
         for (old, new) in stored.blocks().zip(blocks) {
             let moved = block_moved(old, new);
-            movement.blocks.count(moved, old.least_error(new, stored.element));
-            if moved && movement.first_block.is_none() {
+            diff.blocks.count(moved, old.least_error(new, stored.element));
+            if moved && diff.first_block.is_none() {
                 let range = old.range();
-                movement.first_block =
-                    Some(format!("{} to {}", stored.place(range.start), stored.place(range.end - 1)));
+                diff.first_block = Some(format!("{} to {}", stored.place(range.start), stored.place(range.end - 1)));
             }
         }
-        (movement.values.moved + movement.blocks.moved > 0).then_some(movement)
+        (diff.values.moved + diff.blocks.moved > 0).then_some(diff)
     }
 }
 
 impl fmt::Display for GoldenDiff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let by = |tally: DiffCounts, bound: &str| match tally.largest.0 {
+        let by = |counts: DiffCounts, bound: &str| match counts.largest.0 {
             0.0 => String::new(),
             f64::INFINITY => ", some to or from NaN or infinity".to_owned(),
             size => format!(", by {bound} {:?}", to_digits(size, 3)),
@@ -198,7 +198,7 @@ impl Limit {
         }
     }
 
-    fn parts(&self, index: usize, old: Number, new: Number) -> bool {
+    fn separates(&self, index: usize, old: Number, new: Number) -> bool {
         let error = self.error(old, new);
         let place = |value: f64| i128::from(self.element.encode(value.abs())) * value.signum() as i128;
         match self.tolerance.0 {
@@ -226,7 +226,7 @@ impl Limit {
         (old.least_error(new, self.element) - rounding.unwrap_or(0.0)).max(0.0)
     }
 
-    fn parts_blocks(&self, old: &Block, new: &Block) -> bool {
+    fn separates_blocks(&self, old: &Block, new: &Block) -> bool {
         // An allowance is linear in the value's size, so at the root mean square it bounds that of the errors.
         // A ULP is linear only to within a factor of two, and steps may cross into the next binade.
         let margin = if matches!(self.tolerance.0, Rule::Ulps(_)) { 4.0 } else { 1.0 };

@@ -1,4 +1,4 @@
-//! What of a run has left its golden.
+//! Compares a run with its golden, and says which outputs have drifted from it.
 
 use super::{
     Author, Golden, Observed, Output,
@@ -13,13 +13,15 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
-/// Prints a paragraph for each output that moved, with no indent and no final line end.
+/// All that differs between a run and its golden. It prints a paragraph for each output that moved, with no indent and
+/// no final line end.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Drift {
     inputs: Option<Inputs>,
     outputs: Vec<OutputDrift>,
 }
 
+/// Why a run's inputs are not those that the golden was made from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Inputs {
@@ -27,6 +29,7 @@ pub(super) enum Inputs {
     Generator { old: u32, new: u32 },
 }
 
+/// The change to one output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct OutputDrift {
     pub name: String,
@@ -34,6 +37,7 @@ pub(super) struct OutputDrift {
     pub change: Change,
 }
 
+/// How an output differs from its golden.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Change {
@@ -45,12 +49,13 @@ pub(super) enum Change {
     Moved { who: ChangedSide, movement: Box<GoldenDiff>, tolerance: String },
 }
 
+/// Whose values have moved away from the golden.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum ChangedSide {
     Kernel,
     Reference,
-    /// The movement is the kernel's.
+    /// The difference that is shown is the kernel's.
     Both,
 }
 
@@ -72,19 +77,19 @@ impl Golden {
     /// If an output and its expectation differ in length.
     pub fn drift(&self, inputs: Digest, outputs: &[Observed]) -> Drift {
         let inputs = self.inputs_against(random::VERSION, inputs);
-        let checker = |observed: &Observed| {
+        let drift_of = |observed: &Observed| {
             let shape = format!("{}{:?}", observed.got.element, observed.got.dims);
             let from = if observed.want.is_some() { Author::Reference } else { Author::Kernel };
             let change = match self.counterpart(observed.name, shape, from) {
                 Err(change) => change,
                 // On other inputs, other values say nothing.
                 Ok(_) if inputs.is_some() => return None,
-                Ok(stored) => movement(stored, observed)?,
+                Ok(stored) => value_change(stored, observed)?,
             };
             Some(OutputDrift { name: observed.name.to_owned(), diagnostic: observed.diagnostic, change })
         };
         let removed = self.removed(|name| outputs.iter().any(|observed| observed.name == name));
-        Drift { inputs, outputs: outputs.iter().filter_map(checker).chain(removed).collect() }
+        Drift { inputs, outputs: outputs.iter().filter_map(drift_of).chain(removed).collect() }
     }
 
     pub(super) fn inputs_against(&self, generator: u32, inputs: Digest) -> Option<Inputs> {
@@ -116,8 +121,8 @@ impl Golden {
     }
 }
 
-fn movement(stored: &Output, observed: &Observed) -> Option<Change> {
-    // The reference has no rounding to allow for. While it stays, the check against it judges the kernel's update.
+fn value_change(stored: &Output, observed: &Observed) -> Option<Change> {
+    // The reference has no rounding to allow for. While it stays, the check against it covers the kernel's update.
     let arithmetic = if observed.want.is_some() { Arithmetic::Short } else { Arithmetic::Unknown };
     let mut limit = Limit::new(stored, observed).on_update(stored, observed.starts, arithmetic);
     let reference = Side::reference(observed).and_then(|side| GoldenDiff::beyond(&limit, stored, &side));

@@ -43,6 +43,8 @@ pub struct Observed<'a> {
     pub diagnostic: bool,
 }
 
+/// The stored outputs of one case.
+///
 /// Its JSON leaves out large outputs that have no reference, so propose it in the process that made it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Golden {
@@ -53,6 +55,7 @@ pub struct Golden {
     outputs: Vec<Output>,
 }
 
+/// One stored output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Output {
     name: String,
@@ -67,6 +70,7 @@ struct Output {
     values: Values,
 }
 
+/// Whose values an output stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Author {
@@ -74,6 +78,8 @@ enum Author {
     Kernel,
 }
 
+/// How an output is stored: written out if it is small, as samples and checksums if it has a reference, and otherwise
+/// as an attachment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Values {

@@ -8,7 +8,7 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
-/// Integers stay integers, so that those of 64 bits are exact.
+/// One value of a golden. Integers stay integers, so that those of 64 bits are exact.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Number {
@@ -107,6 +107,7 @@ pub struct Side<'a> {
     reads: Reads<'a>,
 }
 
+/// The data behind a [`Side`].
 #[derive(Clone, Copy)]
 enum Reads<'a> {
     Kernel(&'a Array, Option<&'a Expected>),

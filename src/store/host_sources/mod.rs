@@ -7,11 +7,17 @@
 mod rust;
 
 use super::provenance::source_digest;
-use crate::base::{
-    Digest, files,
-    paths::{KERNEL_TYPES, Package, is_record},
-    settings::Settings,
-    units::Bytes,
+use crate::{
+    base::{
+        Digest, files,
+        paths::{KERNEL_TYPES, Package, is_record},
+        settings::Settings,
+        units::Bytes,
+    },
+    project::{
+        git,
+        manifest::{Dependency, Manifest},
+    },
 };
 use rust::RustFile;
 use std::{
@@ -19,10 +25,9 @@ use std::{
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
     path::{Component, Path, PathBuf},
-    process::Command,
 };
 
-const LARGEST_TEXT: Bytes = Bytes(64 << 20);
+const MAX_TEXT: Bytes = Bytes(64 << 20);
 /// What a build reads in the folder of the workspace or of a package, beside the sources.
 const BUILD_FILES: [&str; 6] =
     ["Cargo.toml", "Cargo.lock", "rust-toolchain", "rust-toolchain.toml", ".cargo/config.toml", ".cargo/config"];
@@ -33,11 +38,12 @@ const BUILT_TYPES: [&str; 6] = ["c", "cc", "cpp", "cxx", "f90", "s"];
 /// Digests, by path from the workspace's root.
 pub type Listing = BTreeMap<String, Digest>;
 
+/// The digests of the files that a package's host code may depend on.
 #[derive(Debug, Default)]
 pub struct HostSources {
     files: Listing,
     /// The files that nothing but their own ops can depend on.
-    sealed: BTreeSet<String>,
+    self_contained: BTreeSet<String>,
 }
 
 impl HostSources {
@@ -54,20 +60,21 @@ impl HostSources {
 
     /// Every file, and those among them that nothing but their own ops can depend on.
     pub fn into_parts(self) -> (Listing, BTreeSet<String>) {
-        (self.files, self.sealed)
+        (self.files, self.self_contained)
     }
 
     /// What the op that is written in `file` may depend on. `None` where that file is not at hand.
     pub fn of_op(&self, file: &str) -> Option<Listing> {
         let file = tidy(file.as_ref()).to_string_lossy().into_owned();
         self.files.get(&file)?;
-        let matters = |name: &String| *name == file || !self.sealed.contains(name);
+        let matters = |name: &String| *name == file || !self.self_contained.contains(name);
         Some(
             self.files.iter().filter(|(name, _)| matters(name)).map(|(name, digest)| (name.clone(), *digest)).collect(),
         )
     }
 }
 
+/// The state of the walk that gathers [`HostSources`].
 struct Search<'a> {
     workspace: &'a Path,
     ignored: Vec<PathBuf>,
@@ -117,7 +124,8 @@ impl Search<'_> {
                 None => {}
             }
         }
-        let has_build_script = folder.join("build.rs").exists() || manifest(folder)["package"].get("build").is_some();
+        let has_build_script =
+            folder.join("build.rs").exists() || manifest(folder).package.is_some_and(|it| it.build.is_some());
         if has_build_script {
             types.extend(KERNEL_TYPES.into_iter().chain(BUILT_TYPES).map(str::to_owned));
         }
@@ -136,13 +144,12 @@ impl Search<'_> {
 
     /// Adds a Rust file by its tokens, or failing that by its text.
     fn add_rust(&mut self, path: &Path) -> Option<RustFile> {
-        let Some(file) = files::read_text(path, LARGEST_TEXT).ok().flatten().and_then(|text| RustFile::read(&text))
-        else {
+        let Some(file) = files::read_text(path, MAX_TEXT).ok().flatten().and_then(|text| RustFile::read(&text)) else {
             self.add_data(path);
             return None;
         };
         self.found.files.insert(self.name(path), file.digest);
-        self.found.sealed.extend(file.is_sealed.then(|| self.name(path)));
+        self.found.self_contained.extend(file.is_self_contained.then(|| self.name(path)));
         Some(file)
     }
 
@@ -185,8 +192,7 @@ impl Search<'_> {
 /// The files and folders under `folder` that git ignores. None where there is no git, or it ignores the whole folder.
 fn ignored_by_git(folder: &Path) -> Vec<PathBuf> {
     let arguments = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-    let listed =
-        Command::new("git").args(arguments).current_dir(folder).output().map(|it| it.stdout).unwrap_or_default();
+    let listed = git::run(&mut git::command(folder, &arguments)).unwrap_or_default();
     let paths = listed.split(|byte| *byte == 0).map(|name| folder.join(OsStr::from_bytes(name)));
     paths.filter(|path| path != folder).collect()
 }
@@ -220,14 +226,13 @@ fn file_type(path: &Path) -> String {
 fn packages(package: &Package) -> BTreeSet<PathBuf> {
     let workspace = package.workspace_root();
     let root = manifest(workspace);
-    let folder_of = |start: &Path, entry: &serde_json::Value| {
-        let path = Path::new(entry["path"].as_str()?);
+    let folder_of = |start: &Path, entry: &Dependency| {
+        let path = entry.path()?;
         let folder = tidy(&start.join(path));
-        let is_own = || path.is_relative() && manifest(&folder)["package"]["name"] != "kernelgate";
+        let is_own = || path.is_relative() && manifest(&folder).name() != Some("kernelgate");
         (folder.starts_with(workspace) || is_own()).then_some(folder)
     };
-    let registries = root["patch"].as_object().into_iter().flat_map(|patch| patch.values());
-    let patches = registries.filter_map(|registry| registry.as_object()).flat_map(|registry| registry.values());
+    let patches = root.patch.values().flat_map(|registry| registry.values());
     let mut waiting: Vec<PathBuf> = patches.filter_map(|entry| folder_of(workspace, entry)).collect();
     waiting.push(package.root().to_owned());
     let mut found = BTreeSet::new();
@@ -236,24 +241,22 @@ fn packages(package: &Package) -> BTreeSet<PathBuf> {
         if !found.insert(folder.clone()) {
             continue;
         }
-        let platforms = own["target"].as_object().into_iter().flat_map(|table| table.values());
-        let kinds = ["dependencies", "dev-dependencies", "build-dependencies"];
-        let tables = platforms.chain([&own]).flat_map(|holder| kinds.map(|kind| holder[kind].as_object()));
-        for (name, entry) in tables.flatten().flatten() {
+        for (name, entry) in own.dependencies().chain(own.build_dependencies()) {
+            let inherited = root.workspace.as_ref().and_then(|table| table.dependencies.get(name));
             waiting.extend(folder_of(&folder, entry));
-            waiting.extend(folder_of(workspace, &root["workspace"]["dependencies"][name]));
+            waiting.extend(inherited.and_then(|entry| folder_of(workspace, entry)));
         }
     }
     found
 }
 
-fn manifest(folder: &Path) -> serde_json::Value {
-    read_toml(&folder.join("Cargo.toml")).unwrap_or_default()
+fn manifest(folder: &Path) -> Manifest {
+    Manifest::read(folder).unwrap_or_default()
 }
 
-/// As JSON, whose missing keys read as null.
+/// The values of a TOML file, without its comments and layout.
 fn read_toml(path: &Path) -> Option<serde_json::Value> {
-    toml::from_str(&files::read_text(path, LARGEST_TEXT).ok()??).ok()
+    toml::from_str(&files::read_text(path, MAX_TEXT).ok()??).ok()
 }
 
 /// The files under a folder, and behind its links: none that is hidden, built or another package's.
@@ -309,7 +312,7 @@ mod tests {
     }
 
     #[test]
-    fn an_op_depends_on_all_but_sealed_files_and_kernels() {
+    fn an_op_depends_on_all_but_self_contained_files_and_kernels() {
         let tree = Tree::with(&[
             ("Cargo.toml", "[package]\nname = 'a'\n[dependencies]\nmaths.path = 'maths'"),
             ("tests/own.rs", "pub fn op() -> Op { Op::new(\"data/{n}.csv\", \"k.cu\") }"),
@@ -333,7 +336,7 @@ mod tests {
             ("suite.rs", r#"fn main() { open("out", "stamp", "table", "big.npy") }"#),
         ]);
         ["out/log", "stamp", "table", "big.npy"].iter().for_each(|name| tree.write(name, ""));
-        assert!(Command::new("git").args(["init", "-q"]).current_dir(&tree.0).status().unwrap().success());
+        git::text(tree.0.path(), &["init", "-q"]).unwrap();
         assert_eq!(tree.names("", "suite.rs"), "big.npy suite.rs table");
     }
 

@@ -13,9 +13,10 @@ pub struct RustFile {
     pub declares_modules: bool,
     /// Whether it writes ops, offers other files nothing else, and cannot call into them. Rust's privacy then keeps it
     /// out of every other op.
-    pub is_sealed: bool,
+    pub is_self_contained: bool,
 }
 
+/// A token tree in a form that can be sorted and compared.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Token {
     /// A name, a literal, or one character of punctuation.
@@ -34,7 +35,7 @@ impl RustFile {
             digest: Digest::of_parts(&words),
             strings: words.iter().filter_map(|word| string_value(word)).collect(),
             declares_modules: words.windows(3).any(|three| three[0] == "mod" && three[2] == ";"),
-            is_sealed: is_sealed(&words),
+            is_self_contained: is_self_contained(&words),
         })
     }
 }
@@ -175,7 +176,7 @@ fn string_value(word: &str) -> Option<String> {
     Some(rest.rsplit_once('"')?.0.to_owned())
 }
 
-fn is_sealed(words: &[&str]) -> bool {
+fn is_self_contained(words: &[&str]) -> bool {
     const OPENINGS: [&str; 8] = ["mod", "crate", "super", "extern", "unsafe", "macro_rules", "include", "main"];
     let gives_ops = |item: &[&str]| {
         let signature = item.split(|word| ["{", "where"].contains(word)).next().unwrap_or_default();
@@ -237,8 +238,8 @@ mod tests {
     }
 
     #[test]
-    fn a_file_is_sealed_by_what_it_says_and_not_by_its_layout() {
-        for (text, is_sealed) in [
+    fn a_file_is_self_contained_by_what_it_says_and_not_by_its_layout() {
+        for (text, is_self_contained) in [
             ("pub fn op() -> Op { Op::new(\"main\") } // see crate::other", true),
             ("pub fn ops<T>(\n  f: impl Fn() -> T,\n) -> Vec<Op>\nwhere T: Element,\n{ Op\n::new() }", true),
             ("pub fn op() -> Op { Op::new() } pub fn helper() {}", false),
@@ -247,7 +248,7 @@ mod tests {
             ("pub fn op() -> Op { Op::new() } pub fn small(op: Op) -> Op { op }", false),
             ("pub fn helper() -> fn() -> f64 { Op::new() }", false),
         ] {
-            assert_eq!(read(text).is_sealed, is_sealed, "{text}");
+            assert_eq!(read(text).is_self_contained, is_self_contained, "{text}");
         }
     }
 }

@@ -8,6 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// The tests that one test binary listed. A report uses it to notice a test that never ran.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SuiteListing {
     pub format: u32,
@@ -26,6 +27,7 @@ pub struct SuiteListing {
     pub other_suites: Vec<String>,
 }
 
+/// One test of a listing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ListedTest {
     pub need: Need,

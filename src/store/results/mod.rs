@@ -35,7 +35,7 @@ pub const FORMAT: u32 = 1;
 pub const RUNNING: &str = ".running";
 /// The ending of the file that the first release wrote in place of a run and its listings.
 pub const SHARD_ENDING: &str = "shard";
-const LARGEST_FILE: Bytes = Bytes(64 << 20);
+const MAX_FILE: Bytes = Bytes(64 << 20);
 
 /// Reads a JSON file with a `format` of at most `known`. `None` when there is no such file.
 pub fn read<T: DeserializeOwned>(path: &Path, known: u32) -> Result<Option<T>> {
@@ -43,7 +43,7 @@ pub fn read<T: DeserializeOwned>(path: &Path, known: u32) -> Result<Option<T>> {
     struct Versioned {
         format: u32,
     }
-    let Some(text) = files::read_text(path, LARGEST_FILE)? else { return Ok(None) };
+    let Some(text) = files::read_text(path, MAX_FILE)? else { return Ok(None) };
     let corrupt = |error: serde_json::Error| {
         Error::new(ErrorKind::Stored, format!("{} is corrupt: {error}", path.display())).next("run its lane again")
     };

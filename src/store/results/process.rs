@@ -12,6 +12,7 @@ pub struct Process {
     started: u64,
 }
 
+/// The fields of `/proc/PID/stat` that identify a process and its parent.
 struct Stat {
     name: String,
     parent: u32,

@@ -24,6 +24,7 @@ use std::{
 /// Finding the snapshots that are no longer needed means reading every result, so it waits until there are this many.
 const MAX_SNAPSHOTS: usize = 32;
 
+/// Writes the files of one run into a results folder.
 #[derive(Clone, Debug)]
 pub struct Recorder {
     folder: PathBuf,

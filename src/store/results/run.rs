@@ -23,6 +23,7 @@ pub const DEFAULT_LANE: &str = "tests";
 /// The ending of the file that stands for a test from its start to its end.
 pub(super) const STARTED: &str = "started";
 
+/// One invocation of a test runner.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
     pub format: u32,
@@ -42,6 +43,7 @@ pub struct Run {
     pub end: Option<End>,
 }
 
+/// The program that started the tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Runner {
@@ -53,6 +55,7 @@ pub enum Runner {
     Binary,
 }
 
+/// How a run ended, where a process of ours saw it end.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum End {
@@ -67,6 +70,7 @@ pub enum End {
     },
 }
 
+/// Whether a run is going on, and otherwise how it ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum RunState {

@@ -10,5 +10,4 @@ pub mod history;
 pub mod jsonl_log;
 pub mod profile;
 mod run_files;
-pub mod statistics;
 pub mod tuning;

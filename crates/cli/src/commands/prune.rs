@@ -4,7 +4,6 @@ use super::Status;
 use crate::{
     output::stdout,
     project::{
-        manifest::CargoManifest,
         suites::{Binaries, BuildErrors, SuiteFinder},
         workspace::{Member, Packages, Workspace},
     },
@@ -15,6 +14,7 @@ use kernelgate::internal::{
         text::{count, indent, list},
     },
     plan::CaseId,
+    project::manifest::Manifest,
     results::outcome::TestKind,
     store::{Store, prune::Usage},
     worker::protocol::TestEntry,
@@ -66,7 +66,7 @@ fn usage(member: &Member, finder: &SuiteFinder) -> Result<Usage> {
     let by_choice =
         matches!(finder, SuiteFinder::Cargo { features, all_features, .. } if *all_features || !features.is_empty());
     let mut finders = vec![finder.clone()];
-    if matches!(finder, SuiteFinder::Cargo { .. }) && CargoManifest::read(member.package.root())?.has_features() {
+    if matches!(finder, SuiteFinder::Cargo { .. }) && Manifest::read(member.package.root())?.has_features() {
         finders.push(SuiteFinder::Cargo {
             features: Vec::new(),
             all_features: !by_choice,

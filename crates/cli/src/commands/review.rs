@@ -5,7 +5,7 @@ use crate::{
     gate::review::{Decisions, ImportArgs, Listing, ReviewItem, Selection, screen},
     output::stdout,
 };
-use kernelgate::internal::{base::Result, store::Reason};
+use kernelgate::internal::{base::Result, base::files::decode_any_text, store::Reason};
 use std::io::{BufRead, IsTerminal, Write, stdin, stdout};
 
 /// Show each pending golden and baseline against the accepted one, and ask what to do
@@ -92,7 +92,7 @@ fn ask(question: &str) -> Option<String> {
     let _ = write!(stdout(), "{question}").and_then(|()| stdout().flush());
     let mut bytes = Vec::new();
     let ended = stdin().lock().read_until(b'\n', &mut bytes).is_err() || bytes.is_empty();
-    let answer = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().to_owned();
+    let answer = decode_any_text(&bytes).trim().to_owned();
     // A terminal has echoed the answer itself.
     if ended || !stdin().is_terminal() {
         stdout::line(&answer);

@@ -1,14 +1,17 @@
 //! Asking git about the repository around a folder.
 
-use kernelgate::internal::base::{
-    Error, Result,
-    paths::{KERNEL_TYPES, is_record},
+use kernelgate::internal::{
+    base::{
+        Error, Result,
+        paths::{KERNEL_TYPES, is_record},
+    },
+    project::git::{self, run},
 };
 use std::{
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
 };
 
 /// A git checkout, which is queried by running `git` in its root.
@@ -94,14 +97,11 @@ impl Repository {
     }
 
     pub fn text(&self, arguments: &[&str]) -> Result<String> {
-        Ok(String::from_utf8_lossy(&run(&mut self.command(arguments))?).trim_end().to_owned())
+        git::text(&self.root, arguments)
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new("git");
-        command.args(["--no-optional-locks", "--literal-pathspecs"]).args(arguments);
-        command.current_dir(&self.root).stdin(Stdio::null());
-        command
+        git::command(&self.root, arguments)
     }
 }
 
@@ -109,14 +109,4 @@ impl Repository {
 fn is_source(path: &Path) -> bool {
     let mut types = KERNEL_TYPES.into_iter().chain(["rs", "toml"]);
     path.extension().is_some_and(|ending| types.any(|known| ending.eq_ignore_ascii_case(known)))
-}
-
-/// The command's standard output.
-pub fn run(command: &mut Command) -> Result<Vec<u8>> {
-    let output =
-        command.output().map_err(|error| Error::unavailable(format!("cannot run git: {error}")).next("install it"))?;
-    match output.status.success() {
-        true => Ok(output.stdout),
-        false => Err(Error::usage(format!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim()))),
-    }
 }

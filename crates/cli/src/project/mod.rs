@@ -2,7 +2,7 @@
 
 pub mod git;
 pub mod machine;
-pub mod manifest;
 pub mod revision;
 pub mod suites;
+pub mod toml_file;
 pub mod workspace;

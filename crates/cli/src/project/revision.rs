@@ -1,15 +1,18 @@
 //! Another revision of the workspace, checked out and built beside the working tree, which is left alone.
 
 use crate::project::{
-    git::{self, Commit, Repository},
-    manifest::CargoManifest,
+    git::{Commit, Repository},
     suites::{Binaries, Suite, SuiteFinder, build_folder},
     workspace::{Member, Workspace},
 };
-use kernelgate::internal::base::{
-    Digest, Error, Result, files,
-    lock::{Access, FileLock},
-    paths::cache_folder,
+use kernelgate::internal::{
+    base::{
+        Digest, Error, Result, files,
+        lock::{Access, FileLock},
+        paths::cache_folder,
+    },
+    project::git,
+    project::manifest::Manifest,
 };
 use std::{
     ffi::OsString,
@@ -164,7 +167,7 @@ fn write_tree(repository: &Repository, commit: &Commit, tree: &Path, index: &Pat
 fn path_dependencies(workspace: &Workspace) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for folder in workspace.members.iter().map(|member| member.package.root()).chain([&*workspace.root]) {
-        paths.extend(CargoManifest::read(folder)?.all_path_dependencies());
+        paths.extend(Manifest::read(folder)?.all_dependencies().filter_map(|it| Some(folder.join(it.path()?))));
     }
     Ok(paths)
 }

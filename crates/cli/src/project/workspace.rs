@@ -1,9 +1,9 @@
 //! The workspace's packages, read from their manifests, so that a machine with no cargo finds them too.
 
-use super::manifest::CargoManifest;
 use kernelgate::internal::{
     base::{Error, Result, paths::Package, text},
     engine::UndeclaredSuite,
+    project::manifest::Manifest,
 };
 use std::path::{Path, PathBuf};
 
@@ -59,24 +59,24 @@ impl Workspace {
     }
 
     fn at(root: &Path, nearest: &Path) -> Result<Self> {
-        let manifest = CargoManifest::read(root)?;
+        let manifest = Manifest::read(root)?;
+        let table = manifest.workspace.clone().unwrap_or_default();
         let mut folders = vec![root.to_owned()];
-        for pattern in manifest.workspace_list("members") {
+        for pattern in &table.members {
             let pattern = format!("{}/{pattern}", glob::Pattern::escape(&root.to_string_lossy()));
             folders.extend(glob::glob(&pattern).into_iter().flatten().flatten());
         }
-        let is_excluded =
-            |folder: &Path| manifest.workspace_list("exclude").any(|path| folder.starts_with(root.join(path)));
+        let is_excluded = |folder: &Path| table.exclude.iter().any(|path| folder.starts_with(root.join(path)));
         let (mut members, mut seen) = (Vec::new(), Vec::new());
         while !folders.is_empty() {
             let Ok(folder) = folders.remove(0).canonicalize() else { continue };
             if seen.contains(&folder) || is_excluded(&folder) || !folder.join("Cargo.toml").is_file() {
                 continue;
             }
-            let own = CargoManifest::read(&folder)?;
-            if manifest.is_workspace() {
+            let own = Manifest::read(&folder)?;
+            if manifest.workspace.is_some() {
                 // Cargo counts a path dependency inside the workspace as a member.
-                let found = own.path_dependencies().filter_map(|path| path.canonicalize().ok());
+                let found = own.dependencies().filter_map(|(_, it)| folder.join(it.path()?).canonicalize().ok());
                 folders.extend(found.filter(|dependency| dependency.starts_with(root)));
             }
             members.extend(Member::new(&folder, &own));
@@ -117,15 +117,15 @@ impl Workspace {
 }
 
 impl Member {
-    fn new(folder: &Path, manifest: &CargoManifest) -> Option<Self> {
-        let name = manifest.package_name()?.to_owned();
+    fn new(folder: &Path, manifest: &Manifest) -> Option<Self> {
+        let name = manifest.name()?.to_owned();
         let is_user = name == "kernelgate" || manifest.uses_kernelgate();
-        let suites: Vec<_> = manifest.test_targets().filter(|target| is_user && !target.has_harness).collect();
+        let suites: Vec<_> = manifest.tests.iter().filter(|target| is_user && !target.has_standard_harness()).collect();
         Some(Self {
             name,
             package: Package::at(folder),
             required_features: suites.iter().flat_map(|suite| suite.required_features.clone()).collect(),
-            suites: suites.into_iter().map(|suite| suite.name).collect(),
+            suites: suites.iter().filter_map(|suite| suite.name.clone()).collect(),
         })
     }
 
@@ -135,7 +135,7 @@ impl Member {
 
     /// A suite that cargo never runs, in a package that uses kernelgate.
     pub fn undeclared_suite(&self) -> Option<UndeclaredSuite> {
-        CargoManifest::read(self.package.root()).ok().filter(CargoManifest::uses_kernelgate)?;
+        Manifest::read(self.package.root()).ok().filter(Manifest::uses_kernelgate)?;
         UndeclaredSuite::find(&self.package).into_iter().next()
     }
 }

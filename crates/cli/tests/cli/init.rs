@@ -73,6 +73,20 @@ fn a_workspace_gets_the_settings_and_its_member_the_test() {
 }
 
 #[test]
+fn the_profile_of_the_first_release_is_brought_up_to_date() {
+    let old = "[profile.dev.package.kernelgate]\nopt-level = 3\n\n[profile.dev.package.blake3]\nopt-level = 3\n";
+    let folder = Folder::with(&[("Cargo.toml", &format!("{PACKAGE}{old}"))]);
+    let level =
+        |name: &str| toml(&folder, "Cargo.toml")["profile"]["dev"]["package"][name].get("opt-level")?.as_integer();
+    expect(&mut folder.command("init"), 0, &["updated Cargo.toml"]);
+    assert_eq!(["kernelgate", "kernelgate-core", "blake3"].map(level), [None, Some(2), Some(3)]);
+
+    // From then on, a level for the library is the user's own choice.
+    folder.write("Cargo.toml", folder.read("Cargo.toml").replace(".kernelgate]\n", ".kernelgate]\nopt-level = 3\n"));
+    expect(&mut folder.command("init"), 0, &["nothing was changed"]);
+}
+
+#[test]
 fn a_broken_file_stops_it_before_anything_is_written() {
     let folder = Folder::with(&[("Cargo.toml", PACKAGE), (".config/nextest.toml", "[profile")]);
     expect(&mut folder.command("init"), 2, &["nextest.toml", "line 1"]);

@@ -142,7 +142,7 @@ impl Device {
     }
 
     /// For each byte, whether it holds a defined value.
-    pub fn defined(&self, buffer: BufferId) -> impl ExactSizeIterator<Item = bool> {
-        self.buffers[buffer.0].undefined.iter().map(|&bits| bits == 0)
+    pub fn defined(&self, buffer: BufferId) -> Vec<bool> {
+        self.buffers[buffer.0].undefined.iter().map(|&bits| bits == 0).collect()
     }
 }

@@ -16,9 +16,9 @@ fn only_written_bytes_are_defined() {
     device.fill(b, 0, 4, 0).unwrap();
     device.copy(b, 0, a, 1, 3).unwrap();
     assert_eq!(device.read(b), [7, 0xFF, 9, 0]);
-    assert_eq!(device.defined(b).collect::<Vec<_>>(), [true, false, true, true]);
+    assert_eq!(device.defined(b), [true, false, true, true]);
     device.poison(b);
-    assert!(device.read(b) == [0xFF; 4] && !device.defined(b).any(|defined| defined));
+    assert!(device.read(b) == [0xFF; 4] && !device.defined(b).contains(&true));
     assert!(matches!(device.write(a, usize::MAX, &[0]), Err(MemoryError::OutOfRange { .. })));
     assert!(matches!(device.alloc("c", 1, usize::MAX), Err(MemoryError::TooLarge { .. })));
 }

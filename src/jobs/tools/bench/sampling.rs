@@ -3,6 +3,7 @@
 use crate::{
     base::{
         Result,
+        statistics::median,
         units::{Micros, Percent},
     },
     measure::{self, SampleSource, SingleTiming, StoppingRule},
@@ -24,11 +25,10 @@ pub fn measurement(samples: &[Micros], steps: usize, clock: Clock, work: Work) -
     // Digits past a tenth of a nanosecond would only lengthen the log.
     let rounded = |micros: f64| Micros((micros * 1e4).round().max(1.0) / 1e4);
     let samples: Vec<_> = samples.iter().map(|sample| rounded(sample.0 / steps as f64)).collect();
-    let mut sorted: Vec<_> = samples.iter().map(|sample| sample.0).collect();
-    sorted.sort_by(f64::total_cmp);
+    let times = || samples.iter().map(|sample| sample.0);
     Measurement {
-        time: rounded(sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])),
-        least: Micros(sorted[0]),
+        time: rounded(median(times()).expect("there is a sample")),
+        least: Micros(times().fold(f64::INFINITY, f64::min)),
         samples,
         clock,
         work,

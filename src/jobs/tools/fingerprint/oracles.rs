@@ -76,7 +76,7 @@ fn refused(case: &RecordedCase) -> BTreeSet<String> {
     let is_refused = |value: ValueAt| {
         let results = case.plan.buffers().filter(|(_, spec)| spec.role.is_result());
         let results: BTreeMap<BufferId, Array> =
-            results.map(|(id, spec)| (id, Array::from_fn(spec.element, spec.dims(), value))).collect();
+            results.map(|(id, spec)| (id, Array::from_dyn_fn(spec.element, spec.dims(), &value))).collect();
         let host = Host::new(case).with_results(&results);
         closure::call("a predicate", || case.oracles.predicates.iter().all(|holds| holds(&host).is_ok())) != Ok(true)
     };

@@ -4,8 +4,11 @@ use super::{
     Campaign, Manifest,
     manifest::{Binary, Revision},
 };
-use crate::project::{git::Repository, manifest::CargoManifest};
-use kernelgate::internal::base::{Result, paths::KERNEL_TYPES, text::count};
+use crate::project::git::Repository;
+use kernelgate::internal::{
+    base::{Result, paths::KERNEL_TYPES, text::count},
+    project::manifest::Manifest as CargoManifest,
+};
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
@@ -70,7 +73,8 @@ pub fn behind_main(folder: &Path, revision: &Revision) -> Option<String> {
 pub fn newer_source(package: &Path, build: &Path) -> Option<PathBuf> {
     let is_rust = |ending: &str| ending == "rs";
     let manifest = CargoManifest::read(package).ok();
-    let by_path = manifest.iter().flat_map(CargoManifest::path_dependencies);
+    let by_path =
+        manifest.iter().flat_map(CargoManifest::dependencies).filter_map(|(_, it)| Some(package.join(it.path()?)));
     let libraries = by_path.chain([package.to_owned()]).flat_map(|folder| files_under(&folder.join("src"), is_rust));
     // Beside a binary, the compiler lists the files of the test itself, each on a line that ends with a colon.
     let own = match std::fs::read_to_string(build.with_extension("d")) {

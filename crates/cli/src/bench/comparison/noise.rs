@@ -3,8 +3,8 @@
 //! A row's own samples show only the scatter within one process. What differs between processes is measured by the
 //! row's reruns, and assumed where it has too few. Comparisons and histories both use the result.
 
-use crate::bench::statistics::median;
 use kernelgate::internal::{
+    base::statistics::median,
     base::units::Micros,
     measure::Timer,
     plan::sweep::ArmId,

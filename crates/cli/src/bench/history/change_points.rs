@@ -1,7 +1,10 @@
 //! Change-point detection: where a series of times moved to another level.
 
-use crate::bench::{comparison::noise::DEVIATIONS, statistics};
-use kernelgate::internal::base::units::{Micros, Percent};
+use crate::bench::comparison::noise::DEVIATIONS;
+use kernelgate::internal::base::{
+    statistics,
+    units::{Micros, Percent},
+};
 
 /// A smaller change is never a step: processes on one GPU differ by nearly this much.
 const MIN_STEP: f64 = 0.02;

@@ -1,8 +1,10 @@
 //! From durations by name to the rows of a profile.
 
 use super::record::Cost;
-use crate::bench::statistics::median;
-use kernelgate::internal::base::units::{Micros, Percent};
+use kernelgate::internal::{
+    base::statistics::median,
+    base::units::{Micros, Percent},
+};
 use std::collections::HashMap;
 
 /// Values under their names, in the order in which the names first came.

@@ -1,6 +1,7 @@
 //! One series of comparisons, counted over its processes.
 
 use kernelgate::internal::{
+    base::statistics::upper_median,
     base::units::{Micros, Percent},
     jobs::tools::calibrate::{Results, Run},
     measure::{Candidate, TimingOutcome},
@@ -31,7 +32,7 @@ impl Rates {
     pub fn of(candidate: &Candidate, processes: Vec<Results>) -> Self {
         let runs: Vec<_> = processes.iter().flat_map(|process| &process.runs).collect();
         let count = |is: fn(TimingOutcome) -> bool| runs.iter().filter(|run| is(run.finding)).count();
-        let typical = |of: fn(&Run) -> f64| median(runs.iter().map(|run| of(run))).unwrap_or_default();
+        let typical = |of: fn(&Run) -> f64| upper_median(runs.iter().map(|run| of(run))).unwrap_or_default();
         let squares: f64 = runs.iter().map(|run| run.change.0.powi(2)).sum();
         Self {
             candidate: candidate.clone(),
@@ -44,20 +45,15 @@ impl Rates {
             change: Percent(typical(|run| run.change.0)),
             measuring_time: Micros(typical(|run| run.measuring_time.0)),
             rms_change: Percent((squares / runs.len().max(1) as f64).sqrt()),
-            injected: median(processes.iter().filter_map(|process| Some(process.injected?.0))).map(Percent),
+            injected: upper_median(processes.iter().filter_map(|process| Some(process.injected?.0))).map(Percent),
             processes,
         }
     }
 
     /// The fastest process's baseline and the slowest's.
     pub fn range_of_processes(&self) -> Option<[Micros; 2]> {
-        let times = || self.processes.iter().filter_map(|process| median(process.runs.iter().map(|it| it.baseline.0)));
+        let times =
+            || self.processes.iter().filter_map(|process| upper_median(process.runs.iter().map(|it| it.baseline.0)));
         Some([times().reduce(f64::min)?, times().reduce(f64::max)?].map(Micros))
     }
-}
-
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<_> = values.collect();
-    values.sort_unstable_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
 }

@@ -7,12 +7,10 @@ use super::{
     fingerprints::{TestFingerprints, fingerprint_tests},
     record,
 };
-use crate::project::{
-    git::{self, Repository},
-    suites::Suite,
-};
+use crate::project::{git::Repository, suites::Suite};
 use kernelgate::internal::{
     base::{Error, Result, Target, files},
+    project::git,
     store::{Baseline, Document, Kind, Reason, Record, Store},
 };
 use std::path::{Path, PathBuf};

@@ -6,19 +6,22 @@ mod origin;
 pub use origin::Origin;
 
 use crate::project::{
-    manifest::{CargoManifest, read_toml},
+    toml_file::read_toml,
     workspace::{Member, Workspace},
 };
-use kernelgate::internal::base::{
-    Error, Result, files,
-    settings::{self, Settings},
-    units::Bytes,
+use kernelgate::internal::{
+    base::{
+        Error, Result, files,
+        settings::{self, Settings},
+        units::Bytes,
+    },
+    project::manifest::Manifest,
 };
 use std::{
     fs,
     path::{Path, PathBuf},
 };
-use toml_edit::DocumentMut;
+use toml_edit::{DocumentMut, Item};
 
 const SUITE: &str = include_str!("templates/kernels.rs");
 const KERNEL: &str = include_str!("templates/saxpy.cu");
@@ -61,7 +64,7 @@ pub fn plan(workspace: &Workspace, member: &Member, origin: &Origin) -> Result<C
     if member.suites.is_empty() {
         changes.add_suite(member.package.root(), origin)?;
     }
-    changes.add_settings(&workspace.root.join("Cargo.toml"), PROFILE)?;
+    changes.add_profile(&workspace.root.join("Cargo.toml"))?;
     changes.ignore_pending(&workspace.root.join(".gitignore"))?;
     Ok(changes)
 }
@@ -86,11 +89,11 @@ impl Changes {
 
     fn add_suite(&mut self, root: &Path, origin: &Origin) -> Result<()> {
         let path = root.join("Cargo.toml");
-        let manifest = CargoManifest::read(root)?;
+        let manifest = Manifest::read(root)?;
         let suite = free_name("kernels", |name| {
             let is_file =
                 [format!("{name}.rs"), format!("{name}/main.rs")].map(|file| root.join("tests").join(file).exists());
-            is_file.contains(&true) || manifest.test_targets().any(|target| target.name == name)
+            is_file.contains(&true) || manifest.tests.iter().any(|target| target.name.as_deref() == Some(name))
         });
         let kernel =
             format!("kernels/{}.cu", free_name("saxpy", |name| root.join(format!("kernels/{name}.cu")).exists()));
@@ -120,15 +123,35 @@ impl Changes {
         Ok(())
     }
 
+    /// Adds the profile. The first release optimised `kernelgate` itself, which now only makes the build slow.
+    fn add_profile(&mut self, path: &Path) -> Result<()> {
+        self.edit_toml(path, |document| {
+            let packages = ["profile", "dev", "package"].into_iter().try_fold(document.as_item_mut(), child);
+            let is_old = |packages: &&mut Item| packages.get("kernelgate-core").is_none();
+            let library =
+                packages.filter(is_old).and_then(|packages| child(packages, "kernelgate")?.as_table_like_mut());
+            if let Some(library) = library.filter(|it| it.get("opt-level").and_then(Item::as_integer) == Some(3)) {
+                library.remove("opt-level");
+            }
+        })?;
+        self.add_settings(path, PROFILE)
+    }
+
     /// Adds to a TOML file the entries of `wanted` that it lacks.
     fn add_settings(&mut self, path: &Path, wanted: &str) -> Result<()> {
-        let parse = |text: &str| text.parse::<DocumentMut>().map_err(|error| Error::io("extend", path, error));
-        let earlier = self.files.iter().position(|file| file.path == path);
-        let mut document = earlier.map_or_else(|| read_toml(path), |at| parse(&self.files[at].text))?;
+        let wanted = wanted.parse().map_err(|error| Error::io("extend", path, error))?;
+        let mut differences = Vec::new();
+        self.edit_toml(path, |document| differences = merge::add_missing(document, &wanted))?;
+        self.notes.extend(differences.iter().map(|difference| format!("{} keeps its {difference}", path.display())));
+        Ok(())
+    }
+
+    /// Changes a TOML file, as the changes so far have left it.
+    fn edit_toml(&mut self, path: &Path, edit: impl FnOnce(&mut DocumentMut)) -> Result<()> {
+        let parse = |file: &NewText| file.text.parse().map_err(|error| Error::io("extend", path, error));
+        let mut document = self.files.iter().find(|file| file.path == path).map_or_else(|| read_toml(path), parse)?;
         let before = document.to_string();
-        for difference in merge::add_missing(&mut document, &parse(wanted)?) {
-            self.notes.push(format!("{} keeps its {difference}", path.display()));
-        }
+        edit(&mut document);
         let text = document.to_string();
         if text != before {
             self.files.retain(|file| file.path != path);
@@ -136,6 +159,11 @@ impl Changes {
         }
         Ok(())
     }
+}
+
+/// An entry of a table. `Item::get_mut` would create one that is missing.
+fn child<'a>(table: &'a mut Item, key: &str) -> Option<&'a mut Item> {
+    table.as_table_like_mut()?.get_mut(key)
 }
 
 /// `name`, `name_2`, `name_3`, …: the first that is not taken.

@@ -1,7 +1,10 @@
 //! Where a user's package should get the library from: the place that this tool came from.
 
-use crate::project::manifest::{CargoManifest, read_toml};
-use kernelgate::internal::base::{Error, Result};
+use crate::project::toml_file::read_toml;
+use kernelgate::internal::{
+    base::{Error, Result},
+    project::manifest::Manifest,
+};
 use std::path::{Path, PathBuf};
 use toml_edit::{InlineTable, Value};
 use url::Url;
@@ -17,8 +20,8 @@ pub enum Origin {
 impl Origin {
     /// The root of a checkout of kernelgate.
     pub fn folder(folder: &Path) -> Result<Self> {
-        let manifest = CargoManifest::read(folder)?;
-        let real = folder.canonicalize().ok().filter(|_| manifest.package_name() == Some("kernelgate"));
+        let manifest = Manifest::read(folder)?;
+        let real = folder.canonicalize().ok().filter(|_| manifest.name() == Some("kernelgate"));
         real.map(Self::Folder)
             .ok_or_else(|| Error::usage(format!("{} is not a checkout of kernelgate", folder.display())))
     }

@@ -1,8 +1,11 @@
 //! Building a package's test binaries with cargo.
 
-use super::{BuildErrors, BuiltTests};
+use super::{BuildErrors, BuiltTests, optimisation};
 use crate::project::workspace::Member;
-use kernelgate::internal::base::{Error, ErrorKind, Result, process::stop_with_this_thread};
+use kernelgate::internal::{
+    base::{Error, ErrorKind, Result, process::stop_with_this_thread},
+    project::optimisation::UNOPTIMISED,
+};
 use serde::Deserialize;
 use std::{
     ffi::OsString,
@@ -14,7 +17,7 @@ use std::{
 #[derive(Deserialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
 enum Message {
-    CompilerArtifact { target: Target, executable: Option<PathBuf> },
+    CompilerArtifact { target: Target, profile: Profile, executable: Option<PathBuf> },
     BuildScriptExecuted { linked_paths: Vec<String>, out_dir: PathBuf },
 }
 
@@ -23,6 +26,12 @@ enum Message {
 struct Target {
     name: String,
     kind: Vec<String>,
+}
+
+/// The settings that an artefact was built with.
+#[derive(Deserialize)]
+struct Profile {
+    opt_level: String,
 }
 
 /// Builds every test target with `harness = false`, with the features that it requires. Cargo's output is shown.
@@ -41,8 +50,18 @@ pub(super) fn build(
     let mut command = cargo();
     command.args(["test", "--no-run", "--message-format=json-render-diagnostics", "--package", &member.name]);
     command.args(member.suites.iter().map(|name| format!("--test={name}")));
-    command.args(features.iter().chain(&member.required_features).map(|feature| format!("--features={feature}")));
-    command.args(all_features.then_some("--all-features"));
+    let mut feature_flags: Vec<_> =
+        features.iter().chain(&member.required_features).map(|feature| format!("--features={feature}")).collect();
+    feature_flags.extend(all_features.then(|| "--all-features".to_owned()));
+    command.args(&feature_flags);
+    if profile == Some("release") {
+        command.args(optimisation::release_flags(|| {
+            let mut tree = cargo();
+            tree.args(["tree", "--package", &member.name]).args(&feature_flags);
+            tree.envs(environment.iter().cloned()).current_dir(member.package.root()).stdin(Stdio::null());
+            tree
+        }));
+    }
     command.args(profile.map(|profile| format!("--profile={profile}")));
     command.envs(environment.iter().cloned());
     command.current_dir(member.package.root()).stdin(Stdio::null());
@@ -55,10 +74,14 @@ pub(super) fn build(
     }
     for message in String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| serde_json::from_str(line).ok()) {
         match message {
-            Message::CompilerArtifact { target, executable: Some(path) } if target.kind == ["test"] => {
+            Message::CompilerArtifact { target, executable: Some(path), .. } if target.kind == ["test"] => {
                 built.binaries.push((target.name, path));
             }
-            Message::CompilerArtifact { .. } => {}
+            Message::CompilerArtifact { target, profile, .. } => {
+                if target.name == "kernelgate_core" && profile.opt_level == "0" {
+                    eprintln!("{UNOPTIMISED}");
+                }
+            }
             // As in cargo, system folders are left out: CUDA's stubs would hide the driver.
             Message::BuildScriptExecuted { linked_paths, out_dir } => {
                 let folders = linked_paths.iter().map(|path| path.split_once('=').map_or(&**path, |(_, path)| path));

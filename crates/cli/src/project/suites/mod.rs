@@ -4,6 +4,7 @@ mod archive;
 mod build_errors;
 mod cargo;
 mod folder;
+mod optimisation;
 
 pub use build_errors::BuildErrors;
 pub use cargo::{build_folder, profile_folder};

@@ -52,7 +52,7 @@ pub fn profile(path: &Path, range: Option<&str>, tools: &Tools) -> Result<Profil
         Kind::NcuText => {
             let bytes = files::read(path, LARGEST_CSV)?.unwrap_or_default();
             // Only a process's or a host's name is likely to be in another encoding.
-            let text = files::decode_text(&bytes).unwrap_or_else(|| String::from_utf8_lossy(&bytes).into_owned());
+            let text = files::decode_any_text(&bytes);
             ncu_csv::summarise(&text).map(of_ncu).map_err(|error| {
                 let kinds = "give a .sqlite or .nsys-rep of nsys, or a .ncu-rep of ncu or what `ncu --csv` prints";
                 error.within(path.display()).next(kinds)

@@ -1,17 +1,17 @@
 //! Summarising the CSV of Nsight Compute: its raw page, with a column for each metric, or its details page, with a row.
 
 use super::{Summary, names};
-use crate::bench::{
-    profile::{
-        costs::ByName,
-        record::{Counters, NcuSummary},
-    },
-    statistics::median,
+use crate::bench::profile::{
+    costs::ByName,
+    record::{Counters, NcuSummary},
 };
 use csv::StringRecord;
-use kernelgate::internal::base::{
-    Error, Result,
-    units::{Micros, Percent},
+use kernelgate::internal::{
+    base::statistics::median,
+    base::{
+        Error, Result,
+        units::{Micros, Percent},
+    },
 };
 use std::collections::BTreeSet;
 

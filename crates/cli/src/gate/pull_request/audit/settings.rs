@@ -3,7 +3,7 @@
 use super::{Audit, Side};
 use crate::{
     gate::pull_request::causes::{TermChange, term_changes},
-    project::manifest::read_toml,
+    project::toml_file::read_toml,
 };
 use kernelgate::internal::{
     base::{Result, settings::Settings},

@@ -1,0 +1,11 @@
+//! Searches in buffers of up to gigabytes, for callers that are not optimised themselves.
+
+/// The offset of the first byte that is not `byte`.
+pub fn first_other_than(bytes: &[u8], byte: u8) -> Option<usize> {
+    bytes.iter().position(|own| *own != byte)
+}
+
+/// Whether `part`, which is not empty, stands anywhere in `bytes`.
+pub fn contains(bytes: &[u8], part: &[u8]) -> bool {
+    bytes.windows(part.len()).any(|window| window[0] == part[0] && window == part)
+}

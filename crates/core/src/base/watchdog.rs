@@ -1,0 +1,47 @@
+//! A watchdog thread, which puts a time limit on code that cannot be interrupted: the user's own, or a driver call that
+//! waits for it.
+
+use super::Error;
+use std::{
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+const PERIOD: Duration = Duration::from_millis(50);
+
+static WATCHED: Mutex<Option<(Instant, Error)>> = Mutex::new(None);
+
+fn watched() -> MutexGuard<'static, Option<(Instant, Error)>> {
+    WATCHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Starts the thread that watches. `expire` gets the error of a [`Watch`] that ran out, and should end the process.
+/// Until it returns, the watched code cannot go on past its watch.
+pub fn start(expire: impl FnOnce(Error) + Send + 'static) {
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(PERIOD);
+            let mut watched = watched();
+            if let Some((_, error)) = watched.take_if(|(deadline, _)| *deadline <= Instant::now()) {
+                return expire(error);
+            }
+        }
+    });
+}
+
+/// A limit that runs until this is dropped. It replaces any other.
+#[must_use]
+pub struct Watch(());
+
+impl Watch {
+    pub fn new(limit: Duration, error: Error) -> Self {
+        *watched() = Instant::now().checked_add(limit).map(|deadline| (deadline, error));
+        Self(())
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        *watched() = None;
+    }
+}

@@ -1,0 +1,8 @@
+//! Scanners of kernels' text, both C++ and PTX. They take any text without a panic.
+
+pub mod cpp_lexer;
+pub mod cpp_scan;
+mod parameter;
+pub mod ptx;
+
+pub use parameter::{Parameter, ParameterKind};

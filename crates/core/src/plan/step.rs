@@ -1,0 +1,293 @@
+//! The steps of a plan, and the arguments of a launch.
+
+use super::{
+    BufferId, ElementType, Plan,
+    element::word,
+    tensor_map::{self, TensorMapSpec},
+};
+use crate::base::{Target, text::list};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// One thing that a plan has the device do. Steps run in order on one stream.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Step {
+    Launch(Box<LaunchStep>),
+    Copy {
+        from: Pointer,
+        to: Pointer,
+        bytes: usize,
+    },
+    Memset {
+        to: Pointer,
+        byte: u8,
+        bytes: usize,
+    },
+    /// The user's own code. Its closures stay beside the plan.
+    Host {
+        name: String,
+    },
+}
+
+/// A kernel launch: the kernel, its launch configuration and its arguments.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LaunchStep {
+    pub source: Source,
+    /// As the user wrote it: `saxpy`, or `softmax<float>`.
+    pub kernel: String,
+    pub grid: Dim3,
+    pub block: Dim3,
+    /// Bytes of dynamic shared memory.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shared: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cooperative: bool,
+    /// The size of a cluster, in blocks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Dim3>,
+    /// The share of the L1 cache that should be shared memory, in percent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carve_out: Option<usize>,
+    pub arguments: Vec<Argument>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub constants: Vec<Constant>,
+}
+
+/// A file of kernels, and how to compile it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Source {
+    /// Relative to the package root, or absolute.
+    pub file: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub defines: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub includes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flags: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub compiler: Compiler,
+    /// The only target that this file may be built for, such as `sm_90a`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Target>,
+}
+
+/// What compiles a `.cu` file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Compiler {
+    #[default]
+    Nvrtc,
+    Nvcc,
+}
+
+/// The value of a `__constant__` or `__device__` variable, for the whole case.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Constant {
+    pub symbol: String,
+    pub bytes: HexBytes,
+}
+
+/// An address in a buffer, in bytes from its first element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pointer {
+    pub buffer: BufferId,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub offset: usize,
+}
+
+/// One argument of a launch. Pointers name a buffer, so that a plan holds no device address.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Argument {
+    Scalar {
+        element: ElementType,
+        bytes: HexBytes,
+    },
+    Pointer(Pointer),
+    Null,
+    /// Fields in order, laid out as C does.
+    Struct(Vec<Argument>),
+    /// Bytes that the user laid out.
+    Raw(HexBytes),
+    /// A pointer to an array of these pointers in device memory.
+    Table(Vec<Pointer>),
+    TensorMap(TensorMapSpec),
+}
+
+impl Argument {
+    fn alignment(&self) -> usize {
+        match self {
+            Self::Scalar { element, .. } => element.size(),
+            Self::Pointer(_) | Self::Null | Self::Table(_) | Self::TensorMap(_) => 8,
+            Self::Struct(fields) => fields.iter().map(Self::alignment).max().unwrap_or(1),
+            Self::Raw(_) => 1,
+        }
+    }
+
+    /// The argument with each table replaced by the address at which `place` has put its bytes.
+    pub fn with_tables_placed<E>(
+        &self,
+        address: &dyn Fn(Pointer) -> u64,
+        place: &mut dyn FnMut(&[u8]) -> Result<u64, E>,
+    ) -> Result<Self, E> {
+        Ok(match self {
+            Self::Table(pointers) => {
+                let table: Vec<u8> = pointers.iter().flat_map(|pointer| address(*pointer).to_le_bytes()).collect();
+                Self::Scalar { element: ElementType::U64, bytes: HexBytes(place(&table)?.to_le_bytes().into()) }
+            }
+            Self::Struct(fields) => {
+                Self::Struct(fields.iter().map(|it| it.with_tables_placed(address, place)).collect::<Result<_, E>>()?)
+            }
+            other => other.clone(),
+        })
+    }
+
+    pub fn holds_tensor_map(&self) -> bool {
+        match self {
+            Self::Struct(fields) => fields.iter().any(Self::holds_tensor_map),
+            other => matches!(other, Self::TensorMap(_)),
+        }
+    }
+
+    /// The bytes that the kernel receives. Only a device can give those of a table or a tensor map: here they are zero.
+    pub fn encode(&self, address: &dyn Fn(Pointer) -> u64) -> Vec<u8> {
+        match self {
+            Self::Scalar { bytes, .. } | Self::Raw(bytes) => bytes.0.clone(),
+            Self::Pointer(pointer) => address(*pointer).to_le_bytes().to_vec(),
+            Self::Null | Self::Table(_) => vec![0; 8],
+            Self::TensorMap(_) => vec![0; tensor_map::BYTES],
+            Self::Struct(fields) => {
+                let mut bytes = Vec::new();
+                for field in fields {
+                    bytes.resize(bytes.len().next_multiple_of(field.alignment()), 0);
+                    bytes.extend(field.encode(address));
+                }
+                bytes.resize(bytes.len().max(1).next_multiple_of(self.alignment()), 0);
+                bytes
+            }
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.encode(&|_| 0).len()
+    }
+
+    /// Every pointer in the argument, however deep.
+    pub fn pointers(&self) -> Vec<Pointer> {
+        match self {
+            Self::Pointer(pointer) => vec![*pointer],
+            Self::Table(pointers) => pointers.clone(),
+            Self::TensorMap(map) => vec![Pointer { buffer: map.buffer, offset: 0 }],
+            Self::Struct(fields) => fields.iter().flat_map(Self::pointers).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// For messages: `33_i32`, `x`, `x + 16 bytes`.
+    pub fn describe(&self, plan: &Plan) -> String {
+        match self {
+            Self::Scalar { element, bytes } => {
+                let parts = bytes.0.chunks_exact(element.scalar().size()).map(|part| element.format(word(part)));
+                format!("{}_{element}", parts.collect::<Vec<_>>().join(","))
+            }
+            Self::Pointer(Pointer { buffer, offset: 0 }) => plan.buffer(*buffer).name.clone(),
+            Self::Pointer(Pointer { buffer, offset }) => format!("{} + {offset} bytes", plan.buffer(*buffer).name),
+            Self::Null => "null".to_owned(),
+            Self::Struct(fields) => {
+                format!("{{{}}}", fields.iter().map(|field| field.describe(plan)).collect::<Vec<_>>().join(", "))
+            }
+            Self::Raw(bytes) => format!("{} raw bytes", bytes.0.len()),
+            Self::Table(pointers) => {
+                format!("a table of {}", list(pointers.iter().map(|it| Self::Pointer(*it).describe(plan)), 6))
+            }
+            Self::TensorMap(TensorMapSpec { buffer, tile, swizzle }) => {
+                format!("a tensor map of {} (tile {tile:?}, swizzle {swizzle})", plan.buffer(*buffer).name)
+            }
+        }
+    }
+}
+
+impl LaunchStep {
+    /// The number of threads in a block.
+    pub fn threads(&self) -> usize {
+        self.block.volume()
+    }
+}
+
+/// The size of a grid or a block, made from `n`, `[x, y]` or `[x, y, z]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dim3(#[doc(hidden)] pub [usize; 3]);
+
+impl Dim3 {
+    #[doc(hidden)]
+    pub fn volume(self) -> usize {
+        self.0.into_iter().fold(1, usize::saturating_mul)
+    }
+}
+
+impl Default for Dim3 {
+    fn default() -> Self {
+        Self([1; 3])
+    }
+}
+
+impl From<usize> for Dim3 {
+    fn from(x: usize) -> Self {
+        Self([x, 1, 1])
+    }
+}
+
+impl<const N: usize> From<[usize; N]> for Dim3 {
+    fn from(sizes: [usize; N]) -> Self {
+        const { assert!(N >= 1 && N <= 3, "a grid or a block has one to three dimensions") };
+        Self(std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1)))
+    }
+}
+
+impl fmt::Display for Dim3 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            [x, 1, 1] => write!(f, "{x}"),
+            [x, y, 1] => write!(f, "[{x}, {y}]"),
+            all => write!(f, "{all:?}"),
+        }
+    }
+}
+
+/// Bytes, stored as hexadecimal digits in memory order.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct HexBytes(pub Vec<u8>);
+
+impl From<HexBytes> for String {
+    fn from(bytes: HexBytes) -> Self {
+        bytes.0.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+impl TryFrom<String> for HexBytes {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let byte = |at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
+        (0..text.len()).step_by(2).map(byte).collect::<Option<_>>().map(Self).ok_or("expected hexadecimal bytes")
+    }
+}
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn structs_are_padded_as_c_pads_them() {
+        let byte = Argument::Scalar { element: ElementType::U8, bytes: HexBytes(vec![7]) };
+        let pointer = Argument::Pointer(Pointer { buffer: BufferId(0), offset: 0 });
+        let bytes = Argument::Struct(vec![byte.clone(), pointer, byte]).encode(&|_| 9);
+        assert_eq!(bytes, [[7, 0, 0, 0, 0, 0, 0, 0], [9, 0, 0, 0, 0, 0, 0, 0], [7, 0, 0, 0, 0, 0, 0, 0]].concat());
+    }
+}

@@ -1,0 +1,7 @@
+//! Tolerances, the description of a mismatch, array files, and the digest of a plan.
+
+mod approx_agrees;
+mod array_files;
+mod mismatches;
+mod plan_digest;
+mod tolerances;
