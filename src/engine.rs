@@ -18,7 +18,7 @@ pub use recording::Recording;
 pub use undeclared::{DeclaredSuites, UndeclaredSuite};
 
 use crate::{
-    base::{Error, Result, paths::Package, settings::Settings},
+    base::{Error, Result},
     case::worker_state::DeviceOpener,
     jobs::{
         self,
@@ -26,6 +26,7 @@ use crate::{
         test_kinds::{check, code::CodeTask, fuzz, golden, perf},
     },
     op::Op,
+    project::{paths::Package, settings::Settings},
     report::{self, Heading, Report},
     results::outcome::{Outcome, TestKind},
     worker::{

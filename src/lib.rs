@@ -66,7 +66,6 @@
 //! | what is right | [`Host`], [`Tolerance`], [`Case::predicate`] |
 //! | what it may cost | [`Budget`], [`CodeBudget`] |
 
-mod base;
 mod case;
 mod compile;
 mod device;
@@ -82,7 +81,7 @@ mod store;
 mod timing;
 mod worker;
 
-use kernelgate_core::{code, plan, verify};
+use kernelgate_core::{base, code, plan, verify};
 
 pub use half::{bf16, f16};
 pub use harness::Suite;

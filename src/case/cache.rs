@@ -13,7 +13,7 @@ use crate::{
         recorded::{RecordedCase, Redraw},
     },
     plan::{BufferId, CaseId, Work},
-    verify::Leeway,
+    verify::RoundingAllowance,
 };
 use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::Duration};
 
@@ -31,7 +31,7 @@ pub struct CaseCache {
 pub struct CachedCase {
     pub case: RecordedCase,
     pub elements: CheckedElements,
-    expected: RefCell<Option<(Expectation, BTreeMap<BufferId, Leeway>)>>,
+    expected: RefCell<Option<(Expectation, BTreeMap<BufferId, RoundingAllowance>)>>,
 }
 
 impl CaseCache {

@@ -3,8 +3,8 @@
 use super::checked_elements::{CheckScope, CheckedElements};
 use crate::{
     base::{Result, closure},
-    op::{host::Host, perturbation::Perturbation, recorded::RecordedCase},
-    plan::{BufferId, Expected},
+    op::{host::Host, recorded::RecordedCase},
+    plan::{BufferId, Expected, perturbation::Perturbation},
 };
 use std::collections::{BTreeMap, btree_map::Entry};
 

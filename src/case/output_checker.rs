@@ -13,7 +13,7 @@ use crate::{
     op::{Op, host::Host, recorded::RecordedCase},
     plan::{Array, BufferId, BufferSpec, Expected},
     results::finding::Finding,
-    verify::{self, Comparison, Leeway, Update},
+    verify::{self, Comparison, RoundingAllowance, Update},
 };
 use std::{
     borrow::Cow,
@@ -31,7 +31,7 @@ pub struct OutputChecker<'a> {
     pub(super) elements: &'a CheckedElements,
     pub expectation: Expectation,
     /// For each output that has been compared. It is widened only once the output fails without that.
-    pub rounding: BTreeMap<BufferId, Leeway>,
+    pub rounding: BTreeMap<BufferId, RoundingAllowance>,
     /// The outputs that only a predicate checks.
     pub by_predicate: BTreeSet<BufferId>,
     /// The worst error so far, as a share of its tolerance.
@@ -141,9 +141,9 @@ impl<'a> OutputChecker<'a> {
     fn compare_allowing_rounding(&mut self, id: BufferId, got: &Array) -> Option<Comparison> {
         let Self { op, case, elements, .. } = *self;
         let (want, tolerance) = (self.expectation.get(&id)?, case.tolerance(id));
-        let rounding = self.rounding.entry(id).or_insert_with(|| Leeway {
+        let rounding = self.rounding.entry(id).or_insert_with(|| RoundingAllowance {
             update: Update::find(got.element, want, &starts(case, elements, id)),
-            ..Leeway::default()
+            ..RoundingAllowance::default()
         });
         let could_be_rounding = |comparison: &Comparison| {
             tolerance.follows_data() && comparison.wrong.as_ref().is_some_and(|wrong| wrong.nan + wrong.infinite == 0)

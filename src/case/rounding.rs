@@ -12,9 +12,9 @@ use super::{
     update::arithmetic,
 };
 use crate::{
-    op::{Op, perturbation::Perturbation, recorded::RecordedCase},
-    plan::{BufferId, ElementType, Expected, random::Rng},
-    verify::{self, Arithmetic, Leeway},
+    op::{Op, recorded::RecordedCase},
+    plan::{BufferId, ElementType, Expected, perturbation::Perturbation, random::Rng},
+    verify::{self, Arithmetic, RoundingAllowance},
 };
 
 /// An output with fewer values says too little about its own scale.
@@ -27,7 +27,7 @@ const ROUNDINGS: f64 = 16.0;
 
 /// Widens `rounding` by what the references say of the output `id`.
 pub fn widen(
-    rounding: &mut Leeway,
+    rounding: &mut RoundingAllowance,
     op: &Op,
     case: &RecordedCase,
     elements: &CheckedElements,

@@ -5,7 +5,7 @@ use crate::{
     base::{Error, Result, files},
     op::recorded::RecordedCase,
     plan::{Array, BufferId, ElementType, Expected, arrays},
-    verify::{self, Leeway},
+    verify::{self, RoundingAllowance},
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf, str::FromStr};
@@ -59,8 +59,12 @@ pub fn save(
                 Expected::Values(values) => Array::from_values(wide, &got.dims, values),
             },
         ));
-        let shares =
-            verify::wrong_mask(got, want, case.tolerance(id), checker.rounding.get(&id).unwrap_or(&Leeway::default()));
+        let shares = verify::wrong_mask(
+            got,
+            want,
+            case.tolerance(id),
+            checker.rounding.get(&id).unwrap_or(&RoundingAllowance::default()),
+        );
         if shares.iter().any(|share| *share > 1.0) {
             let by_element: Vec<_> =
                 shares.chunks(spec.element.parts()).map(|parts| parts.iter().copied().fold(0.0, f32::max)).collect();

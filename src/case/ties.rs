@@ -11,8 +11,8 @@ use super::{
     rounding::{rounded_inputs, sample},
 };
 use crate::{
-    op::{perturbation::Perturbation, recorded::RecordedCase},
-    plan::{BufferId, ElementType, Expected, random::Rng},
+    op::recorded::RecordedCase,
+    plan::{BufferId, ElementType, Expected, perturbation::Perturbation, random::Rng},
     verify::{self, ValueCheck},
 };
 use std::collections::BTreeMap;

@@ -2,8 +2,11 @@
 
 use super::{checked_elements::CheckedElements, expectation::expect_perturbed};
 use crate::{
-    op::{perturbation::Perturbation, recorded::RecordedCase},
-    plan::{Array, BufferId, BufferSpec, ElementType, Expected, Tolerance, minifloat::FloatFormat},
+    op::recorded::RecordedCase,
+    plan::{
+        Array, BufferId, BufferSpec, ElementType, Expected, Tolerance, minifloat::FloatFormat,
+        perturbation::Perturbation,
+    },
     verify::{Arithmetic, Start, Update, typical_size},
 };
 use std::borrow::Cow;

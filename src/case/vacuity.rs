@@ -4,7 +4,7 @@ use super::{output_checker::OutputChecker, unwritten::Unwritten, update::arithme
 use crate::{
     plan::{Array, BufferId, Role},
     results::finding::{Finding, VacuousCause, VacuousCheck},
-    verify::{self, Leeway, TrivialOutput, UpdateVisibility},
+    verify::{self, RoundingAllowance, TrivialOutput, UpdateVisibility},
 };
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ type Results = BTreeMap<BufferId, Array>;
 impl OutputChecker<'_> {
     /// The ways in which results that passed prove nothing.
     pub fn vacuous_checks(&self, results: &Results) -> Vec<VacuousCheck> {
-        let no_allowance = Leeway::default();
+        let no_allowance = RoundingAllowance::default();
         let by_reference = self.compared().filter_map(|(id, spec)| {
             let (want, tolerance) = (self.expectation.get(&id)?, self.case.tolerance(id));
             let rounding = self.rounding.get(&id).unwrap_or(&no_allowance);

@@ -6,12 +6,13 @@ use super::{
     sanitizer::{self, Tool},
 };
 use crate::{
-    base::{Result, paths::Package, settings::Settings},
+    base::Result,
     compile::Toolchain,
     device::{Device, DeviceChoice, cuda::CudaDevice, emulator::Emulator},
     op::{Op, recorded::RecordedCase},
     plan::{Facts, Plan, Seed, Shape},
-    store::{Provenance, Store, host_sources::HostSources},
+    project::{host_sources::HostSources, paths::Package, settings::Settings},
+    store::{Provenance, Store},
 };
 use std::{cell::OnceCell, time::Duration};
 
@@ -104,7 +105,7 @@ impl WorkerState {
 
     /// The plan alone, with the profile's facts, so that it needs no device.
     pub fn outline(&self, op: &Op, shape: &Shape) -> Result<Plan> {
-        op.outline(shape, &self.package, &self.profile()?)
+        op.plan_only(shape, &self.package, &self.profile()?)
     }
 
     fn profile(&self) -> Result<Facts> {

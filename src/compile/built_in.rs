@@ -2,8 +2,9 @@
 
 use super::Toolchain;
 use crate::{
-    base::{Digest, Result, files, paths, settings::Settings},
+    base::{Digest, Result, files},
     plan::Source,
+    project::{paths, settings::Settings},
 };
 
 /// The pinned compiler without the user's flags, and `text` where it can read it.

@@ -1,6 +1,6 @@
 //! The compiler flags that change floating-point results.
 
-use crate::{base::settings::CompilerSettings, plan::Source};
+use crate::{plan::Source, project::settings::CompilerSettings};
 use std::collections::BTreeSet;
 
 const MARKS: [&str; 8] =
@@ -29,7 +29,7 @@ pub fn float_flags<'a>(settings: &'a CompilerSettings, sources: impl Iterator<It
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::settings::Settings;
+    use crate::project::settings::Settings;
 
     #[test]
     fn each_has_one_spelling_and_the_others_are_left_out() {

@@ -3,12 +3,12 @@
 //! Only a build knows that an op needs nvcc or ptxas. The library has no HTTP client, so it runs `cargo kernelgate setup`.
 
 use super::{Toolkit, toolkit::on_path};
-use crate::base::{
-    Error, Result, files,
-    paths::{self, Package},
-    settings::Settings,
-    text::indent,
-    units::Bytes,
+use crate::{
+    base::{Error, Result, files, text::indent, units::Bytes},
+    project::{
+        paths::{self, Package},
+        settings::Settings,
+    },
 };
 use std::{
     env,

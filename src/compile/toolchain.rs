@@ -9,12 +9,12 @@ use super::{
     source::{Language, Options, Overlay, Unit, read_source, text_of},
 };
 use crate::{
-    base::{
-        Digest, Result, Target,
+    base::{Digest, Result, Target},
+    plan::Source,
+    project::{
         paths::{self, Package},
         settings::Settings,
     },
-    plan::Source,
 };
 use std::{
     collections::HashMap,

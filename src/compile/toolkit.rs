@@ -1,6 +1,9 @@
 //! Finds the CUDA toolkit of the pinned version, by looking at files: no program is run and no library loaded.
 
-use crate::base::{Error, Result, paths, settings::Settings, text};
+use crate::{
+    base::{Error, Result, text},
+    project::{paths, settings::Settings},
+};
 use serde::Serialize;
 use std::{
     env, fs,

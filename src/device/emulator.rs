@@ -5,8 +5,9 @@ use super::{
     Slot, Slots, program::Image,
 };
 use crate::{
-    base::{Error, ErrorKind, Result, Target, settings::Settings, text::indent, units::Bytes},
+    base::{Error, ErrorKind, Result, Target, text::indent, units::Bytes},
     plan::{Argument, LaunchStep, Pointer, Role, Step, machine_of_profile},
+    project::settings::Settings,
 };
 use kernelgate_emulator as ptx;
 use std::{cell::RefCell, fmt::Display, sync::Arc};

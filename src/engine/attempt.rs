@@ -4,12 +4,12 @@ use super::{Engine, Recording, Test, recording::warn_unrecorded, rerun};
 use crate::{
     base::{
         Error,
-        paths::Package,
         reads::{self, FileDigests},
     },
     case::worker_state::replayed,
     jobs::options::Options,
     op::Op,
+    project::paths::Package,
     report::Report,
     results::outcome::{Context, Outcome, TestKind, TestSources},
     store::{

@@ -2,11 +2,12 @@
 
 use super::UndeclaredSuite;
 use crate::{
-    base::{Error, Result, paths::Package},
+    base::{Error, Result},
     device::DeviceChoice,
     jobs::options::Options,
     op::Op,
     plan::{CaseId, Shape, Shapes},
+    project::paths::Package,
     results::outcome::TestKind,
 };
 use std::collections::{BTreeMap, HashSet};

@@ -1,8 +1,9 @@
 //! Running one test under compute-sanitizer.
 
 use crate::{
-    base::{Error, Result, paths::Package},
+    base::{Error, Result},
     case::sanitizer::Tool,
+    project::paths::Package,
     report::{self, Report},
     worker::{
         client::WorkerHandle,

@@ -4,8 +4,11 @@
 //! success. Nothing in such a binary can report that, so the package's other suites and the command line do.
 
 use crate::{
-    base::{Error, files, paths::Package, units::Bytes},
-    project::manifest::{CargoTarget, Manifest},
+    base::{Error, files, units::Bytes},
+    project::{
+        manifest::{CargoTarget, Manifest},
+        paths::Package,
+    },
 };
 use proc_macro2::{TokenStream, TokenTree};
 use std::path::{Path, PathBuf};

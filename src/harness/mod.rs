@@ -3,11 +3,12 @@
 mod runner;
 
 use crate::{
-    base::{Error, Result, paths::Package},
+    base::{Error, Result},
     case::worker_state::{DeviceOpener, open_device},
     engine::{DeclaredSuites, Engine, Recording, Test},
     jobs::options::Options,
     op::Op,
+    project::paths::Package,
     worker::protocol,
 };
 use libtest_mimic::{Arguments, Failed, Trial};

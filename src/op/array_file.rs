@@ -1,8 +1,9 @@
 //! Arrays that come from NumPy or PyTorch.
 
 use crate::{
-    base::{Error, Result, paths::Package, reads},
+    base::{Error, Result, reads},
     plan::{Array, BufferSpec, arrays},
+    project::paths::Package,
 };
 use std::path::{Path, PathBuf};
 

@@ -2,8 +2,9 @@
 
 use super::{Op, tables::Tables};
 use crate::{
-    base::{Error, Result, paths::Package, text::list},
+    base::{Error, Result, text::list},
     plan::{Facts, Shape, Shapes},
+    project::paths::Package,
 };
 use std::{collections::HashSet, sync::OnceLock};
 

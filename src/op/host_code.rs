@@ -180,7 +180,7 @@ impl Gpu {
         self.outputs.borrow_mut().counts.add(Count::from(counter), by);
     }
 
-    pub(crate) fn take_left(&self) -> HostOutputs {
+    pub(crate) fn take_outputs(&self) -> HostOutputs {
         self.outputs.take()
     }
 }

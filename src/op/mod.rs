@@ -17,8 +17,6 @@ pub mod recorded;
 pub mod sparse;
 mod tables;
 
-pub use crate::plan::perturbation;
-
 use crate::{
     base::{Error, Result, Target, panic, text::is_plain_name},
     plan::{Element, OpId, Shape, Shapes},

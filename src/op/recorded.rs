@@ -10,12 +10,13 @@ use super::{
     host_code::HostCode,
 };
 use crate::{
-    base::{Digest, Error, Result, closure, paths::Package, process},
+    base::{Digest, Error, Result, closure, process},
     plan::{
         Array, BufferId, CaseId, Facts, Pattern, Plan, Seed, Shape, Tolerance, Work,
         inputs::{InputData, InputReader},
         random::Rng,
     },
+    project::paths::Package,
 };
 use std::collections::BTreeMap;
 
@@ -77,12 +78,12 @@ impl Op {
     }
 
     /// The plan alone, with no fill evaluated: enough to compile.
-    pub(crate) fn outline(&self, shape: &Shape, package: &Package, device: &Facts) -> Result<Plan> {
-        Ok(self.sketch(shape, package, device)?.plan)
+    pub(crate) fn plan_only(&self, shape: &Shape, package: &Package, device: &Facts) -> Result<Plan> {
+        Ok(self.case_without_data(shape, package, device)?.plan)
     }
 
     /// The case with no fill evaluated, so it cannot be run.
-    pub(crate) fn sketch(&self, shape: &Shape, package: &Package, device: &Facts) -> Result<RecordedCase> {
+    pub(crate) fn case_without_data(&self, shape: &Shape, package: &Package, device: &Facts) -> Result<RecordedCase> {
         Ok(self.run_closure(shape, Seed::DEFAULT, package, device)?.0)
     }
 

@@ -1,8 +1,9 @@
 //! An op's tuned tables, as its tests read them.
 
 use crate::{
-    base::{Error, ErrorKind, Result, files, paths::Package, units::Bytes},
+    base::{Error, ErrorKind, Result, files, units::Bytes},
     plan::{Facts, OpId, Shape, shape::AxisValue},
+    project::paths::Package,
 };
 use kernelgate_table::{Point, Table};
 use std::{

@@ -1,6 +1,9 @@
 //! Runs git. The library and the command line both ask it through here, so no query locks or writes the index.
 
-use crate::base::{Error, Result, paths::is_record};
+use crate::{
+    base::{Error, Result},
+    project::paths::is_record,
+};
 use serde::{Deserialize, Serialize};
 use std::{
     path::{Path, PathBuf},

@@ -16,10 +16,11 @@ pub use perf::perf;
 pub use sanitizer::{beside_refusal, sanitized};
 
 use crate::{
-    base::{Error, paths::Package, text::indent},
+    base::{Error, text::indent},
     device::DeviceInfo,
     jobs::options::Options,
     plan::{CaseId, OpId, Shape},
+    project::paths::Package,
     results::{outcome::Status, verdict::Verdict},
 };
 use std::{fmt::Display, path::Path};

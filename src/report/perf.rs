@@ -2,15 +2,12 @@
 
 use super::{Heading, Report, at, finding, table::table};
 use crate::{
-    base::{
-        Error,
-        settings::{Cache, PerfSettings, Replay, Severity},
-        text::count,
-    },
+    base::{Error, text::count},
     case::worker_state::replayed,
     jobs::test_kinds::perf::PerfResults,
     op::budget::names_model,
     plan::Shape,
+    project::settings::{Cache, PerfSettings, Replay, Severity},
     results::{
         outcome::Status,
         verdict::{PerfOutcome, Verdict},

@@ -4,7 +4,7 @@ use super::verdict::Verdict;
 use crate::{
     base::{Digest, reads::FileDigests},
     plan::OpId,
-    store::provenance::Revision,
+    project::git::Revision,
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;

@@ -71,7 +71,7 @@ impl Store {
         self.propose(Document::new(Record::KernelResources(footprint.clone()), &provenance.origin), "", provenance)
     }
 
-    pub fn withdraw_footprint(&self, op: &OpId, target: &Target) -> Result<()> {
-        self.withdraw(Key::KernelResources(op, target))
+    pub fn remove_pending_footprint(&self, op: &OpId, target: &Target) -> Result<()> {
+        self.remove_pending(Key::KernelResources(op, target))
     }
 }

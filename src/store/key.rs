@@ -1,8 +1,9 @@
 //! What names a stored file, and the path that follows from it.
 
 use crate::{
-    base::{Target, file_name::portable, paths::device_name},
+    base::{Target, file_name::portable},
     plan::{CaseId, Facts, OpId},
+    project::paths::device_name,
 };
 use serde::{Deserialize, Serialize};
 use std::{fmt, path::PathBuf};

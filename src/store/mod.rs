@@ -7,7 +7,6 @@ pub mod baseline;
 pub mod document;
 mod failures;
 pub mod golden;
-pub mod host_sources;
 mod json;
 pub mod kernel_resources;
 pub mod key;
@@ -30,7 +29,10 @@ pub use provenance::{Origin, Provenance};
 pub use record::Record;
 pub use stored_timing::StoredTiming;
 
-use crate::base::{Error, ErrorKind, Result, files, paths::Package, reads};
+use crate::{
+    base::{Error, ErrorKind, Result, files, reads},
+    project::paths::Package,
+};
 use document::Proposal;
 use std::{
     collections::BTreeMap,
@@ -107,7 +109,7 @@ impl Store {
         Ok(path)
     }
 
-    fn withdraw(&self, key: Key) -> Result<()> {
+    fn remove_pending(&self, key: Key) -> Result<()> {
         files::remove(&self.pending_path(key))
     }
 

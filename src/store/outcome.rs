@@ -1,7 +1,8 @@
 //! Reading and writing the file that holds each test's latest [`Outcome`].
 
 use crate::{
-    base::{Digest, Error, ErrorKind, Result, files, paths::Package, units::Bytes},
+    base::{Digest, Error, ErrorKind, Result, files, units::Bytes},
+    project::paths::Package,
     results::outcome::Outcome,
 };
 use serde::Deserialize;

@@ -1,10 +1,16 @@
 //! Records where a result came from, so that review can refuse one whose sources have changed since.
 
 use crate::{
-    base::{Digest, files, paths::Package, settings::Settings, units::Bytes},
+    base::Digest,
     compile::{Options, Unit},
     plan::{Plan, Source},
-    project::{git, manifest::Manifest},
+    project::{
+        git::{self, Revision},
+        host_sources::source_digest,
+        manifest::Manifest,
+        paths::Package,
+        settings::Settings,
+    },
 };
 use serde::{Deserialize, Serialize};
 use std::{
@@ -12,10 +18,6 @@ use std::{
     fmt,
     path::{Path, PathBuf},
 };
-
-pub use crate::project::git::Revision;
-
-const MAX_SOURCE: Bytes = Bytes(256 << 20);
 
 /// What an accepted file remembers of the run that proposed it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,16 +120,6 @@ fn relative(package: &Package, workspace: &Path, path: &Path) -> Option<String> 
     }
     let (steps, base) = package.root().ancestors().enumerate().find(|(_, base)| path.starts_with(base))?;
     Some("../".repeat(steps) + path.strip_prefix(base).ok()?.to_str()?)
-}
-
-/// The same for a text file however it was checked out. `None` when it cannot be read.
-pub(super) fn source_digest(path: &Path) -> Option<Digest> {
-    let bytes = files::read(path, MAX_SOURCE).ok()??;
-    Some(match files::decode_text(&bytes) {
-        Some(text) => Digest::of(text.as_bytes()),
-        None if bytes.contains(&0) => Digest::of(&bytes),
-        None => Digest::of(&bytes.into_iter().filter(|byte| *byte != b'\r').collect::<Vec<_>>()),
-    })
 }
 
 /// The sources that are no longer what they were.

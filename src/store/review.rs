@@ -181,7 +181,7 @@ impl Store {
     }
 
     /// Copies a pending file from another machine to its place here. `None` when it was accepted before.
-    pub fn bring_in(&self, document: &Document, from: &Path) -> Result<Option<PathBuf>> {
+    pub fn import(&self, document: &Document, from: &Path) -> Result<Option<PathBuf>> {
         let key = document.record.key();
         let (path, here) = (self.pending_path(key), |path: &Path| self.read(path).ok().flatten());
         if here(&self.accepted_path(key)).is_some_and(|old| old.reason.is_some() && old.digest() == document.digest()) {
@@ -231,7 +231,7 @@ impl Review {
         self.replaced.extend(store.read(&path).ok().flatten().iter().flat_map(|old| old.record.attachments()));
         document.write(&path)?;
         if item.is_pending() {
-            store.withdraw(key)?;
+            store.remove_pending(key)?;
         }
         item.companions.iter().try_for_each(|timing| self.accept(timing, reason))
     }

@@ -89,7 +89,7 @@ impl Store {
         self.propose(Document::new(Record::StoredTiming(timing.clone()), &provenance.origin), "", provenance)
     }
 
-    pub fn withdraw_figures(&self, case: &CaseId, device: &str) -> Result<()> {
-        self.withdraw(Key::StoredTiming(case, device))
+    pub fn remove_pending_figures(&self, case: &CaseId, device: &str) -> Result<()> {
+        self.remove_pending(Key::StoredTiming(case, device))
     }
 }

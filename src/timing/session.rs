@@ -4,7 +4,6 @@ use super::{Verify, exclusive::require_exclusive};
 use crate::{
     base::{
         Error, ErrorKind, Result,
-        settings::TimerChoice,
         units::{Micros, Percent},
     },
     case::{
@@ -18,6 +17,7 @@ use crate::{
     measure::{ControlTimes, StoppingRule, Timer},
     op::{Op, recorded::RecordedCase},
     plan::{Array, BufferId, Expected, Plan, Role},
+    project::settings::TimerChoice,
     results::finding::Finding,
 };
 use std::{

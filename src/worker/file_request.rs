@@ -5,9 +5,10 @@
 
 use super::protocol::{Reply, Request, Task};
 use crate::{
-    base::{Error, Result, files, paths::Package, process, units::Bytes, watchdog},
+    base::{Error, Result, files, process, units::Bytes, watchdog},
     case::worker_state::{DeviceOpener, WorkerState},
     device::profile_runner::UNDER_PROFILER,
+    project::paths::Package,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use std::path::{Path, PathBuf};

@@ -5,8 +5,9 @@ use super::{
     protocol::{self, Channel, Reply, Request},
 };
 use crate::{
-    base::{Error, ErrorKind, Result, paths::Package, process, reads, watchdog},
+    base::{Error, ErrorKind, Result, process, reads, watchdog},
     case::worker_state::{DeviceOpener, WorkerState},
+    project::paths::Package,
 };
 use std::os::fd::AsFd;
 

@@ -8,9 +8,10 @@ mod other_toolchains;
 mod sources;
 
 use kernelgate::internal::{
-    base::{Result, Target, files, paths::Package, settings::Settings},
+    base::{Result, Target, files},
     compile::{Kernel, Ptx, Toolchain},
     plan::Source,
+    project::{paths::Package, settings::Settings},
 };
 use std::{path::PathBuf, sync::Arc};
 

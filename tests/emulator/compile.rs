@@ -1,6 +1,6 @@
 //! Kernels from the real compiler.
 
-use kernelgate::internal::base::{paths::Package, settings::Settings};
+use kernelgate::internal::project::{paths::Package, settings::Settings};
 use kernelgate::internal::{compile::Toolchain, plan::Source};
 use kernelgate_emulator::Module;
 

@@ -2,7 +2,7 @@
 
 use crate::{ops, scripted};
 use kernelgate::internal::{
-    base::paths::Package,
+    project::paths::Package,
     results::outcome::{Outcome, Status},
     store::{Reason, Store, outcome},
 };

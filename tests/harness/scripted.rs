@@ -5,11 +5,12 @@
 //! as it did when it was accepted.
 
 use kernelgate::internal::{
-    base::{Error, ErrorKind, Result, Target, settings::Settings, units::Micros},
+    base::{Error, ErrorKind, Result, Target, units::Micros},
     case::worker_state::open_device,
     device::{program::Image, *},
     measure::Timer,
     plan::{BufferId, random::Rng},
+    project::settings::Settings,
 };
 use std::{
     cell::Cell,

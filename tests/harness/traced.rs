@@ -5,13 +5,14 @@
 use crate::scripted;
 use kernelgate::{
     internal::{
-        base::{Result, settings::Settings, units::Micros},
+        base::{Result, units::Micros},
         device::{
             program::Image,
             trace::{Activity, ActivityKind, Call, Span, Trace, TracedLaunch},
             *,
         },
         measure::{ControlTimes, Timer},
+        project::settings::Settings,
     },
     prelude::*,
 };

@@ -1,8 +1,9 @@
 //! What stored files and old builds depend on, pinned.
 
 use kernelgate::internal::{
-    base::{Digest, Real, settings::Settings},
+    base::{Digest, Real},
     plan::{CaseId, ElementType, OpId, Pattern, Seed, random::Rng},
+    project::settings::Settings,
     results::{case_report::CaseReport, outcome::Outcome},
     worker::protocol::{Description, Reply, Request},
 };

@@ -6,6 +6,7 @@ use kernelgate::{
         case::{WorkerState, worker_state::open_device},
         device::{DeviceChoice, InputSource, profile_runner::Part},
         plan::{Plan, Shape},
+        project::paths::Package,
     },
     prelude::*,
 };
@@ -25,7 +26,8 @@ fn plan(names: [Option<&'static str>; 5]) -> Result<Plan> {
         case.host("reduce", |_| Ok(()));
         stage(4);
     });
-    WorkerState::new(DeviceChoice::Emulator, open_device)?.outline(&op.needs_gpu(), &Shape::default())
+    WorkerState::new(Package::current(), DeviceChoice::Emulator, open_device)?
+        .outline(&op.needs_gpu(), &Shape::default())
 }
 
 #[test]

@@ -4,7 +4,7 @@
 #[path = "candle/sources.rs"]
 mod sources;
 
-use kernelgate::internal::base::{paths::Package, settings::Settings};
+use kernelgate::internal::project::{paths::Package, settings::Settings};
 use kernelgate::internal::{compile::Toolchain, plan::Source};
 use kernelgate_emulator::Module;
 

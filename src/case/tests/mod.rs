@@ -9,10 +9,10 @@ use super::{
     output_checker::OutputChecker,
 };
 use crate::{
-    base::paths::Package,
     op::Op,
     plan::{Array, BufferId, Element, Facts, Seed, Shape, Tolerance},
     prelude::Fill,
+    project::paths::Package,
     results::finding::Finding,
     verify::{Mismatch, TrivialOutput},
 };

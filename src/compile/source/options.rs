@@ -2,8 +2,9 @@
 
 use super::Overlay;
 use crate::{
-    base::{Error, Result, settings::CompilerSettings},
+    base::{Error, Result},
     plan::Source,
+    project::settings::CompilerSettings,
 };
 use std::path::{Path, PathBuf};
 
@@ -115,7 +116,7 @@ fn refuse(flag: &str, name: &str) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::settings::Settings;
+    use crate::project::settings::Settings;
 
     fn sorted(flags: &[&str]) -> Result<Options> {
         let source = Source { flags: flags.iter().map(|flag| flag.to_string()).collect(), ..Source::default() };

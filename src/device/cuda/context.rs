@@ -14,8 +14,6 @@ use crate::{
     base::{
         Error, ErrorKind, Result, Target,
         lock::{Access, FileLock},
-        paths,
-        settings::Settings,
         units::Bytes,
     },
     compile::find_library,
@@ -23,6 +21,7 @@ use crate::{
         Device, DeviceCapacity, DeviceInfo, DeviceKind, FaultKind, GpuConditions, Placement, Program, Session, capacity,
     },
     plan::{Fact, Facts},
+    project::{paths, settings::Settings},
 };
 use std::{
     cell::OnceCell,

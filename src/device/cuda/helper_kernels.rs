@@ -2,10 +2,11 @@
 
 use super::driver::{self, Address, CuDevice, DeviceAttribute::*, Function, FunctionAttribute, Launch, Module};
 use crate::{
-    base::{Result, Target, settings::Settings},
+    base::{Result, Target},
     compile::built_in,
     device::Poison,
     plan::{BufferSpec, ElementType, Pattern, random::Rng},
+    project::settings::Settings,
 };
 use std::{
     sync::{

@@ -37,7 +37,7 @@ impl<'a> HostCall<'a> {
             self.context.wait_until_idle()?;
             self.running.replace(Some(self.caught(&title, || (self.code.setup)(&self.gpu)).inspect_err(give_up)?));
             self.context.wait_until_idle()?;
-            self.gpu.take_left();
+            self.gpu.take_outputs();
         }
         Ok(())
     }
@@ -73,13 +73,13 @@ impl<'a> HostCall<'a> {
     }
 
     /// What the step has left since this was last asked.
-    pub fn take_left(&self) -> HostOutputs {
-        self.gpu.take_left()
+    pub fn take_outputs(&self) -> HostOutputs {
+        self.gpu.take_outputs()
     }
 
     /// Writes the values that the step handed back into their outputs.
     pub fn upload_values(&self, address: impl Fn(BufferId) -> u64) -> Result<()> {
-        for (id, array) in self.take_left().values {
+        for (id, array) in self.take_outputs().values {
             let (spec, given) = (self.plan.buffer(id), array.dims.iter().product::<usize>());
             let elements = spec.layout.elements();
             let problem = if !spec.role.is_result() || spec.layout.run_length() != elements {

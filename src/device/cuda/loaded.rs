@@ -138,7 +138,7 @@ impl<'a> LoadedProgram<'a> {
     /// What the host steps have counted since this was last asked. The values that they handed back are dropped.
     pub fn take_counters(&self) -> Counts {
         let mut all = Counts::default();
-        for left in self.hosts().map(HostCall::take_left) {
+        for left in self.hosts().map(HostCall::take_outputs) {
             left.counts.iter().for_each(|(count, by)| all.add(count.clone(), by));
         }
         all

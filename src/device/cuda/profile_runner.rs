@@ -10,12 +10,13 @@ use super::{
     transfers::Transfers,
 };
 use crate::{
-    base::{Result, settings::Cache, watchdog::Watch},
+    base::{Result, watchdog::Watch},
     device::{
         Slots,
         profile_runner::{Part, ProfileRunner},
         trace::Recording,
     },
+    project::settings::Cache,
 };
 use std::time::{Duration, Instant};
 

@@ -11,16 +11,13 @@ use super::{
     transfers::Transfers,
 };
 use crate::{
-    base::{
-        Error, ErrorKind, Result,
-        settings::{Cache, Replay},
-        units::Micros,
-    },
+    base::{Error, ErrorKind, Result, units::Micros},
     device::{
         InputSource,
         trace::{self, Activity},
     },
     measure::Timer,
+    project::settings::{Cache, Replay},
 };
 use std::{
     ops::Range,

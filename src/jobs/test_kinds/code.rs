@@ -157,7 +157,7 @@ fn check_spills(
     }
     results.unexplained.extend(accepted.filter(|old| old.reason.is_none()).map(|old| old.path));
     if results.violations.len() == before {
-        return worker.store.withdraw_footprint(&now.op, &now.target);
+        return worker.store.remove_pending_footprint(&now.op, &now.target);
     }
     results.pending.push(worker.store.propose_footprint(&now, &worker.provenance(op, sources, "compiler"))?);
     Ok(())

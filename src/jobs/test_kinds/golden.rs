@@ -87,7 +87,7 @@ fn work(worker: &WorkerState, op: &Op, shape: &Shape, retry: &RetryHints) -> Res
     // Whatever happens next, an earlier run's pending file is out of date.
     let finished = check_case(worker, op, &case, &elements, retry);
     if worker.may_write_pending() {
-        worker.store.withdraw_golden(&case.id)?;
+        worker.store.remove_pending_golden(&case.id)?;
     }
     let (mut checked, outputs) = finished?;
     let is_right = decide_golden(&mut checked, op.check.is_empty() && op.fuzz.is_empty()).passes();

@@ -27,7 +27,7 @@ pub struct Baseline {
     pub budget: String,
     /// By output.
     pub tolerances: BTreeMap<String, Tolerance>,
-    /// The digest of the [host sources](super::host_sources), which stands for the reference.
+    /// The digest of the [host sources](crate::project::host_sources), which stands for the reference.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expectation: Option<Digest>,
     /// False when it was recorded with no GPU.
@@ -168,7 +168,7 @@ impl Store {
     }
 
     /// Drops a pending baseline that the test no longer stands by, and the pending timing of its code.
-    pub fn withdraw_baseline(&self, case: &CaseId, target: &Target, facts: &Facts) -> Result<()> {
+    pub fn remove_pending_baseline(&self, case: &CaseId, target: &Target, facts: &Facts) -> Result<()> {
         let key = Key::Baseline(case, target, facts);
         let identity = |path: &Path| match self.read(path).ok()??.record {
             Record::Baseline(baseline) => Some(baseline.identity()),
@@ -184,6 +184,6 @@ impl Store {
                 }
             }
         }
-        self.withdraw(key)
+        self.remove_pending(key)
     }
 }

@@ -263,7 +263,7 @@ impl Store {
     }
 
     /// Drops a pending file that the test no longer stands by.
-    pub fn withdraw_golden(&self, case: &CaseId) -> Result<()> {
-        self.withdraw(Key::Golden(case))
+    pub fn remove_pending_golden(&self, case: &CaseId) -> Result<()> {
+        self.remove_pending(Key::Golden(case))
     }
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{plan::OpId, store::json, verify::Leeway};
+use crate::{plan::OpId, store::json, verify::RoundingAllowance};
 use ElementType::*;
 use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -68,7 +68,7 @@ proptest! {
         let want = Expected::Values(values.clone());
         let allowance = verify::allowance(element, tolerance, verify::scale(&want).typical);
         let leaning = |share: f64| array(element, &values.iter().map(|v| v + direction * share * allowance.at(*v)).collect::<Vec<_>>());
-        let passes = |got: &Array| verify::compare(got, &want, tolerance, &Leeway::default()).wrong.is_none();
+        let passes = |got: &Array| verify::compare(got, &want, tolerance, &RoundingAllowance::default()).wrong.is_none();
         if let Some(got) = [1.0, 0.999, 0.9, 0.5, 0.16, 0.1, 0.0].into_iter().map(leaning).find(passes) {
             let outputs = [observed(&got, Some(&want), tolerance)];
             let drift = stored(&outputs).drift(Digest::of(INPUTS), &outputs);

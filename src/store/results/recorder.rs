@@ -11,8 +11,8 @@ use crate::{
         lock::{Access, FileLock},
         reads,
     },
+    project::git::Revision,
     results::outcome::{Context, Outcome, Status},
-    store::provenance::Revision,
 };
 use serde::{Deserialize, Serialize};
 use std::{

@@ -2,8 +2,8 @@
 
 use super::{FORMAT, RUNNING, checkout_id, file_name, files_ending_in, process::Process};
 use crate::{
-    base::{Digest, paths::Package, text::is_plain_name},
-    store::provenance::Revision,
+    base::{Digest, text::is_plain_name},
+    project::{git::Revision, paths::Package},
 };
 use serde::{Deserialize, Serialize};
 use std::{

@@ -7,14 +7,14 @@ use super::{FORMAT, SHARD_ENDING, file_name};
 use crate::{
     base::{
         Digest,
-        paths::{KERNEL_TYPES, Package},
         reads::{self, FileDigests},
     },
-    results::outcome::{Outcome, TestSources},
-    store::{
+    project::{
         host_sources::{HostSources, Listing},
-        provenance::package_name,
+        paths::{KERNEL_TYPES, Package},
     },
+    results::outcome::{Outcome, TestSources},
+    store::provenance::package_name,
 };
 use serde::{Deserialize, Serialize};
 use std::{

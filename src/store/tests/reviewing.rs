@@ -16,7 +16,7 @@ fn a_proposal_changes_nothing_until_it_is_accepted() {
         insta::Snapshot::from_file(&accepted.path).unwrap().metadata().expression(),
         Some(&*scratch.only_item().test)
     );
-    scratch.store.withdraw_golden(&golden(1.0).case).unwrap();
+    scratch.store.remove_pending_golden(&golden(1.0).case).unwrap();
     assert!(scratch.store.to_review().unwrap().is_empty());
 }
 
@@ -61,7 +61,7 @@ fn figures_and_code_share_their_baselines_fate() {
     scratch.store.review().reject(&scratch.only_item()).unwrap();
     assert_eq!(scratch.count(""), 0);
     scratch.propose_code("old");
-    scratch.store.withdraw_baseline(&old.case, &SM_90, &Default::default()).unwrap();
+    scratch.store.remove_pending_baseline(&old.case, &SM_90, &Default::default()).unwrap();
     assert_eq!(scratch.count(""), 0);
     scratch.propose_code("old");
     scratch.accept_all("first").unwrap();

@@ -41,10 +41,10 @@ fn a_pending_file_travels_without_the_paths_of_its_machine() {
     assert!(!text.contains(&outside) && text.contains("\"1/2\"") && baseline.same_code(&plan, &[kernel("code")]));
     drop(registry);
     let document = Document::read(&path).unwrap().unwrap();
-    assert!(laptop.store.bring_in(&document, &path).unwrap().is_some());
+    assert!(laptop.store.import(&document, &path).unwrap().is_some());
     laptop.accept_all("from the GPU lane").unwrap();
     assert_eq!(*laptop.store.image(&baseline.kernels[0].image).unwrap(), *b"code");
-    assert_eq!(laptop.store.bring_in(&document, &path), Ok(None));
+    assert_eq!(laptop.store.import(&document, &path), Ok(None));
 }
 
 #[test]

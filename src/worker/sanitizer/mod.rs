@@ -3,9 +3,10 @@
 mod log;
 
 use crate::{
-    base::{Error, Result, files, paths::Package},
+    base::{Error, Result, files},
     case::sanitizer::{Tool, WORKER_VARIABLE},
     device::{DeviceChoice, Fault},
+    project::paths::Package,
 };
 use std::{
     env, fs, io,

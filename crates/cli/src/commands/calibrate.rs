@@ -17,10 +17,11 @@ use crate::{
     },
 };
 use kernelgate::internal::{
-    base::{Error, Result, settings::Settings, text::count, units::Percent},
+    base::{Error, Result, text::count, units::Percent},
     device::{DeviceChoice, DeviceInfo},
     measure::{Candidate, Series},
     plan::{CaseId, Shape},
+    project::settings::Settings,
     results::outcome::TestKind,
 };
 use serde::Serialize;

@@ -8,8 +8,9 @@ use crate::{
     project::{suites::Binaries, workspace::Workspace},
 };
 use kernelgate::internal::{
-    base::{Result, paths, settings::Settings, text},
+    base::{Result, text},
     compile::{Toolkit, find_library},
+    project::{paths, settings::Settings},
 };
 use serde::Serialize;
 use std::path::{Path, PathBuf};

@@ -10,7 +10,8 @@ use crate::{
     plots::{Catalogue, Entry, Format, Kind, PlotContext, Rate},
 };
 use kernelgate::internal::{
-    base::{Error, Result, files, paths::Package, text},
+    base::{Error, Result, files, text},
+    project::paths::Package,
     results::outcome::Outcome,
     store::outcome,
 };

@@ -6,7 +6,7 @@ use crate::{
     output::stdout,
     project::workspace,
 };
-use kernelgate::internal::base::{Result, settings::Settings};
+use kernelgate::internal::{base::Result, project::settings::Settings};
 
 /// Download the pinned CUDA compiler into the cache, unless the machine has it
 ///

@@ -7,7 +7,8 @@ use crate::{
     project::workspace::Workspace,
 };
 use kernelgate::internal::{
-    base::{Error, Result, files, paths::Package},
+    base::{Error, Result, files},
+    project::paths::Package,
     store::outcome,
 };
 use std::path::PathBuf;

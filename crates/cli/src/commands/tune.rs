@@ -21,9 +21,10 @@ use crate::{
     },
 };
 use kernelgate::internal::{
-    base::{Error, Result, settings::Settings, text::count, units::Micros},
+    base::{Error, Result, text::count, units::Micros},
     device::DeviceChoice,
     measure::selection::Search,
+    project::settings::Settings,
 };
 use serde_json::{Value, json};
 use std::{collections::BTreeSet, path::PathBuf};

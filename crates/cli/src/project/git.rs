@@ -1,11 +1,11 @@
 //! Asking git about the repository around a folder.
 
 use kernelgate::internal::{
-    base::{
-        Error, Result,
+    base::{Error, Result},
+    project::{
+        git::{self, run},
         paths::{KERNEL_TYPES, is_record},
     },
-    project::git::{self, run},
 };
 use std::{
     ffi::OsStr,

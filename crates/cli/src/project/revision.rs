@@ -9,10 +9,8 @@ use kernelgate::internal::{
     base::{
         Digest, Error, Result, files,
         lock::{Access, FileLock},
-        paths::cache_folder,
     },
-    project::git,
-    project::manifest::Manifest,
+    project::{git, manifest::Manifest, paths::cache_folder},
 };
 use std::{
     ffi::OsString,

@@ -1,9 +1,9 @@
 //! The workspace's packages, read from their manifests, so that a machine with no cargo finds them too.
 
 use kernelgate::internal::{
-    base::{Error, Result, paths::Package, text},
+    base::{Error, Result, text},
     engine::UndeclaredSuite,
-    project::manifest::Manifest,
+    project::{manifest::Manifest, paths::Package},
 };
 use std::path::{Path, PathBuf};
 

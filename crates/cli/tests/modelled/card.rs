@@ -8,13 +8,13 @@ use crate::{
 use kernelgate::internal::{
     base::{
         Error, ErrorKind, Result, Target,
-        settings::Settings,
         units::{Bytes, Micros},
     },
     case::worker_state::open_device,
     device::{conditions::Throttle, trace::Trace, *},
     measure::{ControlTimes, Timer},
     plan::{Array, BufferId, Step, random::Rng},
+    project::settings::Settings,
 };
 use std::{cell::Cell, fs::File, sync::OnceLock, time::Duration};
 

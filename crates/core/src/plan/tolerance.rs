@@ -88,7 +88,7 @@ impl Tolerance {
         })
     }
 
-    /// Whether the error allowed depends on the size of the data, so that a `Leeway` can widen it.
+    /// Whether the error allowed depends on the size of the data, so that a `RoundingAllowance` can widen it.
     #[doc(hidden)]
     pub fn follows_data(self) -> bool {
         matches!(self.0, Rule::Default | Rule::SumOf(_))

@@ -1,7 +1,7 @@
 //! Compares an output with its expectation, value by value.
 
 use super::{
-    Expected, Leeway, Mismatch,
+    Expected, Mismatch, RoundingAllowance,
     value_checker::{Output, ValueCheck, ValueChecker},
 };
 use crate::plan::{Array, Tolerance};
@@ -22,7 +22,7 @@ pub struct Comparison {
 ///
 /// # Panics
 /// If `got` and `want` differ in length.
-pub fn compare(got: &Array, want: &Expected, tolerance: Tolerance, rounding: &Leeway) -> Comparison {
+pub fn compare(got: &Array, want: &Expected, tolerance: Tolerance, rounding: &RoundingAllowance) -> Comparison {
     let checker = ValueChecker::new(got.element, Output::Array(got), want, tolerance, rounding);
     let chunks = checker.by_chunks(|range| {
         let (mut wrong, mut used, mut largest) = (0, 0.0, 0.0);
@@ -47,7 +47,7 @@ pub fn compare(got: &Array, want: &Expected, tolerance: Tolerance, rounding: &Le
 ///
 /// # Panics
 /// If `got` and `want` differ in length.
-pub fn wrong_mask(got: &Array, want: &Expected, tolerance: Tolerance, rounding: &Leeway) -> Vec<f32> {
+pub fn wrong_mask(got: &Array, want: &Expected, tolerance: Tolerance, rounding: &RoundingAllowance) -> Vec<f32> {
     let checker = ValueChecker::new(got.element, Output::Array(got), want, tolerance, rounding);
     let mut mask = Vec::with_capacity(checker.len());
     checker.each(0..checker.len(), |check| {
@@ -64,7 +64,7 @@ pub fn wrong_values(
     got: &Array,
     want: &Expected,
     tolerance: Tolerance,
-    rounding: &Leeway,
+    rounding: &RoundingAllowance,
     most: usize,
 ) -> Vec<ValueCheck> {
     let checker = ValueChecker::new(got.element, Output::Array(got), want, tolerance, rounding);

@@ -20,7 +20,7 @@ pub use mismatch::{Example, Mismatch};
 pub use passing::PassingTolerance;
 pub use picture::picture;
 pub use region::region;
-pub use rounding::Leeway;
+pub use rounding::RoundingAllowance;
 pub use scale::{Mask, Scale, scale, typical_size};
 pub use update::{Arithmetic, Start, Update};
 pub use vacuous::{TrivialOutput, UpdateVisibility, update_visibility, vacuous, vacuous_with};

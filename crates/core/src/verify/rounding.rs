@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 ///
 /// Only tolerances that follow the data use it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Leeway {
+pub struct RoundingAllowance {
     /// Replaces the expectation's own [`scale`](super::scale) when it is larger.
     pub scale: Option<f64>,
     /// A further absolute error allowed at each value. Entries that are not finite count as zero.

@@ -1,7 +1,7 @@
 //! Finds vacuous checks: those that an output which is plainly wrong, such as all zeros, would pass too.
 
 use super::{
-    Expected, Leeway,
+    Expected, RoundingAllowance,
     value_checker::{Output, ValueChecker},
 };
 use crate::{
@@ -50,7 +50,7 @@ pub fn vacuous(
     before: Option<&Array>,
     tolerance: Tolerance,
 ) -> Option<TrivialOutput> {
-    vacuous_with(element, want, before, tolerance, &Leeway::default())
+    vacuous_with(element, want, before, tolerance, &RoundingAllowance::default())
 }
 
 /// Like [`vacuous`], for a comparison that was given a rounding allowance.
@@ -59,7 +59,7 @@ pub fn vacuous_with(
     want: &Expected,
     before: Option<&Array>,
     tolerance: Tolerance,
-    rounding: &Leeway,
+    rounding: &RoundingAllowance,
 ) -> Option<TrivialOutput> {
     if want.is_empty() {
         return None;
@@ -102,7 +102,11 @@ pub enum UpdateVisibility {
 }
 
 /// `None` if `rounding` holds no update.
-pub fn update_visibility(element: ElementType, want: &Expected, rounding: &Leeway) -> Option<UpdateVisibility> {
+pub fn update_visibility(
+    element: ElementType,
+    want: &Expected,
+    rounding: &RoundingAllowance,
+) -> Option<UpdateVisibility> {
     let skipped = rounding.update.as_ref()?.skipped();
     let passes = |tolerance| passes(&ValueChecker::new(element, Output::Array(&skipped), want, tolerance, rounding));
     Some(if !passes(Tolerance::default()) {

@@ -1,6 +1,6 @@
 //! Decides whether each value of an output is within its tolerance. Every comparison with a reference ends here.
 
-use super::{Allowance, Arithmetic, Expected, Leeway, Mask, Update, allowance, scale};
+use super::{Allowance, Arithmetic, Expected, Mask, RoundingAllowance, Update, allowance, scale};
 use crate::plan::{Array, ElementType, Tolerance, array::CHUNK, element::word, tolerance::Rule};
 use rayon::prelude::*;
 use std::{collections::BTreeMap, ops::Range};
@@ -71,7 +71,7 @@ impl<'a> ValueChecker<'a> {
         got: Output<'a>,
         want: &'a Expected,
         tolerance: Tolerance,
-        rounding: &'a Leeway,
+        rounding: &'a RoundingAllowance,
     ) -> Self {
         if let Output::Array(got) = got {
             assert_eq!(got.len(), want.len(), "callers check an expectation's length");

@@ -5,12 +5,12 @@
 
 use kernelgate_core::{
     plan::{Array, Expected, Tolerance, random::Rng},
-    verify::{Leeway, compare},
+    verify::{RoundingAllowance, compare},
 };
 
 fn passes(got: f32, want: f32, tolerance: Tolerance) -> bool {
     let want = Expected::Values(vec![want.into()]);
-    compare(&Array::from_elements(&[got]), &want, tolerance, &Leeway::default()).wrong.is_none()
+    compare(&Array::from_elements(&[got]), &want, tolerance, &RoundingAllowance::default()).wrong.is_none()
 }
 
 /// Pairs that lie from 0 to 8 ULP apart, of both signs, many of them on either side of a power of two.

@@ -7,7 +7,7 @@ use kernelgate_core::{
         Tolerance,
         random::Rng,
     },
-    verify::{self, Comparison, Expected, Leeway, TrivialOutput},
+    verify::{self, Comparison, Expected, RoundingAllowance, TrivialOutput},
 };
 
 const INFINITY: f64 = f64::INFINITY;
@@ -18,7 +18,7 @@ pub fn array(element: ElementType, values: &[f64]) -> Array {
 }
 
 pub fn compare(element: ElementType, got: &[f64], want: &[f64], tolerance: Tolerance) -> Comparison {
-    verify::compare(&array(element, got), &Expected::Values(want.to_vec()), tolerance, &Leeway::default())
+    verify::compare(&array(element, got), &Expected::Values(want.to_vec()), tolerance, &RoundingAllowance::default())
 }
 
 fn passes(element: ElementType, got: &[f64], want: &[f64], tolerance: Tolerance) -> bool {
@@ -156,7 +156,7 @@ fn a_sum_bound_covers_rounding_that_all_goes_one_way() {
 fn integers_are_exact_to_the_last_bit() {
     let big = (1u64 << 60) + 1;
     let wrong = |got: u64, want: Expected| {
-        verify::compare(&Array::from_elements(&[got]), &want, Tolerance::default(), &Leeway::default()).wrong
+        verify::compare(&Array::from_elements(&[got]), &want, Tolerance::default(), &RoundingAllowance::default()).wrong
     };
     assert!(wrong(big, Expected::Exact(Array::from_elements(&[big]))).is_none());
     assert_eq!(
@@ -176,16 +176,21 @@ fn integers_are_exact_to_the_last_bit() {
 #[test]
 fn leeway_widens_only_tolerances_that_follow_the_data() {
     let (got, want) = (array(F32, &[1e-3, 0.0]), Expected::Values(vec![1e-6, 0.0]));
-    let passes = |tolerance, leeway: &Leeway| verify::compare(&got, &want, tolerance, leeway).wrong.is_none();
+    let passes =
+        |tolerance, leeway: &RoundingAllowance| verify::compare(&got, &want, tolerance, leeway).wrong.is_none();
     for leeway in [
-        Leeway { scale: Some(100.0), ..Leeway::default() },
-        Leeway { per_value: Some(vec![0.01, 0.0]), ..Leeway::default() },
+        RoundingAllowance { scale: Some(100.0), ..RoundingAllowance::default() },
+        RoundingAllowance { per_value: Some(vec![0.01, 0.0]), ..RoundingAllowance::default() },
     ] {
         assert!(passes(Tolerance::default(), &leeway) && !passes(Tolerance::relative(1e-3), &leeway));
     }
     assert!(!passes(
         Tolerance::default(),
-        &Leeway { scale: Some(INFINITY), per_value: Some(vec![INFINITY, NAN]), ..Leeway::default() }
+        &RoundingAllowance {
+            scale: Some(INFINITY),
+            per_value: Some(vec![INFINITY, NAN]),
+            ..RoundingAllowance::default()
+        }
     ));
 }
 
@@ -201,7 +206,7 @@ fn one_wrong_value_is_found_in_any_chunk() {
             &array(F16, &got),
             &Expected::Values(want.clone()),
             Tolerance::default(),
-            &Leeway::default(),
+            &RoundingAllowance::default(),
         );
         assert_eq!((0..mask.len()).filter(|&at| mask[at] > 1.0).collect::<Vec<_>>(), [index]);
     }

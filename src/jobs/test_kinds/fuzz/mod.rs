@@ -5,10 +5,11 @@ mod shrink;
 
 use super::check::{CaseChecker, CheckResults};
 use crate::{
-    base::{Result, paths::Package, settings::Settings},
+    base::Result,
     jobs::options::Options,
     op::Op,
     plan::{Seed, Shape, Shapes},
+    project::{paths::Package, settings::Settings},
     results::{case_report::CaseResult, outcome::TestKind},
     store::Store,
     worker::client::WorkerHandle,

@@ -86,8 +86,8 @@ pub fn work(
     // Read what is accepted, and remove what an earlier run left pending.
     let store = &worker.store;
     let old = store.baseline(&case.id, &new.target, &case.plan.facts)?;
-    store.withdraw_baseline(&case.id, &new.target, &case.plan.facts)?;
-    store.withdraw_figures(&case.id, &device.name)?;
+    store.remove_pending_baseline(&case.id, &new.target, &case.plan.facts)?;
+    store.remove_pending_figures(&case.id, &device.name)?;
     let is_unchanged = !force_timing && old.as_ref().is_some_and(|old| old.value.same_code(&case.plan, &kernels));
     // A file that is read becomes a source of the result, so these two are read only where they can matter.
     let stored_timing =

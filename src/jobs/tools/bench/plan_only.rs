@@ -20,7 +20,7 @@ pub fn work(worker: &WorkerState, op: &Op, shapes: &[Shape]) -> Result<Vec<Plann
         if !op.admits(shape)? {
             return Ok(PlannedCell::Excluded);
         }
-        let mut case = op.sketch(shape, &worker.package, &facts)?;
+        let mut case = op.case_without_data(shape, &worker.package, &facts)?;
         // One of the op's own axes may matter at some shapes only.
         case.unread_axes.retain(|axis| !op.has_axis(axis));
         require_read(&case.unread_axes)?;

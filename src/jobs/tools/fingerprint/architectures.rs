@@ -56,7 +56,7 @@ fn builds(worker: &WorkerState, op: &Op, shapes: &[Shape]) -> Result<BTreeSet<Bu
         }
         // The op may choose its kernels by what it reads of the GPU. One that it refuses cannot pass its tests.
         for (capability, facts) in models(&Facts::of_profile(&worker.settings.run.profile)?) {
-            op.outline(shape, &worker.package, &facts).iter().for_each(|plan| add(plan, Target::sm(capability)));
+            op.plan_only(shape, &worker.package, &facts).iter().for_each(|plan| add(plan, Target::sm(capability)));
         }
     }
     Ok(builds)

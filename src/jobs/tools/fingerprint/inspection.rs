@@ -74,7 +74,7 @@ impl Task for OutlinesTask {
 
     fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
         let facts = Facts::of_profile(&worker.settings.run.profile)?;
-        let outline = |shape| super::summarise(op, self.kind, &op.sketch(shape, &worker.package, &facts)?);
+        let outline = |shape| super::summarise(op, self.kind, &op.case_without_data(shape, &worker.package, &facts)?);
         Ok(self.shapes.iter().map(outline).map(Result::ok).collect())
     }
 }

@@ -27,8 +27,9 @@ use crate::{
         Facts, Plan, Seed, Shape, Shapes,
         shapes::{Axis, Span},
     },
+    project::host_sources::Listing,
     results::outcome::TestKind,
-    store::{Accepted, Baseline, host_sources::Listing},
+    store::{Accepted, Baseline},
     worker::protocol::Task,
 };
 use serde::{Deserialize, Serialize};
@@ -216,7 +217,7 @@ fn record(worker: &WorkerState, op: &Op, shape: &Shape, target: &Target, facts: 
     new.expectation = expectation_digest(worker, op);
     let old = worker.store.baseline(&case.id, &new.target, &case.plan.facts)?;
     new.timed = old.is_some_and(|old| old.value.timed && old.value.identity() == new.identity());
-    worker.store.withdraw_baseline(&case.id, &new.target, &case.plan.facts)?;
+    worker.store.remove_pending_baseline(&case.id, &new.target, &case.plan.facts)?;
     let provenance = worker.provenance(op, &case.plan, "compiler");
     worker.store.propose_baseline(&new, &kernels, "recorded with no GPU", &provenance)
 }

@@ -2,7 +2,7 @@
 
 use super::{Entry, event_log::EventLog};
 use crate::{
-    base::{Digest, Error, ErrorKind, Result, Target, settings, text::list},
+    base::{Digest, Error, ErrorKind, Result, Target, text::list},
     case::WorkerState,
     compile::{Kernel, Toolchain, effective_target},
     device::{Program, program},
@@ -12,6 +12,7 @@ use crate::{
     },
     op::{Op, recorded::RecordedCase},
     plan::{Facts, Plan, Role, Seed, Shape, Step},
+    project::settings,
     timing::buffers_differ,
 };
 use rayon::prelude::*;
@@ -55,7 +56,8 @@ impl BuiltCandidates {
     /// `None` where the constraints allow no candidate.
     pub fn new(worker: &WorkerState, op: &Op, shape: &Shape, target: &Target, facts: &Facts) -> Result<Option<Self>> {
         let candidates = op.candidates_at(shape)?;
-        let sketches: Vec<_> = candidates.iter().map(|it| op.sketch(&shape.with(it), &worker.package, facts)).collect();
+        let sketches: Vec<_> =
+            candidates.iter().map(|it| op.case_without_data(&shape.with(it), &worker.package, facts)).collect();
         let Some(first) = sketches.iter().position(Result::is_ok) else {
             return sketches.into_iter().next().transpose().map(|_| None);
         };

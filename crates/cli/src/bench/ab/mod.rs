@@ -9,11 +9,12 @@ pub mod verdicts;
 
 use crate::project::suites::Suite;
 use kernelgate::internal::{
-    base::{Result, settings::Settings, units::Percent},
+    base::{Result, units::Percent},
     device::{DeviceChoice, DeviceInfo},
     jobs::tools::device::OpenTask,
     measure::MIN_ROUNDS,
     plan::{CaseId, OpId},
+    project::settings::Settings,
     worker::client::WorkerHandle,
 };
 use samples::AbSamples;

@@ -3,13 +3,13 @@
 use kernelgate::internal::{
     base::{
         Result,
-        settings::PerfSettings,
         units::{Micros, Percent},
     },
     device::{DeviceInfo, trace::launch_changes},
     jobs::{test_kinds::perf::PerfResults, tools::time::TimeTask},
     measure::{StoppingRule, Throughput, Timer, across_processes},
     plan::CaseId,
+    project::settings::PerfSettings,
     results::verdict::{PerfOutcome, Verdict},
     timing::alone::{AloneTiming, Sampled},
     worker::client::WorkerHandle,

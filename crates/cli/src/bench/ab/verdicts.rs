@@ -7,10 +7,11 @@ use crate::{
     project::suites::Suite,
 };
 use kernelgate::internal::{
-    base::{Error, Result, settings::Settings},
+    base::{Error, Result},
     device::DeviceInfo,
     jobs::options::Options,
     plan::{CaseId, sweep::ArmId},
+    project::settings::Settings,
     report::{self, Heading, Report},
     results::{
         outcome::{Status, TestKind},

@@ -6,13 +6,9 @@ use crate::{
     project::{git::Repository, suites::Suite},
 };
 use kernelgate::internal::{
-    base::{
-        Digest, Result, Target,
-        settings::{Cache, PerfSettings, Settings},
-        text::list,
-        units::Bytes,
-    },
+    base::{Digest, Result, Target, text::list, units::Bytes},
     plan::{OpId, Shape},
+    project::settings::{Cache, PerfSettings, Settings},
 };
 use serde::{Deserialize, Serialize};
 use std::{

@@ -6,8 +6,8 @@ use super::{
 };
 use crate::project::git::Repository;
 use kernelgate::internal::{
-    base::{Result, paths::KERNEL_TYPES, text::count},
-    project::manifest::Manifest as CargoManifest,
+    base::{Result, text::count},
+    project::{manifest::Manifest as CargoManifest, paths::KERNEL_TYPES},
 };
 use std::{
     collections::BTreeSet,
@@ -79,7 +79,7 @@ pub fn newer_source(package: &Path, build: &Path) -> Option<PathBuf> {
     // Beside a binary, the compiler lists the files of the test itself, each on a line that ends with a colon.
     let own = match std::fs::read_to_string(build.with_extension("d")) {
         Ok(listed) => {
-            let workspace = kernelgate::internal::base::paths::Package::at(package).workspace_root().to_owned();
+            let workspace = kernelgate::internal::project::paths::Package::at(package).workspace_root().to_owned();
             let names = listed.lines().filter_map(|line| line.strip_suffix(':'));
             names.map(|name| workspace.join(name.replace("\\ ", " "))).collect()
         }

@@ -2,7 +2,10 @@
 
 use super::{CaseHistory, cases::cases, run::HistoryRun};
 use crate::{bench::jsonl_log, output::stdout};
-use kernelgate::internal::base::{Error, Result, files, paths, text::count};
+use kernelgate::internal::{
+    base::{Error, Result, files, text::count},
+    project::paths,
+};
 use std::{
     collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},

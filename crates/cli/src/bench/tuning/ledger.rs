@@ -6,11 +6,9 @@ use super::{
 };
 use crate::{bench::jsonl_log, output::clock, project::workspace::Member};
 use kernelgate::internal::{
-    base::{
-        Error, ErrorKind, Result,
-        paths::{self, Package},
-    },
+    base::{Error, ErrorKind, Result},
     plan::{OpId, Shape, shape::AxisValue},
+    project::paths::{self, Package},
 };
 use std::{
     collections::{BTreeMap, HashMap},

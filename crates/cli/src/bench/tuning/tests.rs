@@ -12,7 +12,6 @@ use kernelgate::internal::{
     base::{
         Digest, files,
         lock::{Access, FileLock},
-        paths::Package,
         units::{Micros, Percent},
     },
     jobs::tools::tune::tasks::{Remeasured, TuneResult},
@@ -21,6 +20,7 @@ use kernelgate::internal::{
         selection::{EliminationReason, Rank},
     },
     plan::Shape,
+    project::paths::Package,
 };
 
 const LEDGER: &str = include_str!("../../../../../tests/formats/tuning-1/ledger.jsonl");

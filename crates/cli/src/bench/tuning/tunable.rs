@@ -3,10 +3,11 @@
 use super::{ledger::TuningLog, record::GpuModel};
 use crate::{install::setup, project::suites::Suite};
 use kernelgate::internal::{
-    base::{Error, Result, Target, settings::Settings, text::list},
+    base::{Error, Result, Target, text::list},
     device::{DeviceChoice, DeviceInfo},
     jobs::tools::tune::tasks::{TuneGpuTask, TuneShapesTask},
     plan::{Fact, Facts, OpId, Shape},
+    project::settings::Settings,
     results::outcome::TestKind,
 };
 

@@ -22,10 +22,8 @@ use crate::{
 };
 use campaigns::{CachedCounts, FollowedLog};
 use kernelgate::internal::{
-    base::{
-        Error, Result,
-        paths::{HISTORY_FOLDER, Package},
-    },
+    base::{Error, Result},
+    project::paths::{HISTORY_FOLDER, Package},
     store::{Store, outcome},
 };
 use std::{

@@ -3,10 +3,11 @@
 use super::operators::{Mutation, changes};
 use crate::{gate::testing::ChosenTests, project::suites::Suite};
 use kernelgate::internal::{
-    base::{Digest, Error, Result, Target, settings::Settings},
+    base::{Digest, Error, Result, Target},
     compile::{Overlay, Toolchain},
     device::DeviceChoice,
     jobs::tools::launches::{LaunchedKernel, LaunchesTask},
+    project::settings::Settings,
     results::outcome::TestKind,
     worker::{client::WorkerHandle, protocol::TestEntry},
 };

@@ -4,8 +4,9 @@
 
 use super::fingerprints::TestFingerprints;
 use kernelgate::internal::{
-    base::{Digest, Result, files, settings, text::list, units::Bytes},
+    base::{Digest, Result, files, text::list, units::Bytes},
     jobs::tools::fingerprint::{Fingerprint, Requirements, inspection::CodeHashesTask},
+    project::settings,
     results::outcome::TestKind,
     store::{Baseline, Document, Key},
 };

@@ -2,10 +2,11 @@
 
 use crate::project::{suites::Suite, workspace::Member};
 use kernelgate::internal::{
-    base::{Error, Result, Target, settings::Settings, text::indent},
+    base::{Error, Result, Target, text::indent},
     device::DeviceChoice,
     jobs::tools::fingerprint::{Fingerprint, FingerprintTask},
     plan::CaseId,
+    project::settings::Settings,
     store::{Baseline, Store},
     worker::{
         client::WorkerHandle,

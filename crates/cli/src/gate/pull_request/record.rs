@@ -76,7 +76,7 @@ impl Recorder<'_> {
             (proposal.sources, proposal.replaces) = (Default::default(), None);
             proposal.summary = format!("filled in from {}, the source of the baseline for {sibling}", checkout.commit);
         }
-        Ok(test.store().bring_in(&document, &path)?.unwrap_or(path))
+        Ok(test.store().import(&document, &path)?.unwrap_or(path))
     }
 
     /// The revision that compiles to `accepted`, and the test as it was then, built for `target` too.

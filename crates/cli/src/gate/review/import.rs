@@ -25,7 +25,7 @@ pub fn import_pending(folder: &Path, members: &[Member]) -> Result<()> {
             foreign += 1;
             continue;
         };
-        match Store::new(&member.package).bring_in(&document, path)? {
+        match Store::new(&member.package).import(&document, path)? {
             Some(place) => drop(placed.insert(place)),
             None => known += 1,
         }

@@ -5,8 +5,9 @@
 
 use super::folder::ResultsFolder;
 use kernelgate::internal::{
-    base::{Digest, paths::Package, reads},
+    base::{Digest, reads},
     engine::UndeclaredSuite,
+    project::paths::Package,
     results::outcome::{Context, TestSources},
     store::{
         provenance::package_name,

@@ -8,10 +8,8 @@ use super::{
 };
 use kernelgate::internal::{
     base::text::list,
-    store::{
-        provenance::Revision,
-        results::{DEFAULT_LANE, End, Run, RunState},
-    },
+    project::git::Revision,
+    store::results::{DEFAULT_LANE, End, Run, RunState},
 };
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};

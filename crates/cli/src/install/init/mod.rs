@@ -10,12 +10,11 @@ use crate::project::{
     workspace::{Member, Workspace},
 };
 use kernelgate::internal::{
-    base::{
-        Error, Result, files,
+    base::{Error, Result, files, units::Bytes},
+    project::{
+        manifest::Manifest,
         settings::{self, Settings},
-        units::Bytes,
     },
-    project::manifest::Manifest,
 };
 use std::{
     fs,

@@ -12,12 +12,12 @@ use kernelgate::internal::{
     base::{
         Error, Result,
         lock::{Access, FileLock},
-        settings::Settings,
     },
     compile::{
         Toolkit,
         toolkit::{setup_folder, setup_nvcc_folder},
     },
+    project::settings::Settings,
 };
 use std::{
     fs,

@@ -7,9 +7,10 @@ use crate::support::MANIFEST;
 use kernelgate::{
     Tolerance,
     internal::{
-        base::{Digest, Target, files, paths::Package, units::Micros},
+        base::{Digest, Target, files, units::Micros},
         compile::{Kernel, Resources},
         plan::*,
+        project::paths::Package,
         store::*,
     },
 };

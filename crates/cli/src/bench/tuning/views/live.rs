@@ -9,8 +9,9 @@ use crate::{
     project::workspace::Member,
 };
 use kernelgate::internal::{
-    base::{Result, paths::Package, units::Percent},
+    base::{Result, units::Percent},
     plan::Shape,
+    project::paths::Package,
 };
 use serde::{Deserialize, Serialize};
 use std::{

@@ -5,10 +5,7 @@ use crate::{
     gate::pull_request::causes::{TermChange, term_changes},
     project::toml_file::read_toml,
 };
-use kernelgate::internal::{
-    base::{Result, settings::Settings},
-    jobs::tools::fingerprint::Requirements,
-};
+use kernelgate::internal::{base::Result, jobs::tools::fingerprint::Requirements, project::settings::Settings};
 use std::path::Path;
 use toml_edit::{Item, TableLike, Value};
 

@@ -6,17 +6,13 @@
 
 mod rust;
 
-use super::provenance::source_digest;
 use crate::{
-    base::{
-        Digest, files,
-        paths::{KERNEL_TYPES, Package, is_record},
-        settings::Settings,
-        units::Bytes,
-    },
+    base::{Digest, files, units::Bytes},
     project::{
         git,
         manifest::{Dependency, Manifest},
+        paths::{KERNEL_TYPES, Package, is_record},
+        settings::Settings,
     },
 };
 use rust::RustFile;
@@ -27,6 +23,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+const MAX_SOURCE: Bytes = Bytes(256 << 20);
 const MAX_TEXT: Bytes = Bytes(64 << 20);
 /// What a build reads in the folder of the workspace or of a package, beside the sources.
 const BUILD_FILES: [&str; 6] =
@@ -54,7 +51,7 @@ impl HostSources {
         search.add_build_files(workspace);
         packages(&package).iter().for_each(|folder| search.add_package(folder));
         let settings = Settings::load(&package).unwrap_or_default();
-        search.found.files.insert(crate::base::settings::FILE.to_owned(), Digest::of_json(&settings));
+        search.found.files.insert(crate::project::settings::FILE.to_owned(), Digest::of_json(&settings));
         search.found
     }
 
@@ -187,6 +184,16 @@ impl Search<'_> {
             bases.find_map(|(steps, base)| Some((steps, path.strip_prefix(base).ok()?))).unwrap_or((0, &path));
         "../".repeat(steps) + &rest.to_string_lossy()
     }
+}
+
+/// A file's digest, which is the same for a text file however it was checked out. `None` when it cannot be read.
+pub fn source_digest(path: &Path) -> Option<Digest> {
+    let bytes = files::read(path, MAX_SOURCE).ok()??;
+    Some(match files::decode_text(&bytes) {
+        Some(text) => Digest::of(text.as_bytes()),
+        None if bytes.contains(&0) => Digest::of(&bytes),
+        None => Digest::of(&bytes.into_iter().filter(|byte| *byte != b'\r').collect::<Vec<_>>()),
+    })
 }
 
 /// The files and folders under `folder` that git ignores. None where there is no git, or it ignores the whole folder.

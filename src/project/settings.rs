@@ -1,6 +1,9 @@
 //! The project's settings: `.config/kernelgate.toml`, laid over `default-settings.toml`, which documents each one.
 
-use super::{Error, Result, Target, files, paths::Package, units::Bytes};
+use crate::{
+    base::{Error, Result, Target, files, units::Bytes},
+    project::paths::Package,
+};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
