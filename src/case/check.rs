@@ -148,7 +148,7 @@ impl<'a> CaseRunner<'a, '_> {
         let later =
             LaterRun { worker: self.worker, op, program: self.program, first: self.case_run, placement, arm: 0 };
         let both = |session: &mut dyn Session| match later.on_other_inputs(session)? {
-            None => later.on_first_inputs(session, checker),
+            None if op.kept_state.is_none() => later.on_first_inputs(session, checker),
             finding => Ok(finding),
         };
         Ok(self.run_then(placement, FIRST, both)?.1)
@@ -203,7 +203,7 @@ impl<'a> CaseRunner<'a, '_> {
 
         // What is right so far may still be wrong on a later run, or prove nothing.
         let has_state = !variables.is_empty() || self.program.plan.has_host_steps();
-        if report.findings.is_empty() && has_state && op.kept_state.is_none() && self.sanitizer_placement.is_none() {
+        if report.findings.is_empty() && has_state && self.sanitizer_placement.is_none() {
             report.findings.extend(self.check_later_runs(op, &mut checker)?);
         }
         if report.findings.is_empty() {

@@ -4,7 +4,7 @@
 //! earlier launch. So it is run again on the state that it left, with other random inputs and poisoned outputs. If
 //! that is wrong, freshly loaded code tells whether the state or the inputs are the cause.
 
-use super::{
+use super::{checked_elements::{CheckScope, CheckedElements}, 
     WorkerState,
     output_checker::OutputChecker,
     run::{CaseRun, Poisons},
@@ -43,6 +43,13 @@ impl LaterRun<'_> {
         let redraw = if has_setup_state { Redraw::Floats } else { Redraw::All };
         let other = self.worker.cache.redrawn(self.op, self.first, redraw)?;
         let case_run = CaseRun { case: &other.case, elements: &other.elements, ..self.first };
+        let is_kernel_with_state = !variables.is_empty() && !self.is_host_code();
+        if is_kernel_with_state
+            && !other.case.has_other_inputs_than(self.first.case)
+            && let Some(finding) = self.on_halved_inputs(session, variables.clone())?
+        {
+            return Ok(Some(finding));
+        }
         let finding = other.with_checker(self.op, |checker| match checker.has_oracle() {
             true => self.verify(session, case_run, checker, variables),
             false => self.compare_with_fresh_code(session, case_run, variables),
@@ -57,6 +64,21 @@ impl LaterRun<'_> {
     pub fn on_first_inputs(&self, session: &mut dyn Session, checker: &mut OutputChecker) -> Result<Option<Finding>> {
         let variables = session.changed_variables(self.arm)?;
         Ok(self.blame_state(variables, self.run(self.first, session, self.arm, checker)?.err().unwrap_or_default()))
+    }
+
+    /// For fills that are not random. The reference need not accept halved inputs, so freshly loaded code gives the
+    /// expectation, and inputs that it fails on show nothing.
+    fn on_halved_inputs(&self, session: &mut dyn Session, variables: Vec<String>) -> Result<Option<Finding>> {
+        if self.first.elements.is_sampled() {
+            return Ok(None);
+        }
+        let case = self.op.redraw(self.first.case, Redraw::Halved)?;
+        let elements = CheckedElements::new(&case, CheckScope::PerfWithoutReference);
+        let case_run = CaseRun { case: &case, elements: &elements, ..self.first };
+        let mut checker = OutputChecker::expecting(self.op, &case, &elements, BTreeMap::new())?;
+        let Ok(results) = self.run_fresh(case_run, case_run, &mut checker)? else { return Ok(None) };
+        checker.expectation = results.into_iter().map(|(id, it)| (id, Expected::Exact(it))).collect();
+        Ok(self.verify(session, case_run, &mut checker, variables)?.filter(|it| matches!(it, Finding::OnLaterRun { .. })))
     }
 
     /// With no reference, what freshly loaded code computes is the expectation.
@@ -145,7 +167,13 @@ impl LaterRun<'_> {
         self.program.plan.has_host_steps()
     }
 
-    fn blame_state(&self, variables: Vec<String>, findings: Vec<Finding>) -> Option<Finding> {
+    fn blame_state(&self, variables: Vec<String>, mut findings: Vec<Finding>) -> Option<Finding> {
+        // The cause is known, so guesses at another, or a wider tolerance, would mislead.
+        for finding in &mut findings {
+            if let Finding::Wrong { mismatch, .. } = finding {
+                (mismatch.passing, mismatch.hints) = (None, Vec::new());
+            }
+        }
         (!findings.is_empty()).then(|| match self.is_host_code() {
             true => Finding::OnLaterCall(findings),
             false => Finding::OnLaterRun { variables, findings },

@@ -26,7 +26,7 @@ pub enum FaultKind {
     Stopped,
     /// A GPU failed by itself, as with an ECC error. That says nothing of the kernel, so it is never a finding.
     Hardware,
-    /// A block passed the emulator's limit on steps.
+    /// On the emulator, a block passed the limit on steps, or waits for something that never happens.
     EndlessLoop,
     /// One of the emulator's other checks failed.
     Emulated,

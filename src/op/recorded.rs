@@ -52,6 +52,8 @@ pub enum Redraw {
     All,
     /// Integers stay. A setup may have analysed them, as a sparse library does, and others could make it fault.
     Floats,
+    /// For a case with no random input: every float is halved, which keeps signs, order and definiteness.
+    Halved,
 }
 
 impl Op {
@@ -64,6 +66,9 @@ impl Op {
     /// The same case with other random inputs, which fits the buffers that `case` was loaded in. Where a custom fill
     /// cannot follow them, the inputs are those of `case`.
     pub(crate) fn redraw(&self, case: &RecordedCase, redraw: Redraw) -> Result<RecordedCase> {
+        if redraw == Redraw::Halved {
+            return Ok(self.record(&case.id.shape, case.seed, &case.package, &case.device)?.halved());
+        }
         let (other, contents) = self.run_closure(&case.id.shape, case.seed, &case.package, &case.device)?;
         let keeps_integers = |other: &RecordedCase| {
             let mut pairs = other.plan.buffers.iter().zip(&case.plan.buffers);
@@ -188,6 +193,24 @@ impl RecordedCase {
         let mut inputs: Vec<_> = self.plan.buffers.iter().filter(|buffer| buffer.fill.is_some()).collect();
         inputs.sort_by_key(|buffer| &buffer.name);
         Digest::of_json(&inputs.iter().map(|b| (&b.name, b.element, b.dims(), &b.fill)).collect::<Vec<_>>())
+    }
+
+    /// Whether an input of `other`, the same case drawn again, differs in one of its first values.
+    pub fn has_other_inputs_than(&self, other: &Self) -> bool {
+        self.plan.buffers().filter(|(_, spec)| spec.fill.is_some()).any(|(id, spec)| {
+            let (own, others) = (self.stream(id), other.stream(id));
+            (0..spec.values().min(4096)).any(|at| self.input_bits(id, own, at) != other.input_bits(id, others, at))
+        })
+    }
+
+    fn halved(mut self) -> Self {
+        for id in (0..self.inputs.len()).map(BufferId) {
+            let Some(array) = self.input(id).filter(|array| array.element.float_format().is_some()) else { continue };
+            let halves = Array::from_fn(array.element, &array.dims, |index| array.value(index) / 2.0);
+            self.plan.buffers[id.0].fill = Some(Pattern::Given(Digest::of(&halves.bytes)));
+            self.inputs[id.0] = halves.into();
+        }
+        self
     }
 
     fn with_fills(mut self, contents: BTreeMap<BufferId, Contents>) -> Result<Self> {

@@ -13,8 +13,11 @@ const LATER: &str = "but not on a later one";
 
 pub fn ops() -> Vec<Op> {
     let kernels = ["work_counter", "kept_results", "worn_stamps"];
-    let mut ops: Vec<_> = kernels.into_iter().flat_map(|kernel| [true, false].map(|it| squares(kernel, it))).collect();
+    let mut ops: Vec<_> = kernels.into_iter().flat_map(|kernel| [true, false].map(|it| twin_or_faulty(kernel, it))).collect();
     ops.extend([
+        squares_of("fixed_inputs_kept", "kept_results<true>", || Fill::with(|i| 1.0 + i as f64)),
+        squares_of("fixed_inputs_twin", "kept_results<false>", || Fill::with(|i| 1.0 + i as f64)),
+        squares_of("declared_counter", "work_counter<true>", random).keeps_state("it has a random-number counter too"),
         add_offset("undeclared_state", false),
         add_offset("state_with_a_reason", false).keeps_state("the offset advances with each launch"),
         add_offset("state_set_by_the_case", true),
@@ -26,7 +29,10 @@ pub fn ops() -> Vec<Op> {
 }
 
 pub fn trials(on_gpu: bool) -> Vec<Trial> {
-    let anywhere: [(&str, &[&str]); 7] = [
+    let anywhere: [(&str, &[&str]); 10] = [
+        ("fixed_inputs_kept::check", &[LATER, "`table`"]),
+        ("fixed_inputs_twin::check", &[]),
+        ("declared_counter::check", &[LATER, "never written"]),
         ("faulty_work_counter::check", &[LATER, "never written", "`next_tile`"]),
         ("faulty_kept_results::check", &[LATER, "`table`"]),
         ("undeclared_state::check", &[LATER, ".keeps_state("]),
@@ -65,11 +71,21 @@ fn expect(test: &str, phrases: &[&str]) -> Result<(), Failed> {
     }
 }
 
-fn squares(kernel: &'static str, faulty: bool) -> Op {
-    Op::new(format!("{}_{kernel}", if faulty { "faulty" } else { "twin" }), move |case| {
+fn random() -> Fill {
+    Fill::uniform(-1.0, 1.0)
+}
+
+fn twin_or_faulty(kernel: &str, faulty: bool) -> Op {
+    squares_of(&format!("{}_{kernel}", if faulty { "faulty" } else { "twin" }), &format!("{kernel}<{faulty}>"), random)
+}
+
+fn squares_of(name: &str, kernel: &str, fill: fn() -> Fill) -> Op {
+    let kernel = kernel.to_owned();
+    Op::new(name, move |case| {
         let n = case.size("n");
-        let [x, y] = mapped(case, &[n], |x| x * x);
-        case.launch(FILE, format!("{kernel}<{faulty}>")).grid(4).block(64).arg(x).arg(y).arg(n as u32);
+        let (x, y) = (case.input::<f32>("x", [n], fill()), case.output::<f32>("y", [n]));
+        case.reference(move |host| host.expect(y, host.values(x).iter().map(|x| x * x).collect()));
+        case.launch(FILE, &kernel).grid(4).block(64).arg(x).arg(y).arg(n as u32);
     })
     .check("n=1,1000")
     .perf("n=4096", Budget::percent(5.0))

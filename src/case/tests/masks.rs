@@ -30,7 +30,10 @@ fn a_mask_does_not_set_the_scale() {
 
 #[test]
 fn several_masks_and_scaled_ones_are_left_aside_too() {
-    let references: [fn(f64, f64) -> f64; 4] = [
+    let references: [fn(f64, f64) -> f64; 6] = [
+        // Many levels, as ALiBi's slopes give, and few values that are not masked.
+        |x, w| if w < 0.5 { -1e4 * (1.0 + (20.0 * (1.0 + w)).floor()) } else { x },
+        |x, w| if w < 0.97 { -1e5 * (2.0 + x) } else { x },
         |x, w| x - 1e9 * (2.0 * w.abs() + 0.7).floor(),
         |x, w| if w < 0.3 { [-1e4, -3e38][usize::from(w < -0.3)] } else { x },
         |x, w| if w < 0.5 { -1e9 * (1.1 + x) } else { x },
@@ -71,4 +74,12 @@ fn large_values_that_are_no_mask_raise_no_alarm() {
     let noisy =
         |x: &[f32], _: &[f32]| (0..x.len()).map(|bin| if bin % 512 == 5 { 1024.0 } else { 1e-4 * x[bin] }).collect();
     assert_eq!(Setup::uniform(1024).verdict_on_arrays::<f32, f32>(tone, noisy), Verdict::Right);
+}
+
+#[test]
+fn a_small_sentinel_far_above_the_values_is_a_mask() {
+    let reference = |x: f64, w: f64| if w < 0.5 { -50.0 } else { 1e-3 * x };
+    let times = |factor: f32| move |x: f32, w: f32| if w < 0.5 { -50.0 } else { factor * x };
+    Setup::uniform(300).passes(|setup| setup.judge::<f32, f32>(reference, times(1e-3)));
+    Setup::uniform(300).judge::<f32, f32>(reference, times(0.0)).mismatch();
 }

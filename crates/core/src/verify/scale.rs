@@ -9,10 +9,12 @@ use rayon::prelude::*;
 /// The values from which the scale of a large output is estimated.
 const SAMPLES: usize = 4096;
 /// Under this, a repeated value is more likely a limit, as 1 is of a sigmoid, and what lies far below it is rounding.
-const MIN_MASK: f64 = 64.0;
+const MIN_MASK: f64 = 8.0;
+/// Under this, a mask needs a wide gap under it, since soft caps and clamps have limits of this size too.
+const MIN_MASK_WITH_NARROW_GAP: f64 = 64.0;
 /// A mask is at least this many times larger than every other value.
 const GAP: f64 = 8.0;
-/// A mask has at most this many levels, as when a padding mask is added to a causal one.
+/// A mask with a narrow gap has at most this many levels, as when a padding mask is added to a causal one.
 const MAX_LEVELS: usize = 4;
 /// The ratio of the largest magnitude of a level to the smallest.
 const LEVEL_WIDTH: f64 = 1.25;
@@ -56,7 +58,7 @@ pub fn scale(want: &Expected) -> Scale {
         let is_repeated = has_levels && group.len() > MAX_LEVELS;
         let is_evident = is_repeated && (least >= HUGE || (least >= MIN_EVIDENT_MASK && is_common));
         let found = Some(Mask { from: least / 2.0, is_evident });
-        if least < HUGE && (group.len() < 2 || !has_levels) {
+        if least < HUGE && group.len() < 2 {
             break;
         }
         // Looked for afresh, since a sample of a mostly masked output holds few other values or none.
@@ -71,9 +73,10 @@ pub fn scale(want: &Expected) -> Scale {
             }
             break;
         }
-        // Spread values leave a gap above their smallest few by chance, but not one this wide above so many.
-        let has_wide_gap = rest.values.len() >= 8 && largest * 1024.0 <= least;
-        if !(has_wide_gap || (has_levels && largest * GAP <= least)) {
+        // Spread values leave a gap above their smallest few by chance, but hardly one this wide.
+        let wide_gap = if rest.values.len() >= 8 { 1024.0 } else { 65536.0 };
+        let gap = if has_levels && least >= MIN_MASK_WITH_NARROW_GAP { GAP } else { wide_gap };
+        if largest * gap > least {
             break;
         }
         (sizes, mask) = (rest, found);
