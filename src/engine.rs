@@ -120,7 +120,7 @@ impl Engine {
         // Every valid op has one `code` test.
         let valid = tests.iter().filter(|test| test.kind == TestKind::Code).map(|test| &self.ops[test.op]);
         Ok(Description {
-            protocol: protocol::VERSION,
+            protocol: protocol::PROTOCOL_VERSION,
             grids: valid.map(Op::describe_grid).collect::<Result<_>>()?,
             tests: tests.into_iter().map(entry).collect(),
             invalid: invalid.into_values().map(|error| error.to_string()).collect(),

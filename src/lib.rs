@@ -66,6 +66,8 @@
 //! | what is right | [`Host`], [`Tolerance`], [`Case::predicate`] |
 //! | what it may cost | [`Budget`], [`CodeBudget`] |
 
+#![warn(unreachable_pub)]
+
 mod case;
 mod compile;
 mod device;
@@ -112,59 +114,7 @@ pub mod prelude {
 
 /// What `cargo kernelgate` and this repository's own tests need. It is outside the stable API.
 #[doc(hidden)]
-pub mod internal {
-    pub mod base {
-        pub use crate::base::*;
-    }
-    pub mod code {
-        pub use crate::code::*;
-    }
-    pub mod project {
-        pub use crate::project::*;
-    }
-    pub mod compile {
-        pub use crate::compile::*;
-    }
-    pub mod device {
-        pub use crate::device::*;
-    }
-    pub mod engine {
-        pub use crate::engine::*;
-    }
-    pub mod harness {
-        pub use crate::harness::*;
-    }
-    pub mod jobs {
-        pub use crate::jobs::*;
-    }
-    pub mod report {
-        pub use crate::report::*;
-    }
-    pub mod case {
-        pub use crate::case::*;
-    }
-    pub mod results {
-        pub use crate::results::*;
-    }
-    pub mod timing {
-        pub use crate::timing::*;
-    }
-    pub mod worker {
-        pub use crate::worker::*;
-    }
-    pub mod measure {
-        pub use crate::measure::*;
-    }
-    pub mod plan {
-        pub use crate::plan::*;
-    }
-    pub mod store {
-        pub use crate::store::*;
-    }
-    pub mod verify {
-        pub use crate::verify::*;
-    }
-}
+pub mod internal;
 
 /// The manual's examples, compiled as doctests.
 #[cfg(doctest)]

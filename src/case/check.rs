@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     base::{Real, Result},
-    case::{sanitizer::Tool, saved_arrays::ArrayFormat},
+    case::{sanitizer::SanitizerTool, saved_arrays::ArrayFormat},
     device::{Device, Fault, FaultKind, Placement, Poison, Program, Session},
     op::{Op, recorded::RecordedCase},
     plan::{Array, BufferId},
@@ -64,7 +64,7 @@ pub fn check_case<'a>(
     let device = worker.device()?;
     let program = Program::of_case(case, &worker.toolchain, device.info())?;
     let time_limit = worker.time_limit(op).min(if retry.after_hang { LIMIT_AFTER_HANG } else { Duration::MAX });
-    let sanitizer_placement = worker.sanitizer.map(Tool::placement);
+    let sanitizer_placement = worker.sanitizer.map(SanitizerTool::placement);
     let runner = CaseRunner {
         worker,
         device,

@@ -4,8 +4,9 @@
 //! earlier launch. So it is run again on the state that it left, with other random inputs and poisoned outputs. If
 //! that is wrong, freshly loaded code tells whether the state or the inputs are the cause.
 
-use super::{checked_elements::{CheckScope, CheckedElements}, 
+use super::{
     WorkerState,
+    checked_elements::{CheckScope, CheckedElements},
     output_checker::OutputChecker,
     run::{CaseRun, Poisons},
     unwritten,
@@ -78,7 +79,9 @@ impl LaterRun<'_> {
         let mut checker = OutputChecker::expecting(self.op, &case, &elements, BTreeMap::new())?;
         let Ok(results) = self.run_fresh(case_run, case_run, &mut checker)? else { return Ok(None) };
         checker.expectation = results.into_iter().map(|(id, it)| (id, Expected::Exact(it))).collect();
-        Ok(self.verify(session, case_run, &mut checker, variables)?.filter(|it| matches!(it, Finding::OnLaterRun { .. })))
+        Ok(self
+            .verify(session, case_run, &mut checker, variables)?
+            .filter(|it| matches!(it, Finding::OnLaterRun { .. })))
     }
 
     /// With no reference, what freshly loaded code computes is the expectation.

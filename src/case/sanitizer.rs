@@ -13,14 +13,14 @@ pub const SLOWDOWN: u32 = 20;
 
 /// A tool of compute-sanitizer, as its `--tool` option names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tool {
+pub enum SanitizerTool {
     Memcheck,
     Racecheck,
     Initcheck,
     Synccheck,
 }
 
-impl Tool {
+impl SanitizerTool {
     const ALL: [Self; 4] = [Self::Memcheck, Self::Racecheck, Self::Initcheck, Self::Synccheck];
 
     pub fn name(self) -> &'static str {
@@ -54,7 +54,7 @@ impl Tool {
     }
 }
 
-impl FromStr for Tool {
+impl FromStr for SanitizerTool {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -63,7 +63,7 @@ impl FromStr for Tool {
     }
 }
 
-impl fmt::Display for Tool {
+impl fmt::Display for SanitizerTool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }

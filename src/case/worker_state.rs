@@ -2,8 +2,8 @@
 
 use super::{
     cache::CaseCache,
-    mutant::Mutant,
-    sanitizer::{self, Tool},
+    mutant::MutantRequest,
+    sanitizer::{self, SanitizerTool},
 };
 use crate::{
     base::Result,
@@ -44,9 +44,9 @@ pub struct WorkerState {
     pub toolchain: Toolchain,
     pub store: Store,
     /// The tool that this worker runs under.
-    pub sanitizer: Option<Tool>,
+    pub sanitizer: Option<SanitizerTool>,
     pub cache: CaseCache,
-    mutant: Option<Mutant>,
+    mutant: Option<MutantRequest>,
     choice: DeviceChoice,
     opener: DeviceOpener,
     host_sources: OnceCell<HostSources>,
@@ -56,7 +56,7 @@ pub struct WorkerState {
 impl WorkerState {
     pub fn new(package: Package, choice: DeviceChoice, opener: DeviceOpener) -> Result<Self> {
         let mut settings = Settings::load(&package)?;
-        let (sanitizer, mutant) = (Tool::around_this_process(), Mutant::from_environment()?);
+        let (sanitizer, mutant) = (SanitizerTool::around_this_process(), MutantRequest::from_environment()?);
         settings.compiler.flags.extend(sanitizer.map(|_| "-lineinfo".to_owned()));
         if let Some(limit) = mutant.as_ref().and_then(|mutant| mutant.time_limit) {
             settings.run.time_limit_seconds = limit.as_secs_f64();

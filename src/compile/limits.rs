@@ -1,6 +1,6 @@
 //! Holds a launch to the limits that its compiled kernel sets, as the driver would.
 
-use super::{Kernel, variable};
+use super::{Kernel, find_variable};
 use crate::{base::Result, plan::LaunchStep};
 
 const WARP: usize = 32;
@@ -39,7 +39,7 @@ pub fn check_limits(launch: &LaunchStep, kernel: &Kernel, device_shared: usize) 
         let why = format!("its cooperative grid has {blocks} blocks, and no GPU holds over {resident} of them at once");
         return Err(launch.over_limit(why).next("size the grid by Fact::Multiprocessors, and loop in the kernel"));
     }
-    launch.constants.iter().try_for_each(|it| it.validate_size(variable(&kernel.image, &it.symbol)?.size))
+    launch.constants.iter().try_for_each(|it| it.validate_size(find_variable(&kernel.image, &it.symbol)?.size))
 }
 
 /// The shared memory that a block may ask for, from the CUDA programming guide's table of compute capabilities.

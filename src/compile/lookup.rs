@@ -41,7 +41,7 @@ pub fn missing_kernel(file: &str, name: &str, symbols: &[&str], templates: Vec<S
 }
 
 /// Finds a `__constant__` or `__device__` variable in a cubin by its name in the source, like `filters::taps`.
-pub fn variable(image: &[u8], name: &str) -> Result<Variable> {
+pub fn find_variable(image: &[u8], name: &str) -> Result<Variable> {
     let variables = variables(image)?;
     let symbols: Vec<&str> = variables.iter().map(|variable| variable.symbol.as_str()).collect();
     let found = symbol(&symbols, name)?.and_then(|symbol| variables.iter().find(|each| each.symbol == symbol));

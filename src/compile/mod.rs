@@ -30,7 +30,7 @@ pub use built_in::built_in;
 pub use float_flags::float_flags;
 pub use kernel::{Kernel, Ptx, Resources, Variable};
 pub use limits::check_limits;
-pub use lookup::{variable, variables};
+pub use lookup::{find_variable, variables};
 pub use signature::source_name;
 pub use source::Overlay;
 pub(crate) use source::{Options, Unit};

@@ -3,7 +3,7 @@
 use crate::base::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-pub const VARIABLE: &str = "KERNELGATE_DEVICE";
+pub const DEVICE_VARIABLE: &str = "KERNELGATE_DEVICE";
 
 /// The device that tests run on, as `KERNELGATE_DEVICE` names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,7 +17,7 @@ pub enum DeviceChoice {
 impl DeviceChoice {
     /// Reads `KERNELGATE_DEVICE`. This is part of listing tests, so it never starts the driver.
     pub fn from_environment() -> Result<Self> {
-        Self::named(&std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy())
+        Self::named(&std::env::var_os(DEVICE_VARIABLE).unwrap_or_default().to_string_lossy())
     }
 
     /// The device that a value of `KERNELGATE_DEVICE` stands for on this machine.
@@ -31,7 +31,7 @@ impl DeviceChoice {
             "emulator" => Ok(Self::Emulator),
             "cuda" => Ok(Self::Cuda(0)),
             other => other.strip_prefix("cuda:").and_then(|n| n.parse().ok()).map(Self::Cuda).ok_or_else(|| {
-                Error::usage(format!("{VARIABLE} is `{text}`, which names no device"))
+                Error::usage(format!("{DEVICE_VARIABLE} is `{text}`, which names no device"))
                     .next("set it to auto, cuda, cuda:N or emulator")
             }),
         }

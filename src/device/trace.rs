@@ -187,7 +187,7 @@ impl Trace {
 }
 
 /// How long the GPU was doing at least one of these. `None` if a timestamp is missing.
-pub fn busy(activities: &[Activity]) -> Option<Micros> {
+pub fn busy_time(activities: &[Activity]) -> Option<Micros> {
     let mut spans: Vec<_> = activities.iter().map(|activity| (activity.span.start_ns, activity.span.end_ns)).collect();
     spans.sort_unstable();
     let (mut total, mut reached) = (0, 0);

@@ -11,7 +11,7 @@ use crate::{
     op::Op,
     project::paths::Package,
     report::Report,
-    results::outcome::{Context, Outcome, TestKind, TestSources},
+    results::outcome::{Outcome, OutcomeContext, TestKind, TestSources},
     store::{
         Store, outcome,
         provenance::package_name,
@@ -76,7 +76,7 @@ impl<'a> Attempt<'a> {
         let outcome = self.outcome(report);
         let recorded = match self.recording {
             Some(Recording { recorder, .. }) => recorder.end_test(&outcome, self.package.workspace_root()),
-            None => outcome.write(&outcome::folder(self.package)),
+            None => outcome.write(&outcome::results_folder(self.package)),
         };
         recorded.unwrap_or_else(warn_unrecorded);
         outcome
@@ -95,7 +95,7 @@ impl<'a> Attempt<'a> {
         let written_in = package.workspace_root().join(op.written_at.file()).display().to_string();
         let (file, line) = place.unwrap_or((written_in, op.written_at.line()));
         Outcome {
-            format: outcome::FORMAT,
+            format: outcome::OUTCOME_FORMAT,
             package: suite.map(|suite| suite.package.clone()).or_else(|| package_name(package)).unwrap_or_default(),
             test: test.name.clone(),
             op: op.id.clone(),
@@ -114,7 +114,7 @@ impl<'a> Attempt<'a> {
         self.options.map(|options| rerun::flags(self.test.kind, options)).unwrap_or_default()
     }
 
-    fn context(&self, suite: &SuiteContext) -> Context {
+    fn context(&self, suite: &SuiteContext) -> OutcomeContext {
         let is_replayed = replayed(self.package).is_some();
         let has_shapes = self.options.is_some_and(|options| options.shapes.is_some());
         let mut sources = TestSources {
@@ -124,7 +124,7 @@ impl<'a> Attempt<'a> {
             read: FileDigests::new(),
         };
         sources.add(self.package.workspace_root(), &self.read);
-        Context {
+        OutcomeContext {
             suite: suite.suite.clone(),
             started_ms: self.started_ms,
             revision: suite.revision.clone(),

@@ -30,7 +30,7 @@ impl Recording {
         let Engine { package, options, .. } = engine;
         let own_run = outer.is_none().then(|| Run::new(Runner::Binary, None, package));
         let id = own_run.as_ref().map(|run| run.id.clone()).or(outer).unwrap_or_default();
-        let recorder = Recorder::new(&outcome::folder(package), &id);
+        let recorder = Recorder::new(&outcome::results_folder(package), &id);
         let (name, declared) = (package_name(package).unwrap_or_default(), DeclaredSuites::of(package));
         let _lock = recorder.context(&name, &suite).is_none().then(|| recorder.lock());
         if let Some(context) = recorder.context(&name, &suite) {
@@ -51,7 +51,7 @@ impl Recording {
             skipped: skipped.map(str::to_owned),
         };
         let suite_listing = SuiteListing {
-            format: results::FORMAT,
+            format: results::RUN_FORMAT,
             package: name.clone(),
             suite: suite.clone(),
             lane: run.lane,
@@ -62,7 +62,7 @@ impl Recording {
             invalid: listing.invalid.values().map(ToString::to_string).collect(),
             other_suites: declared.that_run_a_suite(package).into_iter().filter(|other| *other != suite).collect(),
         };
-        let (format, revision) = (results::FORMAT, run.revision);
+        let (format, revision) = (results::RUN_FORMAT, run.revision);
         let context = SuiteContext { format, package: name, suite, snapshot, revision, rerun_flags: Vec::new() };
         recorder.write_listing(suite_listing, &context)?;
         Ok(Self { recorder, context, own_run })

@@ -2,7 +2,7 @@
 
 use crate::{
     base::{Error, Result},
-    case::sanitizer::Tool,
+    case::sanitizer::SanitizerTool,
     project::paths::Package,
     report::{self, Report},
     worker::{
@@ -16,7 +16,7 @@ use crate::{
 /// Starting the sanitizer takes far longer than a case. So all cases share a worker first, and only if that finds a
 /// fault do they run again one at a time, to tell which of them have it.
 pub fn run(
-    tool: Tool,
+    tool: SanitizerTool,
     package: &Package,
     plain: &WorkerHandle,
     mut job: impl FnMut(&mut WorkerHandle) -> Result<Report>,

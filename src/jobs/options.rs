@@ -3,8 +3,8 @@
 use crate::{
     base::{Error, Result},
     case::{
-        mutant::{self, Mutant},
-        sanitizer::Tool,
+        mutant::{self, MutantRequest},
+        sanitizer::SanitizerTool,
         saved_arrays::ArrayFormat,
         worker_state::BASELINES_VARIABLE,
     },
@@ -13,19 +13,20 @@ use crate::{
 };
 use std::{collections::BTreeMap, ffi::OsString, str::FromStr, time::Duration};
 
-pub const SHAPES: &str = "KERNELGATE_SHAPES";
-pub const SEED: &str = "KERNELGATE_SEED";
-pub const FUZZ_SECONDS: &str = "KERNELGATE_FUZZ_SECONDS";
-pub const SAVE: &str = "KERNELGATE_SAVE";
-pub const SANITIZE: &str = "KERNELGATE_SANITIZE";
-pub const FORCE_TIMING: &str = "KERNELGATE_FORCE_TIMING";
+pub const SHAPES_VARIABLE: &str = "KERNELGATE_SHAPES";
+pub const SEED_VARIABLE: &str = "KERNELGATE_SEED";
+pub const FUZZ_SECONDS_VARIABLE: &str = "KERNELGATE_FUZZ_SECONDS";
+pub const SAVE_VARIABLE: &str = "KERNELGATE_SAVE";
+pub const SANITIZE_VARIABLE: &str = "KERNELGATE_SANITIZE";
+pub const FORCE_TIMING_VARIABLE: &str = "KERNELGATE_FORCE_TIMING";
 /// Holds, as JSON, the variables that `cargo kernelgate test` meant its tests to have. nextest adds those of cargo's
 /// `[env]` and of its own setup scripts, by which a pull request could have its tests do less.
 const REQUESTED: &str = "KERNELGATE_REQUESTED";
 /// These replace what is tested, so only the command may set them.
-const NARROWING: [&str; 3] = [SHAPES, BASELINES_VARIABLE, mutant::VARIABLE];
+const NARROWING: [&str; 3] = [SHAPES_VARIABLE, BASELINES_VARIABLE, mutant::MUTANT_VARIABLE];
 /// A project may give these a default, but may not overrule the command.
-const OVERRIDABLE: [&str; 6] = [choice::VARIABLE, SEED, FUZZ_SECONDS, SANITIZE, FORCE_TIMING, "CI"];
+const OVERRIDABLE: [&str; 6] =
+    [choice::DEVICE_VARIABLE, SEED_VARIABLE, FUZZ_SECONDS_VARIABLE, SANITIZE_VARIABLE, FORCE_TIMING_VARIABLE, "CI"];
 
 /// The options of one run of the tests. `cargo kernelgate test` passes its flags as environment variables, since
 /// nextest stands between it and the tests.
@@ -45,7 +46,7 @@ pub struct Options {
     /// Times code that equals its baseline.
     pub force_timing: bool,
     /// Runs the cases of `check`, `fuzz` and `golden` under compute-sanitizer.
-    pub sanitize: Option<Tool>,
+    pub sanitize: Option<SanitizerTool>,
     /// Only whether the test fails is of interest, so it stops at a failure, and neither explains nor saves it.
     pub is_mutant: bool,
     /// In CI, an accepted file with no reason fails its test.
@@ -55,31 +56,32 @@ pub struct Options {
 impl Options {
     pub fn from_environment() -> Result<Self> {
         text(REQUESTED).map_or(Ok(()), |requested| require_unchanged(&requested, text))?;
-        let seconds = parsed::<f64>(FUZZ_SECONDS, "a number of seconds")?;
+        let seconds = parsed::<f64>(FUZZ_SECONDS_VARIABLE, "a number of seconds")?;
         let fuzz_time = seconds.map(Duration::try_from_secs_f64).transpose();
-        let fuzz_time = fuzz_time.map_err(|error| Error::usage(format!("{FUZZ_SECONDS} is invalid: {error}")))?;
-        let seed = match text(SEED).as_deref() {
+        let fuzz_time =
+            fuzz_time.map_err(|error| Error::usage(format!("{FUZZ_SECONDS_VARIABLE} is invalid: {error}")))?;
+        let seed = match text(SEED_VARIABLE).as_deref() {
             Some("fresh") => fresh_seed(),
             None if fuzz_time.is_some() => fresh_seed(),
-            _ => parsed(SEED, "a whole number, such as 7 or 0x5eed, or `fresh`")?.unwrap_or(Seed::DEFAULT),
+            _ => parsed(SEED_VARIABLE, "a whole number, such as 7 or 0x5eed, or `fresh`")?.unwrap_or(Seed::DEFAULT),
         };
         Ok(Self {
             device: DeviceChoice::from_environment()?,
-            shapes: text(SHAPES).map(Shapes::from),
-            shapes_text: text(SHAPES),
+            shapes: text(SHAPES_VARIABLE).map(Shapes::from),
+            shapes_text: text(SHAPES_VARIABLE),
             seed,
             fuzz_time,
-            save: parsed(SAVE, "npy, npz or safetensors")?,
-            force_timing: is_set(FORCE_TIMING),
-            sanitize: parsed(SANITIZE, "memcheck, racecheck, initcheck or synccheck")?,
-            is_mutant: Mutant::is_requested(),
+            save: parsed(SAVE_VARIABLE, "npy, npz or safetensors")?,
+            force_timing: is_set(FORCE_TIMING_VARIABLE),
+            sanitize: parsed(SANITIZE_VARIABLE, "memcheck, racecheck, initcheck or synccheck")?,
+            is_mutant: MutantRequest::is_requested(),
             is_ci: is_set("CI"),
         })
     }
 }
 
 /// The variable by which tests verify that their options are those of this process's environment plus `added`.
-pub fn requested(added: &[(&str, OsString)]) -> (&'static str, String) {
+pub fn requested_variable(added: &[(&str, OsString)]) -> (&'static str, String) {
     let value = |name: &str| match added.iter().rfind(|(other, _)| *other == name) {
         Some((_, value)) => trimmed(value),
         None => text(name),
@@ -132,21 +134,27 @@ mod tests {
 
     #[test]
     fn a_project_may_add_defaults_but_neither_narrow_nor_overrule() {
-        let (_, requested) = requested(&[(choice::VARIABLE, "cuda".into()), (SHAPES, "".into()), (SEED, "".into())]);
+        let (_, requested) = requested_variable(&[
+            (choice::DEVICE_VARIABLE, "cuda".into()),
+            (SHAPES_VARIABLE, "".into()),
+            (SEED_VARIABLE, "".into()),
+        ]);
         let with = |changed: &str, to: &str| {
             let given = |name: &str| match name {
                 _ if name == changed => Some(to.to_owned()),
-                choice::VARIABLE => Some("cuda".to_owned()),
-                SHAPES => None,
+                choice::DEVICE_VARIABLE => Some("cuda".to_owned()),
+                SHAPES_VARIABLE => None,
                 _ => text(name),
             };
             require_unchanged(&requested, given).map_err(|error| error.cause)
         };
-        assert_eq!(with(SEED, "7"), Ok(()));
+        assert_eq!(with(SEED_VARIABLE, "7"), Ok(()));
         assert!(
-            with(SHAPES, "n=1").unwrap_err().starts_with("KERNELGATE_SHAPES is `n=1` in this test, but not set in")
+            with(SHAPES_VARIABLE, "n=1")
+                .unwrap_err()
+                .starts_with("KERNELGATE_SHAPES is `n=1` in this test, but not set in")
         );
-        assert!(with(choice::VARIABLE, "emulator").unwrap_err().contains("but `cuda` in the command"));
+        assert!(with(choice::DEVICE_VARIABLE, "emulator").unwrap_err().contains("but `cuda` in the command"));
         assert!(with(BASELINES_VARIABLE, "elsewhere").is_err());
     }
 }

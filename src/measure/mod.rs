@@ -37,7 +37,7 @@ mod timer;
 
 pub use across::{MIN_ROUNDS, across_processes};
 pub use estimate::Estimator;
-pub use paired::{PairedTiming, Round, TimingOutcome, compare, record};
+pub use paired::{PairedTiming, Round, TimingOutcome, compare_paired, record};
 pub use repeats::{Combined, combine};
 pub use sampler::{Arm, SampleSource, StoppingRule};
 pub use series::{Candidate, Series};

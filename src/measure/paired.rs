@@ -67,7 +67,7 @@ pub struct PairedTiming {
 }
 
 /// Samples the three arms until the outcome is clear or the time is up.
-pub fn compare(source: &mut dyn SampleSource, rule: &StoppingRule) -> Result<PairedTiming> {
+pub fn compare_paired(source: &mut dyn SampleSource, rule: &StoppingRule) -> Result<PairedTiming> {
     let mut sampler = Sampler::start(source, [Arm::Baseline, Arm::Control, Arm::Candidate], rule)?;
     loop {
         let look = sampler.advance()?;

@@ -11,7 +11,7 @@ use std::{
 };
 
 /// A git command that runs in `folder`. It takes paths literally, since a file's name may hold `*` or `[`.
-pub fn command(folder: &Path, arguments: &[&str]) -> Command {
+pub fn git_command(folder: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new("git");
     command.args(["--no-optional-locks", "--literal-pathspecs"]).args(arguments);
     command.current_dir(folder).stdin(Stdio::null());
@@ -19,7 +19,7 @@ pub fn command(folder: &Path, arguments: &[&str]) -> Command {
 }
 
 /// Runs a git command, and returns its standard output.
-pub fn run(command: &mut Command) -> Result<Vec<u8>> {
+pub fn run_git(command: &mut Command) -> Result<Vec<u8>> {
     let output =
         command.output().map_err(|error| Error::unavailable(format!("cannot run git: {error}")).next("install it"))?;
     match output.status.success() {
@@ -29,8 +29,8 @@ pub fn run(command: &mut Command) -> Result<Vec<u8>> {
 }
 
 /// Runs git in `folder`, and returns its output without the last line end.
-pub fn text(folder: &Path, arguments: &[&str]) -> Result<String> {
-    Ok(String::from_utf8_lossy(&run(&mut command(folder, arguments))?).trim_end().to_owned())
+pub fn git_text(folder: &Path, arguments: &[&str]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&run_git(&mut git_command(folder, arguments))?).trim_end().to_owned())
 }
 
 /// The commit of a checkout, and whether the checkout has changed since.
@@ -44,7 +44,7 @@ pub struct Revision {
 
 impl Revision {
     pub fn of(folder: &Path) -> Self {
-        let commit = text(folder, &["rev-parse", "--verify", "--quiet", "HEAD"]).ok();
+        let commit = git_text(folder, &["rev-parse", "--verify", "--quiet", "HEAD"]).ok();
         Self { dirty: commit.is_some() && has_changed_sources(folder).unwrap_or(true), commit }
     }
 
@@ -57,10 +57,10 @@ impl Revision {
 /// Whether a tracked file under `folder` has changed, other than a record. `git diff` would write the index.
 fn has_changed_sources(folder: &Path) -> Option<bool> {
     let changes =
-        text(folder, &["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--", "."]).ok()?;
+        git_text(folder, &["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--", "."]).ok()?;
     if changes.is_empty() {
         return Some(false);
     }
-    let top = PathBuf::from(text(folder, &["rev-parse", "--show-toplevel"]).ok()?);
+    let top = PathBuf::from(git_text(folder, &["rev-parse", "--show-toplevel"]).ok()?);
     Some(changes.split_terminator('\0').any(|entry| !is_record(&top.join(entry.get(3..).unwrap_or_default()))))
 }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 /// The defaults, which are also the reference of the settings.
 pub const DEFAULTS: &str = include_str!("default-settings.toml");
-pub const FILE: &str = ".config/kernelgate.toml";
+pub const SETTINGS_FILE: &str = ".config/kernelgate.toml";
 const VERSION: i64 = 1;
 const SIZE_LIMIT: Bytes = Bytes(1 << 20);
 
@@ -105,7 +105,7 @@ impl Default for Settings {
 impl Settings {
     /// The nearest settings file at or above the package.
     pub fn file(package: &Package) -> Option<PathBuf> {
-        package.root().ancestors().map(|folder| folder.join(FILE)).find(|path| path.exists())
+        package.root().ancestors().map(|folder| folder.join(SETTINGS_FILE)).find(|path| path.exists())
     }
 
     pub fn load(package: &Package) -> Result<Self> {

@@ -114,7 +114,7 @@ fn body(heading: &Heading, case: &CaseResult) -> String {
                 .saved_in
                 .as_ref()
                 .map_or(String::new(), |folder| format!("\n\narrays and pictures: {}", heading.short(folder)));
-            finding::paragraphs(&checked.findings, &checked.case_hints) + &cache
+            finding::finding_paragraphs(&checked.findings, &checked.case_hints) + &cache
         }
         Err(error) => error.to_string(),
     }

@@ -4,12 +4,12 @@ use super::{Heading, Report, table::table};
 use crate::{
     base::text::list,
     jobs::test_kinds::code::{BudgetViolation, CodeResults, Measure},
-    results::outcome::Status,
+    results::outcome::TestStatus,
 };
 
 pub fn code(heading: &Heading, results: &CodeResults) -> Report {
     if let Some(error) = &results.refusal {
-        return Report::new(Status::Failed, format_args!("{} cannot be launched", heading.op)).with(error);
+        return Report::new(TestStatus::Failed, format_args!("{} cannot be launched", heading.op)).with(error);
     }
     let columns = ["kernel", "target", "registers", "spill bytes", "static shared bytes"].map(str::to_owned);
     let rows = results.kernels.iter().flat_map(|(target, kernels)| {
@@ -21,10 +21,13 @@ pub fn code(heading: &Heading, results: &CodeResults) -> Report {
     });
     let resources = if results.kernels.is_empty() { String::new() } else { table([columns].into_iter().chain(rows)) };
     let report = if results.violations.is_empty() {
-        Report::new(Status::Passed, format_args!("{} compiles for {}", heading.op, list(results.kernels.keys(), 20)))
-            .with(resources)
+        Report::new(
+            TestStatus::Passed,
+            format_args!("{} compiles for {}", heading.op, list(results.kernels.keys(), 20)),
+        )
+        .with(resources)
     } else {
-        Report::new(Status::Failed, format_args!("{} breaks its static budget", heading.op))
+        Report::new(TestStatus::Failed, format_args!("{} breaks its static budget", heading.op))
             .with_lines(results.violations.iter().map(violation))
             .with(resources)
             .with_lines(heading.review(results.pending.first().map(AsRef::as_ref)))

@@ -16,7 +16,7 @@ const KEEPS_STATE: &str =
     "if state is meant to carry over, as a random-number counter is, add .keeps_state(\"the reason\") to the op";
 
 /// A paragraph for each finding, and one for the hints.
-pub fn paragraphs(findings: &[Finding], case_hints: &[CaseHint]) -> String {
+pub fn finding_paragraphs(findings: &[Finding], case_hints: &[CaseHint]) -> String {
     let case_hints = (!case_hints.is_empty()).then(|| case_hints.iter().map(case_hint).collect::<Vec<_>>().join("\n"));
     findings.iter().map(finding).chain(case_hints).collect::<Vec<_>>().join("\n\n")
 }
@@ -86,7 +86,7 @@ fn finding(finding: &Finding) -> String {
         ),
         Finding::OnLaterCall(findings) => format!(
             "the host code is right on its first call, but not on a later one:\n{}\n   each call must compute the results afresh from the buffers\n   {KEEPS_STATE}",
-            indent(&paragraphs(findings, &[]), 3)
+            indent(&finding_paragraphs(findings, &[]), 3)
         ),
         Finding::OnLaterRun { variables, findings } => {
             let cause = match variables.as_slice() {
@@ -97,17 +97,20 @@ fn finding(finding: &Finding) -> String {
                     list(names.iter().map(|name| format!("`{name}`")), 6)
                 ),
             };
-            let findings = indent(&paragraphs(findings, &[]), 3);
+            let findings = indent(&finding_paragraphs(findings, &[]), 3);
             format!(
                 "the kernel is right on its first launch, but not on a later one:\n{findings}\n   {cause}\n   {KEEPS_STATE}"
             )
         }
         Finding::OnOtherInputs { seed, findings } => format!(
             "the kernel is right on the first inputs, but not on others from the same fills (seed {seed}):\n{}",
-            indent(&paragraphs(findings, &[]), 3)
+            indent(&finding_paragraphs(findings, &[]), 3)
         ),
         Finding::InLauncher { launcher, findings } => {
-            format!("the plan is right, but not the launcher `{launcher}`:\n{}", indent(&paragraphs(findings, &[]), 3))
+            format!(
+                "the plan is right, but not the launcher `{launcher}`:\n{}",
+                indent(&finding_paragraphs(findings, &[]), 3)
+            )
         }
         Finding::Rejected(why) => format!("the predicate rejects the result: {why}"),
         Finding::Vacuous(VacuousCheck { output, trivial, cause }) => {

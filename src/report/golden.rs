@@ -4,7 +4,7 @@ use super::{Heading, Report, at, finding};
 use crate::{
     jobs::test_kinds::golden::{GoldenResults, GoldenStatus},
     plan::Shape,
-    results::outcome::Status,
+    results::outcome::TestStatus,
 };
 
 pub fn golden(heading: &Heading, shape: &Shape, results: &GoldenResults) -> Report {
@@ -15,18 +15,18 @@ pub fn golden(heading: &Heading, shape: &Shape, results: &GoldenResults) -> Repo
     let report = match &results.status {
         GoldenStatus::Wrong => {
             let (findings, replay) = (&results.checked.findings, results.replay.as_ref());
-            let report = say(Status::Failed, "is wrong")
-                .with(finding::paragraphs(findings, &results.checked.case_hints))
+            let report = say(TestStatus::Failed, "is wrong")
+                .with(finding::finding_paragraphs(findings, &results.checked.case_hints))
                 .with(replay.map_or(String::new(), |fault| finding::replay("", fault)))
                 .with("a wrong output is never offered as a golden");
             Report { place: finding::place(findings, replay), ..report }
         }
-        GoldenStatus::Missing => say(Status::Failed, "has no golden yet").with_lines(review),
+        GoldenStatus::Missing => say(TestStatus::Failed, "has no golden yet").with_lines(review),
         GoldenStatus::Held(drift) if drift.is_gated() => {
-            say(Status::Failed, "has left its golden").with(drift).with_lines(review)
+            say(TestStatus::Failed, "has left its golden").with(drift).with_lines(review)
         }
-        GoldenStatus::Held(drift) if drift.is_empty() => say(Status::Passed, "holds its golden"),
-        GoldenStatus::Held(drift) => say(Status::Passed, "holds its golden").with(drift),
+        GoldenStatus::Held(drift) if drift.is_empty() => say(TestStatus::Passed, "holds its golden"),
+        GoldenStatus::Held(drift) => say(TestStatus::Passed, "holds its golden").with(drift),
     };
     report.with_unexplained(heading, results.unexplained.as_deref())
 }

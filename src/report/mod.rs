@@ -10,7 +10,7 @@ pub mod table;
 
 pub use check::{check, fuzz};
 pub use code::code;
-pub use finding::paragraphs;
+pub use finding::finding_paragraphs;
 pub use golden::golden;
 pub use perf::perf;
 pub use sanitizer::{beside_refusal, sanitized};
@@ -21,7 +21,7 @@ use crate::{
     jobs::options::Options,
     plan::{CaseId, OpId, Shape},
     project::paths::Package,
-    results::{outcome::Status, verdict::Verdict},
+    results::{outcome::TestStatus, verdict::Verdict},
 };
 use std::{fmt::Display, path::Path};
 
@@ -36,7 +36,7 @@ pub struct Heading<'a> {
 
 /// A test's status and its message: a headline, then indented paragraphs.
 pub struct Report {
-    pub status: Status,
+    pub status: TestStatus,
     pub message: String,
     /// The kernel's line, where a fault names one.
     pub place: Option<(String, u32)>,
@@ -44,12 +44,12 @@ pub struct Report {
 }
 
 impl Report {
-    fn new(status: Status, headline: impl Display) -> Self {
+    fn new(status: TestStatus, headline: impl Display) -> Self {
         Self { status, message: headline.to_string(), place: None, verdict: None }
     }
 
     pub fn could_not_run(subject: impl Display, error: &Error) -> Self {
-        Self::new(Status::CouldNotRun, format_args!("{subject} could not run")).with(error)
+        Self::new(TestStatus::CouldNotRun, format_args!("{subject} could not run")).with(error)
     }
 
     /// Adds an indented paragraph, unless it is empty.
@@ -68,7 +68,7 @@ impl Report {
     /// An accepted file with no reason skipped review. That fails in CI, and is a warning elsewhere.
     fn with_unexplained(mut self, heading: &Heading, path: Option<&Path>) -> Self {
         let Some(path) = path else { return self };
-        self.status = self.status.max(if heading.options.is_ci { Status::Failed } else { Status::Warned });
+        self.status = self.status.max(if heading.options.is_ci { TestStatus::Failed } else { TestStatus::Warned });
         self.with_lines([
             format!("{} was accepted or edited with no reason, which fails in CI", heading.short(path)),
             format!("next: cargo kernelgate accept --reason \"…\" {}", heading.test),

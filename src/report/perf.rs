@@ -9,7 +9,7 @@ use crate::{
     plan::Shape,
     project::settings::{Cache, PerfSettings, Replay, Severity},
     results::{
-        outcome::Status,
+        outcome::TestStatus,
         verdict::{PerfOutcome, Verdict},
     },
 };
@@ -21,8 +21,8 @@ pub fn perf(heading: &Heading, shape: &Shape, results: PerfResults, settings: &P
     let mut verdict = match results {
         PerfResults::Judged(verdict) => verdict,
         PerfResults::Wrong(findings) => {
-            return say(Status::Failed, "is wrong")
-                .with(finding::paragraphs(&findings, &[]))
+            return say(TestStatus::Failed, "is wrong")
+                .with(finding::finding_paragraphs(&findings, &[]))
                 .with("a wrong kernel is not timed");
         }
         PerfResults::BaselineFaulted(why) => {
@@ -34,11 +34,12 @@ pub fn perf(heading: &Heading, shape: &Shape, results: PerfResults, settings: &P
         (verdict.pending, verdict.unexplained) = (None, None);
     }
     let mut report = match &verdict.perf_outcome {
-        PerfOutcome::Regressed => say(Status::Failed, "has regressed"),
-        PerfOutcome::NotComparable(cause) => say(Status::Failed, "is not comparable").with(cause),
-        _ if verdict.limits.iter().any(|limit| !limit.holds) => say(Status::Failed, "misses an absolute budget"),
+        PerfOutcome::Regressed => say(TestStatus::Failed, "has regressed"),
+        PerfOutcome::NotComparable(cause) => say(TestStatus::Failed, "is not comparable").with(cause),
+        _ if verdict.limits.iter().any(|limit| !limit.holds) => say(TestStatus::Failed, "misses an absolute budget"),
         PerfOutcome::Inconclusive => {
-            let status = if settings.inconclusive == Severity::Warn { Status::Warned } else { Status::CouldNotRun };
+            let status =
+                if settings.inconclusive == Severity::Warn { TestStatus::Warned } else { TestStatus::CouldNotRun };
             say(status, "is inconclusive").with_lines([
                 "this machine is too noisy to hold the budget, which says nothing against the kernel".to_owned(),
                 "next: free the GPU, raise perf.time-cap-seconds or the budget, or set perf.inconclusive = \"warn\""
@@ -46,15 +47,16 @@ pub fn perf(heading: &Heading, shape: &Shape, results: PerfResults, settings: &P
             ])
         }
         PerfOutcome::Unchanged if verdict.has_unseen_loss => {
-            say(Status::Warned, "seems slower than its last timed baseline")
+            say(TestStatus::Warned, "seems slower than its last timed baseline")
                 .with("next: measure the loss with `cargo kernelgate test --baseline-rev REV`, and accept its figures")
         }
-        PerfOutcome::Unchanged => say(Status::Passed, "is unchanged"),
-        PerfOutcome::WithinBudget => say(Status::Passed, "is within budget"),
-        PerfOutcome::Faster => say(Status::Passed, "is faster"),
+        PerfOutcome::Unchanged => say(TestStatus::Passed, "is unchanged"),
+        PerfOutcome::WithinBudget => say(TestStatus::Passed, "is within budget"),
+        PerfOutcome::Faster => say(TestStatus::Passed, "is faster"),
     };
     if !report.status.passes() && settings.advisory.iter().any(|model| names_model(model, heading.device())) {
-        report = Report { status: Status::Warned, ..report.with("this only warns, as perf.advisory lists the device") };
+        report =
+            Report { status: TestStatus::Warned, ..report.with("this only warns, as perf.advisory lists the device") };
     }
     let changes = verdict.changes.iter().map(|change| format!("changed: {change}"));
     let report = report

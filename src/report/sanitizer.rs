@@ -3,18 +3,18 @@
 use super::{Report, finding};
 use crate::{
     base::{Error, Result},
-    case::sanitizer::Tool,
+    case::sanitizer::SanitizerTool,
     device::Fault,
-    results::{finding::Finding, outcome::Status},
+    results::{finding::Finding, outcome::TestStatus},
 };
 
 /// `unplaced` is a fault that no case showed again when it ran alone.
-pub fn sanitized(report: Report, tool: Tool, unplaced: Option<&Fault>) -> Report {
+pub fn sanitized(report: Report, tool: SanitizerTool, unplaced: Option<&Fault>) -> Report {
     match unplaced {
         Some(fault) => Report {
             place: fault.place.clone(),
-            ..Report::new(Status::Failed, format_args!("{tool} found a fault that no shape showed again alone"))
-                .with(finding::paragraphs(&[Finding::Fault(fault.clone())], &[]))
+            ..Report::new(TestStatus::Failed, format_args!("{tool} found a fault that no shape showed again alone"))
+                .with(finding::finding_paragraphs(&[Finding::Fault(fault.clone())], &[]))
         },
         None if report.status.passes() => report.with(format_args!("{tool} reports no error")),
         None => report,

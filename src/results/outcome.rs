@@ -46,7 +46,7 @@ impl fmt::Display for TestKind {
 /// How a test ended, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Status {
+pub enum TestStatus {
     Passed,
     /// Passed, with something that a person should read.
     Warned,
@@ -55,7 +55,7 @@ pub enum Status {
     Failed,
 }
 
-impl Status {
+impl TestStatus {
     pub fn passes(self) -> bool {
         self <= Self::Warned
     }
@@ -69,7 +69,7 @@ pub struct Outcome {
     pub test: String,
     pub op: OpId,
     pub kind: TestKind,
-    pub status: Status,
+    pub status: TestStatus,
     /// A GPU's model, or "emulator". A `code` test has none.
     pub device: Option<String>,
     pub message: String,
@@ -78,12 +78,12 @@ pub struct Outcome {
     pub seconds: f64,
     pub verdict: Option<Box<Verdict>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub context: Option<Context>,
+    pub context: Option<OutcomeContext>,
 }
 
 /// When, how and on what a test ran.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Context {
+pub struct OutcomeContext {
     /// The test binary's target.
     pub suite: String,
     /// In milliseconds since 1970.

@@ -20,9 +20,9 @@ pub mod stored_timing;
 #[cfg(test)]
 mod tests;
 
-pub use baseline::{Baseline, StoredKernel};
+pub use baseline::Baseline;
 pub use document::{Document, Reason};
-pub use golden::{Drift, Golden, Observed};
+pub use golden::{Drift, Golden, ObservedOutput};
 pub use kernel_resources::KernelResources;
 pub use key::{Key, Kind};
 pub use provenance::{Origin, Provenance};

@@ -9,14 +9,14 @@ use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
 /// Format 1 has no `context`.
-pub const FORMAT: u32 = 2;
+pub const OUTCOME_FORMAT: u32 = 2;
 /// Names another folder for outcomes, so that runs at the same time can tell theirs apart.
-pub const FOLDER_VARIABLE: &str = "KERNELGATE_RESULTS";
+pub const RESULTS_VARIABLE: &str = "KERNELGATE_RESULTS";
 const SIZE_LIMIT: Bytes = Bytes(64 << 20);
 
 /// Where each test's latest outcome is kept.
-pub fn folder(package: &Package) -> PathBuf {
-    let given = std::env::var_os(FOLDER_VARIABLE).filter(|path| !path.is_empty());
+pub fn results_folder(package: &Package) -> PathBuf {
+    let given = std::env::var_os(RESULTS_VARIABLE).filter(|path| !path.is_empty());
     given.map_or_else(|| package.output_folder().join("results"), PathBuf::from)
 }
 
@@ -59,7 +59,7 @@ impl Outcome {
         let unreadable = |why: String| Error::new(ErrorKind::Stored, format!("{} {why}", path.display()));
         let corrupt = |error: serde_json::Error| unreadable(format!("is corrupt: {error}")).next("run its test again");
         match serde_json::from_str::<Versioned>(&text).map_err(corrupt)?.format {
-            ..=FORMAT => serde_json::from_str(&text).map_err(corrupt),
+            ..=OUTCOME_FORMAT => serde_json::from_str(&text).map_err(corrupt),
             newer => Err(unreadable(format!("has format {newer}, from a newer kernelgate")).next("upgrade kernelgate")),
         }
     }

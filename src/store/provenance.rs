@@ -91,7 +91,7 @@ impl Provenance {
             // These may be new to git, or lie beside the package.
             let mut arguments = vec!["status", "--porcelain", "--"];
             arguments.extend(added.keys().map(String::as_str));
-            self.origin.dirty = !git::text(&self.root, &arguments).is_ok_and(|changes| changes.is_empty());
+            self.origin.dirty = !git::git_text(&self.root, &arguments).is_ok_and(|changes| changes.is_empty());
         }
         self.sources.extend(added);
         self

@@ -91,7 +91,7 @@ pub fn time(
     };
     let Measured { value: single, timer, note, controls, traces, .. } =
         super::measure(&mut session, options, measure::single)?;
-    let busy = traces.iter().flatten().filter_map(|run| Some(trace::busy(&run.activities)?.0)).reduce(f64::min);
+    let busy = traces.iter().flatten().filter_map(|run| Some(trace::busy_time(&run.activities)?.0)).reduce(f64::min);
     Ok(AloneTiming {
         host_share: busy.filter(|_| timer == Timer::Wall).map_or(0.0, |busy| (1.0 - busy / single.time.0).max(0.0)),
         single,

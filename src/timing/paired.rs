@@ -24,7 +24,7 @@ pub fn compare(session: &mut TimingSession, verify: Verify, budget: Percent) -> 
     let (mut measurements, mut timers) = (Vec::new(), Vec::new());
     loop {
         let verify = if measurements.is_empty() { verify } else { Verify::Skip };
-        let measured = super::measure(session, Options { verify, ..Options::new(budget) }, measure::compare)?;
+        let measured = super::measure(session, Options { verify, ..Options::new(budget) }, measure::compare_paired)?;
         measurements.push(measured.value);
         timers.push(measured.timer);
         match measure::combine(&measurements) {

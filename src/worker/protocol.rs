@@ -19,7 +19,7 @@ use std::{
 };
 
 /// The version of the protocol. A worker refuses a request of a later one.
-pub const VERSION: u32 = 1;
+pub const PROTOCOL_VERSION: u32 = 1;
 /// With this argument a test binary serves requests.
 pub const WORKER_FLAG: &str = "--kernelgate-worker";
 /// With this argument a test binary prints its [`Description`].
@@ -77,7 +77,7 @@ impl Request {
     pub fn new<T: Task>(device: DeviceChoice, op: &OpId, task: &T) -> Result<Self> {
         let wrap = |inner: Value, key: &str| if inner.is_null() { json!(key) } else { json!({ key: inner }) };
         let task = T::NAME.rsplit('/').fold(to_json(task)?, wrap);
-        Ok(Self { protocol: VERSION, device, op: op.clone(), task })
+        Ok(Self { protocol: PROTOCOL_VERSION, device, op: op.clone(), task })
     }
 
     /// The task, or `None` if it is of another type.

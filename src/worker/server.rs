@@ -34,7 +34,7 @@ pub fn serve(
     while let Some(request) = channel.receive::<Request>()? {
         let worker = worker.get_or_insert_with(|| WorkerState::new(package.clone(), request.device, opener));
         let answer = match &worker {
-            _ if request.protocol > protocol::VERSION => {
+            _ if request.protocol > protocol::PROTOCOL_VERSION => {
                 Err(Error::new(ErrorKind::Stored, "this test binary was built with an older kernelgate")
                     .next("use one version of kernelgate for the tests and the command line"))
             }

@@ -3,7 +3,7 @@
 //! - `public_files` needs a folder of files with an `expected.json`: `KERNELGATE_TEST_FORMATS`, or `../shared/formats`.
 //! - `numpy_and_safetensors` needs `KERNELGATE_TEST_PYTHON`, a Python with numpy, ml_dtypes and safetensors.
 
-use kernelgate::internal::plan::{Array, ElementType, arrays};
+use kernelgate_core::plan::{Array, ElementType, arrays};
 use libtest_mimic::{Arguments, Trial};
 use serde_json::Value;
 use std::{

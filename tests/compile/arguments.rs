@@ -1,14 +1,12 @@
 //! A launch's arguments against the parameters that the compiler reports.
 
 use crate::*;
-use kernelgate::internal::{
-    compile::check_arguments,
-    plan::{
-        Argument,
-        ElementType::{self, *},
-        LaunchStep, Plan,
-        step::HexBytes,
-    },
+use kernelgate::internal::for_tests::check_arguments;
+use kernelgate_core::plan::{
+    Argument,
+    ElementType::{self, *},
+    LaunchStep, Plan,
+    step::HexBytes,
 };
 
 const KERNELS: &str = "#include <cuda_fp16.h>

@@ -11,7 +11,7 @@ __global__ void plain(float* x) { *x = helper(*x) + 6; }
 __global__ void __launch_bounds__(256) reads(float* x, int i) { *x = taps[i] + table[i] + sinf(*x); printf(\"seven\"); }
 ";
 
-fn hashes(text: &str) -> [kernelgate::internal::base::Digest; 2] {
+fn hashes(text: &str) -> [kernelgate_core::base::digest::Digest; 2] {
     let project = Project::with(&[("k.cu", text)]);
     ["plain", "reads"].map(|name| project.kernel("k.cu", name).hash)
 }

@@ -1,7 +1,7 @@
 //! Finding kernels and variables by name, and what is told of them.
 
 use crate::*;
-use kernelgate::internal::compile::variable;
+use kernelgate::internal::for_tests::find_variable;
 
 const NAMES: &str = "
 extern \"C\" __global__ void plain_c(float* x) { *x = 1; }
@@ -79,10 +79,10 @@ fn variables_are_found_by_their_source_names() {
     let project = Project::with(&[("k.cu", text)]);
     let (image, ptx) = (project.kernel("k.cu", "k").image.clone(), project.ptx("k.cu", "k").unwrap().text);
     for (name, size) in [("taps", 20), ("ns::count", 4), ("ns::scale", 8)] {
-        let found = variable(&image, name).unwrap();
+        let found = find_variable(&image, name).unwrap();
         assert!(found.size == size && ptx.contains(&found.symbol), "{found:?}");
     }
-    assert_fails(variable(&image, "count"), &["`count`", "has: taps, ns::count and ns::scale"]);
+    assert_fails(find_variable(&image, "count"), &["`count`", "has: taps, ns::count and ns::scale"]);
 }
 
 #[test]

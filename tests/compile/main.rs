@@ -8,10 +8,12 @@ mod other_toolchains;
 mod sources;
 
 use kernelgate::internal::{
+    Package, Settings, Toolchain,
+    for_tests::{Kernel, Ptx},
+};
+use kernelgate_core::{
     base::{Result, Target, files},
-    compile::{Kernel, Ptx, Toolchain},
     plan::Source,
-    project::{paths::Package, settings::Settings},
 };
 use std::{path::PathBuf, sync::Arc};
 

@@ -1,10 +1,8 @@
 //! nvcc, and code that a build script made.
 
 use crate::*;
-use kernelgate::internal::{
-    compile::{Toolkit, variable},
-    plan::step::Compiler,
-};
+use kernelgate::internal::{Toolkit, for_tests::find_variable};
+use kernelgate_core::plan::step::Compiler;
 use std::{fs, process::Command};
 
 const WITH_HOST_CODE: &str = "#include <cstdio>\n#include \"value.h\"
@@ -27,7 +25,7 @@ fn nvcc_compiles_a_file_with_host_code_under_the_users_flags() {
     assert_eq!((&*kernel.symbol, kernel.resources.constant_bytes), ("_Z4fillIiEvPT_", 4));
     assert_eq!(kernel.compiler, format!("nvcc {}", project.settings.compiler.version));
     let ptx = project.toolchain().ptx(&nvcc, "fill<int>", &SM_90).unwrap().text;
-    assert!(ptx.contains("\"k.cu\"") && ptx.contains(&variable(&kernel.image, "scale").unwrap().symbol), "{ptx}");
+    assert!(ptx.contains("\"k.cu\"") && ptx.contains(&find_variable(&kernel.image, "scale").unwrap().symbol), "{ptx}");
 
     project.write("inc/value.h", "\n#error edited");
     assert_fails(project.build(&nvcc, "fill<int>"), &["inc/value.h:2", "edited"]);

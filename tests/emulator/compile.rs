@@ -1,7 +1,8 @@
 //! Kernels from the real compiler.
 
-use kernelgate::internal::project::{paths::Package, settings::Settings};
-use kernelgate::internal::{compile::Toolchain, plan::Source};
+use kernelgate::internal::Toolchain;
+use kernelgate::internal::{Package, Settings};
+use kernelgate_core::plan::Source;
 use kernelgate_emulator::Module;
 
 /// The module that holds a kernel, and the kernel's name in it.

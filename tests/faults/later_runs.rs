@@ -13,7 +13,8 @@ const LATER: &str = "but not on a later one";
 
 pub fn ops() -> Vec<Op> {
     let kernels = ["work_counter", "kept_results", "worn_stamps"];
-    let mut ops: Vec<_> = kernels.into_iter().flat_map(|kernel| [true, false].map(|it| twin_or_faulty(kernel, it))).collect();
+    let mut ops: Vec<_> =
+        kernels.into_iter().flat_map(|kernel| [true, false].map(|it| twin_or_faulty(kernel, it))).collect();
     ops.extend([
         squares_of("fixed_inputs_kept", "kept_results<true>", || Fill::with(|i| 1.0 + i as f64)),
         squares_of("fixed_inputs_twin", "kept_results<false>", || Fill::with(|i| 1.0 + i as f64)),

@@ -1,7 +1,7 @@
 //! Runs one op of the catalogue, in this binary started again as the suite.
 
 use crate::catalogue::Kernel;
-use kernelgate::internal::project::paths::Package;
+use kernelgate::internal::Package;
 use std::{env, io, os::unix::fs::symlink, process::Command};
 
 pub const MODE: &str = "FAULT_CATALOGUE";

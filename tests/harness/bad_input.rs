@@ -2,7 +2,7 @@
 
 use crate::project::{CHECK, PERF, Project};
 use insta::assert_snapshot;
-use kernelgate::internal::results::outcome::Status::*;
+use kernelgate::internal::TestStatus::*;
 
 tests![
     a_launch_past_the_profile,

@@ -5,13 +5,11 @@ use crate::{
     scripted,
 };
 use kernelgate::internal::{
+    CalibrateTask, CalibrationResults, Candidate, DeviceChoice, Series, TestStatus::*, TimingOutcome, WorkerHandle,
+};
+use kernelgate_core::{
     base::{Result, units::Percent},
-    device::DeviceChoice,
-    jobs::tools::calibrate::{CalibrateTask, Results},
-    measure::{Candidate, Series, TimingOutcome},
     plan::OpId,
-    results::outcome::Status::*,
-    worker::client::WorkerHandle,
 };
 use std::time::Duration;
 
@@ -23,7 +21,7 @@ tests![
     an_exclusive_gpu_has_no_process_that_nvml_hides,
 ];
 
-fn calibrate(project: Project, candidates: &[Candidate], until_alarm: bool) -> Result<Vec<Results>> {
+fn calibrate(project: Project, candidates: &[Candidate], until_alarm: bool) -> Result<Vec<CalibrationResults>> {
     let series = |candidate: &Candidate| Series {
         candidate: candidate.clone(),
         budget: None,
@@ -37,7 +35,7 @@ fn calibrate(project: Project, candidates: &[Candidate], until_alarm: bool) -> R
     WorkerHandle::launched_by(DeviceChoice::Cuda(0), move || Ok(project.command())).ask(&op, task).map(Option::unwrap)
 }
 
-fn findings(results: &Results) -> Vec<TimingOutcome> {
+fn findings(results: &CalibrationResults) -> Vec<TimingOutcome> {
     results.runs.iter().map(|run| run.finding).collect()
 }
 

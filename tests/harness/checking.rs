@@ -2,7 +2,8 @@
 
 use crate::project::{CHECK, FUZZ, Project};
 use insta::assert_snapshot;
-use kernelgate::internal::{plan::arrays, results::outcome::Status::*};
+use kernelgate::internal::TestStatus::*;
+use kernelgate_core::plan::arrays;
 
 tests![
     a_right_kernel_passes_and_names_its_device,

@@ -2,7 +2,7 @@
 
 use crate::project::{GOLDEN, Project};
 use insta::assert_snapshot;
-use kernelgate::internal::results::outcome::Status::*;
+use kernelgate::internal::TestStatus::*;
 use std::fs;
 
 tests![

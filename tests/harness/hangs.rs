@@ -1,7 +1,7 @@
 //! Kernels and references that never end, and commands that are killed.
 
 use crate::project::{CHECK, Project};
-use kernelgate::internal::results::outcome::Status::*;
+use kernelgate::internal::TestStatus::*;
 use std::{fs, process::Stdio, thread::sleep, time::Duration};
 
 tests![a_hung_reference_is_stopped, an_endless_loop_ends_the_test_early, a_killed_test_leaves_no_worker];

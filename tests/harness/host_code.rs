@@ -6,7 +6,7 @@ use crate::{
     traced::SCRIPT,
 };
 use insta::assert_snapshot;
-use kernelgate::internal::results::outcome::Status::*;
+use kernelgate::internal::TestStatus::*;
 
 tests![
     host_code_is_held_to_its_models_figures,

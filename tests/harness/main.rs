@@ -22,7 +22,7 @@ mod traced;
 mod unlaunched;
 mod verdicts;
 
-use kernelgate::internal::harness::run_on;
+use kernelgate::internal::for_tests::run_on;
 use libtest_mimic::{Arguments, Trial};
 
 fn main() -> std::process::ExitCode {

@@ -1,11 +1,7 @@
 //! A user's package in a scratch folder, whose suite is this binary.
 
 use crate::{ops, scripted};
-use kernelgate::internal::{
-    project::paths::Package,
-    results::outcome::{Outcome, Status},
-    store::{Reason, Store, outcome},
-};
+use kernelgate::internal::{Outcome, Package, Reason, Store, TestStatus, results_folder};
 use std::{
     collections::BTreeMap,
     fs,
@@ -85,8 +81,8 @@ impl Project {
 
     /// Runs one test, and returns its message once its status is as expected.
     #[track_caller]
-    pub fn expect(&self, test: &str, status: Status) -> String {
-        let results = outcome::folder(&Package::at(self.folder.path()));
+    pub fn expect(&self, test: &str, status: TestStatus) -> String {
+        let results = results_folder(&Package::at(self.folder.path()));
         let _ = (fs::remove_dir_all(&results), fs::remove_file(self.path(scripted::TOUCHED)));
         let output = self.start(&[test, "--exact", "--include-ignored"]);
         let said = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
@@ -138,7 +134,7 @@ impl Project {
 
     /// Records and accepts the first golden or baseline of a test.
     pub fn recorded(self, test: &str) -> Self {
-        self.expect(test, Status::Failed);
+        self.expect(test, TestStatus::Failed);
         self.accept();
         self
     }

@@ -5,12 +5,15 @@
 //! as it did when it was accepted.
 
 use kernelgate::internal::{
+    DeviceChoice, DeviceInfo, Fault, FaultKind, GpuConditions, Settings, Timer,
+    for_tests::{
+        Device, DeviceKind, Image, Placement, Poison, Program, RunOptions, RunResult, Session, Slot, Slots, Timing,
+        open_device,
+    },
+};
+use kernelgate_core::{
     base::{Error, ErrorKind, Result, Target, units::Micros},
-    case::worker_state::open_device,
-    device::{program::Image, *},
-    measure::Timer,
     plan::{BufferId, random::Rng},
-    project::settings::Settings,
 };
 use std::{
     cell::Cell,

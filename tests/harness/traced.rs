@@ -5,17 +5,15 @@
 use crate::scripted;
 use kernelgate::{
     internal::{
-        base::{Result, units::Micros},
-        device::{
-            program::Image,
-            trace::{Activity, ActivityKind, Call, Span, Trace, TracedLaunch},
-            *,
+        Activity, ActivityKind, DeviceChoice, DeviceInfo, Settings, Span, Timer, Trace,
+        for_tests::{
+            Call, Code, ControlTimes, Device, Image, Placement, Poison, Program, RunOptions, RunResult, Session, Slot,
+            Slots, Timing, TracedLaunch, Tracing,
         },
-        measure::{ControlTimes, Timer},
-        project::settings::Settings,
     },
     prelude::*,
 };
+use kernelgate_core::base::{Result, units::Micros};
 use std::time::Duration;
 
 pub const SCRIPT: &str = "SCRIPTED_HOST";

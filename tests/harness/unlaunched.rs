@@ -1,7 +1,7 @@
 //! An op that launches nothing on this machine still fails its `code` test when it is wrong.
 
 use crate::project::Project;
-use kernelgate::{internal::results::outcome::Status::*, prelude::*};
+use kernelgate::{internal::TestStatus::*, prelude::*};
 
 tests![an_invalid_launch_fails_with_no_gpu, an_op_with_only_a_grid_is_compiled];
 

@@ -5,7 +5,7 @@ use crate::{
     scripted,
 };
 use insta::assert_snapshot;
-use kernelgate::internal::results::outcome::Status::*;
+use kernelgate::internal::TestStatus::*;
 
 tests![
     a_comment_is_no_change_and_spares_the_gpu,

@@ -3,15 +3,17 @@
 use kernelgate::{
     Count,
     internal::{
-        base::units::{Micros, Percent},
-        device::trace::{
-            self, Activity, ActivityKind, Call, Direction, LaunchSummary, MemoryEvent, Span, Trace, TracedLaunch,
+        Activity, ActivityKind, Direction, Interval, Span, StoppingRule, TimingOutcome, Trace, busy_time,
+        for_tests::{
+            Call, ControlTimes, Estimator, LaunchSummary, MemoryEvent, SingleTiming, StoredTime, TracedLaunch,
+            against_stored,
         },
-        measure::{
-            ControlTimes, Estimator, Interval, SingleTiming, StoppingRule, StoredTime, TimingOutcome, against_stored,
-        },
-        plan::Counts,
+        launch_changes,
     },
+};
+use kernelgate_core::{
+    base::units::{Micros, Percent},
+    plan::Counts,
 };
 use std::time::Duration;
 
@@ -68,8 +70,8 @@ fn work_on_every_stream_is_counted_and_overlap_is_timed_once() {
         activity(ActivityKind::Copy { direction: Direction::ToHost, bytes: 4, batched: None }, 9, 4000, 6000),
         activity(ActivityKind::Memset { bytes: 4 }, OWN_STREAM, 9000, 10_000),
     ];
-    assert_eq!(trace::busy(&activities), Some(Micros(6.0)));
-    assert_eq!(trace::busy(&[activity(ActivityKind::Memset { bytes: 4 }, 9, 0, 0)]), None);
+    assert_eq!(busy_time(&activities), Some(Micros(6.0)));
+    assert_eq!(busy_time(&[activity(ActivityKind::Memset { bytes: 4 }, 9, 0, 0)]), None);
     let want = [(Count::Kernels, 2), (Count::CopiesToHost, 1), (Count::Memsets, 1), (Count::SideStreams, 1)];
     assert_eq!(Trace { activities, ..calling(&[]) }.counts(), counts(&want));
 }
@@ -107,7 +109,7 @@ fn a_count_may_not_rise_unless_a_budget_holds_it() {
 #[test]
 fn a_launcher_differs_from_its_plan_in_sizes_kernels_or_number() {
     let plan = [kernel("a", 256), kernel("b", 256)];
-    let changes = |ran: &[TracedLaunch]| trace::launch_changes(&plan, ran);
+    let changes = |ran: &[TracedLaunch]| launch_changes(&plan, ran);
     assert!(changes(&plan).is_empty());
     assert_eq!(changes(&[kernel("a", 256), kernel("b", 64)]), ["b: block 256 -> 64"]);
     assert_eq!(changes(&[kernel("b", 256), kernel("a", 256)]), ["launch 1: a -> b"]);

@@ -1,12 +1,12 @@
 //! Tensor maps, clusters and device facts, as far as they need no device.
 
-use kernelgate::internal::{
+use kernelgate::internal::Key;
+use kernelgate_core::{
     base::Target,
     plan::{
         Argument, BufferId, BufferSpec, CaseId, ElementType, Fact, Facts, LaunchStep, Layout, OpId, Plan, Role, Step,
         tensor_map::TensorMapSpec,
     },
-    store::Key,
 };
 
 fn mistake(layout: impl Into<Layout>, launch: LaunchStep) -> String {

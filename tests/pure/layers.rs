@@ -9,7 +9,7 @@ use std::{
 
 /// Source folders, each with its modules in order. A module may use only those before it.
 const LAYERS: [(&str, &str); 5] = [
-    ("crates/core/src", "base plan verify"),
+    ("crates/core/src", "base plan code verify"),
     ("crates/emulator/src", "lanes machine ptx fault arith program lower module race memory launch exec device"),
     ("crates/emulator/src/exec", "state memory sync matrix printf call schedule"),
     ("src", "project op compile measure device results store case timing worker jobs report engine harness internal"),
@@ -43,7 +43,8 @@ fn paths(code: TokenStream, prefix: &[String], found: &mut Vec<Vec<String>>) {
         let continues = previous == ":";
         match &token {
             TokenTree::Ident(name) if continues || path == prefix => path.push(name.to_string()),
-            TokenTree::Punct(mark) if mark.as_char() == ':' && (continues || mark.spacing() == proc_macro2::Spacing::Joint) => {}
+            TokenTree::Punct(mark)
+                if mark.as_char() == ':' && (continues || mark.spacing() == proc_macro2::Spacing::Joint) => {}
             TokenTree::Group(group) if continues && group.delimiter() == Delimiter::Brace => {
                 paths(group.stream(), &std::mem::replace(&mut path, prefix.to_vec()), found);
             }
@@ -72,7 +73,8 @@ fn imports() -> Imports {
     let mut imports = Imports::new();
     for source in ["src", "crates/core/src", "crates/emulator/src", "crates/cli/src"].map(|it| root().join(it)) {
         for file in source_files(&source) {
-            let module = if file.ends_with("mod.rs") { file.parent().unwrap().to_owned() } else { file.with_extension("") };
+            let module =
+                if file.ends_with("mod.rs") { file.parent().unwrap().to_owned() } else { file.with_extension("") };
             for path in paths_in(&fs::read_to_string(&file).unwrap()) {
                 let used = path.iter().fold(module.clone(), |at, name| match name.as_str() {
                     "crate" => source.clone(),

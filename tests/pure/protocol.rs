@@ -4,25 +4,10 @@
 //! `#[serde(rename)]`, and give a new field a default.
 
 use kernelgate::internal::{
-    device::DeviceChoice,
-    jobs::{
-        TASKS,
-        test_kinds::{check::CheckTask, code::CodeTask, golden::GoldenTask, perf::PerfTask},
-        tools::{
-            bench::{BenchTask, DeviceCopyTask, plan_only::OutlineTask},
-            calibrate::CalibrateTask,
-            device::{CapacityTask, OpenTask},
-            fingerprint::{
-                FingerprintTask, RecordTask,
-                inspection::{CaseFingerprintTask, CodeHashesTask, FuzzSampleTask, OraclesTask, ReachTask},
-            },
-            launches::LaunchesTask,
-            profile::{ExposeTask, ProfileTask},
-            time::TimeTask,
-            tune::tasks::{CandidateSetsTask, TuneAttempt, TuneEvent, TuneGpuTask, TuneShapesTask},
-        },
-    },
-    worker::protocol::{Description, Reply, Request, Task},
+    CalibrateTask, CandidateSetsTask, CaseFingerprintTask, CodeHashesTask, Description, DeviceChoice, ExposeTask,
+    FingerprintTask, FuzzSampleTask, LaunchesTask, OpenTask, OraclesTask, OutlineTask, ProfileTask, ReachTask,
+    RecordTask, Request, Task, TimeTask, TuneAttempt, TuneEvent, TuneGpuTask, TuneShapesTask,
+    for_tests::{BenchTask, CapacityTask, CheckTask, CodeTask, DeviceCopyTask, GoldenTask, PerfTask, Reply, TASKS},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};

@@ -1,13 +1,13 @@
 //! The tuner's race against an exhaustive search, on modelled times with the noise of the recorded GPUs.
 
 use kernelgate::internal::{
+    EliminationReason, Rank, Search, StoppingRule,
+    for_tests::{CandidateSampler, select},
+};
+use kernelgate_core::{
     base::{
         Result,
         units::{Micros, Percent},
-    },
-    measure::{
-        StoppingRule,
-        selection::{CandidateSampler, EliminationReason, Rank, Search, select},
     },
     plan::random::Rng,
 };

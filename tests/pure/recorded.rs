@@ -2,8 +2,11 @@
 
 use crate::verdicts::{RULES, decided};
 use kernelgate::internal::{
+    TimingOutcome,
+    for_tests::{Arm, SampleSource, compare_paired},
+};
+use kernelgate_core::{
     base::{Result, units::Micros},
-    measure::{self, Arm, SampleSource, TimingOutcome},
     plan::random::Rng,
 };
 use std::time::Duration;
@@ -55,7 +58,7 @@ fn findings(percent: f64) -> Vec<TimingOutcome> {
         let measure = |seed| {
             let stream = Rng(times[0].to_bits()).fork(seed);
             let mut bench = Resampled { rounds, added, stream, draws: 0, elapsed: Duration::ZERO };
-            measure::compare(&mut bench, &RULES).unwrap()
+            compare_paired(&mut bench, &RULES).unwrap()
         };
         (0..RUNS).map(|run| decided(run, measure).0).collect::<Vec<_>>()
     };

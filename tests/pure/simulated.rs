@@ -1,8 +1,8 @@
 //! A seeded model of a GPU and its timer.
 
-use kernelgate::internal::{
+use kernelgate::internal::for_tests::{Arm, SampleSource};
+use kernelgate_core::{
     base::{Result, units::Micros},
-    measure::{Arm, SampleSource},
     plan::random::Rng,
 };
 use std::time::Duration;

@@ -1,11 +1,12 @@
 //! What stored files and old builds depend on, pinned.
 
 use kernelgate::internal::{
+    Description, Outcome, Request, Settings,
+    for_tests::{CaseReport, Reply},
+};
+use kernelgate_core::{
     base::{Digest, Real},
     plan::{CaseId, ElementType, OpId, Pattern, Seed, random::Rng},
-    project::settings::Settings,
-    results::{case_report::CaseReport, outcome::Outcome},
-    worker::protocol::{Description, Reply, Request},
 };
 use std::path::PathBuf;
 

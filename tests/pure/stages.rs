@@ -2,13 +2,14 @@
 
 use kernelgate::{
     internal::{
-        base::Result,
-        case::{WorkerState, worker_state::open_device},
-        device::{DeviceChoice, InputSource, profile_runner::Part},
-        plan::{Plan, Shape},
-        project::paths::Package,
+        DeviceChoice, Package,
+        for_tests::{InputSource, Part, WorkerState, open_device},
     },
     prelude::*,
+};
+use kernelgate_core::{
+    base::Result,
+    plan::{Plan, Shape},
 };
 
 /// A plan of four steps, the third of which does nothing. Each name comes ahead of the step at its position.

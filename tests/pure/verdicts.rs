@@ -2,9 +2,10 @@
 
 use crate::simulated::{Disturbance::*, Machine};
 use kernelgate::internal::{
-    base::units::{Micros, Percent},
-    measure::{self, Arm, Combined, Estimator, PairedTiming, StoppingRule, TimingOutcome},
+    PairedTiming, StoppingRule, TimingOutcome,
+    for_tests::{Arm, Combined, Estimator, combine, compare_paired, time_single},
 };
+use kernelgate_core::base::units::{Micros, Percent};
 use std::{collections::HashMap, time::Duration};
 
 pub const RULES: StoppingRule =
@@ -14,7 +15,7 @@ const MIDDLE: Machine = Machine::quiet(250.0, 0.002, 0.0003);
 const LONG: Machine = Machine::quiet(5000.0, 0.001, 0.0003);
 
 fn once(machine: Machine, percent: f64, seed: u64) -> PairedTiming {
-    measure::compare(&mut machine.bench(percent, seed), &RULES).unwrap()
+    compare_paired(&mut machine.bench(percent, seed), &RULES).unwrap()
 }
 
 fn gate(machine: Machine, percent: f64, seed: u64) -> (TimingOutcome, f64) {
@@ -25,7 +26,7 @@ fn gate(machine: Machine, percent: f64, seed: u64) -> (TimingOutcome, f64) {
 pub fn decided(seed: u64, measure: impl Fn(u64) -> PairedTiming) -> (TimingOutcome, f64) {
     let mut all: Vec<PairedTiming> = Vec::new();
     loop {
-        match measure::combine(&all) {
+        match combine(&all) {
             Combined::MeasureAgain => all.push(measure(4 * seed + all.len() as u64)),
             Combined::Final { outcome: finding, .. } => {
                 return (finding, all.iter().map(|one| one.measuring_time.0).sum());
@@ -108,7 +109,7 @@ fn intervals_hold_the_truth_although_sampling_stops_when_it_likes() {
 #[test]
 fn every_order_is_run_equally_often_and_no_arm_follows_itself() {
     let mut bench = SHORT.bench(0.0, 1);
-    let paired = measure::compare(&mut bench, &RULES).unwrap();
+    let paired = compare_paired(&mut bench, &RULES).unwrap();
     let mut counts = HashMap::new();
     bench.orders.rchunks(3).take(paired.rounds).for_each(|order| *counts.entry(order).or_insert(0) += 1);
     assert_eq!(counts.into_values().collect::<Vec<_>>(), [paired.rounds / 6; 6]);
@@ -172,7 +173,7 @@ fn a_lost_timestamp_voids_its_round_and_a_dead_timer_is_an_error() {
     let paired = once(MIDDLE.with(Losses(0.2)), 0.0, 1);
     assert!(paired.void_rounds > 0 && paired.rounds >= 24 && paired.finding == TimingOutcome::WithinBudget);
     assert!(paired.samples.as_flattened().iter().all(|time| time.0 > 240.0));
-    let error = measure::compare(&mut MIDDLE.with(Losses(1.0)).bench(0.0, 1), &RULES).unwrap_err();
+    let error = compare_paired(&mut MIDDLE.with(Losses(1.0)).bench(0.0, 1), &RULES).unwrap_err();
     assert!(error.cause.contains("missed a timestamp"), "{error}");
 }
 
@@ -180,7 +181,7 @@ fn a_lost_timestamp_voids_its_round_and_a_dead_timer_is_an_error() {
 fn with_no_time_at_all_one_block_is_run_and_the_result_can_be_stored() {
     let rules = StoppingRule { time_cap: Duration::ZERO, ..RULES };
     for seed in 0..200 {
-        let paired = measure::compare(&mut LONG.with(Slices(0.5)).bench(0.0, seed), &rules).unwrap();
+        let paired = compare_paired(&mut LONG.with(Slices(0.5)).bench(0.0, seed), &rules).unwrap();
         assert_eq!(paired.rounds, 6);
         assert_eq!(serde_json::from_str::<PairedTiming>(&serde_json::to_string(&paired).unwrap()).unwrap(), paired);
     }
@@ -192,7 +193,7 @@ fn a_regression_takes_two_findings_and_a_pass_a_majority() {
     let model = once(MIDDLE, 0.0, 1);
     let combine = |findings: &[TimingOutcome]| {
         let all: Vec<_> = findings.iter().map(|&finding| PairedTiming { finding, ..model.clone() }).collect();
-        match measure::combine(&all) {
+        match combine(&all) {
             Combined::Final { outcome: finding, .. } => Some(finding),
             Combined::MeasureAgain => Option::None,
         }
@@ -217,7 +218,7 @@ fn a_single_time_is_the_kernels_own_beside_a_neighbour() {
     for machine in [SHORT, MIDDLE.with(Spikes(0.3)), MIDDLE.with(Slices(1.0)), LONG, LONG.with(Slices(0.5))] {
         for seed in 0..100 {
             let mut bench = Machine { load_bias: 0.0, ..machine }.bench(0.0, seed);
-            let single = measure::single(&mut bench, &RULES).unwrap();
+            let single = time_single(&mut bench, &RULES).unwrap();
             assert!(bench.orders.iter().all(|arm| *arm == Arm::Candidate));
             assert!((single.time.0 / machine.time - 1.0).abs() < 0.01, "{machine:?}: {}", single.time);
             assert!(

@@ -4,8 +4,9 @@
 #[path = "candle/sources.rs"]
 mod sources;
 
-use kernelgate::internal::project::{paths::Package, settings::Settings};
-use kernelgate::internal::{compile::Toolchain, plan::Source};
+use kernelgate::internal::Toolchain;
+use kernelgate::internal::{Package, Settings};
+use kernelgate_core::plan::Source;
 use kernelgate_emulator::Module;
 
 /// Each file, with one kernel in it by which to ask for its PTX.

@@ -80,6 +80,6 @@ fn large_values_that_are_no_mask_raise_no_alarm() {
 fn a_small_sentinel_far_above_the_values_is_a_mask() {
     let reference = |x: f64, w: f64| if w < 0.5 { -50.0 } else { 1e-3 * x };
     let times = |factor: f32| move |x: f32, w: f32| if w < 0.5 { -50.0 } else { factor * x };
-    Setup::uniform(300).passes(|setup| setup.judge::<f32, f32>(reference, times(1e-3)));
-    Setup::uniform(300).judge::<f32, f32>(reference, times(0.0)).mismatch();
+    Setup::uniform(300).passes(|setup| setup.verdict::<f32, f32>(reference, times(1e-3)));
+    Setup::uniform(300).verdict::<f32, f32>(reference, times(0.0)).mismatch();
 }

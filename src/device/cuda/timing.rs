@@ -128,7 +128,7 @@ impl<'a> GpuSampler<'a> {
                 .collect::<Result<Vec<_>>>()?;
             let Clock::Busy(recorder) = &self.clock else { return Ok(walls) };
             self.context.wait_until_idle()?;
-            return Ok(each_sample(&recorder.drain()?.activities, order.len(), |_, own| trace::busy(own)));
+            return Ok(each_sample(&recorder.drain()?.activities, order.len(), |_, own| trace::busy_time(own)));
         }
         if self.context.settings.perf.replay == Replay::Graph && self.graphs.is_empty() && self.transfers.is_none() {
             let stream = self.context.stream;

@@ -36,7 +36,7 @@ impl Variables {
     /// Gives variables the values that a launch sets.
     pub fn set(&mut self, step: &LaunchStep, image: &[u8], module: &Module, stream: Stream) -> Result<()> {
         for constant in &step.constants {
-            let variable = compile::variable(image, &constant.symbol)?;
+            let variable = compile::find_variable(image, &constant.symbol)?;
             constant.validate_size(variable.size)?;
             let (address, value) = (module.variable(&variable.symbol)?, &constant.bytes.0);
             stream.upload(address, value)?;

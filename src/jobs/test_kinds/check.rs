@@ -18,7 +18,7 @@ use crate::{
     results::{
         case_report::{CaseReport, CaseResult},
         finding::Finding,
-        outcome::{Status, TestKind},
+        outcome::{TestKind, TestStatus},
     },
     worker::{client::WorkerHandle, protocol::Task, sanitizer::LogReadPoint},
 };
@@ -158,7 +158,7 @@ impl Task for CheckTask {
 /// The results of a `check` or `fuzz` test, which `report` puts into words.
 #[derive(Clone, Debug)]
 pub struct CheckResults {
-    pub status: Status,
+    pub status: TestStatus,
     pub cases: Vec<CaseResult>,
     /// How many shapes were left out after repeated hangs or errors.
     pub not_run: usize,

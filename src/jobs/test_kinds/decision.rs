@@ -16,13 +16,13 @@ use crate::{
     results::{
         case_report::{CaseReport, CaseResult},
         finding::{Finding, VacuousCheck},
-        outcome::{Status, TestKind},
+        outcome::{TestKind, TestStatus},
     },
     verify::TrivialOutput,
 };
 
 /// Decides a `check` or `fuzz` test. A vacuous check that fails the test is added to its case's findings.
-pub fn decide(kind: TestKind, cases: &mut [CaseResult]) -> Result<Status> {
+pub fn decide(kind: TestKind, cases: &mut [CaseResult]) -> Result<TestStatus> {
     // The user chose the shapes of `check`. A drawn shape may be vacuous by chance, so one of those proves nothing.
     if kind == TestKind::Check {
         cases
@@ -32,7 +32,7 @@ pub fn decide(kind: TestKind, cases: &mut [CaseResult]) -> Result<Status> {
     }
     if cases.iter().all(CaseResult::passes) {
         let mut reports: Vec<_> = cases.iter_mut().flat_map(|case| &mut case.result).collect();
-        let Some(last) = reports.pop() else { return Ok(Status::Passed) };
+        let Some(last) = reports.pop() else { return Ok(TestStatus::Passed) };
         let is_never_read = |axis: &&String| reports.iter().all(|other| other.unread_axes.contains(axis));
         require_read(&last.unread_axes.iter().filter(is_never_read).cloned().collect::<Vec<_>>())?;
         fail_vacuous(last, |vacuous| {
@@ -41,13 +41,13 @@ pub fn decide(kind: TestKind, cases: &mut [CaseResult]) -> Result<Status> {
                 .all(|other| other.vacuous_checks.iter().any(|other| other.output.name == vacuous.output.name))
         });
     }
-    Ok(cases.iter().map(CaseResult::status).max().unwrap_or(Status::Passed))
+    Ok(cases.iter().map(CaseResult::status).max().unwrap_or(TestStatus::Passed))
 }
 
 /// Decides whether the one case of a `golden` test is right, so that it may be compared with its golden.
 ///
 /// An update that is too small to show fails only the op's only test, since another may have a shape that shows it.
-pub fn decide_golden(report: &mut CaseReport, is_only_test: bool) -> Status {
+pub fn decide_golden(report: &mut CaseReport, is_only_test: bool) -> TestStatus {
     fail_vacuous(report, |it| it.is_certain() || (is_only_test && it.trivial == TrivialOutput::NoUpdate));
     status(report)
 }
@@ -56,16 +56,16 @@ fn fail_vacuous(report: &mut CaseReport, fails: impl Fn(&VacuousCheck) -> bool) 
     report.findings.extend(report.vacuous_checks.iter().filter(|it| fails(it)).cloned().map(Finding::Vacuous));
 }
 
-fn status(report: &CaseReport) -> Status {
-    if report.findings.is_empty() { Status::Passed } else { Status::Failed }
+fn status(report: &CaseReport) -> TestStatus {
+    if report.findings.is_empty() { TestStatus::Passed } else { TestStatus::Failed }
 }
 
 impl CaseResult {
-    fn status(&self) -> Status {
+    fn status(&self) -> TestStatus {
         match &self.result {
             Ok(report) => status(report),
-            Err(error) if matches!(error.kind, ErrorKind::Launch | ErrorKind::Host) => Status::Failed,
-            Err(_) => Status::CouldNotRun,
+            Err(error) if matches!(error.kind, ErrorKind::Launch | ErrorKind::Host) => TestStatus::Failed,
+            Err(_) => TestStatus::CouldNotRun,
         }
     }
 
@@ -75,7 +75,7 @@ impl CaseResult {
 
     /// Whether the kernel or its launch is at fault, and not the test or the machine.
     pub fn blames_kernel(&self) -> bool {
-        self.status() == Status::Failed
+        self.status() == TestStatus::Failed
     }
 }
 
@@ -107,13 +107,13 @@ mod tests {
         Ok(CaseReport { vacuous_checks: vec![check], ..CaseReport::default() })
     }
 
-    fn decided(kind: TestKind, results: [Result<CaseReport>; 2]) -> Result<Status> {
+    fn decided(kind: TestKind, results: [Result<CaseReport>; 2]) -> Result<TestStatus> {
         decide(kind, &mut results.map(|result| CaseResult { shape: Shape::default(), seed: Seed::DEFAULT, result }))
     }
 
     #[test]
     fn each_rule_gives_its_status() {
-        use Status::{CouldNotRun, Failed, Passed};
+        use TestStatus::{CouldNotRun, Failed, Passed};
         let zeros = |name, values| vacuous(name, values, TrivialOutput::Zeros);
         let table = [
             ([right(), right()], Passed, Passed),
@@ -135,7 +135,7 @@ mod tests {
     #[test]
     fn an_axis_must_be_read_by_some_case() {
         let unread = || Ok(CaseReport { unread_axes: vec!["k".into()], ..CaseReport::default() });
-        assert_eq!(decided(TestKind::Check, [right(), unread()]), Ok(Status::Passed));
+        assert_eq!(decided(TestKind::Check, [right(), unread()]), Ok(TestStatus::Passed));
         assert!(decided(TestKind::Check, [unread(), unread()]).unwrap_err().cause.contains("unknown axis `k`"));
     }
 
@@ -143,6 +143,6 @@ mod tests {
     fn a_hidden_update_fails_a_golden_only_if_no_other_test_can_show_it() {
         let decided =
             |is_only_test| decide_golden(&mut vacuous("y", 4, TrivialOutput::NoUpdate).unwrap(), is_only_test);
-        assert_eq!([decided(true), decided(false)], [Status::Failed, Status::Passed]);
+        assert_eq!([decided(true), decided(false)], [TestStatus::Failed, TestStatus::Passed]);
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     op::{Op, recorded::RecordedCase},
     plan::{BufferId, Seed, Shape},
     results::case_report::CaseReport,
-    store::{Drift, Golden, Observed},
+    store::{Drift, Golden, ObservedOutput},
     verify,
     worker::{client::WorkerHandle, protocol::Task},
 };
@@ -99,7 +99,7 @@ fn work(worker: &WorkerState, op: &Op, shape: &Shape, retry: &RetryHints) -> Res
 
     let arrays: Vec<_> =
         got_by_id.iter().map(|(id, got)| (id, checker.without_ties(*id, got), starts(&case, &elements, *id))).collect();
-    let observed = arrays.iter().map(|&(id, ref got, ref starts)| Observed {
+    let observed = arrays.iter().map(|&(id, ref got, ref starts)| ObservedOutput {
         name: &case.plan.buffer(*id).name,
         got,
         want: checker.expectation.get(id),

@@ -51,7 +51,7 @@ impl HostSources {
         search.add_build_files(workspace);
         packages(&package).iter().for_each(|folder| search.add_package(folder));
         let settings = Settings::load(&package).unwrap_or_default();
-        search.found.files.insert(crate::project::settings::FILE.to_owned(), Digest::of_json(&settings));
+        search.found.files.insert(crate::project::settings::SETTINGS_FILE.to_owned(), Digest::of_json(&settings));
         search.found
     }
 
@@ -199,7 +199,7 @@ pub fn source_digest(path: &Path) -> Option<Digest> {
 /// The files and folders under `folder` that git ignores. None where there is no git, or it ignores the whole folder.
 fn ignored_by_git(folder: &Path) -> Vec<PathBuf> {
     let arguments = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-    let listed = git::run(&mut git::command(folder, &arguments)).unwrap_or_default();
+    let listed = git::run_git(&mut git::git_command(folder, &arguments)).unwrap_or_default();
     let paths = listed.split(|byte| *byte == 0).map(|name| folder.join(OsStr::from_bytes(name)));
     paths.filter(|path| path != folder).collect()
 }
@@ -343,7 +343,7 @@ mod tests {
             ("suite.rs", r#"fn main() { open("out", "stamp", "table", "big.npy") }"#),
         ]);
         ["out/log", "stamp", "table", "big.npy"].iter().for_each(|name| tree.write(name, ""));
-        git::text(tree.0.path(), &["init", "-q"]).unwrap();
+        git::git_text(tree.0.path(), &["init", "-q"]).unwrap();
         assert_eq!(tree.names("", "suite.rs"), "big.npy suite.rs table");
     }
 

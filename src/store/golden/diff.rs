@@ -1,7 +1,7 @@
 //! The difference between a golden and the kernel's or the reference's values, under the output's tolerance.
 
 use super::{
-    Observed, Output, Values,
+    ObservedOutput, Output, Values,
     block::Block,
     number::{Number, Side, lost_in_storage, to_digits},
 };
@@ -164,7 +164,7 @@ pub struct Limit {
 }
 
 impl Limit {
-    pub fn new(stored: &Output, observed: &Observed) -> Self {
+    pub fn new(stored: &Output, observed: &ObservedOutput) -> Self {
         let own = observed.want.map_or_else(|| verify::scale(&Expected::Values(stored.expected())), verify::scale);
         // A stored scale may have been set by the mask.
         let stored_scale =

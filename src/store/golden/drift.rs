@@ -1,7 +1,7 @@
 //! Compares a run with its golden, and says which outputs have drifted from it.
 
 use super::{
-    Author, Golden, Observed, Output,
+    Author, Golden, ObservedOutput, Output,
     diff::{GoldenDiff, Limit},
     number::Side,
 };
@@ -75,9 +75,9 @@ impl Golden {
     ///
     /// # Panics
     /// If an output and its expectation differ in length.
-    pub fn drift(&self, inputs: Digest, outputs: &[Observed]) -> Drift {
+    pub fn drift(&self, inputs: Digest, outputs: &[ObservedOutput]) -> Drift {
         let inputs = self.inputs_against(random::VERSION, inputs);
-        let drift_of = |observed: &Observed| {
+        let drift_of = |observed: &ObservedOutput| {
             let shape = format!("{}{:?}", observed.got.element, observed.got.dims);
             let from = if observed.want.is_some() { Author::Reference } else { Author::Kernel };
             let change = match self.counterpart(observed.name, shape, from) {
@@ -121,7 +121,7 @@ impl Golden {
     }
 }
 
-fn value_change(stored: &Output, observed: &Observed) -> Option<Change> {
+fn value_change(stored: &Output, observed: &ObservedOutput) -> Option<Change> {
     // The reference has no rounding to allow for. While it stays, the check against it covers the kernel's update.
     let arithmetic = if observed.want.is_some() { Arithmetic::Short } else { Arithmetic::Unknown };
     let mut limit = Limit::new(stored, observed).on_update(stored, observed.starts, arithmetic);

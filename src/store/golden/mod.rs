@@ -29,7 +29,7 @@ pub const LARGEST_UNREFERENCED: Bytes = Bytes(16 << 20);
 
 /// One output of a run.
 #[derive(Clone, Copy, Debug)]
-pub struct Observed<'a> {
+pub struct ObservedOutput<'a> {
     pub name: &'a str,
     pub got: &'a Array,
     /// As long as `got`. With none, the kernel's own output is stored, whole.
@@ -105,7 +105,7 @@ impl Golden {
     ///
     /// # Panics
     /// If an output and its expectation differ in length.
-    pub fn new(case: &CaseId, inputs: Digest, outputs: &[Observed]) -> Self {
+    pub fn new(case: &CaseId, inputs: Digest, outputs: &[ObservedOutput]) -> Self {
         let outputs = outputs.iter().map(Output::new).collect();
         Self { case: case.clone(), generator: random::VERSION, inputs, outputs }
     }
@@ -142,8 +142,8 @@ impl Golden {
 }
 
 impl Output {
-    fn new(observed: &Observed) -> Self {
-        let Observed { got, want, .. } = *observed;
+    fn new(observed: &ObservedOutput) -> Self {
+        let ObservedOutput { got, want, .. } = *observed;
         let side = Side::reference(observed).unwrap_or_else(|| Side::kernel(observed));
         let scale = want.map_or_else(|| verify::scale(&Expected::Exact(got.clone())), verify::scale);
         let stored = |index| side.at(index).shortened(got.element);

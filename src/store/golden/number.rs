@@ -1,6 +1,6 @@
 //! One value of a golden, and the two sides of a run read as such values.
 
-use super::Observed;
+use super::ObservedOutput;
 use crate::{
     base::Real,
     plan::{Array, ElementType, Expected},
@@ -115,11 +115,11 @@ enum Reads<'a> {
 }
 
 impl<'a> Side<'a> {
-    pub fn kernel(observed: &Observed<'a>) -> Self {
+    pub fn kernel(observed: &ObservedOutput<'a>) -> Self {
         Self { element: observed.got.element, reads: Reads::Kernel(observed.got, observed.want) }
     }
 
-    pub fn reference(observed: &Observed<'a>) -> Option<Self> {
+    pub fn reference(observed: &ObservedOutput<'a>) -> Option<Self> {
         let want = observed.want?;
         assert_eq!(want.len(), observed.got.len(), "callers check an expectation's length");
         Some(Self { element: observed.got.element, reads: Reads::Reference(want) })

@@ -13,12 +13,12 @@ fn array(element: ElementType, values: &[f64]) -> Array {
     Array::from_fn(element, &[values.len() / element.parts()], |index| values[index])
 }
 
-fn observed<'a>(got: &'a Array, want: Option<&'a Expected>, tolerance: Tolerance) -> Observed<'a> {
-    Observed { name: "y", got, want, tolerance, scale: None, starts: &[], diagnostic: false }
+fn observed<'a>(got: &'a Array, want: Option<&'a Expected>, tolerance: Tolerance) -> ObservedOutput<'a> {
+    ObservedOutput { name: "y", got, want, tolerance, scale: None, starts: &[], diagnostic: false }
 }
 
 /// A golden as it is after being written and read.
-fn stored(outputs: &[Observed]) -> Golden {
+fn stored(outputs: &[ObservedOutput]) -> Golden {
     let case = CaseId { op: OpId { name: "op".into(), dtype: None }, shape: Default::default() };
     let mut read: Golden =
         serde_json::from_str(&json::pretty(&Golden::new(&case, Digest::of(INPUTS), outputs))).unwrap();
@@ -137,17 +137,17 @@ fn drift_says_what_moved() {
     let run =
         |kernel: usize, reference: usize| observed(&got[kernel], Some(&want[reference]), Tolerance::absolute(0.1));
     let golden = stored(&[run(0, 0)]);
-    let against = |outputs: &[Observed]| golden.drift(Digest::of(INPUTS), outputs);
-    let diagnostic = against(&[Observed { diagnostic: true, ..run(1, 0) }]);
+    let against = |outputs: &[ObservedOutput]| golden.drift(Digest::of(INPUTS), outputs);
+    let diagnostic = against(&[ObservedOutput { diagnostic: true, ..run(1, 0) }]);
     assert!(!diagnostic.is_gated() && !diagnostic.is_empty());
     let long = normal(4000);
     let drifts = [
         against(&[run(1, 1)]),
         against(&[run(0, 1)]),
         diagnostic,
-        against(&[Observed { name: "z", ..run(0, 0) }]),
+        against(&[ObservedOutput { name: "z", ..run(0, 0) }]),
         against(&[observed(&array(F16, &old), None, Tolerance::default())]),
-        against(&[Observed { want: None, ..run(0, 0) }]),
+        against(&[ObservedOutput { want: None, ..run(0, 0) }]),
         golden.drift(Digest::of(b"other"), &[run(1, 1)]),
         drift(F32, Tolerance::default(), &long, &long.iter().map(|value| value * 1.01).collect::<Vec<_>>()),
     ];
@@ -186,7 +186,7 @@ fn a_step_that_changes_in_kernel_and_reference_shows() {
             (array(F32, &values), Expected::Values(values))
         });
         let [old, skipped] = [&old, &skipped].map(|(got, want)| {
-            [Observed { starts: &starts, ..observed(got, is_referenced.then_some(want), Tolerance::default()) }]
+            [ObservedOutput { starts: &starts, ..observed(got, is_referenced.then_some(want), Tolerance::default()) }]
         });
         assert!(stored(&old).drift(Digest::of(INPUTS), &old).is_empty());
         assert!(stored(&skipped).drift(Digest::of(INPUTS), &skipped).is_empty());

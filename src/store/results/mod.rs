@@ -30,15 +30,15 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::path::{Path, PathBuf};
 
 /// The version of runs, listings and snapshots.
-pub const FORMAT: u32 = 1;
+pub const RUN_FORMAT: u32 = 1;
 /// The folder of what only a run under way needs.
-pub const RUNNING: &str = ".running";
+pub const RUNNING_FILE: &str = ".running";
 /// The ending of the file that the first release wrote in place of a run and its listings.
 pub const SHARD_ENDING: &str = "shard";
 const MAX_FILE: Bytes = Bytes(64 << 20);
 
 /// Reads a JSON file with a `format` of at most `known`. `None` when there is no such file.
-pub fn read<T: DeserializeOwned>(path: &Path, known: u32) -> Result<Option<T>> {
+pub fn read_record<T: DeserializeOwned>(path: &Path, known: u32) -> Result<Option<T>> {
     #[derive(Deserialize)]
     struct Versioned {
         format: u32,

@@ -1,7 +1,7 @@
 //! Writing one run's part of a results folder.
 
 use super::{
-    FORMAT, RUNNING, SHARD_ENDING, SourceSnapshot, SuiteListing, file_name, files_ending_in, read,
+    RUN_FORMAT, RUNNING_FILE, SHARD_ENDING, SourceSnapshot, SuiteListing, file_name, files_ending_in, read_record,
     run::{self, Run, RunState, STARTED},
     write,
 };
@@ -12,7 +12,7 @@ use crate::{
         reads,
     },
     project::git::Revision,
-    results::outcome::{Context, Outcome, Status},
+    results::outcome::{Outcome, OutcomeContext, TestStatus},
 };
 use serde::{Deserialize, Serialize};
 use std::{
@@ -55,11 +55,11 @@ impl Recorder {
 
     /// Held while runs and listings are written. A file system with no locks goes without.
     pub fn lock(&self) -> Option<FileLock> {
-        FileLock::acquire(&self.folder.join(RUNNING).join("lock"), Access::Exclusive).ok()
+        FileLock::acquire(&self.folder.join(RUNNING_FILE).join("lock"), Access::Exclusive).ok()
     }
 
     pub fn read_run(&self) -> Option<Run> {
-        read(&run::path(&self.folder, &self.run), FORMAT).ok()?
+        read_record(&run::path(&self.folder, &self.run), RUN_FORMAT).ok()?
     }
 
     /// Once the run has an end, its scratch folder goes.
@@ -81,7 +81,7 @@ impl Recorder {
     pub fn replace_earlier_runs(&self, run: &Run) -> Result<()> {
         let (mut kept, mut is_alone) = (vec![self.scratch.clone()], true);
         for path in files_ending_in(&self.folder, Run::ENDING) {
-            match read::<Run>(&path, FORMAT).ok().flatten() {
+            match read_record::<Run>(&path, RUN_FORMAT).ok().flatten() {
                 Some(other) if other.id == run.id => {}
                 Some(other) if other.state(&self.folder) == RunState::Running || run.is_beside(&other) => {
                     kept.push(run::scratch_folder(&self.folder, &other.id));
@@ -90,7 +90,8 @@ impl Recorder {
                 _ => files::remove(&path)?,
             }
         }
-        let scratch = fs::read_dir(self.folder.join(RUNNING)).into_iter().flatten().flatten().map(|entry| entry.path());
+        let scratch =
+            fs::read_dir(self.folder.join(RUNNING_FILE)).into_iter().flatten().flatten().map(|entry| entry.path());
         scratch.filter(|path| path.is_dir() && !kept.contains(path)).for_each(|path| drop(fs::remove_dir_all(path)));
         files_ending_in(&self.folder, SHARD_ENDING).iter().try_for_each(|path| files::remove(path))?;
         if is_alone { self.remove_unused_snapshots() } else { Ok(()) }
@@ -113,9 +114,9 @@ impl Recorder {
         let mut leftovers = files_ending_in(&self.folder, "json");
         leftovers.retain(|path| Outcome::is_record(path) && !is_current(path));
         let listings = files_ending_in(&self.folder, SuiteListing::ENDING).into_iter();
-        leftovers.extend(listings.filter(|path| read::<SuiteListing>(path, FORMAT).is_err()));
+        leftovers.extend(listings.filter(|path| read_record::<SuiteListing>(path, RUN_FORMAT).is_err()));
         let snapshots = files_ending_in(&self.folder, SourceSnapshot::ENDING).into_iter();
-        leftovers.extend(snapshots.filter(|path| read::<SourceSnapshot>(path, FORMAT).is_err()));
+        leftovers.extend(snapshots.filter(|path| read_record::<SourceSnapshot>(path, RUN_FORMAT).is_err()));
         leftovers.iter().try_for_each(|path| files::remove(path))
     }
 
@@ -127,7 +128,7 @@ impl Recorder {
     /// Replaces a suite's listing, and removes the results of the tests that it no longer has.
     pub fn write_listing(&self, mut listing: SuiteListing, context: &SuiteContext) -> Result<()> {
         let path = listing.path_in(&self.folder);
-        if let Ok(Some(earlier)) = read::<SuiteListing>(&path, FORMAT) {
+        if let Ok(Some(earlier)) = read_record::<SuiteListing>(&path, RUN_FORMAT) {
             listing.keep_needs_of(&earlier);
             self.remove_results(&earlier, |test| !listing.tests.contains_key(test))?;
         }
@@ -145,7 +146,9 @@ impl Recorder {
     }
 
     fn listings(&self) -> impl Iterator<Item = SuiteListing> {
-        files_ending_in(&self.folder, SuiteListing::ENDING).into_iter().filter_map(|path| read(&path, FORMAT).ok()?)
+        files_ending_in(&self.folder, SuiteListing::ENDING)
+            .into_iter()
+            .filter_map(|path| read_record(&path, RUN_FORMAT).ok()?)
     }
 
     fn remove_results(&self, listing: &SuiteListing, is_gone: impl Fn(&str) -> bool) -> Result<()> {
@@ -155,7 +158,7 @@ impl Recorder {
 
     /// `None` until this run has listed the suite.
     pub fn context(&self, package: &str, suite: &str) -> Option<SuiteContext> {
-        read(&self.context_path(package, suite), FORMAT).ok()?
+        read_record(&self.context_path(package, suite), RUN_FORMAT).ok()?
     }
 
     fn context_path(&self, package: &str, suite: &str) -> PathBuf {
@@ -197,11 +200,13 @@ impl Recorder {
     /// Whether the result of a plain run stays, although a run with flags came later. While the sources are the same,
     /// a pass on another seed does not undo a failure, and a run on other shapes undoes nothing unless it fails.
     fn outranks(&self, earlier: &Outcome, later: &Outcome, workspace: &Path) -> bool {
-        let (Some(Context { flags, sources, .. }), Some(context)) = (&earlier.context, &later.context) else {
+        let (Some(OutcomeContext { flags, sources, .. }), Some(context)) = (&earlier.context, &later.context) else {
             return false;
         };
-        let says_less = later.status != Status::Failed && (context.is_partial || earlier.status == Status::Failed);
-        let snapshot = |digest| read::<SourceSnapshot>(&SourceSnapshot::path(&self.folder, digest), FORMAT).ok()?;
+        let says_less =
+            later.status != TestStatus::Failed && (context.is_partial || earlier.status == TestStatus::Failed);
+        let snapshot =
+            |digest| read_record::<SourceSnapshot>(&SourceSnapshot::path(&self.folder, digest), RUN_FORMAT).ok()?;
         let has_same_host_code = || {
             let (then, now) = (snapshot(sources.snapshot)?, snapshot(context.sources.snapshot)?);
             Some(then.changes_in(&now).iter().all(|file| !then.affects(file, sources)))

@@ -1,6 +1,6 @@
 //! One run of the tests: where it ran, and whether it is running, finished or cut off.
 
-use super::{FORMAT, RUNNING, checkout_id, file_name, files_ending_in, process::Process};
+use super::{RUN_FORMAT, RUNNING_FILE, checkout_id, file_name, files_ending_in, process::Process};
 use crate::{
     base::{Digest, text::is_plain_name},
     project::{git::Revision, paths::Package},
@@ -88,7 +88,7 @@ impl Run {
         let started_ms = now_ms();
         let process = if runner == Runner::Nextest { Process::nextest() } else { Process::current() };
         Self {
-            format: FORMAT,
+            format: RUN_FORMAT,
             id: id.unwrap_or_else(|| Digest::of_json(&(started_ms, std::process::id(), &process)).short()),
             runner,
             lane: std::env::var(LANE_VARIABLE).ok().filter(|lane| is_plain_name(lane)).unwrap_or(DEFAULT_LANE.into()),
@@ -150,5 +150,5 @@ pub(super) fn path(folder: &Path, id: &str) -> PathBuf {
 
 /// Where a run keeps what it needs only until it ends.
 pub(super) fn scratch_folder(folder: &Path, id: &str) -> PathBuf {
-    folder.join(RUNNING).join(file_name(Digest::of(id.as_bytes()), "tests"))
+    folder.join(RUNNING_FILE).join(file_name(Digest::of(id.as_bytes()), "tests"))
 }

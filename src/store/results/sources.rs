@@ -3,7 +3,7 @@
 //! Finding a package's host sources means reading all of them, so a run does it once, and its results refer to that
 //! snapshot. Each result adds the files that its own worker read.
 
-use super::{FORMAT, SHARD_ENDING, file_name};
+use super::{RUN_FORMAT, SHARD_ENDING, file_name};
 use crate::{
     base::{
         Digest,
@@ -52,7 +52,7 @@ impl SourceSnapshot {
         let from_workspace = |path: &Path| path.strip_prefix(workspace).unwrap_or(path).to_owned();
         let named = |path: PathBuf| Some((from_workspace(&path).to_str()?.to_owned(), reads::digest(&path)?));
         Self {
-            format: FORMAT,
+            format: RUN_FORMAT,
             package: package_name(package).unwrap_or_default(),
             folder: from_workspace(package.root()),
             checkout: checkout_id(workspace),

@@ -38,7 +38,7 @@ fn the_sample_of_format_2_opens() {
     });
     let [old, new] = [&old, &new].map(|(got, want)| {
         let tolerance = Tolerance::default();
-        [Observed { name: "y", got, want: Some(want), tolerance, scale: None, starts: &[], diagnostic: false }]
+        [ObservedOutput { name: "y", got, want: Some(want), tolerance, scale: None, starts: &[], diagnostic: false }]
     });
     let (scratch, inputs) = (Scratch::new(), Digest::of(b"inputs"));
     scratch.propose(&Golden::new(&case("n=300"), inputs, &old));
@@ -97,7 +97,7 @@ fn a_damaged_file_gets_one_message() {
 fn an_output_with_no_reference_has_a_limit() {
     let scratch = Scratch::new();
     let got = Array::zeros(ElementType::F64, &[(2 << 20) + 1]);
-    let output = Observed {
+    let output = ObservedOutput {
         name: "y",
         got: &got,
         want: None,

@@ -139,13 +139,13 @@ fn figures(of: &Baseline) -> StoredTiming {
 }
 
 /// Calls `with` on outputs that are stored in each of the three ways.
-fn outputs<T>(factor: f64, with: impl FnOnce(&[Observed]) -> T) -> T {
+fn outputs<T>(factor: f64, with: impl FnOnce(&[ObservedOutput]) -> T) -> T {
     let values = |len: usize| (0..len).map(|index| factor * (index % 50) as f64 / 7.0).collect::<Vec<_>>();
     let [small, large] = [12, 300].map(|len| {
         let values = values(len);
         (Array::from_fn(ElementType::F32, &[3, len / 3], |index| values[index]), Expected::Values(values))
     });
-    let observed = |name, got, want| Observed {
+    let observed = |name, got, want| ObservedOutput {
         name,
         got,
         want,

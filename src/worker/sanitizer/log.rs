@@ -1,6 +1,6 @@
 //! Reading compute-sanitizer's log.
 
-use super::{PROGRAM, Tool};
+use super::{PROGRAM, SanitizerTool};
 use crate::{
     base::{Error, Result, text::indent},
     device::{Fault, FaultKind},
@@ -10,7 +10,7 @@ const PREFIX: &str = "=========";
 const MAX_SHOWN: usize = 2;
 
 /// The faults in one worker's log. A tool that refuses to run counts its refusal as an error too, but names no code.
-pub fn read(tool: Tool, log: &str) -> Result<Option<Fault>> {
+pub fn read(tool: SanitizerTool, log: &str) -> Result<Option<Fault>> {
     let records = records(log);
     let total = records.iter().find_map(|record| reported(record[0]));
     let is_fault = |record: &&Vec<&str>| record.iter().any(|line| site(line).is_some());

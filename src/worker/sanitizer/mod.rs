@@ -4,7 +4,7 @@ mod log;
 
 use crate::{
     base::{Error, Result, files},
-    case::sanitizer::{Tool, WORKER_VARIABLE},
+    case::sanitizer::{SanitizerTool, WORKER_VARIABLE},
     device::{DeviceChoice, Fault},
     project::paths::Package,
 };
@@ -19,7 +19,7 @@ use std::{
 const PROGRAM: &str = "compute-sanitizer";
 
 /// The sanitizer to run on this device: from `PATH`, the toolkit that the environment names, or the usual folders.
-pub fn find(device: DeviceChoice) -> Result<PathBuf> {
+pub fn find_sanitizer(device: DeviceChoice) -> Result<PathBuf> {
     if device == DeviceChoice::Emulator {
         return Err(Error::unavailable(format!("not run: {PROGRAM} needs a GPU"))
             .next("run it on a machine with one; without --sanitize, the emulator makes like checks of its own"));
@@ -54,15 +54,15 @@ pub enum LogReadPoint {
 pub struct Sanitizer {
     pub read_point: LogReadPoint,
     program: PathBuf,
-    tool: Tool,
+    tool: SanitizerTool,
     folder: PathBuf,
     unread: Vec<PathBuf>,
 }
 
 impl Sanitizer {
-    pub fn new(tool: Tool, device: DeviceChoice, package: &Package, read_point: LogReadPoint) -> Result<Self> {
+    pub fn new(tool: SanitizerTool, device: DeviceChoice, package: &Package, read_point: LogReadPoint) -> Result<Self> {
         let folder = package.output_folder().join("sanitizer");
-        Ok(Self { read_point, program: find(device)?, tool, folder, unread: Vec::new() })
+        Ok(Self { read_point, program: find_sanitizer(device)?, tool, folder, unread: Vec::new() })
     }
 
     /// The command that runs `worker` under the sanitizer.

@@ -3,7 +3,7 @@
 //! The run holds a lock on `NAME.lock` and writes its state to `NAME.json`. The system frees the lock when the process
 //! dies, so a state that says "running" beside a free lock is that of a killed run.
 
-use kernelgate::internal::base::{Error, Result, files, units::Bytes};
+use kernelgate_core::base::{Error, Result, files, units::Bytes};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
     fs::{self, File, TryLockError},

@@ -24,15 +24,11 @@ use crate::{
     output::{stdout, table::Format},
     project::{revision::CheckoutSlot, suites::Binaries, workspace::Packages},
 };
-use kernelgate::internal::{
-    base::{
-        Error, Result,
-        text::{count, list},
-        units::Percent,
-    },
-    device::DeviceChoice,
-    measure::MIN_ROUNDS,
-    results::outcome,
+use kernelgate::internal::{DeviceChoice, MIN_ROUNDS, TestStatus};
+use kernelgate_core::base::{
+    Error, Result,
+    text::{count, list},
+    units::Percent,
 };
 use serde::Serialize;
 
@@ -121,14 +117,14 @@ pub fn run(args: Args) -> Result<Status> {
 
 fn finish(verdicts: &Verdicts, swept: Option<&SweepResult>, as_json: bool) -> Result<Status> {
     let with = |status| verdicts.cases.iter().filter(|case| case.status == status).count();
-    let (failed, not_run) = (with(outcome::Status::Failed), with(outcome::Status::CouldNotRun));
+    let (failed, not_run) = (with(TestStatus::Failed), with(TestStatus::CouldNotRun));
     let faulty = swept.map_or(0, |swept| swept.faulty);
     if as_json {
         stdout::json(&Document { format: FORMAT, verdicts, comparison: swept.map(|swept| &swept.comparison) });
     } else {
         swept.inspect(|swept| stdout::line(swept.comparison.render(Format::Terminal, false) + "\n"));
         // A grid's table already has the cases that passed.
-        let told = verdicts.cases.iter().filter(|case| swept.is_none() || case.status != outcome::Status::Passed);
+        let told = verdicts.cases.iter().filter(|case| swept.is_none() || case.status != TestStatus::Passed);
         told.for_each(|case| stdout::line(format_args!("{}\n", case.message)));
         if !verdicts.only_new.is_empty() {
             stdout::line(format_args!("not run, as the base lacks them: {}", list(&verdicts.only_new, 10)));

@@ -13,10 +13,8 @@ use crate::{
         workspace::{Packages, Workspace},
     },
 };
-use kernelgate::internal::{
-    base::{Result, text::indent},
-    store::Reason,
-};
+use kernelgate::internal::Reason;
+use kernelgate_core::base::{Result, text::indent};
 
 /// Accept pending goldens and baselines, and give a reason to accepted ones that lack it
 #[derive(clap::Args)]

@@ -1,9 +1,7 @@
 //! Options and value parsers that several commands share.
 
-use kernelgate::internal::{
-    base::{Result, units::Percent},
-    device::{DeviceChoice, choice},
-};
+use kernelgate::internal::{DEVICE_VARIABLE, DeviceChoice};
+use kernelgate_core::base::{Result, units::Percent};
 use std::ffi::OsString;
 
 /// The `--device` option.
@@ -24,7 +22,7 @@ impl DeviceArgs {
     }
 
     pub fn variable(&self) -> Option<(&'static str, OsString)> {
-        Some((choice::VARIABLE, self.device.as_ref()?.into()))
+        Some((DEVICE_VARIABLE, self.device.as_ref()?.into()))
     }
 }
 

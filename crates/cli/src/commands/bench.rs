@@ -18,12 +18,10 @@ use crate::{
         workspace::Packages,
     },
 };
-use kernelgate::internal::{
-    base::{
-        Error, Result,
-        text::{count, list},
-    },
-    device::DeviceChoice,
+use kernelgate::internal::DeviceChoice;
+use kernelgate_core::base::{
+    Error, Result,
+    text::{count, list},
 };
 use std::{
     collections::BTreeSet,

@@ -16,13 +16,10 @@ use crate::{
         workspace::Packages,
     },
 };
-use kernelgate::internal::{
+use kernelgate::internal::{Candidate, DeviceChoice, DeviceInfo, Series, Settings, TestKind};
+use kernelgate_core::{
     base::{Error, Result, text::count, units::Percent},
-    device::{DeviceChoice, DeviceInfo},
-    measure::{Candidate, Series},
     plan::{CaseId, Shape},
-    project::settings::Settings,
-    results::outcome::TestKind,
 };
 use serde::Serialize;
 use std::time::Duration;

@@ -18,11 +18,8 @@ use crate::{
         workspace::{Member, Packages, Workspace},
     },
 };
-use kernelgate::internal::{
-    base::{Error, Result, Target, files},
-    results::outcome::TestKind,
-    store::Store,
-};
+use kernelgate::internal::{Store, TestKind};
+use kernelgate_core::base::{Error, Result, Target, files};
 use std::path::PathBuf;
 
 /// List the tests whose code, plan, tolerance or budget differs from the baseline, so CI can spare the GPU the rest

@@ -12,7 +12,7 @@ use crate::{
         table::{Format, FormatArgs},
     },
 };
-use kernelgate::internal::base::{Error, Result, text::list, units::Percent};
+use kernelgate_core::base::{Error, Result, text::list, units::Percent};
 
 /// Set two campaigns side by side, or two arms of one
 ///

@@ -6,7 +6,7 @@ use crate::{
     output::stdout,
     project::suites::Binaries,
 };
-use kernelgate::internal::base::{Error, Result, files, text::count, units::Bytes};
+use kernelgate_core::base::{Error, Result, files, text::count, units::Bytes};
 use std::path::PathBuf;
 
 /// Write the dashboard as one read-only HTML file, which needs no server, script or network

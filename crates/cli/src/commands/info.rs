@@ -7,11 +7,8 @@ use crate::{
     output::{escape::one_line, stdout},
     project::{suites::Binaries, workspace::Workspace},
 };
-use kernelgate::internal::{
-    base::{Result, text},
-    compile::{Toolkit, find_library},
-    project::{paths, settings::Settings},
-};
+use kernelgate::internal::{Settings, Toolkit, cache_folder, find_library};
+use kernelgate_core::base::{Result, text};
 use serde::Serialize;
 use std::path::{Path, PathBuf};
 
@@ -98,7 +95,7 @@ pub fn run(args: Args) -> Result<Status> {
             .map(|m| PackageInfo { root: m.package.root().to_owned(), name: m.name, suites: m.suites })
             .collect(),
         settings_file: Settings::file(&package),
-        cache: paths::cache_folder(),
+        cache: cache_folder(),
         nvrtc: found(Toolkit::find(&settings).map(|toolkit| toolkit.nvrtc)),
         nvcc: found(Toolkit::with_nvcc(&settings).map(|toolkit| toolkit.nvcc.unwrap_or_default())),
         cupti: cupti

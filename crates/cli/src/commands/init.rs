@@ -6,7 +6,7 @@ use crate::{
     output::stdout,
     project::workspace::{Workspace, choose_from},
 };
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 use std::path::PathBuf;
 
 /// Add a working first test to a package, with the settings that it needs

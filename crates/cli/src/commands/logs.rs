@@ -9,7 +9,7 @@ use crate::{
         table::{Align, Format, FormatArgs, TextTable},
     },
 };
-use kernelgate::internal::base::{Error, Result, text::count};
+use kernelgate_core::base::{Error, Result, text::count};
 use serde::Serialize;
 use std::{
     fs::File,

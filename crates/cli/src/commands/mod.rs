@@ -24,7 +24,7 @@ mod test;
 mod track;
 mod tune;
 
-use kernelgate::internal::base::Result;
+use kernelgate_core::base::Result;
 
 /// The exit status of a command that could run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,10 +11,8 @@ use crate::{
     project::{suites::Binaries, workspace::Packages},
 };
 use indicatif::ProgressBar;
-use kernelgate::internal::{
-    base::{Error, Result, text::count},
-    results::outcome::TestKind,
-};
+use kernelgate::internal::TestKind;
+use kernelgate_core::base::{Error, Result, text::count};
 use std::{num::NonZeroUsize, thread};
 
 /// Plant small faults in the kernels, one at a time, and list those that no test notices

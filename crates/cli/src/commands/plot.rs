@@ -9,12 +9,8 @@ use crate::{
     output::{escape::one_line, stdout},
     plots::{Catalogue, Entry, Format, Kind, PlotContext, Rate},
 };
-use kernelgate::internal::{
-    base::{Error, Result, files, text},
-    project::paths::Package,
-    results::outcome::Outcome,
-    store::outcome,
-};
+use kernelgate::internal::{Outcome, Package, results_folder};
+use kernelgate_core::base::{Error, Result, files, text};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::{
@@ -194,7 +190,7 @@ fn nothing(catalogue: &Catalogue, kind: Option<Kind>, campaign: Option<&Campaign
 }
 
 fn outcomes() -> Result<Vec<Outcome>> {
-    Outcome::read_all(&outcome::folder(&Package::current()))
+    Outcome::read_all(&results_folder(&Package::current()))
 }
 
 fn limit(text: &str) -> Result<f64, &'static str> {

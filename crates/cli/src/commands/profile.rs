@@ -21,10 +21,9 @@ use crate::{
     project::{suites::Binaries, workspace::Packages},
 };
 use clap::builder::RangedU64ValueParser;
-use kernelgate::internal::{
+use kernelgate::internal::{DeviceChoice, DeviceInfo, OpenTask, ProfileInterval};
+use kernelgate_core::{
     base::{Error, Result, text::count},
-    device::{DeviceChoice, DeviceInfo},
-    jobs::tools::{device::OpenTask, profile::Interval},
     plan::CaseId,
 };
 use serde::Serialize;
@@ -134,7 +133,7 @@ impl Args {
         let first = plan.cells.first().ok_or_else(|| Error::usage("no cell is left to profile"))?;
         let gpu: DeviceInfo =
             suites[first.suite].worker(device).ask(&first.op, OpenTask).map_err(|error| error.within("not run"))?;
-        let (mut profiles, interval) = (Vec::new(), Interval { warmup: self.warmup, steps: self.steps });
+        let (mut profiles, interval) = (Vec::new(), ProfileInterval { warmup: self.warmup, steps: self.steps });
         for cell in &plan.cells {
             let case = CaseId { op: cell.op.clone(), shape: cell.shape.clone() };
             for arm in &cell.arms {

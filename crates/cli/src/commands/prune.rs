@@ -8,16 +8,13 @@ use crate::{
         workspace::{Member, Packages, Workspace},
     },
 };
-use kernelgate::internal::{
+use kernelgate::internal::{Manifest, Store, TestEntry, TestKind, Usage};
+use kernelgate_core::{
     base::{
         Error, Result,
         text::{count, indent, list},
     },
     plan::CaseId,
-    project::manifest::Manifest,
-    results::outcome::TestKind,
-    store::{Store, prune::Usage},
-    worker::protocol::TestEntry,
 };
 
 /// Remove the goldens, baselines and machine code that no test uses

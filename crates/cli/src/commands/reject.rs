@@ -5,7 +5,8 @@ use crate::{
     gate::review::{Decisions, Selection},
     output::stdout,
 };
-use kernelgate::internal::{base::Result, store::review::Item};
+use kernelgate::internal::Item;
+use kernelgate_core::base::Result;
 
 /// Delete pending goldens and baselines
 #[derive(clap::Args)]

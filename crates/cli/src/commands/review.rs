@@ -5,7 +5,8 @@ use crate::{
     gate::review::{Decisions, ImportArgs, Listing, ReviewItem, Selection, screen},
     output::stdout,
 };
-use kernelgate::internal::{base::Result, base::files::decode_any_text, store::Reason};
+use kernelgate::internal::Reason;
+use kernelgate_core::base::{Result, files::decode_any_text};
 use std::io::{BufRead, IsTerminal, Write, stdin, stdout};
 
 /// Show each pending golden and baseline against the accepted one, and ask what to do

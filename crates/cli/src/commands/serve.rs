@@ -6,7 +6,7 @@ use crate::{
     output::stdout,
     project::suites::Binaries,
 };
-use kernelgate::internal::base::Result;
+use kernelgate_core::base::Result;
 use std::path::PathBuf;
 
 /// Open the dashboard: the last gate run, review, campaigns, history and tuning

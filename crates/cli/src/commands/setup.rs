@@ -6,7 +6,8 @@ use crate::{
     output::stdout,
     project::workspace,
 };
-use kernelgate::internal::{base::Result, project::settings::Settings};
+use kernelgate::internal::Settings;
+use kernelgate_core::base::Result;
 
 /// Download the pinned CUDA compiler into the cache, unless the machine has it
 ///

@@ -6,11 +6,8 @@ use crate::{
     output::stdout,
     project::workspace::Workspace,
 };
-use kernelgate::internal::{
-    base::{Error, Result, files},
-    project::paths::Package,
-    store::outcome,
-};
+use kernelgate::internal::{Package, results_folder};
+use kernelgate_core::base::{Error, Result, files};
 use std::path::PathBuf;
 
 /// Report each test's latest result as Markdown, worst first; only a pass of every test on today's sources passes
@@ -44,7 +41,7 @@ pub struct Args {
 
 pub fn run(mut args: Args) -> Result<Status> {
     if args.folders.is_empty() {
-        args.folders.push(outcome::folder(&Package::current()));
+        args.folders.push(results_folder(&Package::current()));
     }
     if args.lanes.is_empty()
         && let Some(absent) = args.folders.iter().find(|folder| !folder.is_dir())

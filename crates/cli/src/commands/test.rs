@@ -14,17 +14,15 @@ use crate::{
     },
 };
 use kernelgate::internal::{
+    DeviceChoice, End, FORCE_TIMING_VARIABLE, FUZZ_SECONDS_VARIABLE, Outcome, SANITIZE_VARIABLE, SAVE_VARIABLE,
+    SEED_VARIABLE, SHAPES_VARIABLE, SanitizerTool, TestKind, TestStatus, find_sanitizer,
+};
+use kernelgate_core::{
     base::{
         Error, ErrorKind, Result,
         text::{count, shell_word},
     },
-    case::sanitizer::Tool,
-    device::DeviceChoice,
-    jobs::options,
     plan::Seed,
-    results::outcome::{self, Outcome, TestKind},
-    store::results::End,
-    worker::sanitizer,
 };
 use std::{collections::HashSet, ffi::OsString, time::Duration};
 
@@ -55,7 +53,7 @@ pub struct Args {
     save: Option<String>,
     /// Run `check`, `fuzz` and `golden` under compute-sanitizer: memcheck, racecheck, initcheck or synccheck
     #[arg(long, value_name = "TOOL")]
-    sanitize: Option<Tool>,
+    sanitize: Option<SanitizerTool>,
     #[command(flatten)]
     device: DeviceArgs,
     /// Run one shard of the tests, as in count:1/4 or hash:1/4
@@ -78,7 +76,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Status> {
     let device = args.device.choice()?;
-    args.sanitize.map(|_| sanitizer::find(device)).transpose()?;
+    args.sanitize.map(|_| find_sanitizer(device)).transpose()?;
     let partition = args.partition.as_ref().map(Partition::to_string);
     let mut recording = Recording::start(args.packages.select()?, partition.clone())?;
     let (all, options) = (build(&args, &mut recording)?, args.run_options(device));
@@ -150,8 +148,8 @@ fn other_tests(recording: &Recording) -> Option<String> {
 
 fn status(chosen: &[ChosenTests], outcomes: &[Outcome], left_out: &[TestId], runner_passed: bool) -> Result<Status> {
     let with = |status| outcomes.iter().filter(|outcome| outcome.status == status).count();
-    let not_run = with(outcome::Status::CouldNotRun) + chosen.iter().map(|chosen| chosen.invalid.len()).sum::<usize>();
-    match (with(outcome::Status::Failed), not_run) {
+    let not_run = with(TestStatus::CouldNotRun) + chosen.iter().map(|chosen| chosen.invalid.len()).sum::<usize>();
+    match (with(TestStatus::Failed), not_run) {
         (0, 0) if !runner_passed => Err(Error::unavailable(UNEXPLAINED)),
         (0, 0) if left_out.is_empty() => Ok(Status::Good),
         (0, 0) => Err(Error::unavailable(format!("{} left no result", count(left_out.len(), "test")))
@@ -177,12 +175,12 @@ impl Args {
 
     fn variables(&self) -> impl Iterator<Item = (&'static str, OsString)> {
         let given = [
-            (options::SHAPES, self.shapes.as_deref()),
-            (options::SEED, self.seed.as_deref()),
-            (options::FUZZ_SECONDS, self.fuzz_seconds.as_deref()),
-            (options::FORCE_TIMING, self.force_timing.then_some("1")),
-            (options::SANITIZE, self.sanitize.map(Tool::name)),
-            (options::SAVE, self.save.as_deref()),
+            (SHAPES_VARIABLE, self.shapes.as_deref()),
+            (SEED_VARIABLE, self.seed.as_deref()),
+            (FUZZ_SECONDS_VARIABLE, self.fuzz_seconds.as_deref()),
+            (FORCE_TIMING_VARIABLE, self.force_timing.then_some("1")),
+            (SANITIZE_VARIABLE, self.sanitize.map(SanitizerTool::name)),
+            (SAVE_VARIABLE, self.save.as_deref()),
         ];
         given.into_iter().filter_map(|(name, value)| Some((name, value?.into()))).chain(self.device.variable())
     }

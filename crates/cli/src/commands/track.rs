@@ -14,7 +14,7 @@ use crate::{
     output::{escape::one_line, stdout, table::FormatArgs},
     project::workspace::Workspace,
 };
-use kernelgate::internal::base::{
+use kernelgate_core::base::{
     Error, Result,
     text::{count, list},
 };

@@ -20,12 +20,8 @@ use crate::{
         workspace::{Packages, Workspace},
     },
 };
-use kernelgate::internal::{
-    base::{Error, Result, text::count, units::Micros},
-    device::DeviceChoice,
-    measure::selection::Search,
-    project::settings::Settings,
-};
+use kernelgate::internal::{DeviceChoice, Search, Settings};
+use kernelgate_core::base::{Error, Result, text::count, units::Micros};
 use serde_json::{Value, json};
 use std::{collections::BTreeSet, path::PathBuf};
 

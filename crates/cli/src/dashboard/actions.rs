@@ -22,10 +22,8 @@ use crate::{
     output::clock,
     project::suites::{Binaries, BuildErrors},
 };
-use kernelgate::internal::{
-    base::{Error, Result, text::count},
-    store::{Reason, Store},
-};
+use kernelgate::internal::{Reason, Store};
+use kernelgate_core::base::{Error, Result, text::count};
 use serde::{Deserialize, Serialize};
 
 /// A request from the browser that changes something or starts a build.

@@ -1,6 +1,6 @@
 //! Keeps the dashboard to its folders. A checkout or a downloaded artifact can hold a symbolic link to any file.
 
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 use std::{fs, path::Path};
 
 /// Refuses `path` if it, or a link anywhere under it, leads out of `folder`. What does not exist passes.

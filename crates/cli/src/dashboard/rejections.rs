@@ -2,7 +2,7 @@
 
 use super::{path_guard, site::Site};
 use crate::bench::jsonl_log::{self, Entry};
-use kernelgate::internal::base::{Digest, Result};
+use kernelgate_core::base::{Digest, Result};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 

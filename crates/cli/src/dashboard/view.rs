@@ -8,7 +8,7 @@ use super::{
 use crate::output::clock;
 use axum::{extract::Query, http::Uri};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;

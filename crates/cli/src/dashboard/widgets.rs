@@ -5,7 +5,7 @@ use super::{
     view::Page,
 };
 use crate::output::escape::unescape;
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 use std::ops::Range;
 
 /// The meaning of a badge or a notice, which decides its colour.

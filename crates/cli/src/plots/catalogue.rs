@@ -7,7 +7,7 @@ use super::{
     kinds::{history, lines, maps, roofline, summary, verdict},
 };
 use crate::bench::{campaign::row::Row, history::CaseHistory};
-use kernelgate::internal::results::outcome::Outcome;
+use kernelgate::internal::Outcome;
 use std::{collections::HashMap, sync::Arc};
 
 /// The figures that some data allows, by id. A large campaign has thousands, so each is drawn only on demand.

@@ -2,7 +2,7 @@
 
 use super::Rate;
 use crate::bench::campaign::{Manifest, manifest::GpuRecord};
-use kernelgate::internal::plan::CaseId;
+use kernelgate_core::plan::CaseId;
 use std::collections::BTreeMap;
 
 /// The GPUs' limits, the excluded shapes and the warnings of a campaign, and the user's choices.

@@ -1,7 +1,7 @@
 //! What a figure is called, and the figure itself.
 
 use super::canvas::{Canvas, Format};
-use kernelgate::internal::base::{Digest, Result};
+use kernelgate_core::base::{Digest, Result};
 use serde::Serialize;
 
 const LONGEST_ID: usize = 120;

@@ -1,12 +1,7 @@
 //! Asking git about the repository around a folder.
 
-use kernelgate::internal::{
-    base::{Error, Result},
-    project::{
-        git::{self, run},
-        paths::{KERNEL_TYPES, is_record},
-    },
-};
+use kernelgate::internal::{KERNEL_TYPES, git_command, git_text, is_record, run_git};
+use kernelgate_core::base::{Error, Result};
 use std::{
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
@@ -57,7 +52,7 @@ impl Repository {
 
     /// The submodules that a commit pins, by their paths from the root.
     pub fn submodules(&self, commit: &Commit) -> Result<Vec<(PathBuf, Commit)>> {
-        let listed = run(&mut self.command(&["ls-tree", "-r", "-d", "-z", &commit.0]))?;
+        let listed = run_git(&mut self.command(&["ls-tree", "-r", "-d", "-z", &commit.0]))?;
         let submodule = |entry: &[u8]| {
             let mut fields = entry.strip_prefix(b"160000 commit ")?.splitn(2, |byte| *byte == b'\t');
             let pinned = Commit(String::from_utf8_lossy(fields.next()?).into_owned());
@@ -75,13 +70,13 @@ impl Repository {
     pub fn file(&self, at: &str, path: &Path) -> Option<Vec<u8>> {
         let mut name = OsStr::new(at).to_owned();
         name.extend([OsStr::new(":"), self.relative(path).as_os_str()]);
-        run(self.command(&["cat-file", "--filters"]).arg(name)).ok()
+        run_git(self.command(&["cat-file", "--filters"]).arg(name)).ok()
     }
 
     /// The files under `folder` that differ from `HEAD` and that a build may read. `git diff` would write the index.
     pub fn changed_sources(&self, folder: &Path) -> Result<Vec<PathBuf>> {
         let status = ["status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=untracked", "--"];
-        let listed = run(self.command(&status).arg(folder))?;
+        let listed = run_git(self.command(&status).arg(folder))?;
         let source = |entry: &[u8]| {
             let path = self.root.join(OsStr::from_bytes(entry.get(3..)?));
             ((!entry.starts_with(b"??") || is_source(&path)) && !is_record(&path)).then_some(path)
@@ -91,17 +86,17 @@ impl Repository {
 
     /// Runs a command that lists files from the root with `-z`, for those under `folder`.
     pub fn paths(&self, arguments: &[&str], folder: &Path) -> Result<Vec<PathBuf>> {
-        let listed = run(self.command(arguments).arg("--").arg(folder))?;
+        let listed = run_git(self.command(arguments).arg("--").arg(folder))?;
         let names = listed.split(|byte| *byte == 0).filter(|name| !name.is_empty());
         Ok(names.map(|name| self.root.join(OsStr::from_bytes(name))).collect())
     }
 
     pub fn text(&self, arguments: &[&str]) -> Result<String> {
-        git::text(&self.root, arguments)
+        git_text(&self.root, arguments)
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        git::command(&self.root, arguments)
+        git_command(&self.root, arguments)
     }
 }
 

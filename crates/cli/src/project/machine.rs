@@ -1,6 +1,6 @@
 //! What this machine is called, and what it has.
 
-use kernelgate::internal::base::text::count;
+use kernelgate_core::base::text::count;
 use std::fs::read_to_string;
 
 /// The host's name, reduced to characters that are safe in a folder's name.

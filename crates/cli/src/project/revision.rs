@@ -5,12 +5,10 @@ use crate::project::{
     suites::{Binaries, Suite, SuiteFinder, build_folder},
     workspace::{Member, Workspace},
 };
-use kernelgate::internal::{
-    base::{
-        Digest, Error, Result, files,
-        lock::{Access, FileLock},
-    },
-    project::{git, manifest::Manifest, paths::cache_folder},
+use kernelgate::internal::{Manifest, cache_folder, run_git};
+use kernelgate_core::base::{
+    Digest, Error, Result, files,
+    lock::{Access, FileLock},
 };
 use std::{
     ffi::OsString,
@@ -137,7 +135,7 @@ fn write_tree(repository: &Repository, commit: &Commit, tree: &Path, index: &Pat
     let in_tree = |arguments: &[&str]| {
         let mut command = repository.command(&["-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false"]);
         command.args(["-c", "core.splitIndex=false", "-c", "submodule.recurse=false"]).args(arguments);
-        git::run(command.env("GIT_INDEX_FILE", index).env("GIT_WORK_TREE", tree))
+        run_git(command.env("GIT_INDEX_FILE", index).env("GIT_WORK_TREE", tree))
     };
     in_tree(&["read-tree", "--reset", "-u", &commit.0])?;
     in_tree(&["clean", "-fdxq"])?;

@@ -1,6 +1,6 @@
 //! TOML files that are edited or compared as they are written.
 
-use kernelgate::internal::base::{Error, Result, files, units::Bytes};
+use kernelgate_core::base::{Error, Result, files, units::Bytes};
 use std::path::Path;
 use toml_edit::DocumentMut;
 

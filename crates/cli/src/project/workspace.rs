@@ -1,10 +1,7 @@
 //! The workspace's packages, read from their manifests, so that a machine with no cargo finds them too.
 
-use kernelgate::internal::{
-    base::{Error, Result, text},
-    engine::UndeclaredSuite,
-    project::{manifest::Manifest, paths::Package},
-};
+use kernelgate::internal::{Manifest, Package, UndeclaredSuite};
+use kernelgate_core::base::{Error, Result, text};
 use std::path::{Path, PathBuf};
 
 /// The option by which commands choose packages: add it with `#[command(flatten)]`.

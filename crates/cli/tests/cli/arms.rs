@@ -5,16 +5,12 @@ use crate::{
     support::{Folder, expect},
 };
 use kernelgate::internal::{
+    ArmResult, Capture, Clock, DESCRIBE_FLAG, Description, DeviceChoice, Effort, Measurement, OutlineTask, Timer,
+    WorkerHandle, copy_gbps, device_capacity, run_bench,
+};
+use kernelgate_core::{
     base::units::Bytes,
-    device::DeviceChoice,
-    jobs::tools::bench::{self, plan_only::OutlineTask},
-    measure::Timer,
     plan::{OpId, sweep::PlannedCell},
-    results::arm_result::{ArmResult, Capture, Clock, Effort, Measurement},
-    worker::{
-        client::WorkerHandle,
-        protocol::{DESCRIBE_FLAG, Description},
-    },
 };
 use std::process::Command;
 
@@ -56,7 +52,7 @@ impl Rig {
 
     fn read(&mut self, op: &str, shape: &str, arm: &str) -> ArmResult {
         let op = self.op(op);
-        bench::run(&mut self.worker, &op, &shape.parse().unwrap(), &arm.parse().unwrap(), self.effort)
+        run_bench(&mut self.worker, &op, &shape.parse().unwrap(), &arm.parse().unwrap(), self.effort)
     }
 
     #[track_caller]
@@ -166,15 +162,15 @@ fn with_no_gpu_only_the_cpu_is_timed() {
     }
     assert!(rig.timed("twice::f64", CELL, "cpu").verified);
     let op = rig.op("plane");
-    assert!(bench::copy_gbps(&mut rig.worker, &op).is_err());
+    assert!(copy_gbps(&mut rig.worker, &op).is_err());
 }
 
 #[test]
 fn the_gpu_tells_its_memory_and_the_speed_of_a_copy() {
     let mut rig = Rig::on(DeviceChoice::Cuda(0), &[("MODELLED_MIB", "8")]);
     let op = rig.op("plane");
-    assert_eq!(bench::capacity(&mut rig.worker, &op).unwrap().free_bytes, Bytes(8 << 20));
-    assert!((bench::copy_gbps(&mut rig.worker, &op).unwrap() - 1800.0).abs() < 5.0);
+    assert_eq!(device_capacity(&mut rig.worker, &op).unwrap().free_bytes, Bytes(8 << 20));
+    assert!((copy_gbps(&mut rig.worker, &op).unwrap() - 1800.0).abs() < 5.0);
 }
 
 #[test]

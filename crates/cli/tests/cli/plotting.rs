@@ -5,17 +5,15 @@ use crate::{
     support::{Folder, MANIFEST, expect},
 };
 use kernelgate::internal::{
+    Outcome, StoppingRule, TestKind, TestStatus, Verdict,
+    for_tests::{Arm, OUTCOME_FORMAT, SampleSource, compare_paired},
+};
+use kernelgate_core::{
     base::{
         Result,
         units::{Micros, Percent},
     },
-    measure::{self, Arm, SampleSource, StoppingRule},
     plan::{CaseId, OpId},
-    results::{
-        outcome::{Outcome, Status, TestKind},
-        verdict::Verdict,
-    },
-    store::outcome,
 };
 use serde_json::Value;
 use std::{fs, time::Duration};
@@ -108,7 +106,7 @@ fn the_verdicts_of_the_last_run_are_drawn() {
     expect(&mut folder.command("plot --kind verdict"), 2, &["no samples", "cargo kernelgate test"]);
     let times = |time: f64| Vec::from_iter((0..9000).map(|round| time + f64::from(round % 7))).into_iter();
     let rules = StoppingRule { budget: Percent(2.0), floor: Micros(0.1), time_cap: Duration::from_secs(1) };
-    let paired = measure::compare(&mut Replay([8e4, 8e4, 9e4].map(times)), &rules).unwrap();
+    let paired = compare_paired(&mut Replay([8e4, 8e4, 9e4].map(times)), &rules).unwrap();
     let case = CaseId { op: OpId { name: "scan".into(), dtype: None }, shape: "n=8".parse().unwrap() };
     let verdict = Verdict {
         perf_outcome: paired.finding.into(),
@@ -116,12 +114,12 @@ fn the_verdicts_of_the_last_run_are_drawn() {
         ..Verdict::new(&case, rules.budget, None)
     };
     let outcome = Outcome {
-        format: outcome::FORMAT,
+        format: OUTCOME_FORMAT,
         package: "demo".into(),
         test: case.test_name("perf"),
         op: case.op,
         kind: TestKind::Perf,
-        status: Status::Failed,
+        status: TestStatus::Failed,
         device: None,
         message: String::new(),
         place: Default::default(),

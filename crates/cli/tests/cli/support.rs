@@ -1,6 +1,6 @@
 //! A temporary folder to run the command in.
 
-use kernelgate::internal::base::files;
+use kernelgate_core::base::files;
 use std::{fs, path::PathBuf, process::Command};
 
 /// Of a package with one suite, and an empty stand-in for kernelgate so that it builds in a moment.

@@ -2,7 +2,7 @@
 
 use crate::support::Folder;
 use cargo_kernelgate::Synthetic;
-use kernelgate::internal::base::Result;
+use kernelgate_core::base::Result;
 
 impl Folder {
     pub fn synthesize(&self, name: &str, rows: usize) -> Result<()> {

@@ -6,15 +6,18 @@ use crate::{
     model::{Model, PEAK_GBPS},
 };
 use kernelgate::internal::{
+    DeviceChoice, DeviceInfo, Fault, FaultKind, GpuConditions, Settings, Timer, Trace,
+    for_tests::{
+        ControlTimes, Device, DeviceCapacity, DeviceKind, InputSource, Placement, Poison, ProfileRunner, Program,
+        RunOptions, RunResult, Session, Slot, Slots, SubmitMode, Throttle, Timing, Tracing, open_device,
+    },
+};
+use kernelgate_core::{
     base::{
         Error, ErrorKind, Result, Target,
         units::{Bytes, Micros},
     },
-    case::worker_state::open_device,
-    device::{conditions::Throttle, trace::Trace, *},
-    measure::{ControlTimes, Timer},
     plan::{Array, BufferId, Step, random::Rng},
-    project::settings::Settings,
 };
 use std::{cell::Cell, fs::File, sync::OnceLock, time::Duration};
 
@@ -234,7 +237,7 @@ impl Tracing for ModelledSession<'_> {
         Ok((0..runs).map(|run| self.models[arm].trace(run)).collect())
     }
 
-    fn profile_runner(&mut self, _: Duration) -> Result<Box<dyn profile_runner::ProfileRunner + '_>> {
+    fn profile_runner(&mut self, _: Duration) -> Result<Box<dyn ProfileRunner + '_>> {
         Ok(Box::new(crate::stepper::Stepped::new(&self.models[0], &self.arms[0].plan, self.submit_mode.input_source)))
     }
 }

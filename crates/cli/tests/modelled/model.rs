@@ -6,13 +6,10 @@
 
 use crate::knob;
 use kernelgate::internal::{
-    device::{
-        InputSource, Program,
-        program::Image,
-        trace::{Activity, ActivityKind, Call, Direction, Span, Trace, TracedLaunch},
-    },
-    plan::{Role, Step},
+    Activity, ActivityKind, Direction, Span, Trace,
+    for_tests::{Call, Image, InputSource, Program, TracedLaunch},
 };
+use kernelgate_core::plan::{Role, Step};
 use std::collections::BTreeMap;
 
 pub const PEAK_GBPS: f64 = 2000.0;

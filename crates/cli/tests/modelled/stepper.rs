@@ -7,15 +7,14 @@
 use crate::{knob, model::Model, ops::Doubling};
 use kernelgate::{
     internal::{
-        base::{Error, Result},
-        device::{
-            InputSource,
-            profile_runner::{Part, ProfileRunner},
-            trace::{Activity, ActivityKind, Call, Direction, MemoryEvent, Recording, Span},
-        },
-        plan::Plan,
+        Activity, ActivityKind, Direction, Span,
+        for_tests::{Call, InputSource, MemoryEvent, Part, ProfileRunner, Recording},
     },
     prelude::*,
+};
+use kernelgate_core::{
+    base::{Error, Result},
+    plan::Plan,
 };
 
 /// Every kind of step, in stages of which one comes twice. At `named=no` it is the same plan with no names.

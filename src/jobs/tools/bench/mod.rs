@@ -36,12 +36,12 @@ pub enum Pass {
 /// Asks a worker for one arm. Whatever goes wrong, its death included, is a result too.
 ///
 /// Ask for a cell's arms one after another: the worker keeps the last cell's inputs and expected results.
-pub fn run(worker: &mut WorkerHandle, op: &OpId, shape: &Shape, arm: &ArmId, effort: Effort) -> ArmResult {
-    run_pass(worker, op, shape, arm, effort, Pass::First)
+pub fn run_bench(worker: &mut WorkerHandle, op: &OpId, shape: &Shape, arm: &ArmId, effort: Effort) -> ArmResult {
+    run_bench_pass(worker, op, shape, arm, effort, Pass::First)
 }
 
 /// [`run`], for either pass.
-pub fn run_pass(
+pub fn run_bench_pass(
     worker: &mut WorkerHandle,
     op: &OpId,
     shape: &Shape,
@@ -61,7 +61,7 @@ pub fn copy_gbps(worker: &mut WorkerHandle, op: &OpId) -> Result<f64> {
 }
 
 /// The memory and the peaks of the worker's GPU. `op` is any of its ops.
-pub fn capacity(worker: &mut WorkerHandle, op: &OpId) -> Result<DeviceCapacity> {
+pub fn device_capacity(worker: &mut WorkerHandle, op: &OpId) -> Result<DeviceCapacity> {
     worker.ask(op, CapacityTask)
 }
 

@@ -34,7 +34,7 @@ const SIZING_ROUNDS: usize = 12;
 
 /// The outcome of one comparison, with the figures of the measurement that stands for it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Run {
+pub struct CalibrationRun {
     pub finding: TimingOutcome,
     pub baseline: Micros,
     pub change: Percent,
@@ -49,11 +49,11 @@ pub struct Run {
 
 /// The comparisons of one series in one process.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Results {
+pub struct CalibrationResults {
     pub budget: Percent,
     /// The added work's own time, as a share of the baseline's.
     pub injected: Option<Percent>,
-    pub runs: Vec<Run>,
+    pub runs: Vec<CalibrationRun>,
     #[serde(rename = "surroundings")]
     pub gpu_conditions: Option<GpuConditions>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -61,7 +61,7 @@ pub struct Results {
 }
 
 /// Runs each series. `None` for a case with host steps, which is never timed beside a baseline.
-pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, all: &[Series]) -> Result<Option<Vec<Results>>> {
+pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, all: &[Series]) -> Result<Option<Vec<CalibrationResults>>> {
     let case = worker.record(op, shape, Seed::DEFAULT)?;
     let device = worker.device()?.info();
     device.require_timing()?;
@@ -114,7 +114,7 @@ struct Calibration<'a> {
 }
 
 impl Calibration<'_> {
-    fn run(&mut self, series: &Series) -> Result<Results, NotTimed> {
+    fn run(&mut self, series: &Series) -> Result<CalibrationResults, NotTimed> {
         let mut budget = series.budget.unwrap_or(self.budget);
         let (old, new, injected) = match &series.candidate {
             Candidate::Equal => (self.baseline.clone(), self.rebuilt.clone(), None),
@@ -129,7 +129,7 @@ impl Calibration<'_> {
         if matches!(series.candidate, Candidate::At(_)) || !std::mem::replace(&mut self.is_verified, true) {
             session.verify(Verify::AllArms)?;
         }
-        let (start, mut runs) = (Instant::now(), Vec::<Run>::new());
+        let (start, mut runs) = (Instant::now(), Vec::<CalibrationRun>::new());
         while runs.len() < series.runs && start.elapsed() < series.time {
             if let Some(last) = runs.last() {
                 if series.until_alarm && !last.finding.passes() {
@@ -144,7 +144,7 @@ impl Calibration<'_> {
             0 => Vec::new(),
             rounds => record_rounds(&mut session, budget, rounds)?,
         };
-        Ok(Results { budget, injected, runs, gpu_conditions, recording })
+        Ok(CalibrationResults { budget, injected, runs, gpu_conditions, recording })
     }
 
     /// The op's program at another shape, which must have the same buffers.
@@ -180,7 +180,7 @@ impl Calibration<'_> {
     }
 }
 
-impl From<PairedMeasurements> for Run {
+impl From<PairedMeasurements> for CalibrationRun {
     fn from(PairedMeasurements { outcome, measurements, shown, timer }: PairedMeasurements) -> Self {
         let paired = &measurements[shown];
         Self {
@@ -206,7 +206,7 @@ pub struct CalibrateTask {
 
 impl Task for CalibrateTask {
     const NAME: &str = "calibrate";
-    type Answer = Option<Vec<Results>>;
+    type Answer = Option<Vec<CalibrationResults>>;
 
     fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
         work(worker, op, &self.shape, &self.series)

@@ -28,7 +28,7 @@ const SLOWDOWN: u32 = 20;
 
 /// The raw data of a profile.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Observed {
+pub struct ProfileData {
     /// The time of each part of start-up, in order. A worker that has run something before has paid most of it already.
     pub startup: Vec<(String, Micros)>,
     /// The wall time of each step of the timed interval.
@@ -40,7 +40,13 @@ pub struct Observed {
 }
 
 /// A timed interval, and a traced one after it.
-pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, arm: &ArmId, interval: Interval) -> Result<Observed> {
+pub fn work(
+    worker: &WorkerState,
+    op: &Op,
+    shape: &Shape,
+    arm: &ArmId,
+    interval: ProfileInterval,
+) -> Result<ProfileData> {
     with_runner(worker, op, shape, arm, 1, |runner, mut startup| {
         let mut latest = intervals::timed(runner)?;
         startup.push(("first step".to_owned(), latest));
@@ -55,7 +61,7 @@ pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, arm: &ArmId, interval:
             }
             traces => (traces?, None),
         };
-        Ok(Observed { startup, walls, traces, untraced })
+        Ok(ProfileData { startup, walls, traces, untraced })
     })
 }
 
@@ -65,7 +71,7 @@ pub fn expose(
     op: &Op,
     shape: &Shape,
     arm: &ArmId,
-    interval: Interval,
+    interval: ProfileInterval,
     evict: bool,
 ) -> Result<()> {
     with_runner(worker, op, shape, arm, SLOWDOWN, |runner, _| {
@@ -125,7 +131,7 @@ fn with_runner<T>(
 /// How many steps a profile takes. What is `None` is chosen by the worker.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Interval {
+pub struct ProfileInterval {
     pub warmup: Option<usize>,
     pub steps: Option<usize>,
 }
@@ -135,12 +141,12 @@ pub struct Interval {
 pub struct ProfileTask {
     pub shape: Shape,
     pub arm: ArmId,
-    pub interval: Interval,
+    pub interval: ProfileInterval,
 }
 
 impl Task for ProfileTask {
     const NAME: &str = "profile";
-    type Answer = Observed;
+    type Answer = ProfileData;
 
     fn work(&self, worker: &WorkerState, op: &Op) -> Result<Self::Answer> {
         work(worker, op, &self.shape, &self.arm, self.interval)
@@ -152,7 +158,7 @@ impl Task for ProfileTask {
 pub struct ExposeTask {
     pub shape: Shape,
     pub arm: ArmId,
-    pub interval: Interval,
+    pub interval: ProfileInterval,
     /// Whether the L2 cache is flushed before each run.
     pub evict: bool,
 }

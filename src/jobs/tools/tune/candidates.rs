@@ -49,7 +49,7 @@ pub fn all(worker: &WorkerState, op: &Op, shapes: &[Shape], target: &Target, fac
     };
     let fields = shapes.iter().map(set_at).collect();
     let plan = Plan { steps: launches.into_values().collect(), ..Plan::default() };
-    CandidateSets { fields, sources: worker.provenance(op, &plan, "compiler").with_file(settings::FILE) }
+    CandidateSets { fields, sources: worker.provenance(op, &plan, "compiler").with_file(settings::SETTINGS_FILE) }
 }
 
 impl BuiltCandidates {

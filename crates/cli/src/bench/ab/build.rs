@@ -5,7 +5,7 @@ use crate::project::{
     suites::{Binaries, Suite, SuiteFinder},
     workspace::Workspace,
 };
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 use std::path::{Path, PathBuf};
 
 /// The archive's name in a pack.

@@ -8,14 +8,10 @@ pub mod sweep;
 pub mod verdicts;
 
 use crate::project::suites::Suite;
-use kernelgate::internal::{
+use kernelgate::internal::{DeviceChoice, DeviceInfo, MIN_ROUNDS, OpenTask, Settings, WorkerHandle};
+use kernelgate_core::{
     base::{Result, units::Percent},
-    device::{DeviceChoice, DeviceInfo},
-    jobs::tools::device::OpenTask,
-    measure::MIN_ROUNDS,
     plan::{CaseId, OpId},
-    project::settings::Settings,
-    worker::client::WorkerHandle,
 };
 use samples::AbSamples;
 

@@ -1,18 +1,15 @@
 //! One case's times from both builds, and the verdict that they come to.
 
 use kernelgate::internal::{
+    AloneTiming, DeviceInfo, PerfOutcome, PerfResults, PerfSettings, Sampled, StoppingRule, Throughput, TimeTask,
+    Timer, Verdict, WorkerHandle, across_processes, launch_changes,
+};
+use kernelgate_core::{
     base::{
         Result,
         units::{Micros, Percent},
     },
-    device::{DeviceInfo, trace::launch_changes},
-    jobs::{test_kinds::perf::PerfResults, tools::time::TimeTask},
-    measure::{StoppingRule, Throughput, Timer, across_processes},
     plan::CaseId,
-    project::settings::PerfSettings,
-    results::verdict::{PerfOutcome, Verdict},
-    timing::alone::{AloneTiming, Sampled},
-    worker::client::WorkerHandle,
 };
 
 /// The precision of each process's time. It is finer than the spread between processes, which decides the verdict.

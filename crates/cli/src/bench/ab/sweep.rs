@@ -8,7 +8,7 @@ use crate::bench::{
     },
     comparison::{self, Comparison, Side},
 };
-use kernelgate::internal::base::Result;
+use kernelgate_core::base::Result;
 
 /// The comparison of the two campaigns that a sweep filled.
 pub struct SweepResult {

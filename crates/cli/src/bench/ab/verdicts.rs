@@ -7,16 +7,11 @@ use crate::{
     project::suites::Suite,
 };
 use kernelgate::internal::{
+    DeviceInfo, Heading, Options, Report, Settings, TestKind, TestStatus, Verdict, perf_report,
+};
+use kernelgate_core::{
     base::{Error, Result},
-    device::DeviceInfo,
-    jobs::options::Options,
     plan::{CaseId, sweep::ArmId},
-    project::settings::Settings,
-    report::{self, Heading, Report},
-    results::{
-        outcome::{Status, TestKind},
-        verdict::Verdict,
-    },
 };
 use serde::Serialize;
 
@@ -37,7 +32,7 @@ pub struct Verdicts {
 pub struct CaseVerdict {
     pub package: String,
     pub test: String,
-    pub status: Status,
+    pub status: TestStatus,
     pub message: String,
     pub verdict: Option<Box<Verdict>>,
 }
@@ -92,11 +87,11 @@ fn judged([old, new]: SuitePair, gpu: &DeviceInfo, case_samples: AbSamples) -> R
     let heading =
         Heading { test: &test, op: &case_samples.case.op, device: Some(&gpu.name), package, options: &options };
     let mut report = match case_samples.result.unwrap_or_else(|| Err(Error::unavailable("it was not timed"))) {
-        Ok(timed) => report::perf(&heading, &case_samples.case.shape, timed, &Settings::load(package)?.perf),
+        Ok(timed) => perf_report(&heading, &case_samples.case.shape, timed, &Settings::load(package)?.perf),
         Err(error) => Report::could_not_run(&test, &error),
     };
     if case_samples.reads_files && old.member.package == *package && report.status.passes() {
-        report.status = Status::Warned;
+        report.status = TestStatus::Warned;
         report.message += "\n\n  warning: both builds read this case's kernel files from the same folder, so an edit \
                            to those is not seen\n  next: keep each archive inside a checkout of its own revision";
     }

@@ -2,13 +2,11 @@
 
 use super::{Manifest, Rows, manifest, reruns::Reruns};
 use crate::output::{clock, stdout};
-use kernelgate::internal::{
-    base::{
-        Error, ErrorKind, Result, files,
-        lock::{Access, FileLock},
-        units::Bytes,
-    },
-    store::document::refuse_newer,
+use kernelgate::internal::refuse_newer;
+use kernelgate_core::base::{
+    Error, ErrorKind, Result, files,
+    lock::{Access, FileLock},
+    units::Bytes,
 };
 use serde::{Deserialize, Serialize};
 use std::{

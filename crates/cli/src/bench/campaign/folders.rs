@@ -2,7 +2,7 @@
 
 use super::{Campaign, Name};
 use crate::project::{git::Repository, workspace::Workspace};
-use kernelgate::internal::base::{Error, Result, text::list};
+use kernelgate_core::base::{Error, Result, text::list};
 use std::path::{Path, PathBuf};
 
 const FOLDER: &str = ".kernelgate/campaigns";

@@ -2,7 +2,7 @@
 
 use super::{Campaign, CampaignFolders, Name, Request, live::State};
 use crate::project::suites::Binaries;
-use kernelgate::internal::base::{Error, ErrorKind, Result, files, units::Bytes};
+use kernelgate_core::base::{Error, ErrorKind, Result, files, units::Bytes};
 use std::{
     fs::File,
     io,

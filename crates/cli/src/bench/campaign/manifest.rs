@@ -5,10 +5,10 @@ use crate::{
     output::clock,
     project::{git::Repository, suites::Suite},
 };
-use kernelgate::internal::{
+use kernelgate::internal::{Cache, PerfSettings, Settings};
+use kernelgate_core::{
     base::{Digest, Result, Target, text::list, units::Bytes},
     plan::{OpId, Shape},
-    project::settings::{Cache, PerfSettings, Settings},
 };
 use serde::{Deserialize, Serialize};
 use std::{

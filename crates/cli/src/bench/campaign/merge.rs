@@ -7,7 +7,7 @@ use super::{
     row::Row,
 };
 use crate::bench::jsonl_log;
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 use std::collections::{HashMap, HashSet};
 
 /// Adds the others' rows to `into`, and says how many were new to it. Merging again adds none.

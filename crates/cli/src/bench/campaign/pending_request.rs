@@ -5,7 +5,7 @@
 
 use super::{Campaign, Request};
 use crate::output::stdout;
-use kernelgate::internal::base::{Result, files, units::Bytes};
+use kernelgate_core::base::{Result, files, units::Bytes};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 const FORMAT: u32 = 2;

@@ -6,10 +6,10 @@
 
 use super::row::Row;
 use crate::bench::jsonl_log::{self, Reader};
-use kernelgate::internal::{
+use kernelgate::internal::Measurement;
+use kernelgate_core::{
     base::{Digest, Result, units::Micros},
     plan::{OpId, Shape, sweep::ArmId},
-    results::arm_result::Measurement,
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::HashMap, path::Path};

@@ -1,10 +1,10 @@
 //! One line of a campaign's `results.jsonl`: one arm of one cell.
 
 use crate::bench::jsonl_log;
-use kernelgate::internal::{
+use kernelgate::internal::{ArmResult, Effort};
+use kernelgate_core::{
     base::Digest,
     plan::{OpId, Shape, sweep::ArmId},
-    results::arm_result::{ArmResult, Effort},
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;

@@ -2,7 +2,7 @@
 
 use super::row::Row;
 use crate::bench::jsonl_log::Reader;
-use kernelgate::internal::{
+use kernelgate_core::{
     base::Result,
     plan::{OpId, Shape},
 };

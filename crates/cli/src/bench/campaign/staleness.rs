@@ -5,10 +5,8 @@ use super::{
     manifest::{Binary, Revision},
 };
 use crate::project::git::Repository;
-use kernelgate::internal::{
-    base::{Result, text::count},
-    project::{manifest::Manifest as CargoManifest, paths::KERNEL_TYPES},
-};
+use kernelgate::internal::{KERNEL_TYPES, Manifest as CargoManifest, Package};
+use kernelgate_core::base::{Result, text::count};
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
@@ -79,7 +77,7 @@ pub fn newer_source(package: &Path, build: &Path) -> Option<PathBuf> {
     // Beside a binary, the compiler lists the files of the test itself, each on a line that ends with a colon.
     let own = match std::fs::read_to_string(build.with_extension("d")) {
         Ok(listed) => {
-            let workspace = kernelgate::internal::project::paths::Package::at(package).workspace_root().to_owned();
+            let workspace = Package::at(package).workspace_root().to_owned();
             let names = listed.lines().filter_map(|line| line.strip_suffix(':'));
             names.map(|name| workspace.join(name.replace("\\ ", " "))).collect()
         }

@@ -8,14 +8,13 @@ use super::{
     row::{self, Row},
 };
 use crate::bench::jsonl_log;
-use kernelgate::internal::{
+use kernelgate::internal::{ArmResult, Capture, Clock, Measurement, Timer};
+use kernelgate_core::{
     base::{
         Digest, Error, Result, Target,
         units::{Bytes, Micros},
     },
-    measure::Timer,
     plan::{ElementType, OpId, Shape, Work, shape::AxisValue, sweep::ArmId},
-    results::arm_result::{ArmResult, Capture, Clock, Measurement},
 };
 use std::{ops::Range, path::Path};
 

@@ -1,6 +1,6 @@
 //! Which arm of one side is set against which of the other.
 
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{Error, Result},
     plan::sweep::ArmId,
 };

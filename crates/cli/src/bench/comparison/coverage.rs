@@ -1,7 +1,7 @@
 //! Warnings about the rows that a comparison's figures leave out. A mean of +0 % says nothing of a wrong kernel.
 
 use super::{Comparison, LeftOut, Side, Warning, matching::Matched, warnings::Topic};
-use kernelgate::internal::base::text::{count, list};
+use kernelgate_core::base::text::{count, list};
 use std::cmp::Reverse;
 
 /// How the reason of a row starts when the op is to blame, as `Reading::failure` words it.

@@ -4,7 +4,7 @@ use super::{
     LeftOut, Options, Pair,
     side::{CellTimes, RowTime, Side},
 };
-use kernelgate::internal::{
+use kernelgate_core::{
     base::units::Percent,
     plan::{OpId, shape::AxisValue, sweep::ArmId},
 };

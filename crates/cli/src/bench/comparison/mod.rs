@@ -16,7 +16,7 @@ pub use pair::{PLAIN_CHANGE, Pair, PairOutcome};
 pub use side::{CellId, Side};
 pub use warnings::{Topic, Warning};
 
-use kernelgate::internal::{base::units::Percent, plan::sweep::ArmId};
+use kernelgate_core::{base::units::Percent, plan::sweep::ArmId};
 use serde::Serialize;
 use std::collections::BTreeMap;
 

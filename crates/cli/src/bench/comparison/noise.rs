@@ -3,12 +3,10 @@
 //! A row's own samples show only the scatter within one process. What differs between processes is measured by the
 //! row's reruns, and assumed where it has too few. Comparisons and histories both use the result.
 
-use kernelgate::internal::{
-    base::statistics::median,
-    base::units::Micros,
-    measure::Timer,
+use kernelgate::internal::{Clock, Measurement, Timer};
+use kernelgate_core::{
+    base::{statistics::median, units::Micros},
     plan::sweep::ArmId,
-    results::arm_result::{Clock, Measurement},
 };
 
 /// A change counts from this many standard errors. It is high because five processes give only a rough error.

@@ -4,7 +4,7 @@ use super::{
     noise::DEVIATIONS,
     side::{CellId, RowTime},
 };
-use kernelgate::internal::{
+use kernelgate_core::{
     base::units::{Micros, Percent},
     plan::sweep::ArmId,
 };

@@ -6,7 +6,7 @@ use crate::output::{
     table::{Align, Format, TextTable},
     text_report::TextReport,
 };
-use kernelgate::internal::{base::text::count, plan::sweep::ArmId};
+use kernelgate_core::{base::text::count, plan::sweep::ArmId};
 
 /// People get this many lines of each table, unless they ask for all.
 const USUAL_LINES: usize = 40;

@@ -5,10 +5,10 @@ use crate::bench::{
     campaign::{Campaign, Manifest, reruns::Reruns, row::Row},
     jsonl_log::Reader,
 };
-use kernelgate::internal::{
+use kernelgate::internal::{Clock, Measurement};
+use kernelgate_core::{
     base::{self, Digest, units::Micros},
     plan::{CaseId, sweep::ArmId},
-    results::arm_result::{Clock, Measurement},
 };
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 use std::{

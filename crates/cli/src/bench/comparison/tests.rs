@@ -1,6 +1,6 @@
 use super::{warnings::Topic, *};
 use crate::bench::campaign::row::Row;
-use kernelgate::internal::base::units::Micros;
+use kernelgate_core::base::units::Micros;
 use serde_json::json;
 
 /// `what` is a shape and an arm, as in `n=8 batch=4/resident`.

@@ -2,7 +2,7 @@
 
 use super::{Options, Side, matching::Matched, pair::CONTROL_LIMIT, side::CellTimes};
 use crate::bench::campaign::row::share_no_gpu;
-use kernelgate::internal::{
+use kernelgate_core::{
     base::text::{count, list},
     plan::sweep::ArmId,
 };

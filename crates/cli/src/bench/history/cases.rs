@@ -8,7 +8,7 @@ use crate::bench::{
     campaign::row::share_no_gpu,
     comparison::{PLAIN_CHANGE, noise::DEVIATIONS},
 };
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{
         text::list,
         units::{Micros, Percent},

@@ -1,7 +1,7 @@
 //! Change-point detection: where a series of times moved to another level.
 
 use crate::bench::comparison::noise::DEVIATIONS;
-use kernelgate::internal::base::{
+use kernelgate_core::base::{
     statistics,
     units::{Micros, Percent},
 };
@@ -66,7 +66,7 @@ fn median(values: impl Iterator<Item = f64>) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use kernelgate::internal::plan::random::Rng;
+    use kernelgate_core::plan::random::Rng;
 
     fn found(times: &[f64]) -> Vec<([usize; 2], i64, bool)> {
         let runs: Vec<_> = times.iter().map(|&time| (Micros(time), 0.001)).collect();

@@ -9,10 +9,8 @@ use crate::bench::{
     },
     comparison::noise::{Estimate, has_few_samples},
 };
-use kernelgate::internal::{
-    base::{Error, Result, text::list, units::Micros},
-    results::arm_result::{Clock, Measurement},
-};
+use kernelgate::internal::{Clock, Measurement};
+use kernelgate_core::base::{Error, Result, text::list, units::Micros};
 
 /// A campaign's timed rows, grouped into lines for the ledgers.
 pub struct CampaignRuns {

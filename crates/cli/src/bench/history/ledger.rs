@@ -2,10 +2,8 @@
 
 use super::{CaseHistory, cases::cases, run::HistoryRun};
 use crate::{bench::jsonl_log, output::stdout};
-use kernelgate::internal::{
-    base::{Error, Result, files, text::count},
-    project::paths,
-};
+use kernelgate::internal::{HISTORY_FOLDER, device_name};
+use kernelgate_core::base::{Error, Result, files, text::count};
 use std::{
     collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
@@ -23,7 +21,7 @@ pub struct Histories {
 
 /// Every case of every device model. A damaged line hides no other line, and a damaged ledger no other ledger.
 pub fn all(root: &Path) -> Histories {
-    let entries = std::fs::read_dir(root.join(paths::HISTORY_FOLDER)).into_iter().flatten().flatten();
+    let entries = std::fs::read_dir(root.join(HISTORY_FOLDER)).into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("jsonl")));
     paths.sort();
@@ -75,7 +73,7 @@ fn latest_lines(lines: Vec<HistoryRun>) -> Vec<HistoryRun> {
 }
 
 pub fn path(root: &Path, device: &str) -> PathBuf {
-    root.join(paths::HISTORY_FOLDER).join(format!("{}.jsonl", paths::device_name(device)))
+    root.join(HISTORY_FOLDER).join(format!("{}.jsonl", device_name(device)))
 }
 
 /// What tracking a run added to its ledger.
@@ -89,7 +87,7 @@ pub enum Added {
 
 /// Adds the times that the ledger does not hold yet, so that a campaign can be tracked again once it has grown.
 pub fn add(root: &Path, run: HistoryRun) -> Result<Added> {
-    let (path, attributes) = (path(root, &run.device), root.join(paths::HISTORY_FOLDER).join(".gitattributes"));
+    let (path, attributes) = (path(root, &run.device), root.join(HISTORY_FOLDER).join(".gitattributes"));
     if !attributes.exists() {
         files::write_atomic(&attributes, ATTRIBUTES.as_bytes())?;
     }

@@ -6,7 +6,7 @@ use crate::output::{
     table::{Align, Format, TextTable},
     text_report::TextReport,
 };
-use kernelgate::internal::base::units::Percent;
+use kernelgate_core::base::units::Percent;
 use serde::Serialize;
 use std::collections::BTreeMap;
 

@@ -4,7 +4,7 @@ use crate::bench::{
     comparison::noise::{Estimate, NoiseSource},
     jsonl_log,
 };
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{Digest, units::Micros},
     plan::{OpId, Shape, sweep::ArmId},
 };

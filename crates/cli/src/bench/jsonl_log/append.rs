@@ -1,7 +1,7 @@
 //! Adding lines, so that a crash, a full disk or another writer costs none that is there.
 
 use super::{Entry, LONGEST_LINE, is_torn};
-use kernelgate::internal::base::{Error, Result, files};
+use kernelgate_core::base::{Error, Result, files};
 use std::{
     fs::File,
     io::{self, ErrorKind, Write},

@@ -1,10 +1,8 @@
 //! Reading a log a piece at a time, and following one that grows.
 
 use super::{Entry, LONGEST_LINE, bare, is_torn};
-use kernelgate::internal::{
-    base::{Error, ErrorKind, Result},
-    store::document::refuse_newer,
-};
+use kernelgate::internal::refuse_newer;
+use kernelgate_core::base::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 use serde::Deserialize;
 use std::{

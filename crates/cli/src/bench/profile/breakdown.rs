@@ -6,12 +6,9 @@ use super::{
 };
 use kernelgate::{
     Count,
-    internal::{
-        base::{text::count, units::Micros},
-        device::trace::{self, Activity, ActivityKind, Direction, Span, Trace},
-        jobs::tools::profile::Observed,
-    },
+    internal::{Activity, ActivityKind, Direction, ProfileData, Span, Trace, busy_time},
 };
+use kernelgate_core::base::{text::count, units::Micros};
 
 /// One run of one stage.
 struct StageRun {
@@ -20,8 +17,8 @@ struct StageRun {
     gpu: Micros,
 }
 
-pub fn of(observed: &Observed, output: Output, mut notes: Vec<String>) -> Breakdown {
-    let traces: Vec<_> = observed.traces.iter().filter(|it| trace::busy(&it.activities).is_some()).collect();
+pub fn of(observed: &ProfileData, output: Output, mut notes: Vec<String>) -> Breakdown {
+    let traces: Vec<_> = observed.traces.iter().filter(|it| busy_time(&it.activities).is_some()).collect();
     let void = observed.traces.len() - traces.len();
     notes.extend((void > 0).then(|| format!("{} with a missing timestamp left out", count(void, "traced step"))));
     let is_traced = observed.untraced.is_none();
@@ -60,7 +57,7 @@ fn traced(traces: &[&Trace], whole: TotalTime, wall: Micros) -> Traced {
     let average = |count| counts.iter().map(|counts| counts.get(&count)).sum::<u64>() as f64 / whole.steps as f64;
     Traced {
         wall,
-        busy: whole.share(traces.iter().filter_map(|trace| trace::busy(&trace.activities))),
+        busy: whole.share(traces.iter().filter_map(|trace| busy_time(&trace.activities))),
         kernels: whole.costs(kernels),
         transfers: whole.costs(transfers),
         per_step: PerStep {
@@ -106,7 +103,7 @@ fn traced_runs(trace: &Trace) -> Vec<StageRun> {
     let stage_run = |((_, host), own): (&(String, Span), Vec<Activity>)| {
         let end_ns = own.iter().map(|it| it.span.end_ns).fold(host.end_ns.max(reached_ns), u64::max);
         let time = Span { start_ns: std::mem::replace(&mut reached_ns, end_ns), end_ns }.length();
-        StageRun { time, host: host.length(), gpu: trace::busy(&own).unwrap_or_default() }
+        StageRun { time, host: host.length(), gpu: busy_time(&own).unwrap_or_default() }
     };
     trace.steps.iter().zip(queued).map(stage_run).collect()
 }

@@ -12,15 +12,11 @@ use super::{
 };
 use crate::project::suites::Suite;
 use kernelgate::internal::{
+    ArmResult, Capture, DeviceChoice, Effort, ProfileData, ProfileInterval, ProfileTask, WorkerHandle, run_bench,
+};
+use kernelgate_core::{
     base::{Error, Result, files},
-    device::DeviceChoice,
-    jobs::tools::{
-        bench,
-        profile::{Interval, Observed, ProfileTask},
-    },
     plan::{CaseId, sweep::ArmId},
-    results::arm_result::{ArmResult, Capture, Effort},
-    worker::client::WorkerHandle,
 };
 use std::{fs, path::Path};
 
@@ -31,7 +27,7 @@ pub struct ProfileTarget<'a> {
     pub device: DeviceChoice,
     pub case: &'a CaseId,
     pub arm: &'a ArmId,
-    pub interval: Interval,
+    pub interval: ProfileInterval,
 }
 
 impl ProfileTarget<'_> {
@@ -63,7 +59,7 @@ impl ProfileTarget<'_> {
         // Each part has a process of its own. So start-up is paid in full, and the GPU is free for a tool.
         let (output, notes) = self.verify(&mut self.suite.worker(self.device))?;
         let task = ProfileTask { shape: self.case.shape.clone(), arm: self.arm.clone(), interval: self.interval };
-        let observed: Observed = self.suite.worker(self.device).ask(&self.case.op, task)?;
+        let observed: ProfileData = self.suite.worker(self.device).ask(&self.case.op, task)?;
         profile.breakdown = Some(breakdown::of(&observed, output, notes));
         profile.gaps.extend(observed.untraced.map(|error| Gap::new(Source::Cupti, error)));
         let model = profile.device.as_deref().unwrap_or_default();
@@ -84,7 +80,7 @@ impl ProfileTarget<'_> {
     /// Checks the arm's output and the kernels that it launches, as a benchmark does. Also returns any disturbance of
     /// the GPU that was seen.
     fn verify(&self, worker: &mut WorkerHandle) -> Result<(Output, Vec<String>)> {
-        match bench::run(worker, &self.case.op, &self.case.shape, self.arm, Effort::default()) {
+        match run_bench(worker, &self.case.op, &self.case.shape, self.arm, Effort::default()) {
             ArmResult::Timed(timed) => match timed.capture {
                 Some(Capture::Demoted { reason }) => {
                     Err(Error::unavailable(format!("it cannot be a graph: {reason}")).next("profile the resident arm"))

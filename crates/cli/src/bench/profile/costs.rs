@@ -1,9 +1,9 @@
 //! From durations by name to the rows of a profile.
 
 use super::record::Cost;
-use kernelgate::internal::{
-    base::statistics::median,
-    base::units::{Micros, Percent},
+use kernelgate_core::base::{
+    statistics::median,
+    units::{Micros, Percent},
 };
 use std::collections::HashMap;
 

@@ -2,10 +2,8 @@
 
 use super::record::{FORMAT, Profile, Subject};
 use crate::output::stdout;
-use kernelgate::internal::{
-    base::{Digest, Error, ErrorKind, Result, files, units::Bytes},
-    store::document::refuse_newer,
-};
+use kernelgate::internal::refuse_newer;
+use kernelgate_core::base::{Digest, Error, ErrorKind, Result, files, units::Bytes};
 use serde::Deserialize;
 use std::{
     fs,

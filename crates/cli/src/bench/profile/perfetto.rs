@@ -1,7 +1,7 @@
 //! Traced steps in Chrome's trace event format, which Perfetto opens.
 
 use super::breakdown::{name, owners};
-use kernelgate::internal::device::trace::{Activity, ActivityKind, Span, Trace};
+use kernelgate::internal::{Activity, ActivityKind, Span, Trace};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap};
 

@@ -1,7 +1,7 @@
 //! A profile as it is stored, and as `--json` prints it.
 
 use crate::output::clock;
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{
         Error,
         units::{Micros, Percent},

@@ -6,7 +6,7 @@ use super::{
     view::{self, ProfileView},
 };
 use crate::output::{escape::one_line, table::TextTable};
-use kernelgate::internal::base::text::{count, indent, wrap};
+use kernelgate_core::base::text::{count, indent, wrap};
 use std::path::Path;
 
 /// One profile, and an empty line.

@@ -4,10 +4,10 @@ use super::{
     terminal,
 };
 use kernelgate::internal::{
-    base::{files, units::Micros},
-    device::trace::{Activity, ActivityKind, Call, Span, Trace, TracedLaunch},
-    jobs::tools::profile::Observed,
+    Activity, ActivityKind, ProfileData, Span, Trace,
+    for_tests::{Call, TracedLaunch},
 };
+use kernelgate_core::base::{files, units::Micros};
 use serde_json::Value;
 use std::path::Path;
 
@@ -38,7 +38,7 @@ fn overlapping() -> Trace {
 }
 
 fn broken_down(traces: Vec<Trace>) -> Breakdown {
-    let observed = Observed { startup: Vec::new(), walls: vec![Micros(95.0), Micros(97.0)], traces, untraced: None };
+    let observed = ProfileData { startup: Vec::new(), walls: vec![Micros(95.0), Micros(97.0)], traces, untraced: None };
     breakdown::of(&observed, Output::Verified, Vec::new())
 }
 

@@ -2,7 +2,7 @@
 
 use super::record::{Breakdown, Cost, NcuSummary, NsysSummary, Output, PerStep, Profile};
 use crate::output::table::{Align, TextTable};
-use kernelgate::internal::base::{
+use kernelgate_core::base::{
     text::{count, list},
     units::{Micros, Percent},
 };

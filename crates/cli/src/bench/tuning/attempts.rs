@@ -6,12 +6,10 @@ use super::{
     record::{self, CandidateResult, Cost, Failure, FailureKind, TuningRecord},
     result,
 };
-use kernelgate::internal::{
+use kernelgate::internal::{PriorResults, Search, TuneAttempt, TuneEvent, TuneResult, WorkerHandle};
+use kernelgate_core::{
     base::{Error, ErrorKind, Result},
-    jobs::tools::tune::tasks::{PriorResults, TuneAttempt, TuneEvent, TuneResult},
-    measure::selection::Search,
     plan::Shape,
-    worker::client::WorkerHandle,
 };
 use std::time::Instant;
 

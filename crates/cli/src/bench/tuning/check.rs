@@ -8,7 +8,7 @@ use super::{
     views::{Change, TableState, TuningSubject},
 };
 use crate::project::workspace::Member;
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{
         Result,
         text::{count, list},

@@ -4,7 +4,7 @@ use super::{
     plan::{TuningJob, TuningRequest},
     record::{Cost, TuningRecord},
 };
-use kernelgate::internal::{
+use kernelgate_core::{
     base::units::{Micros, Percent},
     plan::Shape,
 };

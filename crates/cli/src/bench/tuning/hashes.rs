@@ -1,10 +1,10 @@
 //! The hashes of each cell's kernels as they were last built, so that a view can tell stale cells with no build.
 
 use super::{ledger::TuningLog, record::TuningRecord};
-use kernelgate::internal::{
+use kernelgate::internal::Provenance;
+use kernelgate_core::{
     base::{Digest, Error, Result, files, units::Bytes},
     plan::Shape,
-    store::Provenance,
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::HashMap, path::PathBuf};

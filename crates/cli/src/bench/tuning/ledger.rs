@@ -5,10 +5,10 @@ use super::{
     views::TuningSubject,
 };
 use crate::{bench::jsonl_log, output::clock, project::workspace::Member};
-use kernelgate::internal::{
+use kernelgate::internal::{Package, device_name};
+use kernelgate_core::{
     base::{Error, ErrorKind, Result},
     plan::{OpId, Shape, shape::AxisValue},
-    project::paths::{self, Package},
 };
 use std::{
     collections::{BTreeMap, HashMap},
@@ -31,7 +31,7 @@ pub struct CellRecords(Vec<TuningRecord>);
 impl TuningLog {
     /// A ledger that does not exist yet is empty.
     pub fn open(member: &Member, op: &OpId, device: &str) -> Result<Self> {
-        let name = format!("{}.jsonl", paths::device_name(device));
+        let name = format!("{}.jsonl", device_name(device));
         let path = member.package.tuning_folder().join(op.folder()).join(name);
         Self::new(member, op.clone(), device.to_owned(), &path, jsonl_log::read(&path)?)
     }

@@ -8,12 +8,11 @@ use super::{
     tunable::Tunable,
 };
 use kernelgate::internal::{
+    CandidateSet, CandidateSets, CandidateSetsTask, DeviceChoice, Search, TuneShapesTask, WorkerHandle,
+};
+use kernelgate_core::{
     base::{Error, Result},
-    device::DeviceChoice,
-    jobs::tools::tune::tasks::{CandidateSet, CandidateSets, CandidateSetsTask, TuneShapesTask},
-    measure::selection::Search,
     plan::Shape,
-    worker::client::WorkerHandle,
 };
 use serde::Serialize;
 use std::collections::HashSet;

@@ -12,7 +12,7 @@ use crate::output::{
     clock,
     table::{Align, TextTable},
 };
-use kernelgate::internal::base::text::{count, indent, list};
+use kernelgate_core::base::text::{count, indent, list};
 use std::fmt::Display;
 
 /// Rows of one table that the terminal gets. JSON has them all.

@@ -8,10 +8,9 @@ use super::{
     views::{DeviceProgress, Elimination, LiveRun, Phase, RunState},
 };
 use crate::output::clock;
-use kernelgate::internal::{
+use kernelgate::internal::{EliminationReason, TuneEvent};
+use kernelgate_core::{
     base::{Error, Result, units::Percent},
-    jobs::tools::tune::tasks::TuneEvent,
-    measure::selection::EliminationReason,
     plan::Shape,
 };
 use std::{

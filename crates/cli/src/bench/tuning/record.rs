@@ -2,12 +2,12 @@
 
 use super::Tier;
 use crate::bench::jsonl_log::Entry;
-use kernelgate::internal::{
+use kernelgate::internal::{Interval, Timer};
+use kernelgate_core::{
     base::{
         Digest, Target,
         units::{Micros, Percent},
     },
-    measure::{Interval, Timer},
     plan::{Facts, OpId, Shape},
 };
 use serde::{Deserialize, Serialize};

@@ -2,17 +2,10 @@
 
 use super::record::{Audit, AuditOutcome, CandidateRecord, CandidateResult, Failure, FailureKind, Timing};
 use kernelgate::internal::{
-    base::units::Micros,
-    device::{Fault, FaultKind},
-    jobs::tools::tune::tasks::{CandidateFailure, TuneResult},
-    measure::{
-        self, Interval,
-        selection::{EliminationReason, Rank},
-    },
-    plan::Shape,
-    report,
-    results::finding::Finding,
+    CandidateFailure, EliminationReason, Fault, FaultKind, Finding, Interval, Rank, TimingOutcome, TuneResult,
+    finding_paragraphs,
 };
+use kernelgate_core::{base::units::Micros, plan::Shape};
 
 /// A winner's time has repeated if its audit lies within this share of it, or within this time.
 const REPEAT_SHARE: f64 = 0.1;
@@ -48,7 +41,7 @@ pub fn failure(setback: &CandidateFailure, check: Option<&Shape>) -> Failure {
                 Some(Finding::Fault(_)) => FailureKind::Faulted,
                 _ => FailureKind::Wrong,
             };
-            (kind, report::paragraphs(findings, &[]))
+            (kind, finding_paragraphs(findings, &[]))
         }
     };
     let place = check.map_or(String::new(), |shape| format!("in its check at {shape}: "));
@@ -59,9 +52,9 @@ pub fn audit(tuned: &TuneResult) -> Option<Audit> {
     let (again, (_, winner)) = (tuned.audit?, tuned.placings.first()?);
     let is_repeated = (again.time.0 - winner.time.0).abs() <= REPEAT_TIME.0.max(REPEAT_SHARE * winner.time.0);
     let outcome = match again.beside_runner_up {
-        Some((measure::TimingOutcome::Over, _)) => AuditOutcome::Mismatch,
+        Some((TimingOutcome::Over, _)) => AuditOutcome::Mismatch,
         _ if !is_repeated && tuned.timer == Some(again.timer) => AuditOutcome::Mismatch,
-        Some((measure::TimingOutcome::Inconclusive, _)) => AuditOutcome::Inconclusive,
+        Some((TimingOutcome::Inconclusive, _)) => AuditOutcome::Inconclusive,
         _ if !is_repeated => AuditOutcome::Inconclusive,
         _ => AuditOutcome::Confirmed,
     };

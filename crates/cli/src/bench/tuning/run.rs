@@ -10,11 +10,8 @@ use super::{
 };
 use crate::bench::jsonl_log;
 use indicatif::{ProgressBar, ProgressStyle};
-use kernelgate::internal::{
-    base::{Error, Result},
-    device::DeviceChoice,
-    measure::selection::Search,
-};
+use kernelgate::internal::{DeviceChoice, Search};
+use kernelgate_core::base::{Error, Result};
 use serde::Serialize;
 use std::sync::{
     atomic::{AtomicUsize, Ordering},

@@ -5,10 +5,10 @@ use super::{
     record::TuningRecord,
     views::{TableChanges, TableState},
 };
-use kernelgate::internal::{
+use kernelgate::internal::refuse_newer;
+use kernelgate_core::{
     base::{Error, ErrorKind, Result, files, units::Bytes},
     plan::Shape,
-    store::document::refuse_newer,
 };
 use kernelgate_table::{Point, Table};
 use std::path::Path;

@@ -9,18 +9,15 @@ use super::{
 };
 use crate::{bench::jsonl_log, project::workspace::Member};
 use kernelgate::internal::{
+    EliminationReason, Interval, Package, Rank, Timer, TimingOutcome, TuneResult, for_tests::Remeasured,
+};
+use kernelgate_core::{
     base::{
         Digest, files,
         lock::{Access, FileLock},
         units::{Micros, Percent},
     },
-    jobs::tools::tune::tasks::{Remeasured, TuneResult},
-    measure::{
-        Interval, Timer, TimingOutcome,
-        selection::{EliminationReason, Rank},
-    },
     plan::Shape,
-    project::paths::Package,
 };
 
 const LEDGER: &str = include_str!("../../../../../tests/formats/tuning-1/ledger.jsonl");

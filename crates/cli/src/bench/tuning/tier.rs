@@ -1,6 +1,6 @@
 //! How many cells a tuning run takes, and how precisely it times them.
 
-use kernelgate::internal::{
+use kernelgate_core::{
     base::units::Percent,
     plan::{Shape, shape::AxisValue},
 };

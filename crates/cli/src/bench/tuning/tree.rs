@@ -4,7 +4,7 @@ use crate::project::{
     git::Repository,
     workspace::{Member, Workspace},
 };
-use kernelgate::internal::base::{Error, Result, text::list};
+use kernelgate_core::base::{Error, Result, text::list};
 use std::path::PathBuf;
 
 /// The commit that the workspace holds, apart from its ledgers, tables and goldens. The error says why there is none.

@@ -2,13 +2,10 @@
 
 use super::{ledger::TuningLog, record::GpuModel};
 use crate::{install::setup, project::suites::Suite};
-use kernelgate::internal::{
+use kernelgate::internal::{DeviceChoice, DeviceInfo, Settings, TestKind, TuneGpuTask, TuneShapesTask};
+use kernelgate_core::{
     base::{Error, Result, Target, text::list},
-    device::{DeviceChoice, DeviceInfo},
-    jobs::tools::tune::tasks::{TuneGpuTask, TuneShapesTask},
     plan::{Fact, Facts, OpId, Shape},
-    project::settings::Settings,
-    results::outcome::TestKind,
 };
 
 /// An op that has candidates, and the suite that holds it.

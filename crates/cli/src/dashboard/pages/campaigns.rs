@@ -8,7 +8,7 @@ use crate::dashboard::{
     view::{Addressed, Page, View},
     widgets::{self, Column, Tone, badge, link, notice},
 };
-use kernelgate::internal::base::{Result, text::list};
+use kernelgate_core::base::{Result, text::list};
 use serde::{Deserialize, Serialize};
 
 /// The page that lists the campaigns.

@@ -12,7 +12,7 @@ use crate::{
         widgets::{self, Column, Tone, badge, link, notice, section, toned},
     },
 };
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{Digest, Result},
     plan::sweep::ArmId,
 };

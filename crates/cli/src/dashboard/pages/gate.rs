@@ -17,14 +17,10 @@ use crate::{
     output::clock,
     plots,
 };
-use kernelgate::internal::{
-    base::{
-        Digest, Error, Result,
-        text::{list, shell_word},
-    },
-    measure::{PairedTiming, TimingOutcome},
-    results::outcome::{Outcome, Status, TestKind},
-    store::results::RunState,
+use kernelgate::internal::{Outcome, PairedTiming, RunState, TestKind, TestStatus, TimingOutcome};
+use kernelgate_core::base::{
+    Digest, Error, Result,
+    text::{list, shell_word},
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, sync::Arc};
@@ -101,7 +97,7 @@ fn overview(view: View, summary: &Summary) -> Html {
         Verdict::Incomplete => Tone::Warning,
         Verdict::Running => Tone::Busy,
     };
-    let mut counts = [Status::Failed, Status::CouldNotRun, Status::Warned, Status::Passed]
+    let mut counts = [TestStatus::Failed, TestStatus::CouldNotRun, TestStatus::Warned, TestStatus::Passed]
         .map(|status| (summary.with_status(status).count(), wording(status).0, wording(status).1))
         .to_vec();
     let others =
@@ -130,12 +126,12 @@ fn run(view: View, run: &RunReport) -> Html {
     html!("{} {}{}{}.", run.name(), run.predicate(), started, each(run.revision.describe(), |it| html!(", on {}", it)))
 }
 
-fn wording(status: Status) -> (&'static str, Tone) {
+fn wording(status: TestStatus) -> (&'static str, Tone) {
     match status {
-        Status::Failed => ("failed", Tone::Bad),
-        Status::CouldNotRun => ("could not run", Tone::Bad),
-        Status::Warned => ("warned", Tone::Warning),
-        Status::Passed => ("passed", Tone::Good),
+        TestStatus::Failed => ("failed", Tone::Bad),
+        TestStatus::CouldNotRun => ("could not run", Tone::Bad),
+        TestStatus::Warned => ("warned", Tone::Warning),
+        TestStatus::Passed => ("passed", Tone::Good),
     }
 }
 
@@ -197,7 +193,7 @@ fn test(view: View, outcome: &LatestResult, waiting: &[ReviewItem], is_early: bo
         "<details class='card' data-key='{}' {}><summary>{}<span class='test'>{}{}</span><span class='gist'>{}</span>{}\
          </summary><div class='detail'>{}{}</div><p class='place'>{}</p></details>",
         identity(outcome),
-        html!("open").when(is_early && outcome.status != Status::Passed),
+        html!("open").when(is_early && outcome.status != TestStatus::Passed),
         badge(tone, status),
         html!("<small>{}</small> ", outcome.package).when(has_packages),
         outcome.title,

@@ -8,7 +8,7 @@ use crate::{
     dashboard::view::Addressed,
 };
 use clap::Parser;
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 

@@ -14,7 +14,7 @@ use crate::{
     },
     plots,
 };
-use kernelgate::internal::base::{Digest, Error, Result, text::count};
+use kernelgate_core::base::{Digest, Error, Result, text::count};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 

@@ -17,7 +17,7 @@ use super::{
     view::{Addressed, Page, Picture, View},
     widgets,
 };
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 pub use profiles::ProfileFile;
 
 /// A section of the dashboard. It opens at the first of its pages.

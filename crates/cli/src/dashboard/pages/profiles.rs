@@ -16,7 +16,7 @@ use crate::{
     },
     output::table::TextTable,
 };
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 

@@ -15,7 +15,7 @@ use crate::{
     output::clock::roughly,
 };
 use clap::ValueEnum;
-use kernelgate::internal::base::{Result, text::count};
+use kernelgate_core::base::{Result, text::count};
 
 const CELLS_SHOWN: usize = 500;
 

@@ -1,7 +1,7 @@
 //! Who may ask. The dashboard starts programs, so neither another user of the machine nor another site may reach it.
 
 use axum::http::{HeaderMap, HeaderName, Method, StatusCode, Uri, header};
-use kernelgate::internal::base::{Digest, Error, Result};
+use kernelgate_core::base::{Digest, Error, Result};
 use ring::rand::{SystemRandom, generate};
 
 const LONGEST_ADDRESS: usize = 8 << 10;

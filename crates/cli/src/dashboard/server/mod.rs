@@ -5,7 +5,7 @@ mod routes;
 
 use super::site::Site;
 use guard::Token;
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 use std::{
     io,
     net::{Ipv4Addr, TcpListener},

@@ -16,7 +16,7 @@ use axum::{
     response::{Html, IntoResponse, Response},
     routing::{get, post},
 };
-use kernelgate::internal::base::{Digest, Error, files, units::Bytes};
+use kernelgate_core::base::{Digest, Error, files, units::Bytes};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use std::sync::Arc;
 

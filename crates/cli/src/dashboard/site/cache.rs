@@ -1,7 +1,7 @@
 //! The last few answers to a costly question. A browser asks for its page several times a second.
 
 use crate::output::clock;
-use kernelgate::internal::base::{Digest, Result};
+use kernelgate_core::base::{Digest, Result};
 use serde::Serialize;
 use std::{
     collections::VecDeque,

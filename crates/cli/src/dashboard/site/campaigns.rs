@@ -8,7 +8,7 @@ use crate::{
     bench::campaign::{Campaign, CampaignFolders, Manifest, RowCounts, Rows},
     dashboard::path_guard,
 };
-use kernelgate::internal::base::{Digest, Error, Result};
+use kernelgate_core::base::{Digest, Error, Result};
 use std::{
     cmp::Reverse,
     path::PathBuf,

@@ -21,11 +21,8 @@ use crate::{
     },
 };
 use campaigns::{CachedCounts, FollowedLog};
-use kernelgate::internal::{
-    base::{Error, Result},
-    project::paths::{HISTORY_FOLDER, Package},
-    store::{Store, outcome},
-};
+use kernelgate::internal::{HISTORY_FOLDER, Package, Store, results_folder};
+use kernelgate_core::base::{Error, Result};
 use std::{
     collections::HashMap,
     os::unix::fs::MetadataExt,
@@ -92,7 +89,7 @@ impl Site {
         };
         results = results.iter().map(folder).collect::<Result<_>>()?;
         if results.is_empty() {
-            results.push(outcome::folder(&package));
+            results.push(results_folder(&package));
         }
         Ok(Self {
             members: workspace.select(&packages.packages)?,

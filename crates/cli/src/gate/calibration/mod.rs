@@ -4,11 +4,9 @@ pub mod rates;
 pub mod report;
 
 use crate::project::suites::Suite;
-use kernelgate::internal::{
+use kernelgate::internal::{CalibrateTask, DeviceChoice, DeviceInfo, Series};
+use kernelgate_core::{
     base::{Result, units::Percent},
-    device::{DeviceChoice, DeviceInfo},
-    jobs::tools::calibrate::CalibrateTask,
-    measure::Series,
     plan::CaseId,
 };
 use rates::Rates;

@@ -1,10 +1,9 @@
 //! One series of comparisons, counted over its processes.
 
-use kernelgate::internal::{
-    base::statistics::upper_median,
-    base::units::{Micros, Percent},
-    jobs::tools::calibrate::{Results, Run},
-    measure::{Candidate, TimingOutcome},
+use kernelgate::internal::{CalibrationResults, CalibrationRun, Candidate, TimingOutcome};
+use kernelgate_core::base::{
+    statistics::upper_median,
+    units::{Micros, Percent},
 };
 use serde::Serialize;
 
@@ -25,14 +24,14 @@ pub struct Rates {
     pub rms_change: Percent,
     /// The added work's own time, as a share of the baseline's.
     pub injected: Option<Percent>,
-    pub processes: Vec<Results>,
+    pub processes: Vec<CalibrationResults>,
 }
 
 impl Rates {
-    pub fn of(candidate: &Candidate, processes: Vec<Results>) -> Self {
+    pub fn of(candidate: &Candidate, processes: Vec<CalibrationResults>) -> Self {
         let runs: Vec<_> = processes.iter().flat_map(|process| &process.runs).collect();
         let count = |is: fn(TimingOutcome) -> bool| runs.iter().filter(|run| is(run.finding)).count();
-        let typical = |of: fn(&Run) -> f64| upper_median(runs.iter().map(|run| of(run))).unwrap_or_default();
+        let typical = |of: fn(&CalibrationRun) -> f64| upper_median(runs.iter().map(|run| of(run))).unwrap_or_default();
         let squares: f64 = runs.iter().map(|run| run.change.0.powi(2)).sum();
         Self {
             candidate: candidate.clone(),

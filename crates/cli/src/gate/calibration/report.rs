@@ -1,7 +1,8 @@
 //! One case's calibration, as text.
 
 use super::rates::Rates;
-use kernelgate::internal::{base::units::Percent, device::GpuConditions, measure::Candidate, report::table::table};
+use kernelgate::internal::{Candidate, GpuConditions, table};
+use kernelgate_core::base::units::Percent;
 use serde::Serialize;
 use std::fmt;
 

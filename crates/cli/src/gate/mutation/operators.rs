@@ -1,7 +1,7 @@
 //! The small faults that can be planted in a file. This only guesses at the grammar: the compiler has the last word.
 
 use super::tokens::{Token, tokens};
-use kernelgate::internal::code::cpp_lexer::Class;
+use kernelgate_core::code::cpp_lexer::Class;
 use serde::Serialize;
 use std::{collections::HashSet, fmt, ops::Range};
 

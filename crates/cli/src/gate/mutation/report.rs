@@ -1,7 +1,7 @@
 //! What became of the mutants, in words and as JSON.
 
 use super::{operators::MutationKind, run::MutantResult, subject::Mutant};
-use kernelgate::internal::base::text::{count, indent};
+use kernelgate_core::base::text::{count, indent};
 use serde::Serialize;
 use std::{fmt, path::Path};
 

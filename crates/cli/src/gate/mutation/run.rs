@@ -2,14 +2,10 @@
 
 use super::subject::{Mutant, OpUnderTest};
 use kernelgate::internal::{
-    base::{Error, ErrorKind, Result, files, text::indent},
-    case::mutant,
-    compile::Overlay,
-    device::DeviceChoice,
-    jobs::options,
-    results::outcome::{Outcome, Status},
-    store::outcome,
+    DeviceChoice, FUZZ_SECONDS_VARIABLE, MUTANT_VARIABLE, MutantRequest, Outcome, Overlay, RESULTS_VARIABLE,
+    SANITIZE_VARIABLE, SAVE_VARIABLE, SEED_VARIABLE, SHAPES_VARIABLE, TestStatus,
 };
+use kernelgate_core::base::{Error, ErrorKind, Result, files, text::indent};
 use serde::Serialize;
 use std::{
     process::Stdio,
@@ -77,9 +73,9 @@ impl<'a> MutantRunner<'a> {
             for test in tests {
                 let outcome = run(subject, test.name, Some(overlay.clone()), test.time_limit)?;
                 match outcome.status {
-                    Status::Failed => return Ok(MutantResult::Killed { by: outcome.test }),
-                    Status::CouldNotRun => result = MutantResult::Undecided { why: outcome.message },
-                    Status::Passed | Status::Warned => {}
+                    TestStatus::Failed => return Ok(MutantResult::Killed { by: outcome.test }),
+                    TestStatus::CouldNotRun => result = MutantResult::Undecided { why: outcome.message },
+                    TestStatus::Passed | TestStatus::Warned => {}
                 }
             }
         }
@@ -106,11 +102,11 @@ fn unmutated<'a>(subject: &OpUnderTest, name: &'a str, device: DeviceChoice) -> 
 fn run(subject: &OpUnderTest, test: &str, overlay: Option<Overlay>, time_limit: Option<Duration>) -> Result<Outcome> {
     let folder = tempfile::tempdir().map_err(|error| Error::io("write in", &std::env::temp_dir(), error))?;
     let (order, results) = (folder.path().join("mutant.json"), folder.path().join("results"));
-    let json = serde_json::to_vec(&mutant::Mutant { overlay, time_limit });
+    let json = serde_json::to_vec(&MutantRequest { overlay, time_limit });
     files::write_atomic(&order, &json.map_err(|error| Error::io("write", &order, error))?)?;
     let mut command = subject.suite.command();
-    command.args(["--exact", test]).env(mutant::VARIABLE, &order).env(outcome::FOLDER_VARIABLE, &results);
-    for variable in [options::SHAPES, options::SEED, options::FUZZ_SECONDS, options::SAVE, options::SANITIZE] {
+    command.args(["--exact", test]).env(MUTANT_VARIABLE, &order).env(RESULTS_VARIABLE, &results);
+    for variable in [SHAPES_VARIABLE, SEED_VARIABLE, FUZZ_SECONDS_VARIABLE, SAVE_VARIABLE, SANITIZE_VARIABLE] {
         command.env_remove(variable);
     }
     let output = command.stdin(Stdio::null()).output().map_err(|error| Error::io("run", &subject.suite.path, error))?;

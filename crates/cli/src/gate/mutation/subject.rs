@@ -3,14 +3,9 @@
 use super::operators::{Mutation, changes};
 use crate::{gate::testing::ChosenTests, project::suites::Suite};
 use kernelgate::internal::{
-    base::{Digest, Error, Result, Target},
-    compile::{Overlay, Toolchain},
-    device::DeviceChoice,
-    jobs::tools::launches::{LaunchedKernel, LaunchesTask},
-    project::settings::Settings,
-    results::outcome::TestKind,
-    worker::{client::WorkerHandle, protocol::TestEntry},
+    DeviceChoice, LaunchedKernel, LaunchesTask, Overlay, Settings, TestEntry, TestKind, Toolchain, WorkerHandle,
 };
+use kernelgate_core::base::{Digest, Error, Result, Target};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},

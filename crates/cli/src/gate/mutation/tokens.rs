@@ -1,6 +1,6 @@
 //! The tokens of a C++ file that a mutation may change, and whether each is in a body.
 
-use kernelgate::internal::code::cpp_lexer::{Class, next_token};
+use kernelgate_core::code::cpp_lexer::{Class, next_token};
 
 /// One token, with its byte offset in the file.
 #[derive(Clone, Copy, Debug)]

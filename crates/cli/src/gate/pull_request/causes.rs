@@ -4,12 +4,9 @@
 
 use super::fingerprints::TestFingerprints;
 use kernelgate::internal::{
-    base::{Digest, Result, files, text::list, units::Bytes},
-    jobs::tools::fingerprint::{Fingerprint, Requirements, inspection::CodeHashesTask},
-    project::settings,
-    results::outcome::TestKind,
-    store::{Baseline, Document, Key},
+    Baseline, CodeHashesTask, Document, Fingerprint, Key, Requirements, SETTINGS_FILE, TestKind,
 };
+use kernelgate_core::base::{Digest, Result, files, text::list, units::Bytes};
 use std::collections::{BTreeMap, BTreeSet};
 
 const LARGEST_FILE: Bytes = Bytes(256 << 20);
@@ -36,7 +33,7 @@ pub fn since(old: Option<&TestFingerprints>, new: &TestFingerprints) -> Vec<Stri
         }
     }
     if let (Some(before), Some(now)) = (&before.host_sources, &now.host_sources) {
-        let (settings, code): (Vec<_>, Vec<_>) = differing(before, now).partition(|name| *name == settings::FILE);
+        let (settings, code): (Vec<_>, Vec<_>) = differing(before, now).partition(|name| *name == SETTINGS_FILE);
         causes.extend(settings.first().map(|_| "the settings changed".to_owned()));
         causes.extend((!code.is_empty()).then(|| format!("{} changed, so its reference may have", list(code, 3))));
     }

@@ -2,16 +2,11 @@
 
 use crate::project::{suites::Suite, workspace::Member};
 use kernelgate::internal::{
+    Baseline, DeviceChoice, Fingerprint, FingerprintTask, Settings, Store, Task, TestEntry, WorkerHandle,
+};
+use kernelgate_core::{
     base::{Error, Result, Target, text::indent},
-    device::DeviceChoice,
-    jobs::tools::fingerprint::{Fingerprint, FingerprintTask},
     plan::CaseId,
-    project::settings::Settings,
-    store::{Baseline, Store},
-    worker::{
-        client::WorkerHandle,
-        protocol::{Task, TestEntry},
-    },
 };
 use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
 

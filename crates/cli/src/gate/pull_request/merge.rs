@@ -8,11 +8,8 @@ use super::{
     record,
 };
 use crate::project::{git::Repository, suites::Suite};
-use kernelgate::internal::{
-    base::{Error, Result, Target, files},
-    project::git,
-    store::{Baseline, Document, Kind, Reason, Record, Store},
-};
+use kernelgate::internal::{Baseline, Document, Kind, Reason, Record, Store, run_git};
+use kernelgate_core::base::{Error, Result, Target, files};
 use std::path::{Path, PathBuf};
 
 /// Git's names for the two sides of a conflict.
@@ -129,7 +126,7 @@ impl Merger<'_> {
     fn stage(&self, path: &Path) -> Result<()> {
         let arguments: &[&str] =
             if path.exists() { &["add", "--all"] } else { &["rm", "-rq", "--cached", "--ignore-unmatch"] };
-        git::run(self.repository.command(arguments).arg("--").arg(path)).map(drop)
+        run_git(self.repository.command(arguments).arg("--").arg(path)).map(drop)
     }
 }
 

@@ -13,12 +13,8 @@ use crate::{
         workspace::Workspace,
     },
 };
-use kernelgate::internal::{
-    base::{Digest, Error, Result, Target},
-    jobs::tools::fingerprint::RecordTask,
-    results::outcome::TestKind,
-    store::{Accepted, Baseline, Document, Origin, Record},
-};
+use kernelgate::internal::{Accepted, Baseline, Document, Origin, Record, RecordTask, TestKind};
+use kernelgate_core::base::{Digest, Error, Result, Target};
 use std::path::PathBuf;
 
 /// Writes the pending baselines of `changed --record`.

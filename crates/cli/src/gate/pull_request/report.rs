@@ -1,7 +1,8 @@
 //! What `changed` found. `summary` reads it back, so it is a versioned format.
 
 use super::{audit::AuditEntry, fingerprints::TestFingerprints};
-use kernelgate::internal::{base::text::count, results::outcome::TestKind};
+use kernelgate::internal::TestKind;
+use kernelgate_core::base::text::count;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 

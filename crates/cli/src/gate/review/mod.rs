@@ -9,15 +9,10 @@ use crate::{
     output::stdout,
     project::workspace::{Member, Packages, Workspace},
 };
-use kernelgate::internal::{
-    base::{
-        Error, Result,
-        text::{indent, list},
-    },
-    store::{
-        Reason, Store,
-        review::{Item, Review},
-    },
+use kernelgate::internal::{Item, Reason, Review, Store};
+use kernelgate_core::base::{
+    Error, Result,
+    text::{indent, list},
 };
 use std::path::{Path, PathBuf};
 

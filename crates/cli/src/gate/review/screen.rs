@@ -2,13 +2,8 @@
 
 use super::ReviewItem;
 use crate::output::escape;
-use kernelgate::internal::{
-    base::text::indent,
-    store::{
-        Kind,
-        review::{Item, State},
-    },
-};
+use kernelgate::internal::{Item, Kind, State};
+use kernelgate_core::base::text::indent;
 use serde::Serialize;
 
 /// `baseline of softmax::f32::perf::rows=4 for sm_90`

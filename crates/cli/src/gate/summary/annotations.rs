@@ -2,7 +2,7 @@
 
 use super::Summary;
 use crate::project::{git::Repository, workspace::Workspace};
-use kernelgate::internal::results::outcome::Status;
+use kernelgate::internal::TestStatus;
 use std::path::{Component, Path, PathBuf};
 
 /// One line for each gap, refusal and test that did not simply pass, worst first.
@@ -18,7 +18,7 @@ pub fn render(summary: &Summary, workspace: Option<&Workspace>) -> Vec<String> {
     let mut lines: Vec<String> =
         summary.errors.iter().map(|error| format!("::error title=Could not run::{}", data(error))).collect();
     lines.extend(summary.gaps.iter().map(|gap| format!("::error title=Missing::{}", data(gap))));
-    for outcome in summary.outcomes.iter().filter(|outcome| outcome.status != Status::Passed) {
+    for outcome in summary.outcomes.iter().filter(|outcome| outcome.status != TestStatus::Passed) {
         let level = if outcome.status.passes() { "warning" } else { "error" };
         let (file, line) = (property(&place(&outcome.package, &outcome.place.0)), outcome.place.1);
         let title = property(&outcome.title);

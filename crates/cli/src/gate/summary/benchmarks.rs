@@ -1,7 +1,7 @@
 //! The measured times, in the formats of two services that chart them.
 
 use super::Summary;
-use kernelgate::internal::results::verdict::Verdict;
+use kernelgate::internal::Verdict;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 

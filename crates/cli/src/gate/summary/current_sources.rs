@@ -5,15 +5,9 @@
 
 use super::folder::ResultsFolder;
 use kernelgate::internal::{
-    base::{Digest, reads},
-    engine::UndeclaredSuite,
-    project::paths::Package,
-    results::outcome::{Context, TestSources},
-    store::{
-        provenance::package_name,
-        results::{SourceSnapshot, checkout_id},
-    },
+    OutcomeContext, Package, SourceSnapshot, TestSources, UndeclaredSuite, checkout_id, package_name,
 };
+use kernelgate_core::base::{Digest, reads};
 use std::{
     collections::{BTreeSet, HashMap},
     path::{Path, PathBuf},
@@ -119,6 +113,6 @@ impl CurrentSources {
     }
 }
 
-fn contexts(folder: &ResultsFolder) -> impl Iterator<Item = &Context> {
+fn contexts(folder: &ResultsFolder) -> impl Iterator<Item = &OutcomeContext> {
     folder.outcomes.iter().flat_map(|outcome| &outcome.context)
 }

@@ -3,10 +3,9 @@
 use super::shard::{self, Shard};
 use crate::gate::pull_request::report::{self, Report};
 use kernelgate::internal::{
-    base::{Digest, Error, Result},
-    results::outcome::Outcome,
-    store::results::{self, Run, SourceSnapshot, SuiteListing, read},
+    Outcome, RUN_FORMAT, RUNNING_FILE, Run, SHARD_ENDING, SourceSnapshot, SuiteListing, read_record,
 };
+use kernelgate_core::base::{Digest, Error, Result};
 use std::{
     collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
@@ -36,7 +35,7 @@ impl ResultsFolder {
             let mut files = Vec::new();
             for entry in std::fs::read_dir(&path).map_err(|error| Error::io("list", &path, error))?.flatten() {
                 match entry.file_type() {
-                    _ if entry.file_name() == results::RUNNING => {}
+                    _ if entry.file_name() == RUNNING_FILE => {}
                     Ok(kind) if kind.is_dir() => waiting.push(entry.path()),
                     _ => files.push(entry.path()),
                 }
@@ -61,14 +60,14 @@ impl ResultsFolder {
     fn add(&mut self, path: &Path) -> Result<()> {
         let is_ours = Outcome::is_record(&path.with_extension("json"));
         match path.extension().and_then(|ending| ending.to_str()).unwrap_or_default() {
-            results::SHARD_ENDING => self.shards.extend(read::<Shard>(path, shard::FORMAT)?),
-            _ if path.ends_with(report::FILE_NAME) => self.changed.extend(read::<Report>(path, report::FORMAT)?),
+            SHARD_ENDING => self.shards.extend(read_record::<Shard>(path, shard::FORMAT)?),
+            _ if path.ends_with(report::FILE_NAME) => self.changed.extend(read_record::<Report>(path, report::FORMAT)?),
             _ if !is_ours => {}
             "json" => self.outcomes.extend(Outcome::read(path)?),
-            Run::ENDING => self.runs.extend(read::<Run>(path, results::FORMAT)?),
-            SuiteListing::ENDING => self.listings.extend(read::<SuiteListing>(path, results::FORMAT)?),
+            Run::ENDING => self.runs.extend(read_record::<Run>(path, RUN_FORMAT)?),
+            SuiteListing::ENDING => self.listings.extend(read_record::<SuiteListing>(path, RUN_FORMAT)?),
             SourceSnapshot::ENDING => {
-                self.snapshots.extend(read(path, results::FORMAT)?.map(|snapshot| (path.to_owned(), snapshot)));
+                self.snapshots.extend(read_record(path, RUN_FORMAT)?.map(|snapshot| (path.to_owned(), snapshot)));
             }
             _ => {}
         }

@@ -4,7 +4,7 @@
 
 use super::{LatestResult, Summary, Verdict, headline};
 use crate::output::escape;
-use kernelgate::internal::results::outcome::Status;
+use kernelgate::internal::TestStatus;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use std::time::Duration;
 
@@ -29,14 +29,14 @@ fn result(outcome: &LatestResult) -> TestCase {
     let text = outcome.message.clone() + &stale;
     let status = match outcome.status {
         _ if outcome.is_stale_pass() => skipped("out of date", stale.trim()),
-        Status::Passed | Status::Warned => TestCaseStatus::success(),
-        Status::CouldNotRun => failed(NonSuccessKind::Error, headline(outcome), &text),
-        Status::Failed => failed(NonSuccessKind::Failure, headline(outcome), &text),
+        TestStatus::Passed | TestStatus::Warned => TestCaseStatus::success(),
+        TestStatus::CouldNotRun => failed(NonSuccessKind::Error, headline(outcome), &text),
+        TestStatus::Failed => failed(NonSuccessKind::Failure, headline(outcome), &text),
     };
     let device = outcome.device.as_ref().map(|device| format!(" on {device}")).unwrap_or_default();
     let mut case = case(&(outcome.package.clone() + &device), &outcome.title, status);
     case.set_time(Duration::try_from_secs_f64(outcome.seconds).unwrap_or_default());
-    if outcome.status == Status::Warned && !outcome.is_stale_pass() {
+    if outcome.status == TestStatus::Warned && !outcome.is_stale_pass() {
         case.set_system_out(escape::multiline(&text));
     }
     case

@@ -1,11 +1,8 @@
 //! Each listed test with its latest result, and the tests that lack one.
 
 use super::{current_sources::CurrentSources, folder::ResultsFolder, shard::Skipped};
-use kernelgate::internal::{
-    base::text::{count, list, shell_word},
-    results::outcome::{Outcome, Status},
-    store::results::{DEFAULT_LANE, Need, SuiteListing},
-};
+use kernelgate::internal::{DEFAULT_LANE, Need, Outcome, SuiteListing, TestStatus};
+use kernelgate_core::base::text::{count, list, shell_word};
 use serde::Serialize;
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -98,7 +95,7 @@ impl TestResults {
                     // The old result of a test that need not run counts only while it still says something about the
                     // kernel.
                     let is_void = |it: &LatestResult| {
-                        it.out_of_date.is_some() || (test.skipped.is_some() && it.status == Status::CouldNotRun)
+                        it.out_of_date.is_some() || (test.skipped.is_some() && it.status == TestStatus::CouldNotRun)
                     };
                     let without =
                         |why: &str| Skipped { package: package.clone(), test: title.clone(), why: why.to_owned() };

@@ -9,11 +9,8 @@ use crate::{
         table::{Align, markdown_heading, markdown_row},
     },
 };
-use kernelgate::internal::{
-    base::text::{count, list},
-    results::{outcome::Status, verdict::PerfOutcome},
-    store::results::RunState,
-};
+use kernelgate::internal::{PerfOutcome, RunState, TestStatus};
+use kernelgate_core::base::text::{count, list};
 
 /// Lets a script find its earlier comment.
 const MARK: &str = "<!-- kernelgate summary -->";
@@ -29,14 +26,14 @@ pub fn render(summary: &Summary) -> String {
     page.section("Errors", "", summary.errors.iter().map(|error| fenced(error)));
     page.section("Missing", "", summary.gaps.iter().map(|gap| format!("- {}\n", escape::markdown(gap))));
     let troubled = |status| summary.with_status(status).map(details);
-    page.section("Failed", "", troubled(Status::Failed));
-    page.section("Could not run", "", troubled(Status::CouldNotRun));
+    page.section("Failed", "", troubled(TestStatus::Failed));
+    page.section("Could not run", "", troubled(TestStatus::CouldNotRun));
     let mut audited: Vec<&AuditEntry> =
         summary.changed.iter().flat_map(|report| report.audit.iter().flatten()).collect();
     audited.sort_by_key(|entry| entry.objection.is_none());
     let heading = markdown_heading(["What", "Old against new", "Reason"].map(|title| (title, Align::Left)));
     page.section("Changes to the bar", &heading, audited.into_iter().map(audit_row));
-    page.section("Warnings", "", troubled(Status::Warned));
+    page.section("Warnings", "", troubled(TestStatus::Warned));
     let names = ["Test", "Device", "Verdict"].map(|title| (title, Align::Left));
     let numbers = ["Baseline", "Now", "Change", "Budget"].map(|title| (title, Align::Right));
     let heading = markdown_heading(names.into_iter().chain(numbers));
@@ -80,12 +77,12 @@ impl Page {
 fn totals(summary: &Summary) -> String {
     let refused = summary.changed.iter().flat_map(|report| report.objections()).count();
     let counts = [
-        (summary.with_status(Status::Failed).count(), "failed"),
-        (summary.with_status(Status::CouldNotRun).count(), "could not run"),
+        (summary.with_status(TestStatus::Failed).count(), "failed"),
+        (summary.with_status(TestStatus::CouldNotRun).count(), "could not run"),
         (refused, "refused by the audit"),
         (summary.stale_passes().count(), "out of date"),
-        (summary.with_status(Status::Warned).count(), "passed with a warning"),
-        (summary.with_status(Status::Passed).count(), "passed"),
+        (summary.with_status(TestStatus::Warned).count(), "passed with a warning"),
+        (summary.with_status(TestStatus::Passed).count(), "passed"),
         (summary.not_run.len(), "not run"),
     ];
     let mut line = list(counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")), counts.len());

@@ -16,11 +16,8 @@ pub use runs::RunReport;
 use crate::{gate::pull_request::report::Report, project::workspace::Workspace};
 use current_sources::CurrentSources;
 use folder::ResultsFolder;
-use kernelgate::internal::{
-    base::{Result, text::list},
-    results::outcome::{Outcome, Status},
-    store::results::RunState,
-};
+use kernelgate::internal::{Outcome, RunState, TestStatus};
+use kernelgate_core::base::{Result, text::list};
 use latest::TestResults;
 use serde::Serialize;
 use shard::Skipped;
@@ -140,7 +137,7 @@ impl Summary {
     }
 
     /// The results with this status, but for passes that are out of date.
-    pub fn with_status(&self, status: Status) -> impl Iterator<Item = &LatestResult> {
+    pub fn with_status(&self, status: TestStatus) -> impl Iterator<Item = &LatestResult> {
         self.outcomes.iter().filter(move |outcome| outcome.status == status && !outcome.is_stale_pass())
     }
 

@@ -6,11 +6,8 @@ use super::{
     latest::TestResults,
     shard::{self, Partition},
 };
-use kernelgate::internal::{
-    base::text::list,
-    project::git::Revision,
-    store::results::{DEFAULT_LANE, End, Run, RunState},
-};
+use kernelgate::internal::{DEFAULT_LANE, End, Revision, Run, RunState};
+use kernelgate_core::base::text::list;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 

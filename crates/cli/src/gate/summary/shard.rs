@@ -1,6 +1,7 @@
 //! Shards: whether they add up to a lane, and the file in which the first release recorded one.
 
-use kernelgate::internal::{base::text::list, results::outcome::Outcome};
+use kernelgate::internal::Outcome;
+use kernelgate_core::base::text::list;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -1,13 +1,10 @@
 //! From the filters on a command line to tests.
 
 use crate::project::suites::Suite;
-use kernelgate::internal::{
-    base::{
-        Error, Result,
-        text::{indent, list},
-    },
-    results::outcome::{Outcome, TestKind},
-    worker::protocol::TestEntry,
+use kernelgate::internal::{Outcome, TestEntry, TestKind};
+use kernelgate_core::base::{
+    Error, Result,
+    text::{indent, list},
 };
 
 /// The tests of one suite that the filters let through, those that this machine skips included.

@@ -3,16 +3,10 @@
 use super::ChosenTests;
 use crate::{gate::pull_request::report, project::workspace::Member};
 use kernelgate::internal::{
-    base::{Digest, Error, Result, files, reads},
-    results::outcome::Outcome,
-    store::{
-        outcome,
-        results::{
-            self, DEFAULT_LANE, End, ListedTest, Need, Recorder, Run, Runner, SourceSnapshot, SuiteContext,
-            SuiteListing,
-        },
-    },
+    DEFAULT_LANE, End, ListedTest, Need, Outcome, RESULTS_VARIABLE, RUN_FORMAT, RUN_VARIABLE, Recorder, Run, Runner,
+    SourceSnapshot, SuiteContext, SuiteListing, results_folder,
 };
+use kernelgate_core::base::{Digest, Error, Result, files, reads};
 use std::{
     collections::HashSet,
     ffi::OsString,
@@ -38,7 +32,7 @@ impl Recording {
         let mut run = Run::new(Runner::Kernelgate, None, &package);
         run.partition = partition;
         // Tests run in their packages' folders.
-        let folder = outcome::folder(&package);
+        let folder = results_folder(&package);
         let recorder = Recorder::new(&std::path::absolute(&folder).unwrap_or(folder), &run.id);
         recorder.write_run(&run)?;
         let workspace = package.workspace_root().to_owned();
@@ -58,7 +52,7 @@ impl Recording {
 
     /// What its tests need in their environment.
     pub fn variables(&self) -> [(&'static str, OsString); 2] {
-        [(outcome::FOLDER_VARIABLE, self.folder().into()), (results::RUN_VARIABLE, self.run.id.clone().into())]
+        [(RESULTS_VARIABLE, self.folder().into()), (RUN_VARIABLE, self.run.id.clone().into())]
     }
 
     pub fn end_with_build_failure(&mut self, error: &Error) -> Result<()> {
@@ -95,7 +89,7 @@ impl Recording {
                     };
                     (id.1, ListedTest { need, skipped: test.skipped.clone() })
                 });
-                let (format, package, suite) = (results::FORMAT, member.name.clone(), suite.clone());
+                let (format, package, suite) = (RUN_FORMAT, member.name.clone(), suite.clone());
                 let listing = SuiteListing {
                     format,
                     package: package.clone(),

@@ -5,12 +5,8 @@ use crate::project::{
     revision::{Checkout, CheckoutSlot},
     workspace::Workspace,
 };
-use kernelgate::internal::{
-    base::{Error, Result, text::list},
-    case::worker_state::BASELINES_VARIABLE,
-    results::outcome::TestKind,
-    store::Store,
-};
+use kernelgate::internal::{BASELINES_VARIABLE, Store, TestKind};
+use kernelgate_core::base::{Error, Result, text::list};
 
 /// Narrows the tests to the timed ones that had a baseline at `revision`, and points them at its files, which stay
 /// while the result lives. It needs git, and no build.

@@ -1,13 +1,10 @@
 //! The last lines of a run: what ran where, what did not, and what waits for review.
 
 use super::{ChosenTests, TestId, id_of};
-use kernelgate::internal::{
-    base::{
-        Result,
-        text::{count, indent, list},
-    },
-    results::outcome::{Outcome, Status},
-    store::Store,
+use kernelgate::internal::{Outcome, Store, TestStatus};
+use kernelgate_core::base::{
+    Result,
+    text::{count, indent, list},
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,13 +23,13 @@ pub fn summary(chosen: &[ChosenTests], outcomes: &[Outcome], left_out: &[TestId]
     let on = if devices.is_empty() { String::new() } else { format!(" ({})", list(devices, MAX_NAMED)) };
     let mut lines = vec![format!("{passed} of {} passed{on}", count(outcomes.len() + left_out.len(), "test"))];
     let with = |status| outcomes.iter().filter(|outcome| outcome.status == status).map(id_of).collect::<Vec<_>>();
-    let (failed, not_run) = (with(Status::Failed), with(Status::CouldNotRun));
+    let (failed, not_run) = (with(TestStatus::Failed), with(TestStatus::CouldNotRun));
     let groups = [("failed", &*failed), ("could not run", &not_run), ("left no result", left_out)];
     for (label, tests) in groups.iter().filter(|(_, tests)| !tests.is_empty()) {
         lines.push(format!("{label}: {}", list(tests.iter().map(name), MAX_NAMED)));
     }
     // Runners hide what a passing test prints.
-    let warnings = outcomes.iter().filter(|outcome| outcome.status == Status::Warned);
+    let warnings = outcomes.iter().filter(|outcome| outcome.status == TestStatus::Warned);
     lines.extend(warnings.map(|outcome| format!("warning: {}", indent(&outcome.message, 2).trim_start())));
     let invalid = chosen.iter().flat_map(|chosen| &chosen.invalid);
     lines.extend(invalid.map(|error| format!("could not run: {}", indent(error, 2).trim_start())));

@@ -9,13 +9,8 @@ use crate::project::{
     toml_file::read_toml,
     workspace::{Member, Workspace},
 };
-use kernelgate::internal::{
-    base::{Error, Result, files, units::Bytes},
-    project::{
-        manifest::Manifest,
-        settings::{self, Settings},
-    },
-};
+use kernelgate::internal::{Manifest, SETTINGS_FILE, Settings};
+use kernelgate_core::base::{Error, Result, files, units::Bytes};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -80,7 +75,7 @@ impl Changes {
                     "[compiler]\n# The exact compiler, so that a laptop and CI make the same code.\nversion = \"{}\"\n",
                     current.compiler.version
                 );
-                self.add_settings(&own.unwrap_or_else(|| workspace.root.join(settings::FILE)), &pin)?;
+                self.add_settings(&own.unwrap_or_else(|| workspace.root.join(SETTINGS_FILE)), &pin)?;
             }
         }
         Ok(())

@@ -1,10 +1,8 @@
 //! Where a user's package should get the library from: the place that this tool came from.
 
 use crate::project::toml_file::read_toml;
-use kernelgate::internal::{
-    base::{Error, Result},
-    project::manifest::Manifest,
-};
+use kernelgate::internal::Manifest;
+use kernelgate_core::base::{Error, Result};
 use std::path::{Path, PathBuf};
 use toml_edit::{InlineTable, Value};
 use url::Url;

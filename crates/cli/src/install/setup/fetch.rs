@@ -2,7 +2,7 @@
 
 use super::{index::Link, location::Location, pip::Config};
 use indicatif::{ProgressBar, ProgressStyle};
-use kernelgate::internal::base::{Error, Result, units::Bytes};
+use kernelgate_core::base::{Error, Result, units::Bytes};
 use ring::digest;
 use std::{
     fs::File,

@@ -6,7 +6,7 @@ use super::{
     wheels::{Requirement, known_checksum},
 };
 use crate::output::escape::unescape;
-use kernelgate::internal::base::{Error, Result, text};
+use kernelgate_core::base::{Error, Result, text};
 use std::{env::consts, fs};
 
 /// A file that a package index or a folder of wheels lists.

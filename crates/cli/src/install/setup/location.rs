@@ -1,7 +1,7 @@
 //! Where a package index, one of its pages or a wheel is.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 use percent_encoding::percent_decode_str;
 use std::{
     fmt,

@@ -8,16 +8,10 @@ mod release;
 mod wheels;
 
 use crate::project::suites::Suite;
-use kernelgate::internal::{
-    base::{
-        Error, Result,
-        lock::{Access, FileLock},
-    },
-    compile::{
-        Toolkit,
-        toolkit::{setup_folder, setup_nvcc_folder},
-    },
-    project::settings::Settings,
+use kernelgate::internal::{Settings, Toolkit, setup_folder, setup_nvcc_folder};
+use kernelgate_core::base::{
+    Error, Result,
+    lock::{Access, FileLock},
 };
 use std::{
     fs,

@@ -1,7 +1,7 @@
 //! pip's settings, from its files and variables, in pip's own order.
 
 use super::location::Location;
-use kernelgate::internal::base::{Result, files, units::Bytes};
+use kernelgate_core::base::{Result, files, units::Bytes};
 use std::{collections::BTreeMap, env, path::PathBuf, time::Duration};
 
 const DEFAULT_INDEX: &str = "https://pypi.org/simple";

@@ -7,7 +7,7 @@ use super::{
     fetch::Client,
     index::{self, Link, numbers},
 };
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 use std::{
     collections::HashMap,
     fs::File,

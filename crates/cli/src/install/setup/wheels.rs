@@ -1,7 +1,7 @@
 //! Which wheels make a toolkit, and how they are unpacked into the layout of an installed one.
 
 use super::release::Release;
-use kernelgate::internal::base::{Error, Result, files};
+use kernelgate_core::base::{Error, Result, files};
 use std::{
     fs::File,
     io::{self, BufReader, Read},

@@ -5,7 +5,7 @@ use super::{
     font::Weight,
     svg::{Svg, TextStyle},
 };
-use kernelgate::internal::base::{Error, ErrorKind, Result};
+use kernelgate_core::base::{Error, ErrorKind, Result};
 use resvg::{
     tiny_skia::{Pixmap, Transform},
     usvg::{self, fontdb},

@@ -2,11 +2,8 @@
 
 use super::{Dtype, PlotData, trusted};
 use crate::bench::campaign::row::Row;
-use kernelgate::internal::{
-    base::text,
-    plan::sweep::ArmId,
-    results::arm_result::{ArmResult, Capture},
-};
+use kernelgate::internal::{ArmResult, Capture};
+use kernelgate_core::{base::text, plan::sweep::ArmId};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The notes under a figure, collected from the rows that it shows or leaves out.

@@ -14,7 +14,7 @@ pub use sweep::{Layout, Sweep};
 
 use super::{PlotContext, entry::slug};
 use crate::bench::campaign::row::Row;
-use kernelgate::internal::{
+use kernelgate_core::{
     base::Digest,
     plan::{ElementType, OpId, Shape, shape::AxisValue, sweep::ArmId},
 };

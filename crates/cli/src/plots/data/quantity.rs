@@ -2,10 +2,8 @@
 
 use super::{Dtype, PlotData, Rate, Size};
 use crate::bench::campaign::row::Row;
-use kernelgate::internal::{
-    plan::sweep::ArmId,
-    results::arm_result::{Clock, Measurement},
-};
+use kernelgate::internal::{Clock, Measurement};
+use kernelgate_core::plan::sweep::ArmId;
 
 /// What is plotted: a speedup of one arm over another, or one arm's throughput.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

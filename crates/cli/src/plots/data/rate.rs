@@ -1,7 +1,7 @@
 //! The unit in which an op's throughput is drawn.
 
 use super::{PlotData, trusted};
-use kernelgate::internal::results::arm_result::Measurement;
+use kernelgate::internal::Measurement;
 
 /// From this many operations a byte, an op is taken to be about arithmetic rather than memory.
 const COMPUTE_BOUND: f64 = 4.0;

@@ -11,7 +11,7 @@ use crate::{
         entry::LazyPlot,
     },
 };
-use kernelgate::internal::base::text;
+use kernelgate_core::base::text;
 
 const DOUBTFUL_STEP: Pen = Pen::solid(Colour::GREY, 1.0).dashed(&[1.5, 2.5]);
 /// Of the steps, and of the runs with a note, this many of the latest are spelled out.

@@ -8,7 +8,7 @@ use crate::plots::{
     data::{Caveats, Dtype, Layout, PlotData, Quantity, Sweep, natural},
     entry::LazyPlot,
 };
-use kernelgate::internal::{
+use kernelgate_core::{
     base::text,
     plan::{ElementType, sweep::ArmId},
 };

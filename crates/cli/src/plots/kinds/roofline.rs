@@ -9,7 +9,7 @@ use crate::plots::{
     data::{Caveats, Dtype, PlotData, trusted},
     entry::LazyPlot,
 };
-use kernelgate::internal::plan::sweep::ArmId;
+use kernelgate_core::plan::sweep::ArmId;
 use std::{collections::BTreeSet, sync::Arc};
 
 const MAX_OPS: usize = 24;

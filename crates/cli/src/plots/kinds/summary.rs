@@ -8,7 +8,7 @@ use crate::plots::{
     data::{Caveats, Dtype, PlotData, Quantity, Sweep, Value},
     entry::LazyPlot,
 };
-use kernelgate::internal::{base::text::count, plan::sweep::ArmId};
+use kernelgate_core::{base::text::count, plan::sweep::ArmId};
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,

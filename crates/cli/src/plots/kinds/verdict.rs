@@ -7,7 +7,8 @@ use crate::plots::{
     chart::{Axis, Page, Style, Swatch, extent, number},
     entry::LazyPlot,
 };
-use kernelgate::internal::{base::text, measure::PairedTiming, results::verdict::Verdict};
+use kernelgate::internal::{PairedTiming, Verdict};
+use kernelgate_core::base::text;
 
 /// In the order of a round, and from the top.
 const ARMS: [(&str, Style); 3] =

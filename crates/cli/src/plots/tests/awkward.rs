@@ -8,7 +8,8 @@ use crate::{
     bench::campaign::row::Row,
     plots::{Catalogue, Kind, PlotContext, canvas::Role, context::Roofs},
 };
-use kernelgate::internal::{base::units::Micros, plan::CaseId, results::arm_result::Clock};
+use kernelgate::internal::Clock;
+use kernelgate_core::{base::units::Micros, plan::CaseId};
 
 fn check(scene: &str, rows: &[Row]) {
     assert_all_legible(scene, &Catalogue::new(rows, &PlotContext::default()));

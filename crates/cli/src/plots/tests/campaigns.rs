@@ -8,10 +8,8 @@ use crate::{
     bench::campaign::row::Row,
     plots::{Catalogue, PlotContext, Rate, canvas::Role, context::Roofs},
 };
-use kernelgate::internal::{
-    plan::{CaseId, Work},
-    results::arm_result::{ArmResult, Clock},
-};
+use kernelgate::internal::{ArmResult, Clock};
+use kernelgate_core::plan::{CaseId, Work};
 
 const GRID: &str = "n=16,64,256 batch=1,8";
 

@@ -4,7 +4,7 @@ use crate::plots::{
     Catalogue, Figure, Format,
     canvas::{Label, Point, Primitive, Rect, Role},
 };
-use kernelgate::internal::base::files;
+use kernelgate_core::base::files;
 use std::path::Path;
 
 impl Figure {

@@ -11,14 +11,13 @@ use crate::{
     },
     plots::{self, canvas::Role},
 };
-use kernelgate::internal::{
+use kernelgate::internal::{Interval, PairedTiming, PerfOutcome, Timer, TimingOutcome, Verdict, for_tests::Estimator};
+use kernelgate_core::{
     base::{
         Digest,
         units::{Micros, Percent},
     },
-    measure::{Estimator, Interval, PairedTiming, Timer, TimingOutcome},
     plan::{CaseId, OpId, sweep::ArmId},
-    results::verdict::{PerfOutcome, Verdict},
 };
 
 fn case() -> CaseId {

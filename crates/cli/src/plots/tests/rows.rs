@@ -4,10 +4,10 @@ use crate::{
     bench::campaign::row::Row,
     plots::{Catalogue, Figure, PlotContext},
 };
-use kernelgate::internal::{
+use kernelgate::internal::{ArmResult, Measurement};
+use kernelgate_core::{
     base::{Digest, units::Micros},
     plan::{Shape, shape::AxisValue, shapes::expand},
-    results::arm_result::{ArmResult, Measurement},
 };
 use serde_json::json;
 

@@ -1,12 +1,10 @@
 //! Test binaries from an archive made by `cargo nextest archive`: a tar file under Zstandard, with two indexes.
 
 use super::BuiltTests;
-use kernelgate::internal::{
-    base::{
-        Error, Result,
-        lock::{Access, FileLock},
-    },
-    project::paths::cache_folder,
+use kernelgate::internal::cache_folder;
+use kernelgate_core::base::{
+    Error, Result,
+    lock::{Access, FileLock},
 };
 use nextest_metadata::{BinaryListSummary, RustTestBinaryKind, RustTestBinarySummary};
 use serde::{Deserialize, de::DeserializeOwned};

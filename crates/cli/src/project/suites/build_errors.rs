@@ -1,6 +1,6 @@
 //! Where the errors of a failed cargo build go.
 
-use kernelgate::internal::base::text::{count, indent};
+use kernelgate_core::base::text::{count, indent};
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
     process::{Command, Output, Stdio},

@@ -2,10 +2,8 @@
 
 use super::{BuildErrors, BuiltTests, optimisation};
 use crate::project::workspace::Member;
-use kernelgate::internal::{
-    base::{Error, ErrorKind, Result, process::stop_with_this_thread},
-    project::optimisation::UNOPTIMISED,
-};
+use kernelgate::internal::UNOPTIMISED;
+use kernelgate_core::base::{Error, ErrorKind, Result, process::stop_with_this_thread};
 use serde::Deserialize;
 use std::{
     ffi::OsString,

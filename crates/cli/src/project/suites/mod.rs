@@ -12,18 +12,12 @@ pub use cargo::{build_folder, profile_folder};
 use crate::project::workspace::{Member, Packages};
 use archive::Archive;
 use kernelgate::internal::{
-    base::{
-        Digest, Error, Result, files,
-        text::{indent, list},
-        units::Bytes,
-    },
-    compile::install::PROGRAM_VARIABLE,
-    device::DeviceChoice,
-    store::results::SUITE_VARIABLE,
-    worker::{
-        client::WorkerHandle,
-        protocol::{DESCRIBE_FLAG, Description, VERSION},
-    },
+    DESCRIBE_FLAG, Description, DeviceChoice, PROGRAM_VARIABLE, PROTOCOL_VERSION, SUITE_VARIABLE, WorkerHandle,
+};
+use kernelgate_core::base::{
+    Digest, Error, Result, files,
+    text::{indent, list},
+    units::Bytes,
 };
 use std::{
     env,
@@ -224,7 +218,8 @@ impl Suite {
 
     /// Lists all the binary's tests, whatever shapes the environment asks for.
     pub fn describe(&self) -> Result<Description> {
-        let empty = || Description { protocol: VERSION, tests: Vec::new(), invalid: Vec::new(), grids: Vec::new() };
+        let empty =
+            || Description { protocol: PROTOCOL_VERSION, tests: Vec::new(), invalid: Vec::new(), grids: Vec::new() };
         Ok(self.describe_if_suite()?.unwrap_or_else(empty))
     }
 
@@ -239,13 +234,14 @@ impl Suite {
         // The user's `main` may print too.
         let text = String::from_utf8_lossy(&output.stdout);
         let description = text.lines().rev().find_map(|line| serde_json::from_str(line).ok());
-        description.filter(|it: &Description| output.status.success() && it.protocol <= VERSION).map(Some).ok_or_else(
-            || {
+        description
+            .filter(|it: &Description| output.status.success() && it.protocol <= PROTOCOL_VERSION)
+            .map(Some)
+            .ok_or_else(|| {
                 let said = indent(String::from_utf8_lossy(&output.stderr).trim(), 2);
                 Error::unavailable(format!("{self} did not list its tests ({})\n{said}", output.status))
                     .next("check that it runs, and that kernelgate and cargo-kernelgate have the same version")
-            },
-        )
+            })
     }
 }
 

@@ -1,5 +1,5 @@
 use super::*;
-use kernelgate::internal::base::Digest;
+use kernelgate_core::base::Digest;
 use std::{collections::BTreeSet, os::unix::process::CommandExt};
 
 /// Quick rows: no compiler, and one sample each.

@@ -8,7 +8,7 @@ mod summaries;
 mod weakened;
 
 use crate::support::expect;
-use kernelgate::internal::base::files;
+use kernelgate_core::base::files;
 use std::{
     env, fs,
     path::{Path, PathBuf},

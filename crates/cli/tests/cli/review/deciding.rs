@@ -1,4 +1,5 @@
 use super::*;
+use kernelgate::internal::collected_files;
 
 /// A changed golden, a new one and a changed baseline.
 fn three_waiting() -> Demo {
@@ -90,7 +91,7 @@ fn pending_files_of_a_gpu_machine_are_accepted_on_another() {
     gpu.propose_baseline("n=9", 32, "no baseline");
     gpu.write("Cargo.toml", &MANIFEST.replace("demo", "another"));
     gpu.propose_golden("n=2", 1.0);
-    for (shard, path) in review::collected(gpu.root()).unwrap().iter().enumerate() {
+    for (shard, path) in collected_files(gpu.root()).unwrap().iter().enumerate() {
         let name = path.file_name().unwrap().to_str().unwrap();
         laptop.write(&format!("download/{shard}/{name}"), &std::fs::read_to_string(path).unwrap());
     }

@@ -7,13 +7,11 @@ use crate::support::MANIFEST;
 use kernelgate::{
     Tolerance,
     internal::{
-        base::{Digest, Target, files, units::Micros},
-        compile::{Kernel, Resources},
-        plan::*,
-        project::paths::Package,
-        store::*,
+        Baseline, Origin, Package, Provenance, Store,
+        for_tests::{Golden, Kernel, ObservedOutput, Resources, StoredTiming},
     },
 };
+use kernelgate_core::base::{Digest, Target, files, units::Micros};
 use std::{
     io::Write,
     path::{Path, PathBuf},
@@ -83,7 +81,7 @@ impl Demo {
         let values = [0.25, 0.5, 0.75 * factor, factor];
         let (got, want) = (Array::from_fn(ElementType::F32, &[2, 2], |at| values[at]), Expected::Values(values.into()));
         let tolerance = Tolerance::default();
-        let output = Observed {
+        let output = ObservedOutput {
             name: "y",
             got: &got,
             want: Some(&want),

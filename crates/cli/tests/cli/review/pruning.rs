@@ -1,10 +1,7 @@
 //! The scratch package's test binaries only print a listing, so that they build in a moment.
 
 use super::*;
-use kernelgate::internal::{
-    results::outcome::TestKind,
-    worker::protocol::{self, Description, TestEntry},
-};
+use kernelgate::internal::{Description, PROTOCOL_VERSION, TestEntry, TestKind};
 
 const SUITE: &str = r#"
 fn main() {
@@ -41,7 +38,7 @@ impl Demo {
         let CaseId { op, shape } = case(shape);
         let test = TestEntry { name: "any".into(), op, kind, shape: Some(shape), skipped: Some("no GPU".into()) };
         let invalid = invalid.iter().map(ToString::to_string).collect();
-        let description = Description { protocol: protocol::VERSION, tests: vec![test], invalid, grids: Vec::new() };
+        let description = Description { protocol: PROTOCOL_VERSION, tests: vec![test], invalid, grids: Vec::new() };
         self.write(&format!("{suite}.json"), &serde_json::to_string(&description).unwrap());
     }
 

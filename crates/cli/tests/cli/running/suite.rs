@@ -1,7 +1,7 @@
 //! A suite for which every device is the emulator, so that what needs a GPU's name can be tested without one.
 
 use kernelgate::{
-    internal::{device::emulator::Emulator, harness::run_on},
+    internal::for_tests::{Emulator, run_on},
     prelude::*,
 };
 

@@ -1,5 +1,5 @@
 use super::*;
-use kernelgate::internal::results::outcome::Outcome;
+use kernelgate::internal::Outcome;
 
 #[test]
 fn filters_choose_tests_and_nothing_passes_by_not_running() {

@@ -1,7 +1,8 @@
 //! The flags that make a [`Request`]. Flatten them into a command's arguments.
 
 use super::{Batch, Constraint, Preset, Request, ShapeProduct};
-use kernelgate::internal::{base::Result, plan::ElementType, results::arm_result::Effort};
+use kernelgate::internal::Effort;
+use kernelgate_core::{base::Result, plan::ElementType};
 
 /// Which ops, and at which shapes.
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]

@@ -4,7 +4,7 @@ use super::{
     Batch, Constraint,
     shapes::{distinct, require_few, with},
 };
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{Error, Result, units::Bytes},
     plan::{
         Shape,

@@ -1,7 +1,7 @@
 //! Which ops a request takes.
 
 use super::{Request, shapes};
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{
         Error, Result,
         text::{indent, list},

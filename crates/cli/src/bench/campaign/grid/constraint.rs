@@ -1,6 +1,6 @@
 //! A condition on a shape's axes, as in `m >= n`, `16 <= m*n <= 2^24`, `k % 8 == 0` or `mode != fast`.
 
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{Error, Result},
     plan::{Shape, shape::AxisValue},
 };

@@ -11,18 +11,16 @@ use crate::{
     bench::campaign::{manifest::Excluded, reruns},
     project::suites::Suite,
 };
-use kernelgate::internal::{
+use kernelgate::internal::{DeviceChoice, OutlineTask, WorkerHandle};
+use kernelgate_core::{
     base::{
         Error, ErrorKind, Result,
         text::{count, list},
     },
-    device::DeviceChoice,
-    jobs::tools::bench::plan_only::OutlineTask,
     plan::{
         OpId, Shape,
         sweep::{ArmId, PlannedCell},
     },
-    worker::client::WorkerHandle,
 };
 use std::collections::{BTreeSet, HashMap};
 

@@ -20,13 +20,13 @@ pub use request::{Preset, Request};
 pub use terms::{Batch, ShapeProduct, Shard};
 
 use super::manifest::Excluded;
-use kernelgate::internal::{
+use kernelgate::internal::Effort;
+use kernelgate_core::{
     base::{Digest, Error, units::Bytes},
     plan::{
         OpId, Shape,
         sweep::{ArmId, CellPlan},
     },
-    results::arm_result::Effort,
 };
 use serde::Serialize;
 

@@ -9,7 +9,7 @@ use crate::{
         table::{Align, Format, TextTable},
     },
 };
-use kernelgate::internal::base::text::count;
+use kernelgate_core::base::text::count;
 use serde::Serialize;
 
 /// The version of the JSON format.

@@ -1,10 +1,10 @@
 //! What a run is asked to measure. The flags, the dashboard and `campaign.json` all use this one type.
 
 use super::{Batch, Constraint, ShapeProduct, Shard};
-use kernelgate::internal::{
+use kernelgate::internal::Effort;
+use kernelgate_core::{
     base::{Error, Result, units::Bytes},
     plan::{ElementType, sweep::ArmId},
-    results::arm_result::Effort,
 };
 use serde::{Deserialize, Serialize};
 

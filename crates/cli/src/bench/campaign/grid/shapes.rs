@@ -4,7 +4,7 @@ use super::{
     Preset, Request, ShapeProduct,
     batches::{self, ShapeFilter},
 };
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{Error, Result},
     plan::{
         Shape,

@@ -1,6 +1,6 @@
 //! The parts of a request that have a syntax. Each is stored as the text that a user types.
 
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{Error, Result},
     plan::{Shape, shape::AxisValue, shapes},
 };

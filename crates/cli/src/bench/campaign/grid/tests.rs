@@ -1,6 +1,6 @@
 use super::{choose::OpGrid, expand::expand_with, *};
 use clap::Parser;
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{Result, units::Bytes},
     plan::{
         ElementType, Work,

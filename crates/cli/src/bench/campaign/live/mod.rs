@@ -9,7 +9,7 @@ pub use progress::{Progress, State};
 
 use super::{Campaign, PendingRequest, grid::Shard};
 use crate::bench::run_files::RunFiles;
-use kernelgate::internal::base::{Error, ErrorKind, Result, files};
+use kernelgate_core::base::{Error, ErrorKind, Result, files};
 use std::fs::{self, File};
 
 /// The right to run a campaign, or one shard of it, until this is dropped.

@@ -7,7 +7,7 @@ use crate::bench::campaign::{
     Request,
     grid::{self, Shard},
 };
-use kernelgate::internal::base::Result;
+use kernelgate_core::base::Result;
 use std::collections::HashSet;
 
 /// How many of those rows have been measured, and how many have not.

@@ -15,7 +15,7 @@ use crate::{
     },
     project::{machine, suites::Suite},
 };
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 use std::collections::HashSet;
 
 /// One build and the campaign that its rows go to. `bench` has one such side, and `ab` has two.

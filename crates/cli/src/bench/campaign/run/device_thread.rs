@@ -16,11 +16,10 @@ use crate::{
     },
     output::clock,
 };
-use kernelgate::internal::{
+use kernelgate::internal::{ArmResult, Effort, Pass};
+use kernelgate_core::{
     base::{Digest, Error, Result},
-    jobs::tools::bench::Pass,
     plan::{CaseId, sweep::ArmId},
-    results::arm_result::{ArmResult, Effort},
 };
 use std::{
     collections::VecDeque,

@@ -4,10 +4,9 @@ use crate::{
     bench::campaign::{grid::Cell, manifest::GpuRecord},
     project::{machine, suites::Suite},
 };
-use kernelgate::internal::{
+use kernelgate::internal::{DeviceChoice, DeviceInfo, OpenTask};
+use kernelgate_core::{
     base::Result,
-    device::{DeviceChoice, DeviceInfo},
-    jobs::tools::device::OpenTask,
     plan::{OpId, sweep::ArmId},
 };
 

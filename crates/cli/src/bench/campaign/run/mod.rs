@@ -23,11 +23,8 @@ use super::{
 };
 use crate::project::suites::Suite;
 use device_thread::{DeviceEvent, RerunOutcome};
-use kernelgate::internal::{
-    base::{Error, Result},
-    device::DeviceChoice,
-    results::arm_result::ArmResult,
-};
+use kernelgate::internal::{ArmResult, DeviceChoice};
+use kernelgate_core::base::{Error, Result};
 use reporter::ProgressReporter;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::{

@@ -11,10 +11,8 @@ use crate::bench::campaign::{
     reruns::{self, RowId},
     row::Row,
 };
-use kernelgate::internal::{
-    base::Result,
-    results::arm_result::{Capture, Clock, Measurement},
-};
+use kernelgate::internal::{Capture, Clock, Measurement};
+use kernelgate_core::base::Result;
 use std::collections::HashSet;
 
 /// A timed row that lacks reruns.

@@ -17,7 +17,7 @@ use crate::{
     install::setup,
     project::suites::Suite,
 };
-use kernelgate::internal::base::Result;
+use kernelgate_core::base::Result;
 
 /// The devices, campaigns and work of a run that is ready to start.
 pub struct PreparedRun {

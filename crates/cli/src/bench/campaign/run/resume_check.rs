@@ -2,9 +2,9 @@
 
 use super::{campaign_run::CampaignRun, devices::RunDevice};
 use crate::bench::campaign::{grid, row::Row};
-use kernelgate::internal::{
+use kernelgate::internal::DeviceChoice;
+use kernelgate_core::{
     base::{Result, text::list},
-    device::DeviceChoice,
     plan::sweep::PlannedCell,
 };
 use std::collections::{BTreeSet, HashSet};

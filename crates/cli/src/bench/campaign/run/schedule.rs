@@ -2,11 +2,8 @@
 
 use super::{campaign_run::CampaignRun, devices::RunDevice};
 use crate::bench::campaign::{grid::Cell, row::Row};
-use kernelgate::internal::{
-    base::Digest,
-    plan::sweep::ArmId,
-    results::arm_result::{ArmResult, Effort},
-};
+use kernelgate::internal::{ArmResult, Effort};
+use kernelgate_core::{base::Digest, plan::sweep::ArmId};
 use std::collections::HashMap;
 
 /// Starts the reason of a row whose every try was discarded.

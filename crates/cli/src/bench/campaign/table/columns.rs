@@ -2,7 +2,7 @@
 
 use super::TimedLine;
 use crate::{bench::campaign::row::Row, output::table::Align};
-use kernelgate::internal::base::units::Percent;
+use kernelgate_core::base::units::Percent;
 
 /// A column of the table of timed rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

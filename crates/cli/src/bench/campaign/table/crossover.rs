@@ -2,7 +2,7 @@
 
 use super::TimedLine;
 use crate::bench::campaign::row::Row;
-use kernelgate::internal::plan::{OpId, Shape, shape::AxisValue, sweep::ArmId};
+use kernelgate_core::plan::{OpId, Shape, shape::AxisValue, sweep::ArmId};
 use serde::Serialize;
 use std::{collections::BTreeMap, fmt};
 

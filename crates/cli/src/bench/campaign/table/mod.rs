@@ -10,12 +10,8 @@ pub use columns::Column;
 pub use crossover::Crossover;
 
 use super::{Manifest, row::Row};
-use kernelgate::internal::{
-    base::units::Percent,
-    measure::Throughput,
-    plan::sweep::ArmId,
-    results::arm_result::{Capture, Clock, Measurement},
-};
+use kernelgate::internal::{Capture, Clock, Measurement, Throughput};
+use kernelgate_core::{base::units::Percent, plan::sweep::ArmId};
 use serde::Serialize;
 
 /// A campaign's rows in the order that they are shown, with the figures derived from them.

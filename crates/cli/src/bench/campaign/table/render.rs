@@ -9,10 +9,8 @@ use crate::{
         text_report::TextReport,
     },
 };
-use kernelgate::internal::{
-    base::{Result, text::count},
-    results::arm_result::{Capture, Clock},
-};
+use kernelgate::internal::{Capture, Clock};
+use kernelgate_core::base::{Result, text::count};
 use serde::Serialize;
 use std::collections::BTreeMap;
 

@@ -1,6 +1,7 @@
 use super::{render::render, *};
 use crate::{bench::campaign::synthetic::Synthetic, output::table::Format};
-use kernelgate::internal::{base::units::Micros, plan::Work, results::arm_result::ArmResult};
+use kernelgate::internal::ArmResult;
+use kernelgate_core::{base::units::Micros, plan::Work};
 
 fn row(shape: &str, arm: &str, time: f64) -> Row {
     let like = Synthetic::default().row(if arm == "cpu" { 4 } else { 0 });

@@ -6,7 +6,7 @@ use super::{
     read_ncu_report,
 };
 use crate::bench::profile::record::{Profile, Subject};
-use kernelgate::internal::base::{Error, Result, files, units::Bytes};
+use kernelgate_core::base::{Error, Result, files, units::Bytes};
 use std::{fs::File, io::Read, path::Path};
 
 const LARGEST_CSV: Bytes = Bytes(256 << 20);

@@ -10,7 +10,7 @@ mod tests;
 pub mod wrap;
 
 use super::record::NcuSummary;
-use kernelgate::internal::base::Result;
+use kernelgate_core::base::Result;
 use program::{Program, Tool};
 use std::{path::Path, time::Duration};
 

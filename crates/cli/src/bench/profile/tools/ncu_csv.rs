@@ -6,12 +6,10 @@ use crate::bench::profile::{
     record::{Counters, NcuSummary},
 };
 use csv::StringRecord;
-use kernelgate::internal::{
-    base::statistics::median,
-    base::{
-        Error, Result,
-        units::{Micros, Percent},
-    },
+use kernelgate_core::base::{
+    Error, Result,
+    statistics::median,
+    units::{Micros, Percent},
 };
 use std::collections::BTreeSet;
 

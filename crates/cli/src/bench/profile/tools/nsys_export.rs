@@ -5,10 +5,8 @@ use crate::bench::profile::{
     costs::{ByName, TotalTime, median_time},
     record::NsysSummary,
 };
-use kernelgate::internal::{
-    base::{Error, Result, text::list, units::Micros},
-    jobs::tools::profile::STEP_RANGE,
-};
+use kernelgate::internal::STEP_RANGE;
+use kernelgate_core::base::{Error, Result, text::list, units::Micros};
 use rusqlite::{Connection, OpenFlags, Row};
 use std::{
     collections::{BTreeSet, HashMap, HashSet},

@@ -1,7 +1,7 @@
 //! Finding nsys and ncu, and running them to an end.
 
 use crate::output::escape::one_line;
-use kernelgate::internal::base::{Error, Result, process::stop_with_this_thread, text::indent};
+use kernelgate_core::base::{Error, Result, process::stop_with_this_thread, text::indent};
 use std::{
     env, fmt,
     fs::{self, File},

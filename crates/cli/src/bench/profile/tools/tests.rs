@@ -3,7 +3,7 @@ use super::{
     nsys_export::{self, Scope},
 };
 use crate::bench::profile::record::{Cost, NsysSummary};
-use kernelgate::internal::base::Result;
+use kernelgate_core::base::Result;
 
 const RAW: &str = include_str!("../../../../tests/cli/profile/raw.csv");
 

@@ -13,15 +13,8 @@ use crate::{
     },
     project::suites::Suite,
 };
-use kernelgate::internal::{
-    base::{Error, Result},
-    device::cuda::hide_stubs,
-    jobs::tools::profile::{ExposeTask, Interval, STEP_RANGE},
-    worker::{
-        file_request::FileRequest,
-        protocol::{Request, WORKER_FLAG},
-    },
-};
+use kernelgate::internal::{ExposeTask, FileRequest, ProfileInterval, Request, STEP_RANGE, WORKER_FLAG, hide_stubs};
+use kernelgate_core::base::{Error, Result};
 use std::{path::Path, process::Command};
 
 /// The tools' reports are this, and an ending of theirs.
@@ -86,7 +79,7 @@ impl ToolRunner<'_> {
 
     fn run(&self, tool: &Program, mut command: Command, steps: usize, evict: bool) -> Result<ToolOutput> {
         let ProfileTarget { suite, device, case, arm, interval } = *self.target;
-        let interval = Interval { steps: Some(steps), ..interval };
+        let interval = ProfileInterval { steps: Some(steps), ..interval };
         let task = ExposeTask { shape: case.shape.clone(), arm: arm.clone(), interval, evict };
         let request = Request::new(device, &case.op, &task)?;
         let folder = tempfile::tempdir_in(self.folder).map_err(|error| Error::io("write in", self.folder, error))?;

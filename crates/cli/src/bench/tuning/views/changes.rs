@@ -2,7 +2,7 @@
 
 use super::TuningSubject;
 use crate::bench::tuning::{ledger::TuningLog, table};
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{Error, Result, units::Percent},
     plan::Shape,
 };

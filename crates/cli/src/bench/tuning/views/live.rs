@@ -8,10 +8,10 @@ use crate::{
     },
     project::workspace::Member,
 };
-use kernelgate::internal::{
+use kernelgate::internal::Package;
+use kernelgate_core::{
     base::{Result, units::Percent},
     plan::Shape,
-    project::paths::Package,
 };
 use serde::{Deserialize, Serialize};
 use std::{
@@ -19,7 +19,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use kernelgate::internal::jobs::tools::tune::tasks::Phase;
+pub use kernelgate::internal::Phase;
 
 /// The state that a tuning run publishes while it goes on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use super::TuningSubject;
 use crate::bench::tuning::{hashes::CellHashes, ledger::TuningLog, record::TuningRecord};
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{Error, Result, text::list, units::Percent},
     plan::{Shape, shape::AxisValue},
 };

@@ -10,7 +10,7 @@ pub use live::{DeviceProgress, Elimination, LiveRun, Phase, RunState, live};
 pub use map::{Axis, MapCell, MapRequest, WinnerMap};
 pub use status::{OpStatus, TableState};
 
-use kernelgate::internal::plan::OpId;
+use kernelgate_core::plan::OpId;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 

@@ -2,7 +2,7 @@
 
 use super::TuningSubject;
 use crate::bench::tuning::{Tier, hashes::CellHashes, ledger::TuningLog, table};
-use kernelgate::internal::base::Result;
+use kernelgate_core::base::Result;
 use serde::Serialize;
 use std::collections::BTreeMap;
 

@@ -20,7 +20,7 @@ use crate::{
     },
     output::clock::roughly,
 };
-use kernelgate::internal::base::{Result, text::count};
+use kernelgate_core::base::{Result, text::count};
 use serde::{Deserialize, Serialize};
 
 /// The page of one campaign.

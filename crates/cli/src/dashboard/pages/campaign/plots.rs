@@ -11,7 +11,7 @@ use crate::{
     },
     plots::{Catalogue, PlotContext},
 };
-use kernelgate::internal::base::{Error, Result};
+use kernelgate_core::base::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 const FIGURES_A_PAGE: usize = 8;

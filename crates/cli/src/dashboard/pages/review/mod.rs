@@ -13,13 +13,8 @@ use crate::{
     },
     gate::review::{ReviewItem, headline},
 };
-use kernelgate::internal::{
-    base::{Result, text::count},
-    store::{
-        Document,
-        review::{Item, State},
-    },
-};
+use kernelgate::internal::{Document, Item, State};
+use kernelgate_core::base::{Result, text::count};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 

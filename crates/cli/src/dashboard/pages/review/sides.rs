@@ -1,7 +1,7 @@
 //! Two texts side by side, with equal lines level.
 
 use crate::dashboard::html::{Html, each, html};
-use kernelgate::internal::base::text::count;
+use kernelgate_core::base::text::count;
 
 /// Equal lines that are shown around one that differs.
 const CONTEXT: usize = 3;

@@ -11,7 +11,7 @@ use crate::{
         widgets::{self, Column, Tone, badge, notice},
     },
 };
-use kernelgate::internal::base::units::Percent;
+use kernelgate_core::base::units::Percent;
 
 /// The intervals' scale ends at this many times the winner's time, so that the close ones can be told apart.
 const WIDEST_SCALE: f64 = 1.5;

@@ -14,7 +14,7 @@ use crate::{
         widgets::{self, Column, Tone, link, notice, toned},
     },
 };
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{Result, text::count},
     plan::Shape,
 };

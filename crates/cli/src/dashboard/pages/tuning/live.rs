@@ -10,7 +10,7 @@ use crate::{
     },
     output::clock::roughly,
 };
-use kernelgate::internal::base::text::count;
+use kernelgate_core::base::text::count;
 
 pub fn run_panel(view: View, run: &LiveRun) -> Html {
     let state = match run.state {

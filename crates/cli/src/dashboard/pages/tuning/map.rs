@@ -13,7 +13,7 @@ use crate::{
         widgets::{self, link},
     },
 };
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{Digest, Error, Result},
     plan::Shape,
 };

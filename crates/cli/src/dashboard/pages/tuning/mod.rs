@@ -19,7 +19,7 @@ use crate::{
         widgets::{self, Column, Tone, badge, link, section},
     },
 };
-use kernelgate::internal::base::Result;
+use kernelgate_core::base::Result;
 use serde::{Deserialize, Serialize};
 
 /// The page of the tuning status and runs.

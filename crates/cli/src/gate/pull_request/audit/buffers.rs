@@ -4,7 +4,7 @@ use super::{
     changes::{ReasonNeeded, TestChanges},
     weakening::is_no_narrower,
 };
-use kernelgate::internal::plan::{BufferId, BufferSpec, Role, Shape};
+use kernelgate_core::plan::{BufferId, BufferSpec, Role, Shape};
 
 /// A buffer of the base, and what has become of it.
 pub struct BufferPair<'a> {

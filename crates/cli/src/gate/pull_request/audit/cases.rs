@@ -11,13 +11,12 @@ use crate::gate::pull_request::{
     fingerprints::TestFingerprints,
 };
 use kernelgate::internal::{
+    CaseFingerprint, CaseFingerprintTask, Fingerprint, FuzzSampleTask, LONGER_TIME_LIMIT, OutlinesTask, Reach,
+    ReachTask, Requirements, SAMPLED, TestKind,
+};
+use kernelgate_core::{
     base::{Result, text::list},
-    jobs::tools::fingerprint::{
-        CaseFingerprint, Fingerprint, LONGER_TIME_LIMIT, Requirements, SAMPLED,
-        inspection::{CaseFingerprintTask, FuzzSampleTask, OutlinesTask, Reach, ReachTask},
-    },
     plan::Shape,
-    results::outcome::TestKind,
 };
 use std::collections::{BTreeMap, HashMap, HashSet};
 

@@ -1,6 +1,6 @@
 //! The changes to one test, gathered over its cases.
 
-use kernelgate::internal::{base::text::count, plan::Shape};
+use kernelgate_core::{base::text::count, plan::Shape};
 
 const MAX_LINES: usize = 12;
 

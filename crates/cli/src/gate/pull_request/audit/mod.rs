@@ -15,7 +15,7 @@ mod weakening;
 
 use super::{fingerprints::TestFingerprints, record::Recorder};
 use crate::project::{git::Repository, revision::Checkout, workspace::Member};
-use kernelgate::internal::{
+use kernelgate_core::{
     base::{Result, text::indent},
     plan::OpId,
 };

@@ -2,9 +2,9 @@
 
 use super::{buffers::BufferPair, cases::CasePair};
 use crate::gate::pull_request::fingerprints::TestFingerprints;
-use kernelgate::internal::{
+use kernelgate::internal::{ExpectedOutput, Inputs, OracleResults, OraclesTask};
+use kernelgate_core::{
     base::{Error, Result, text::list},
-    jobs::tools::fingerprint::inspection::{ExpectedOutput, Inputs, OracleResults, OraclesTask},
     plan::{BufferSpec, CaseId, Pattern, Shape, element::word},
 };
 
@@ -126,7 +126,7 @@ fn first_difference(spec: &BufferSpec, old: &Values, new: &Values) -> Option<Str
 #[cfg(test)]
 mod tests {
     use super::*;
-    use kernelgate::internal::plan::{ElementType, Role};
+    use kernelgate_core::plan::{ElementType, Role};
 
     fn difference(old: &[f64], new: &[f64], indices: Option<&[usize]>) -> Option<String> {
         let (name, layout) = ("y".to_owned(), old.len().into());

@@ -5,7 +5,8 @@ use crate::{
     gate::pull_request::causes::{TermChange, term_changes},
     project::toml_file::read_toml,
 };
-use kernelgate::internal::{base::Result, jobs::tools::fingerprint::Requirements, project::settings::Settings};
+use kernelgate::internal::{Requirements, Settings};
+use kernelgate_core::base::Result;
 use std::path::Path;
 use toml_edit::{Item, TableLike, Value};
 

@@ -7,7 +7,7 @@ use super::{
     cases::CasePair,
     changes::{ReasonNeeded, TestChanges},
 };
-use kernelgate::internal::{
+use kernelgate_core::{
     base::text::list,
     plan::{
         BufferId, BufferSpec, Plan, Pointer, Role, Source, Step,

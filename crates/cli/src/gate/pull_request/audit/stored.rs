@@ -2,10 +2,8 @@
 
 use super::{Audit, Side};
 use crate::gate::pull_request::{causes::differences, fingerprints::TestFingerprints};
-use kernelgate::internal::{
-    base::{Result, text::list},
-    store::{Baseline, Document, Record, Store},
-};
+use kernelgate::internal::{Baseline, Document, Record, Store};
+use kernelgate_core::base::{Result, text::list};
 use std::{collections::BTreeMap, path::PathBuf};
 
 /// The accepted files of one revision, by their paths under `golden/`.

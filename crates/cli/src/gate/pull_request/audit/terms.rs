@@ -10,7 +10,8 @@ use crate::gate::pull_request::{
     causes::{TermChange, distinct, term_changes},
     fingerprints::TestFingerprints,
 };
-use kernelgate::internal::{plan::OpId, results::outcome::TestKind};
+use kernelgate::internal::TestKind;
+use kernelgate_core::plan::OpId;
 
 impl Audit<'_> {
     pub(super) fn tests(&mut self, old: Side, new: Side, reasons: &Reasons) {

@@ -1,11 +1,8 @@
 //! Whether a change to one of a test's requirements weakens it, so that it may let through what failed before.
 
 use crate::gate::pull_request::causes::TermChange;
-use kernelgate::internal::{
-    base::Real,
-    jobs::tools::fingerprint::{KEPT_STATE, LONGER_TIME_LIMIT, SAMPLED},
-    plan::Pattern,
-};
+use kernelgate::internal::{KEPT_STATE, LONGER_TIME_LIMIT, SAMPLED};
+use kernelgate_core::{base::Real, plan::Pattern};
 
 /// Terms that allow something, where all others demand something.
 const ALLOWANCES: [&str; 3] = [KEPT_STATE, LONGER_TIME_LIMIT, SAMPLED];

@@ -1,0 +1,143 @@
+//! Every item of the library that `cargo kernelgate` may use. None is part of the stable API.
+//!
+//! Whatever is not named here or in `lib.rs` is private to the crate, so the compiler finds what falls out of use.
+
+// The user's package: its paths, settings, manifest and git repository.
+pub use crate::project::{
+    git::{Revision, git_command, git_text, run_git},
+    manifest::Manifest,
+    optimisation::UNOPTIMISED,
+    paths::{HISTORY_FOLDER, KERNEL_TYPES, Package, cache_folder, device_name, is_record},
+    settings::{Cache, PerfSettings, SETTINGS_FILE, Settings},
+};
+
+// Finding and installing the compiler, and compiling altered source.
+pub use crate::compile::{
+    Overlay, Toolchain, Toolkit, find_library,
+    install::PROGRAM_VARIABLE,
+    toolkit::{setup_folder, setup_nvcc_folder},
+};
+
+// Devices, and traces of what ran on them.
+pub use crate::device::{
+    DeviceChoice, DeviceInfo, Fault, FaultKind, GpuConditions,
+    choice::DEVICE_VARIABLE,
+    cuda::hide_stubs,
+    trace::{Activity, ActivityKind, Direction, Span, Trace, busy_time, launch_changes},
+};
+
+// Statistics of timings.
+pub use crate::{
+    measure::{
+        Candidate, Interval, MIN_ROUNDS, PairedTiming, Series, StoppingRule, Throughput, Timer, TimingOutcome,
+        across_processes,
+        selection::{EliminationReason, Rank, Search},
+    },
+    timing::alone::{AloneTiming, Sampled},
+};
+
+// What tests and benchmarks find, and its wording.
+pub use crate::{
+    report::{Heading, Report, finding_paragraphs, perf as perf_report, table::table},
+    results::{
+        Finding,
+        arm_result::{ArmResult, Capture, Clock, Effort, Measurement},
+        outcome::{Outcome, OutcomeContext, TestKind, TestSources, TestStatus},
+        verdict::{PerfOutcome, Verdict},
+    },
+};
+
+// Goldens, baselines, their review, and the record of a run.
+pub use crate::store::{
+    Accepted, Baseline, Document, Key, Kind, Origin, Provenance, Reason, Record, Store,
+    document::refuse_newer,
+    outcome::{RESULTS_VARIABLE, results_folder},
+    provenance::package_name,
+    prune::Usage,
+    results::{
+        DEFAULT_LANE, End, ListedTest, Need, RUN_FORMAT, RUN_VARIABLE, RUNNING_FILE, Recorder, Run, RunState, Runner,
+        SHARD_ENDING, SUITE_VARIABLE, SourceSnapshot, SuiteContext, SuiteListing, checkout_id, read_record,
+    },
+    review::{Item, Review, State, collected_files},
+};
+
+// Starting a worker, and speaking to it or to a test binary.
+pub use crate::{
+    case::{
+        mutant::{MUTANT_VARIABLE, MutantRequest},
+        sanitizer::SanitizerTool,
+        worker_state::BASELINES_VARIABLE,
+    },
+    engine::UndeclaredSuite,
+    worker::{
+        WorkerHandle,
+        file_request::FileRequest,
+        protocol::{DESCRIBE_FLAG, Description, PROTOCOL_VERSION, Request, Task, TestEntry, WORKER_FLAG},
+        sanitizer::find_sanitizer,
+    },
+};
+
+// What a worker can be asked, with the types of its answers.
+pub use crate::jobs::{
+    options::{
+        FORCE_TIMING_VARIABLE, FUZZ_SECONDS_VARIABLE, Options, SANITIZE_VARIABLE, SAVE_VARIABLE, SEED_VARIABLE,
+        SHAPES_VARIABLE, requested_variable,
+    },
+    test_kinds::perf::PerfResults,
+    tools::{
+        bench::{Pass, copy_gbps, device_capacity, plan_only::OutlineTask, run_bench, run_bench_pass},
+        calibrate::{CalibrateTask, CalibrationResults, CalibrationRun},
+        device::OpenTask,
+        fingerprint::{
+            CaseFingerprint, Fingerprint, FingerprintTask, KEPT_STATE, LONGER_TIME_LIMIT, RecordTask, Requirements,
+            SAMPLED,
+            inspection::{
+                CaseFingerprintTask, CodeHashesTask, ExpectedOutput, FuzzSampleTask, Inputs, OracleResults,
+                OraclesTask, OutlinesTask, Reach, ReachTask,
+            },
+        },
+        launches::{LaunchedKernel, LaunchesTask},
+        profile::{ExposeTask, ProfileData, ProfileInterval, ProfileTask, STEP_RANGE},
+        time::TimeTask,
+        tune::tasks::{
+            CandidateFailure, CandidateSet, CandidateSets, CandidateSetsTask, Phase, PriorResults, TuneAttempt,
+            TuneEvent, TuneGpuTask, TuneResult, TuneShapesTask,
+        },
+    },
+};
+
+/// What this repository's tests need besides, above all to stand in for a GPU.
+pub mod for_tests {
+    pub use crate::{
+        case::{WorkerState, worker_state::open_device},
+        compile::{Kernel, Ptx, Resources, check_arguments, find_variable},
+        device::{
+            Code, Device, DeviceCapacity, DeviceKind, InputSource, Placement, Poison, Program, RunOptions, RunResult,
+            Session, Slot, Slots, SubmitMode, Timing, Tracing,
+            conditions::Throttle,
+            emulator::Emulator,
+            profile_runner::{Part, ProfileRunner},
+            program::Image,
+            trace::{Call, LaunchSummary, MemoryEvent, Recording, TracedLaunch},
+        },
+        harness::run_on,
+        jobs::{
+            TASKS,
+            test_kinds::{check::CheckTask, code::CodeTask, golden::GoldenTask, perf::PerfTask},
+            tools::{
+                bench::{BenchTask, DeviceCopyTask},
+                device::CapacityTask,
+                tune::tasks::Remeasured,
+            },
+        },
+        measure::{
+            Arm, Combined, ControlTimes, Estimator, SampleSource, SingleTiming, StoredTime, against_stored, combine,
+            compare_paired,
+            selection::{CandidateSampler, select},
+            single as time_single,
+        },
+        results::case_report::CaseReport,
+        store::{Golden, ObservedOutput, StoredTiming, outcome::OUTCOME_FORMAT},
+        worker::protocol::Reply,
+    };
+}
