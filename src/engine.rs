@@ -13,9 +13,10 @@ mod rerun;
 mod sanitized;
 mod undeclared;
 
-pub use listing::{Listing, Test};
-pub use recording::Recording;
-pub use undeclared::{DeclaredSuites, UndeclaredSuite};
+pub(crate) use listing::{Listing, Test};
+pub(crate) use recording::Recording;
+pub(crate) use undeclared::DeclaredSuites;
+pub use undeclared::UndeclaredSuite;
 
 use crate::{
     base::{Error, Result},
@@ -38,7 +39,7 @@ use crate::{
 use attempt::Attempt;
 
 /// The ops of one suite, with all that their tests need from the program around them.
-pub struct Engine {
+pub(crate) struct Engine {
     pub ops: Vec<Op>,
     /// The package whose kernels, settings and stored files the tests use.
     pub package: Package,
@@ -50,12 +51,12 @@ pub struct Engine {
 
 impl Engine {
     /// The tests, found without calling any op's closure.
-    pub fn list(&self) -> Listing {
+    pub(crate) fn list(&self) -> Listing {
         Listing::of(&self.ops, &self.package)
     }
 
     /// Runs one of the listed tests, and stores its outcome: in the `recording` of its run, if there is one.
-    pub fn run(&self, test: &Test, recording: Option<&Recording>) -> Outcome {
+    pub(crate) fn run(&self, test: &Test, recording: Option<&Recording>) -> Outcome {
         let mut attempt = Attempt::start(self, test, recording);
         let report = self.options.clone().and_then(|options| {
             let mut run_on = |worker: &mut WorkerHandle| {
@@ -99,7 +100,7 @@ impl Engine {
     }
 
     /// Makes this process a worker, which answers requests until its client hangs up.
-    pub fn serve(&self, opener: DeviceOpener) -> Result<()> {
+    pub(crate) fn serve(&self, opener: DeviceOpener) -> Result<()> {
         server::serve(&self.package, opener, |worker, request| match self.ops.iter().find(|op| op.id == request.op) {
             Some(op) => jobs::answer(worker, op, request),
             None => Err(Error::usage(format!("the worker's suite has no op {}", request.op))
@@ -108,7 +109,7 @@ impl Engine {
     }
 
     /// The tests and benchmark grids, as the command line reads them.
-    pub fn describe(&self) -> Result<Description> {
+    pub(crate) fn describe(&self) -> Result<Description> {
         let Listing { tests, invalid } = self.list();
         let entry = |test: Test| TestEntry {
             skipped: test.skipped(&self.options).map(str::to_owned),

@@ -34,7 +34,7 @@ const FIRST: Poisons = Poisons::NAN;
 /// The time limit once a case of the test has hung.
 const LIMIT_AFTER_HANG: Duration = Duration::from_secs(1);
 /// A kernel must stop this many times in a row on tightly placed buffers before alignment is taken for the cause.
-pub const STOPS_FOR_ALIGNMENT: usize = 5;
+pub(crate) const STOPS_FOR_ALIGNMENT: usize = 5;
 
 /// How to run a case, where that depends on what earlier cases of the test showed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,10 +51,10 @@ pub struct RetryHints {
 }
 
 /// A case's outputs and the checker that compared them. `None` if a fault stopped the case.
-pub type CaseOutputs<'a> = Option<(BTreeMap<BufferId, Array>, OutputChecker<'a>)>;
+pub(crate) type CaseOutputs<'a> = Option<(BTreeMap<BufferId, Array>, OutputChecker<'a>)>;
 
 /// Runs a case on the worker's device, and reports all that is wrong with it. A fault is a finding, not an error.
-pub fn check_case<'a>(
+pub(crate) fn check_case<'a>(
     worker: &WorkerState,
     op: &'a Op,
     case: &'a RecordedCase,

@@ -9,10 +9,10 @@ use crate::{
 use std::collections::{BTreeMap, btree_map::Entry};
 
 /// What each output that has a reference should hold, at the values that are checked.
-pub type Expectation = BTreeMap<BufferId, Expected>;
+pub(crate) type Expectation = BTreeMap<BufferId, Expected>;
 
 /// Runs the references, on the case's inputs or on a perturbation of them.
-pub fn expect(
+pub(crate) fn expect(
     case: &RecordedCase,
     elements: &CheckedElements,
     perturbation: Option<&Perturbation>,
@@ -43,7 +43,7 @@ pub fn expect(
 }
 
 /// What the references make of one output on changed inputs. `None` if they fail on those, or there are none.
-pub fn expect_perturbed(
+pub(crate) fn expect_perturbed(
     case: &RecordedCase,
     elements: &CheckedElements,
     id: BufferId,

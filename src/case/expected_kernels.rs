@@ -36,7 +36,7 @@ impl KernelExpectations {
 }
 
 /// Checks a program against `expect_kernel` and `forbid_kernel`. Only host code has to be run for that.
-pub fn check(device: &dyn Device, program: &Program, case_run: CaseRun) -> Result<Vec<Finding>> {
+pub(crate) fn check(device: &dyn Device, program: &Program, case_run: CaseRun) -> Result<Vec<Finding>> {
     let route = &case_run.case.oracles.route;
     Ok(match program.plan.has_host_steps() && !route.is_empty() {
         true => route.check_launched(&launches(device, program, case_run)?),
@@ -45,7 +45,7 @@ pub fn check(device: &dyn Device, program: &Program, case_run: CaseRun) -> Resul
 }
 
 /// Compares what a launcher ran with the plan that describes it. Both are traced, so that names match.
-pub fn compare_with_plan(
+pub(crate) fn compare_with_plan(
     device: &dyn Device,
     plan: &Program,
     case_run: CaseRun,
@@ -57,7 +57,7 @@ pub fn compare_with_plan(
 }
 
 /// The kernels of one run.
-pub fn launches(device: &dyn Device, program: &Program, case_run: CaseRun) -> Result<Vec<TracedLaunch>> {
+pub(crate) fn launches(device: &dyn Device, program: &Program, case_run: CaseRun) -> Result<Vec<TracedLaunch>> {
     let arms = [program];
     let mut session = device.open_session(&arms, Placement::GuardStart)?;
     case_run.load(&mut *session, 0, Poisons::all(Poison::Nan), |_| true)?;

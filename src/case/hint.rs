@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The hints that fit these findings.
-pub fn case_hints(case: &RecordedCase, elements: &CheckedElements, findings: &[Finding]) -> Vec<CaseHint> {
+pub(crate) fn case_hints(case: &RecordedCase, elements: &CheckedElements, findings: &[Finding]) -> Vec<CaseHint> {
     let mismatches = || {
         findings
             .iter()

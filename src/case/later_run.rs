@@ -21,7 +21,7 @@ use crate::{
 use std::collections::BTreeMap;
 
 /// The later runs of one program in a session, which has already run on the inputs of `first`.
-pub struct LaterRun<'a> {
+pub(crate) struct LaterRun<'a> {
     pub worker: &'a WorkerState,
     pub op: &'a Op,
     pub program: &'a Program,
@@ -35,7 +35,7 @@ type CheckedRun = Result<BTreeMap<BufferId, Array>, Vec<Finding>>;
 
 impl LaterRun<'_> {
     /// Runs the arm on other inputs. If that is right, the session holds the first inputs again afterwards.
-    pub fn on_other_inputs(&self, session: &mut dyn Session) -> Result<Option<Finding>> {
+    pub(crate) fn on_other_inputs(&self, session: &mut dyn Session) -> Result<Option<Finding>> {
         let variables = session.changed_variables(self.arm)?;
         if self.op.kept_state.is_some() {
             return Ok(self.blame_state(variables, self.skipped_outputs(session)?));
@@ -62,7 +62,11 @@ impl LaterRun<'_> {
     }
 
     /// Runs the arm on the first inputs again, and checks its outputs.
-    pub fn on_first_inputs(&self, session: &mut dyn Session, checker: &mut OutputChecker) -> Result<Option<Finding>> {
+    pub(crate) fn on_first_inputs(
+        &self,
+        session: &mut dyn Session,
+        checker: &mut OutputChecker,
+    ) -> Result<Option<Finding>> {
         let variables = session.changed_variables(self.arm)?;
         Ok(self.blame_state(variables, self.run(self.first, session, self.arm, checker)?.err().unwrap_or_default()))
     }

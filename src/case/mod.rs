@@ -14,25 +14,25 @@
 //! | [`expected_kernels`] | comparing the kernels that ran with those that should have |
 //! | [`hint`], [`saved_arrays`] | helping to debug a failure |
 
-pub mod cache;
-pub mod check;
-pub mod checked_elements;
-pub mod expectation;
-pub mod expected_kernels;
-pub mod hint;
-pub mod later_run;
-pub mod mutant;
-pub mod output_checker;
-pub mod rounding;
-pub mod run;
-pub mod sanitizer;
-pub mod saved_arrays;
+pub(crate) mod cache;
+pub(crate) mod check;
+pub(crate) mod checked_elements;
+pub(crate) mod expectation;
+pub(crate) mod expected_kernels;
+pub(crate) mod hint;
+pub(crate) mod later_run;
+pub(crate) mod mutant;
+pub(crate) mod output_checker;
+pub(crate) mod rounding;
+pub(crate) mod run;
+pub(crate) mod sanitizer;
+pub(crate) mod saved_arrays;
 #[cfg(test)]
 mod tests;
 mod ties;
-pub mod unwritten;
-pub mod update;
+pub(crate) mod unwritten;
+pub(crate) mod update;
 mod vacuity;
-pub mod worker_state;
+pub(crate) mod worker_state;
 
 pub use worker_state::WorkerState;

@@ -26,7 +26,7 @@ const PERTURBATION: f64 = 1.0 / (1u64 << 30) as f64;
 const ROUNDINGS: f64 = 16.0;
 
 /// Widens `rounding` by what the references say of the output `id`.
-pub fn widen(
+pub(crate) fn widen(
     rounding: &mut RoundingAllowance,
     op: &Op,
     case: &RecordedCase,

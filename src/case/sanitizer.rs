@@ -7,9 +7,9 @@ use crate::{
 use std::{env, fmt, str::FromStr};
 
 /// Tells a worker which tool it runs under.
-pub const WORKER_VARIABLE: &str = "KERNELGATE_UNDER_SANITIZER";
+pub(crate) const WORKER_VARIABLE: &str = "KERNELGATE_UNDER_SANITIZER";
 /// How many times the usual time limit a kernel gets.
-pub const SLOWDOWN: u32 = 20;
+pub(crate) const SLOWDOWN: u32 = 20;
 
 /// A tool of compute-sanitizer, as its `--tool` option names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -33,7 +33,7 @@ impl FromStr for ArrayFormat {
 }
 
 /// Writes each input under its name, and each result as `name.got` and `name.want`. Returns the folder.
-pub fn save(
+pub(crate) fn save(
     case: &RecordedCase,
     outputs: Option<&(BTreeMap<BufferId, Array>, OutputChecker)>,
     format: ArrayFormat,

@@ -24,7 +24,7 @@ const MAX_DRAWS: u64 = 32;
 const MAX_MISSES: usize = 16;
 
 /// For each of the `wrong` values that lies across a tie, its index and the reference's value on that side.
-pub fn across_ties(
+pub(crate) fn across_ties(
     case: &RecordedCase,
     elements: &CheckedElements,
     id: BufferId,

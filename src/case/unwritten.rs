@@ -19,16 +19,16 @@ use std::collections::BTreeMap;
 const EXAMPLES: usize = 3;
 
 /// For each output, the positions that were never written, ascending, among the values that are checked.
-pub type Unwritten = BTreeMap<BufferId, Vec<usize>>;
+pub(crate) type Unwritten = BTreeMap<BufferId, Vec<usize>>;
 
 /// The values of float outputs that still hold the poison.
-pub fn after_one_run(plan: &Plan, run: &Observation) -> Unwritten {
+pub(crate) fn after_one_run(plan: &Plan, run: &Observation) -> Unwritten {
     let floats = outputs(plan, run).filter(|(id, _)| plan.buffer(*id).element.float_format().is_some());
     floats.map(|(id, array)| (id, run.poisoned(array))).collect()
 }
 
 /// The values that held the poison after both runs. An output with the same bytes both times was written in full.
-pub fn after_two_runs(plan: &Plan, first: &Observation, second: Option<&Observation>) -> Unwritten {
+pub(crate) fn after_two_runs(plan: &Plan, first: &Observation, second: Option<&Observation>) -> Unwritten {
     let positions = |(id, array): (BufferId, &Array)| {
         let second = second.filter(|second| second.results[&id].bytes != array.bytes)?;
         let is_unwritten = |&at: &usize| second.holds_poison(&second.results[&id], at);

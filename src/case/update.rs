@@ -12,7 +12,7 @@ use crate::{
 use std::borrow::Cow;
 
 /// The float inputs and inouts of the output's size, at the values that are checked. A stated tolerance has none.
-pub fn starts<'a>(case: &'a RecordedCase, elements: &CheckedElements, id: BufferId) -> Vec<Start<'a>> {
+pub(crate) fn starts<'a>(case: &'a RecordedCase, elements: &CheckedElements, id: BufferId) -> Vec<Start<'a>> {
     let output = case.plan.buffer(id);
     if case.tolerance(id) != Tolerance::default() || output.element.float_format().is_none() {
         return Vec::new();
@@ -38,7 +38,7 @@ pub fn starts<'a>(case: &'a RecordedCase, elements: &CheckedElements, id: Buffer
 ///
 /// `None` if the output does not follow the start, and so is no update: a layer norm of data that happens to be
 /// normalised already.
-pub fn arithmetic(
+pub(crate) fn arithmetic(
     case: &RecordedCase,
     elements: &CheckedElements,
     id: BufferId,

@@ -20,7 +20,7 @@ use std::{cell::OnceCell, time::Duration};
 pub const BASELINES_VARIABLE: &str = "KERNELGATE_BASELINES";
 
 /// Opens a device. The harness's own tests put a scripted one here.
-pub type DeviceOpener = fn(DeviceChoice, &Settings) -> Result<Box<dyn Device>>;
+pub(crate) type DeviceOpener = fn(DeviceChoice, &Settings) -> Result<Box<dyn Device>>;
 
 pub fn open_device(choice: DeviceChoice, settings: &Settings) -> Result<Box<dyn Device>> {
     Ok(match choice {
@@ -30,7 +30,7 @@ pub fn open_device(choice: DeviceChoice, settings: &Settings) -> Result<Box<dyn 
 }
 
 /// The package in the checkout whose baselines `--baseline-rev` asks for, if it was given.
-pub fn replayed(package: &Package) -> Option<Package> {
+pub(crate) fn replayed(package: &Package) -> Option<Package> {
     let checkout = std::path::PathBuf::from(std::env::var_os(BASELINES_VARIABLE).filter(|path| !path.is_empty())?);
     Some(Package::at(checkout.join(package.root().strip_prefix(package.workspace_root()).ok()?)))
 }

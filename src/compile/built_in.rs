@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The pinned compiler without the user's flags, and `text` where it can read it.
-pub fn built_in(settings: &Settings, name: &str, text: &str) -> Result<(Toolchain, Source)> {
+pub(crate) fn built_in(settings: &Settings, name: &str, text: &str) -> Result<(Toolchain, Source)> {
     let folder = paths::cache_folder();
     let path = folder.join(format!("{name}-{}.cu", Digest::of(text.as_bytes()).short()));
     if !std::fs::read(&path).is_ok_and(|bytes| bytes == text.as_bytes()) {

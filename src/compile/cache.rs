@@ -22,7 +22,7 @@ const OLD: Duration = Duration::from_secs(24 * 3600);
 
 /// What one run of a compiler gave.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Output {
+pub(crate) struct Output {
     #[serde(skip)]
     pub image: Vec<u8>,
     #[serde(skip)]
@@ -40,26 +40,26 @@ pub struct Output {
 /// The size and modification time of a file that users do not edit, such as the compiler's. It is cheaper than a
 /// digest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stamp {
+pub(crate) struct Stamp {
     path: String,
     size_and_time: Option<(u64, i64, i64)>,
 }
 
 impl Stamp {
-    pub fn of(path: &Path) -> Self {
+    pub(crate) fn of(path: &Path) -> Self {
         let size_and_time = fs::metadata(path).ok().map(|file| (file.len(), file.mtime(), file.mtime_nsec()));
         Self { path: path.to_string_lossy().into_owned(), size_and_time }
     }
 }
 
 /// The folder of compiled code, keyed by the digest of all that the compiler reads.
-pub struct Cache {
+pub(crate) struct Cache {
     pub folder: PathBuf,
 }
 
 impl Cache {
     /// The stored output, else that of `compile`. Of several processes that want one key, one compiles.
-    pub fn get_or(&self, key: Digest, compile: impl FnOnce() -> Result<Output>) -> Result<Output> {
+    pub(crate) fn get_or(&self, key: Digest, compile: impl FnOnce() -> Result<Output>) -> Result<Output> {
         let name = key.to_string();
         let shard = self.folder.join(&name[..2]);
         let path = shard.join(&name);

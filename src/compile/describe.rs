@@ -16,7 +16,7 @@ use std::sync::Arc;
 const WIDEST_VECTOR: usize = 16;
 
 /// A compiled file.
-pub struct Module {
+pub(crate) struct Module {
     pub target: Target,
     /// Empty where only PTX was asked for.
     pub image: Arc<[u8]>,
@@ -39,12 +39,12 @@ struct KernelFacts {
 }
 
 impl Module {
-    pub fn new(output: Output, target: Target, source_digest: Digest, flags: Vec<String>) -> Self {
+    pub(crate) fn new(output: Output, target: Target, source_digest: Digest, flags: Vec<String>) -> Self {
         let Output { image, ptx, log, compiler, instance, .. } = output;
         Self { target, image: image.into(), ptx: ptx.into(), log, compiler, instance, source_digest, flags }
     }
 
-    pub fn symbols(&self) -> Result<Vec<&str>> {
+    pub(crate) fn symbols(&self) -> Result<Vec<&str>> {
         if self.image.is_empty() {
             return Ok(Outline::new(&self.ptx).kernels().to_vec());
         }
@@ -54,13 +54,13 @@ impl Module {
         }
     }
 
-    pub fn ptx_parameters(&self, symbol: &str) -> Vec<Parameter> {
+    pub(crate) fn ptx_parameters(&self, symbol: &str) -> Vec<Parameter> {
         let mut parameters = Outline::new(&self.ptx).parameters(symbol);
         signature::refine(&mut parameters, symbol);
         parameters
     }
 
-    pub fn kernel(&self, symbol: &str) -> Result<Kernel> {
+    pub(crate) fn kernel(&self, symbol: &str) -> Result<Kernel> {
         let KernelFacts { code, mut parameters, resources, widest_access } = match self.target {
             Target::Sm { .. } => self.nvidia_facts(symbol)?,
             Target::Gfx(_) => self.amd_facts(symbol)?,

@@ -8,7 +8,10 @@ const MARKS: [&str; 8] =
 const CLANGS: [&str; 4] = ["ffast", "ffp", "fgpu", "fno"];
 
 /// Those that any of these sources is built with, sorted.
-pub fn float_flags<'a>(settings: &'a CompilerSettings, sources: impl Iterator<Item = &'a Source>) -> Vec<String> {
+pub(crate) fn float_flags<'a>(
+    settings: &'a CompilerSettings,
+    sources: impl Iterator<Item = &'a Source>,
+) -> Vec<String> {
     let mut found = BTreeSet::new();
     for source in sources {
         let mut words = settings.flags.iter().chain(&source.flags).flat_map(|flag| flag.split_whitespace()).peekable();

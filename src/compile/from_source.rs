@@ -17,7 +17,7 @@ use crate::{
 
 impl Build<'_> {
     /// A header whose name a macro gives shows only when the compiler misses it. It is then added, and we start over.
-    pub fn compiled(&self) -> Result<Module> {
+    pub(crate) fn compiled(&self) -> Result<Module> {
         let Build { toolchain, source, language, target, product, instance } = *self;
         let options = toolchain.options(source)?;
         let gather = |computed: &[String]| Unit::gather(&toolchain.root, &source.file, &options, computed);

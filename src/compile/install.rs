@@ -23,14 +23,14 @@ const FAILURE_LIMIT: Bytes = Bytes(1 << 20);
 
 /// A program or library of the CUDA toolkit that a build may need.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tool {
+pub(crate) enum Tool {
     Nvrtc,
     Nvcc,
     Ptxas,
 }
 
 /// A toolkit of the pinned version that has the tool.
-pub fn toolkit_with(tool: Tool, settings: &Settings) -> Result<Toolkit> {
+pub(crate) fn toolkit_with(tool: Tool, settings: &Settings) -> Result<Toolkit> {
     let find = || match tool {
         Tool::Nvrtc => Toolkit::find(settings),
         Tool::Nvcc => Toolkit::with_nvcc(settings),

@@ -19,7 +19,7 @@ const MAX_RESIDENT_SHARED_BYTES: usize = 256 << 10;
 /// Why no GPU of the kernel's architecture would launch it. Nothing is known of AMD's limits.
 ///
 /// A plan may size its shared memory by the facts of its device, so it is allowed `device_shared` bytes on any target.
-pub fn check_limits(launch: &LaunchStep, kernel: &Kernel, device_shared: usize) -> Result<()> {
+pub(crate) fn check_limits(launch: &LaunchStep, kernel: &Kernel, device_shared: usize) -> Result<()> {
     let Some(capability) = kernel.target.capability() else { return Ok(()) };
     if let Some(most) = max_shared_bytes(capability) {
         launch.validate_shared(kernel.resources.shared_bytes, most.max(device_shared))?;

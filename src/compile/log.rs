@@ -7,7 +7,7 @@ const MAX_LINES: usize = 60;
 const NEEDS_NVCC: &str = "a file that holds host code needs .nvcc() on its launch";
 
 /// The header that a log says is missing, in the words of NVRTC, gcc or clang.
-pub fn missing_header(log: &str) -> Option<String> {
+pub(crate) fn missing_header(log: &str) -> Option<String> {
     let named = |line: &str| {
         let nvrtc = || line.split_once("open source file \"")?.1.split('"').next();
         let gcc = || line.split_once("fatal error: ")?.1.strip_suffix(": No such file or directory");
@@ -17,7 +17,7 @@ pub fn missing_header(log: &str) -> Option<String> {
     log.lines().find_map(named)
 }
 
-pub fn rejection(file: &str, instance: Option<&str>, target: &Target, log: &str) -> Error {
+pub(crate) fn rejection(file: &str, instance: Option<&str>, target: &Target, log: &str) -> Error {
     let is_ours =
         |line: &str| line.contains("kernelgate.cu") || line.contains(" main.cu") || line.contains("\"main.cu");
     let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty() && !is_ours(line)).collect();

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 const MAX_LISTED: usize = 40;
 
 /// The symbol that `name` means. Overloads are an error.
-pub fn symbol<'a>(symbols: &[&'a str], name: &str) -> Result<Option<&'a str>> {
+pub(crate) fn symbol<'a>(symbols: &[&'a str], name: &str) -> Result<Option<&'a str>> {
     if let Some(exact) = symbols.iter().find(|symbol| **symbol == name) {
         return Ok(Some(exact));
     }
@@ -24,7 +24,7 @@ pub fn symbol<'a>(symbols: &[&'a str], name: &str) -> Result<Option<&'a str>> {
 }
 
 /// Lists the kernels that `file` has, those most like `name` first.
-pub fn missing_kernel(file: &str, name: &str, symbols: &[&str], templates: Vec<String>) -> Error {
+pub(crate) fn missing_kernel(file: &str, name: &str, symbols: &[&str], templates: Vec<String>) -> Error {
     let unique: BTreeSet<String> = symbols.iter().map(|symbol| signature::source_name(symbol)).collect();
     let mut existing: Vec<String> = templates.into_iter().chain(unique).collect();
     let wanted = name.to_lowercase();
@@ -53,6 +53,6 @@ pub fn find_variable(image: &[u8], name: &str) -> Result<Variable> {
 }
 
 /// The `__constant__` and `__device__` variables of a cubin.
-pub fn variables(image: &[u8]) -> Result<Vec<Variable>> {
+pub(crate) fn variables(image: &[u8]) -> Result<Vec<Variable>> {
     Ok(Cubin::parse(image)?.variables())
 }

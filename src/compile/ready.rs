@@ -21,7 +21,7 @@ use crate::{
 const UNKNOWN_COMPILER: &str = "ready machine code";
 
 impl Build<'_> {
-    pub fn ready(&self) -> Result<Module> {
+    pub(crate) fn ready(&self) -> Result<Module> {
         let file = &self.source.file;
         if self.language == Language::Ptx {
             let text = self.toolchain.text(self.source)?;

@@ -8,7 +8,7 @@ fn demangle(symbol: &str, options: &DemangleOptions) -> Option<String> {
 }
 
 /// `ns::softmax<float>`, without the namespaces that the compiler invents for internal linkage.
-pub fn source_name(symbol: &str) -> String {
+pub(crate) fn source_name(symbol: &str) -> String {
     let Some(name) = demangle(symbol, &DemangleOptions::new().no_params().no_return_type()) else {
         return symbol.to_owned();
     };
@@ -17,13 +17,13 @@ pub fn source_name(symbol: &str) -> String {
 }
 
 /// Whether the user's `name` means `symbol`.
-pub fn names(name: &str, symbol: &str) -> bool {
+pub(crate) fn names(name: &str, symbol: &str) -> bool {
     let squeeze = |text: &str| text.trim().trim_start_matches("::").replace(' ', "");
     name == symbol || squeeze(name) == squeeze(&source_name(symbol))
 }
 
 /// Adds what the symbol says of each parameter to what its machine code or PTX said.
-pub fn refine(parameters: &mut [Parameter], symbol: &str) {
+pub(crate) fn refine(parameters: &mut [Parameter], symbol: &str) {
     let Some(types) = parameter_types(symbol).filter(|types| types.len() == parameters.len()) else { return };
     for (parameter, declared) in parameters.iter_mut().zip(types) {
         let integers = ["bool", "char", "short", "int", "long", "signed", "unsigned"];

@@ -154,7 +154,7 @@ pub fn find_library(settings: &Settings, stem: &str) -> Vec<PathBuf> {
 }
 
 /// AMD's run-time compiler, by its library's full name. `ROCM_PATH` or `HIP_PATH`, if set, is the only place tried.
-pub fn find_hiprtc() -> Result<PathBuf> {
+pub(crate) fn find_hiprtc() -> Result<PathBuf> {
     let mut roots: Vec<PathBuf> = ["ROCM_PATH", "HIP_PATH"].into_iter().flat_map(path_list).collect();
     if roots.is_empty() {
         roots.extend(path_list("CONDA_PREFIX").into_iter().chain(children("/opt".as_ref(), "rocm")));
@@ -170,7 +170,7 @@ pub fn find_hiprtc() -> Result<PathBuf> {
 }
 
 /// The first program of this name on `PATH`.
-pub fn on_path(program: &str) -> Option<PathBuf> {
+pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
     path_list("PATH").into_iter().map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 

@@ -16,7 +16,7 @@ pub struct DeviceCapacity {
 }
 
 /// The peak `f32` rate. `None` for an architecture whose number of FP32 lanes is not known here.
-pub fn peak_gflops(capability: u32, multiprocessors: usize, kilohertz: usize) -> Option<f64> {
+pub(crate) fn peak_gflops(capability: u32, multiprocessors: usize, kilohertz: usize) -> Option<f64> {
     let lanes = match capability {
         70..=80 => 64,
         86..=129 => 128,

@@ -3,19 +3,19 @@
 //! A [`Device`] opens a [`Session`], which holds loaded [`Program`]s and their buffers, and runs them. A session on a
 //! GPU also gives [`Timing`] and [`Tracing`]. [`DeviceInfo`] says what a device can do, so no caller asks which it is.
 
-pub mod capacity;
-pub mod choice;
-pub mod conditions;
-pub mod cuda;
-pub mod emulator;
-pub mod fault;
+pub(crate) mod capacity;
+pub(crate) mod choice;
+pub(crate) mod conditions;
+pub(crate) mod cuda;
+pub(crate) mod emulator;
+pub(crate) mod fault;
 mod info;
-pub mod nvtx;
-pub mod profile_runner;
-pub mod program;
+pub(crate) mod nvtx;
+pub(crate) mod profile_runner;
+pub(crate) mod program;
 mod session;
-pub mod slots;
-pub mod trace;
+pub(crate) mod slots;
+pub(crate) mod trace;
 
 pub use capacity::DeviceCapacity;
 pub use choice::DeviceChoice;

@@ -53,7 +53,7 @@ struct Functions {
 }
 
 /// Runs `body` in a range of this name. With no tool attached, it only runs it.
-pub fn within<T>(name: &str, body: impl FnOnce() -> T) -> T {
+pub(crate) fn within<T>(name: &str, body: impl FnOnce() -> T) -> T {
     static FUNCTIONS: OnceLock<Option<Functions>> = OnceLock::new();
     let Some(Functions { push, pop }) = *FUNCTIONS.get_or_init(attach) else { return body() };
     let name = CString::new(name).unwrap_or_default();

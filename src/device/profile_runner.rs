@@ -9,7 +9,7 @@ use std::ops::Range;
 
 /// Set in a worker that nsys or ncu has started, to the folder that holds its request. A process can have one
 /// profiler, so we then leave CUPTI alone.
-pub const UNDER_PROFILER: &str = "KERNELGATE_UNDER_PROFILER";
+pub(crate) const UNDER_PROFILER: &str = "KERNELGATE_UNDER_PROFILER";
 
 /// Runs an arm one stage at a time, so that a profile can tell the stages apart. A *step* is one run of them all.
 pub trait ProfileRunner {

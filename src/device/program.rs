@@ -96,7 +96,7 @@ impl Program {
 }
 
 /// The machine code of each launch, with its arguments checked.
-pub fn kernels(plan: &Plan, toolchain: &Toolchain, target: &Target) -> Result<Vec<Arc<Kernel>>> {
+pub(crate) fn kernels(plan: &Plan, toolchain: &Toolchain, target: &Target) -> Result<Vec<Arc<Kernel>>> {
     let build = |launch: &LaunchStep| {
         let kernel = toolchain.kernel(&launch.source, &launch.kernel, target)?;
         check_arguments(launch, plan, &kernel.parameters)?;

@@ -22,7 +22,7 @@ use crate::{
 use std::time::Instant;
 
 /// One run of one test, from its start to its outcome.
-pub struct Attempt<'a> {
+pub(crate) struct Attempt<'a> {
     op: &'a Op,
     test: &'a Test,
     package: &'a Package,
@@ -38,7 +38,7 @@ pub struct Attempt<'a> {
 
 impl<'a> Attempt<'a> {
     /// Records that the test has started. If it crashes or is killed, that record stays, and counts as a failure.
-    pub fn start(engine: &'a Engine, test: &'a Test, recording: Option<&'a Recording>) -> Self {
+    pub(crate) fn start(engine: &'a Engine, test: &'a Test, recording: Option<&'a Recording>) -> Self {
         let attempt = Self {
             op: &engine.ops[test.op],
             test,
@@ -61,13 +61,13 @@ impl<'a> Attempt<'a> {
     }
 
     /// Notes the device and the files that a worker has used.
-    pub fn note_worker(&mut self, worker: &WorkerHandle) {
+    pub(crate) fn note_worker(&mut self, worker: &WorkerHandle) {
         self.device = worker.device().map(|device| device.name.clone());
         self.read.extend(worker.files_read().clone());
     }
 
     /// Makes the outcome from the test's report, and stores it.
-    pub fn end(mut self, report: Report) -> Outcome {
+    pub(crate) fn end(mut self, report: Report) -> Outcome {
         if self.test.kind == TestKind::Fuzz {
             // The test reads this file itself, and may just have added to it.
             let saved = Store::new(self.package).failures_path(&self.op.id);

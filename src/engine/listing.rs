@@ -13,7 +13,7 @@ use crate::{
 use std::collections::{BTreeMap, HashSet};
 
 /// One test, such as `softmax::f32::check`. An op has several, of different kinds.
-pub struct Test {
+pub(crate) struct Test {
     pub name: String,
     /// The op's position in its suite.
     pub op: usize,
@@ -27,12 +27,12 @@ pub struct Test {
 
 impl Test {
     /// Those of the op's shape lists that this test runs. GPU-only shapes have a test of their own.
-    pub fn own_shapes<'a>(&self, listed: &'a [Shapes]) -> Vec<&'a Shapes> {
+    pub(crate) fn own_shapes<'a>(&self, listed: &'a [Shapes]) -> Vec<&'a Shapes> {
         listed.iter().filter(|shapes| shapes.needs_gpu == self.gpu_only).collect()
     }
 
     /// Why this machine does not run it. With bad options it runs, and fails with their error.
-    pub fn skipped(&self, options: &Result<Options>) -> Option<&'static str> {
+    pub(crate) fn skipped(&self, options: &Result<Options>) -> Option<&'static str> {
         let is_emulated = options.as_ref().is_ok_and(|options| options.device == DeviceChoice::Emulator);
         (self.needs_gpu && is_emulated).then_some("it needs a GPU")
     }
@@ -40,7 +40,7 @@ impl Test {
 
 /// All the tests of a suite.
 #[derive(Default)]
-pub struct Listing {
+pub(crate) struct Listing {
     pub tests: Vec<Test>,
     /// A failing test for each op that is described wrongly, and for each suite of the package that never runs.
     pub invalid: BTreeMap<String, Error>,

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The record that this process adds its outcomes to. `summary` uses it to tell a test that passed from one that never ran.
-pub struct Recording {
+pub(crate) struct Recording {
     pub recorder: Recorder,
     pub context: SuiteContext,
     /// The run, if it is this process alone.
@@ -21,7 +21,7 @@ pub struct Recording {
 
 impl Recording {
     /// Joins the run whose id is `outer`, or with none starts one. If that fails, it warns, and the tests still run.
-    pub fn join(engine: &Engine, listing: &Listing, suite: String, outer: Option<String>) -> Option<Self> {
+    pub(crate) fn join(engine: &Engine, listing: &Listing, suite: String, outer: Option<String>) -> Option<Self> {
         Self::try_join(engine, listing, suite, outer).map_err(warn_unrecorded).ok()
     }
 
@@ -69,7 +69,7 @@ impl Recording {
     }
 
     /// Marks the run as finished, if this process started it.
-    pub fn finish(&self) {
+    pub(crate) fn finish(&self) {
         let finished = self.own_run.clone().map(|run| run.ended(End::Finished));
         finished.map_or(Ok(()), |run| self.recorder.write_run(&run)).unwrap_or_else(warn_unrecorded)
     }

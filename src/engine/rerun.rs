@@ -5,7 +5,7 @@ use crate::{base::text::shell_word, jobs::options::Options, plan::Seed, results:
 const START: &str = "rerun: cargo kernelgate test ";
 
 /// The flags by which a test of this kind ran other cases than it lists, or ran them otherwise.
-pub fn flags(kind: TestKind, options: &Options) -> Vec<String> {
+pub(crate) fn flags(kind: TestKind, options: &Options) -> Vec<String> {
     let draws = matches!(kind, TestKind::Check | TestKind::Fuzz);
     let shapes = options.shapes_text.as_ref().filter(|_| draws);
     let flags = [
@@ -17,7 +17,7 @@ pub fn flags(kind: TestKind, options: &Options) -> Vec<String> {
 }
 
 /// Ends a failure's message with the command. One that names a failing shape already only gains `command_flags`.
-pub fn add_to(message: &str, test: &str, test_flags: &[String], command_flags: &[String]) -> String {
+pub(crate) fn add_to(message: &str, test: &str, test_flags: &[String], command_flags: &[String]) -> String {
     let words = |flags: &[String]| flags.iter().map(|flag| format!(" {flag}")).collect::<String>();
     let is_command = |line: &str| line.trim_start().starts_with(START);
     if !message.lines().any(is_command) {

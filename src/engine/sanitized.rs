@@ -15,7 +15,7 @@ use crate::{
 ///
 /// Starting the sanitizer takes far longer than a case. So all cases share a worker first, and only if that finds a
 /// fault do they run again one at a time, to tell which of them have it.
-pub fn run(
+pub(crate) fn run(
     tool: SanitizerTool,
     package: &Package,
     plain: &WorkerHandle,

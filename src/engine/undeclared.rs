@@ -62,20 +62,20 @@ impl UndeclaredSuite {
 }
 
 /// The `[[test]]` entries of a package that have `harness = false`.
-pub struct DeclaredSuites(Vec<CargoTarget>);
+pub(crate) struct DeclaredSuites(Vec<CargoTarget>);
 
 impl DeclaredSuites {
-    pub fn of(package: &Package) -> Self {
+    pub(crate) fn of(package: &Package) -> Self {
         let entries = Manifest::read(package.root()).unwrap_or_default().tests;
         Self(entries.into_iter().filter(|entry| !entry.has_standard_harness()).collect())
     }
 
-    pub fn names(&self) -> Vec<String> {
+    pub(crate) fn names(&self) -> Vec<String> {
         self.0.iter().filter_map(name).map(str::to_owned).collect()
     }
 
     /// The names of those whose source shows that they are ours, and have no other harness.
-    pub fn that_run_a_suite(&self, package: &Package) -> Vec<String> {
+    pub(crate) fn that_run_a_suite(&self, package: &Package) -> Vec<String> {
         let found = test_files(package);
         let text = |file: &Path| files::read_text(&package.root().join(file), LARGEST_TEXT).ok().flatten();
         let is_ours = |entry: &&CargoTarget| {

@@ -5,7 +5,7 @@ use libtest_mimic::Arguments;
 use std::{env, path::Path};
 
 /// The id of the run that started this process. `None` under `cargo test`, or when the binary is run by hand.
-pub fn run_id(arguments: &Arguments) -> Option<String> {
+pub(crate) fn run_id(arguments: &Arguments) -> Option<String> {
     variable(results::RUN_VARIABLE).or_else(|| nextest_run(arguments))
 }
 
@@ -16,7 +16,7 @@ fn nextest_run(arguments: &Arguments) -> Option<String> {
 }
 
 /// The name of this binary's target. Cargo calls the file after it, with `_` for `-`, and adds a hash.
-pub fn suite_name(arguments: &Arguments, declared: &[String]) -> String {
+pub(crate) fn suite_name(arguments: &Arguments, declared: &[String]) -> String {
     let from_nextest =
         || Some(nextest_run(arguments).and(variable("NEXTEST_BINARY_ID"))?.split_once("::")?.1.to_owned());
     variable(results::SUITE_VARIABLE).or_else(from_nextest).unwrap_or_else(|| {

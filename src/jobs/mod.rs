@@ -3,9 +3,9 @@
 //! A job has two halves, in two processes. `run` is the client: it sends tasks, and never calls the op's closure.
 //! The `work` of each [`Task`] runs in the worker, where a crash ends only that process.
 
-pub mod options;
-pub mod test_kinds;
-pub mod tools;
+pub(crate) mod options;
+pub(crate) mod test_kinds;
+pub(crate) mod tools;
 
 use crate::{
     base::{Error, Result, closure},
@@ -55,7 +55,7 @@ pub const TASKS: &[(&str, Handler)] = &[
 ];
 
 /// Does the task of one request, in the worker.
-pub fn answer(worker: &WorkerState, op: &Op, request: &Request) -> Result<Value> {
+pub(crate) fn answer(worker: &WorkerState, op: &Op, request: &Request) -> Result<Value> {
     closure::set_limit(worker.time_limit(op));
     TASKS.iter().find_map(|(_, handle)| handle(request, worker, op)).unwrap_or_else(|| Err(request.unknown_task()))
 }

@@ -39,7 +39,7 @@ impl fmt::Display for Estimator {
 }
 
 /// A robust estimate of the location of one arm's samples.
-pub struct Centre {
+pub(crate) struct Centre {
     pub time: f64,
     /// Each round's influence on the logarithm of `time`. Their squares add up to its variance.
     pub influence: Vec<f64>,
@@ -50,7 +50,7 @@ pub struct Centre {
 
 impl Centre {
     /// Leaves out the samples over `fence`, which is never under the fastest.
-    pub fn new(arm: &ArmSamples, estimator: Estimator, fence: f64, tick: f64) -> Self {
+    pub(crate) fn new(arm: &ArmSamples, estimator: Estimator, fence: f64, tick: f64) -> Self {
         let kept = under(arm, fence);
         let trim = if estimator == Estimator::InterquartileMean { kept.len() / 4 } else { 0 };
         let middle = &kept[trim..kept.len() - trim];
@@ -70,7 +70,7 @@ impl Centre {
     }
 
     /// How far the logarithm of a quantity with these influences may be off. Infinite with too few samples to say.
-    pub fn margin(influence: impl Iterator<Item = f64>, averaged: usize, risk: f64) -> f64 {
+    pub(crate) fn margin(influence: impl Iterator<Item = f64>, averaged: usize, risk: f64) -> f64 {
         if averaged < 4 {
             return f64::INFINITY;
         }
@@ -92,19 +92,19 @@ fn under(arm: &ArmSamples, fence: f64) -> &[f64] {
 }
 
 /// The estimator for samples that are well behaved once those over their fences are gone.
-pub fn central_estimator(arms: &[ArmSamples], fences: &[f64], tick: f64) -> Estimator {
+pub(crate) fn central_estimator(arms: &[ArmSamples], fences: &[f64], tick: f64) -> Estimator {
     let on_few_ticks = arms.iter().zip(fences).any(|(arm, fence)| interquartile_range(under(arm, *fence)) < 2.5 * tick);
     if on_few_ticks { Estimator::ClampedMean } else { Estimator::InterquartileMean }
 }
 
 /// The error that the timer's resolution leaves, in microseconds: a neighbouring tick too rare to have come up yet, and
 /// a part of a tick.
-pub fn resolution(tick: f64, rounds: usize) -> f64 {
+pub(crate) fn resolution(tick: f64, rounds: usize) -> f64 {
     3.0 * tick / rounds as f64 + FINEST_TICK / 4.0
 }
 
 /// The times of baseline, control and candidate, and the interval of their ratio as a natural logarithm.
-pub struct Estimate {
+pub(crate) struct Estimate {
     pub estimator: Estimator,
     /// Baseline, control and candidate.
     pub times: [f64; 3],
@@ -118,7 +118,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    pub fn new(arms: &[ArmSamples; 3], tick: f64, risk: f64) -> Self {
+    pub(crate) fn new(arms: &[ArmSamples; 3], tick: f64, risk: f64) -> Self {
         if !arms[..2].iter().any(|arm| arm.looks_time_sliced() || arm.is_mostly_slow(tick)) {
             return Self::central(arms, tick, risk);
         }
@@ -127,7 +127,7 @@ impl Estimate {
         if least.width() < central.width() { least } else { central }
     }
 
-    pub fn width(&self) -> f64 {
+    pub(crate) fn width(&self) -> f64 {
         self.sampling.high - self.sampling.low
     }
 

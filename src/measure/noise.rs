@@ -3,19 +3,19 @@
 use super::statistics::{interquartile_range, quantile, sorted};
 
 /// The ticks of GPU timers, in microseconds.
-pub const FINEST_TICK: f64 = 0.032;
+pub(crate) const FINEST_TICK: f64 = 0.032;
 const COARSE_TICKS: [f64; 2] = [1.024, 1.0];
 /// From this many microseconds up, a neighbour's time slice falls inside most runs.
 const LONG: f64 = 500.0;
 
 /// One arm's samples, in microseconds.
-pub struct ArmSamples {
+pub(crate) struct ArmSamples {
     pub by_round: Vec<f64>,
     pub sorted: Vec<f64>,
 }
 
 impl ArmSamples {
-    pub fn new(by_round: Vec<f64>) -> Self {
+    pub(crate) fn new(by_round: Vec<f64>) -> Self {
         Self { sorted: sorted(by_round.iter().copied()), by_round }
     }
 
@@ -25,7 +25,7 @@ impl ArmSamples {
     }
 
     /// Whether the samples fall into two groups, each of at least 15 %, with clear space between.
-    pub fn has_two_modes(&self, tick: f64) -> bool {
+    pub(crate) fn has_two_modes(&self, tick: f64) -> bool {
         let times = &self.sorted;
         let least = (times.len() * 15 / 100).max(3);
         let gap = |split: &usize| times[*split] - times[*split - 1];
@@ -38,18 +38,18 @@ impl ArmSamples {
     }
 
     /// Whether runs are long enough to be cut into time slices, and spread as if they were.
-    pub fn looks_time_sliced(&self) -> bool {
+    pub(crate) fn looks_time_sliced(&self) -> bool {
         self.sorted[0] >= LONG && quantile(&self.sorted, 0.75) > 1.02 * self.sorted[0]
     }
 
     /// Whether most runs lie far over the fastest.
-    pub fn is_mostly_slow(&self, tick: f64) -> bool {
+    pub(crate) fn is_mostly_slow(&self, tick: f64) -> bool {
         quantile(&self.sorted, 0.5) > 1.04 * quantile(&self.sorted, 0.05) + 8.0 * tick
     }
 }
 
 /// The timer's resolution: the step in which it counts.
-pub fn tick(arms: &[ArmSamples]) -> f64 {
+pub(crate) fn tick(arms: &[ArmSamples]) -> f64 {
     // Gaps between arms say nothing: they are what is being measured.
     let gaps = arms.iter().flat_map(|arm| arm.sorted.windows(2).map(|pair| pair[1] - pair[0]));
     let seen = gaps.filter(|gap| (1e-3..1.1).contains(gap)).min_by(f64::total_cmp);
@@ -63,7 +63,7 @@ pub fn tick(arms: &[ArmSamples]) -> f64 {
 ///
 /// Interruptions only add time, so the spread is read from the fast side. Each arm is measured from its own fast
 /// samples, so being slower throughout loses it none.
-pub fn fences<const ARMS: usize>(arms: &[ArmSamples; ARMS], tick: f64) -> [f64; ARMS] {
+pub(crate) fn fences<const ARMS: usize>(arms: &[ArmSamples; ARMS], tick: f64) -> [f64; ARMS] {
     let pooled = sorted(arms.iter().flat_map(|arm| arm.sorted.iter().map(|time| time / arm.anchor())));
     let spread = quantile(&pooled, 0.3) - quantile(&pooled, 0.05);
     arms.each_ref().map(|arm| arm.anchor() * (1.0 + (8.0 * spread).max(0.02)) + 2.0 * tick)

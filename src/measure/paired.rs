@@ -37,7 +37,7 @@ impl TimingOutcome {
 }
 
 /// One sample of the baseline, the control and the candidate.
-pub type Round = [Micros; 3];
+pub(crate) type Round = [Micros; 3];
 
 /// The result of one comparison: the times, the change with its confidence interval, and how they were estimated.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,7 +82,7 @@ pub fn compare_paired(source: &mut dyn SampleSource, rule: &StoppingRule) -> Res
 }
 
 /// Samples the three arms as [`compare`] does, until there are `rounds` rounds or the time is up, with no outcome.
-pub fn record(source: &mut dyn SampleSource, rule: &StoppingRule, rounds: usize) -> Result<Vec<Round>> {
+pub(crate) fn record(source: &mut dyn SampleSource, rule: &StoppingRule, rounds: usize) -> Result<Vec<Round>> {
     let mut sampler = Sampler::start(source, [Arm::Baseline, Arm::Control, Arm::Candidate], rule)?;
     while !sampler.advance()?.is_last && sampler.rounds.len() < rounds {}
     Ok(sampler.rounds.iter().map(|round| round.map(Micros)).collect())

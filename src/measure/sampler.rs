@@ -27,7 +27,7 @@ const ORDERS: [[usize; 3]; BLOCK] = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0],
 const MAX_IN_A_BATCH: usize = 32 * BLOCK;
 const MAX_ROUNDS: usize = 1024 * BLOCK;
 /// What evicting the cache adds to each sample.
-pub const EVICTION: Duration = Duration::from_micros(55);
+pub(crate) const EVICTION: Duration = Duration::from_micros(55);
 /// The chance that the truth lies past one given end of the interval: at any early look, and at the last.
 const EARLY_RISK: f64 = 0.002;
 const LAST_RISK: f64 = 0.003;
@@ -71,7 +71,7 @@ impl StoppingRule {
 
 /// One analysis of the samples so far: a *look*, in the terms of sequential testing.
 #[derive(Clone, Copy, Debug)]
-pub struct InterimAnalysis {
+pub(crate) struct InterimAnalysis {
     /// Counts the looks from 1.
     pub number: usize,
     /// No more samples will come.
@@ -82,13 +82,13 @@ impl InterimAnalysis {
     /// The risk that this look may take at each end of an interval.
     ///
     /// The early looks' risks add up to `EARLY_RISK` however many there are, so stopping at any of them is sound.
-    pub fn risk(self) -> f64 {
+    pub(crate) fn risk(self) -> f64 {
         if self.is_last { LAST_RISK } else { EARLY_RISK / (self.number * (self.number + 1)) as f64 }
     }
 }
 
 /// Collects rounds of samples of `ARMS` arms, and says when the next look is due.
-pub struct Sampler<'a, const ARMS: usize> {
+pub(crate) struct Sampler<'a, const ARMS: usize> {
     source: &'a mut dyn SampleSource,
     arms: [Arm; ARMS],
     started: Duration,
@@ -122,7 +122,7 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
     }
 
     /// Warms up with exactly this many rounds.
-    pub fn start_after(
+    pub(crate) fn start_after(
         source: &'a mut dyn SampleSource,
         arms: [Arm; ARMS],
         rule: &StoppingRule,
@@ -139,7 +139,7 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
     }
 
     /// Samples until there are exactly this many rounds, however long that takes.
-    pub fn take(&mut self, rounds: usize) -> Result<InterimAnalysis> {
+    pub(crate) fn take(&mut self, rounds: usize) -> Result<InterimAnalysis> {
         while self.rounds.len() < rounds {
             self.run_in_order(rounds - self.rounds.len())?;
             self.check_timer()?;
@@ -153,7 +153,7 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
     }
 
     /// Warms up: first launches load code lazily and find the clocks low.
-    pub fn start(source: &'a mut dyn SampleSource, arms: [Arm; ARMS], rule: &StoppingRule) -> Result<Self> {
+    pub(crate) fn start(source: &'a mut dyn SampleSource, arms: [Arm; ARMS], rule: &StoppingRule) -> Result<Self> {
         let mut sampler = Self::cold(source, arms, rule);
         sampler.run(&[std::array::from_fn(|arm| arm)])?;
         // That round's wall time holds one-off costs, so the first batch is sized by the kernels' own time.
@@ -175,12 +175,12 @@ impl<'a, const ARMS: usize> Sampler<'a, ARMS> {
     }
 
     /// The wall time that sampling has taken.
-    pub fn spent(&self) -> Micros {
+    pub(crate) fn spent(&self) -> Micros {
         Micros(self.source.elapsed().saturating_sub(self.started).as_secs_f64() * 1e6)
     }
 
     /// Samples until the next look is due. There is then at least a block of rounds.
-    pub fn advance(&mut self) -> Result<InterimAnalysis> {
+    pub(crate) fn advance(&mut self) -> Result<InterimAnalysis> {
         let goal = match self.looks {
             0 if self.pace <= Duration::from_millis(4) => 4 * BLOCK,
             0 if self.pace <= Duration::from_millis(40) => 2 * BLOCK,

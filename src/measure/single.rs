@@ -37,7 +37,7 @@ pub fn single(source: &mut dyn SampleSource, rule: &StoppingRule) -> Result<Sing
 }
 
 /// [`single`], with exactly these numbers of runs ahead of the samples, and of samples, where they are given.
-pub fn counted(
+pub(crate) fn counted(
     source: &mut dyn SampleSource,
     rule: &StoppingRule,
     warmup: Option<usize>,

@@ -19,28 +19,28 @@ impl<T: fmt::Display> fmt::Display for Interval<T> {
     }
 }
 
-pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+pub(crate) fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     let mut values: Vec<f64> = values.into_iter().collect();
     values.sort_unstable_by(f64::total_cmp);
     values
 }
 
 /// The sample nearest to `share` of the way through values that are sorted and not empty.
-pub fn quantile(sorted: &[f64], share: f64) -> f64 {
+pub(crate) fn quantile(sorted: &[f64], share: f64) -> f64 {
     sorted[((sorted.len() - 1) as f64 * share).round() as usize]
 }
 
-pub fn interquartile_range(sorted: &[f64]) -> f64 {
+pub(crate) fn interquartile_range(sorted: &[f64]) -> f64 {
     quantile(sorted, 0.75) - quantile(sorted, 0.25)
 }
 
-pub fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+pub(crate) fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = values.len() as f64;
     values.sum::<f64>() / count
 }
 
 /// What Student's t exceeds with probability `risk`, for three or more degrees of freedom.
-pub fn student(risk: f64, freedom: usize) -> f64 {
+pub(crate) fn student(risk: f64, freedom: usize) -> f64 {
     // The normal quantile, by formula 26.2.23 of Abramowitz and Stegun.
     let t = (-2.0 * risk.ln()).sqrt();
     let normal =

@@ -16,7 +16,7 @@ use std::cell::RefCell;
 /// The closure that records the steps of a variant or a vendor arm.
 type Describe = Box<dyn Fn(&Case) + Send + Sync>;
 /// The function given to [`Case::cpu`].
-pub type Tuned = Box<dyn Fn(&Cpu<'_>) + Send + Sync>;
+pub(crate) type Tuned = Box<dyn Fn(&Cpu<'_>) + Send + Sync>;
 
 /// The other ways to compute a case that its op declares.
 ///

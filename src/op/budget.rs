@@ -29,7 +29,7 @@ pub struct Budget {
 
 /// An absolute budget.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Limit {
+pub(crate) enum Limit {
     MinGbps(f64),
     MinGflops(f64),
     MaxTime(Micros),
@@ -102,7 +102,7 @@ impl Budget {
 }
 
 /// Whether the words of `model` stand together in the name of `device`.
-pub fn names_model(model: &str, device: &str) -> bool {
+pub(crate) fn names_model(model: &str, device: &str) -> bool {
     let model = words(model);
     !model.is_empty() && words(device).windows(model.len()).any(|window| window == model)
 }

@@ -12,7 +12,7 @@ const MAX_CANDIDATES: usize = 1000;
 
 /// What an op declares for the tuner.
 #[derive(Default)]
-pub struct Tuning {
+pub(crate) struct Tuning {
     listed: Vec<Shapes>,
     pub shapes: Vec<Shapes>,
     pub tables: Tables,
@@ -21,7 +21,7 @@ pub struct Tuning {
 
 /// The candidate of one case.
 #[derive(Default)]
-pub struct Pick {
+pub(crate) struct Pick {
     pub candidate: Shape,
     /// What tells apart the devices whose tables could have picked another.
     pub facts: Facts,
@@ -112,11 +112,11 @@ impl Op {
 }
 
 impl Tuning {
-    pub fn is_declared(&self) -> bool {
+    pub(crate) fn is_declared(&self) -> bool {
         !self.listed.is_empty()
     }
 
-    pub fn has_knob(&self, name: &str) -> bool {
+    pub(crate) fn has_knob(&self, name: &str) -> bool {
         self.listed.iter().filter_map(|knobs| knobs.axes().ok()).flatten().any(|knob| knob.name == name)
     }
 
@@ -149,7 +149,7 @@ impl Tuning {
         }
     }
 
-    pub fn validate(&self) -> Result<()> {
+    pub(crate) fn validate(&self) -> Result<()> {
         self.candidates()?;
         if self.listed.iter().any(|knobs| knobs.axes().is_ok_and(<[_]>::is_empty)) {
             return Err(Error::usage("a candidate has no knobs").next("name it, as in .candidates(\"family=plain\")"));
@@ -161,7 +161,7 @@ impl Tuning {
     }
 
     /// A table is looked up by the problem alone.
-    pub fn refuse_knobs(&self, tuned: &Shapes) -> Result<()> {
+    pub(crate) fn refuse_knobs(&self, tuned: &Shapes) -> Result<()> {
         match tuned.axes()?.iter().find(|axis| self.has_knob(&axis.name)) {
             Some(axis) => Err(Error::usage(format!("`{}` is both a knob and an axis of a tuned shape", axis.name))
                 .next("leave it out of the shapes: the tuner chooses it")),

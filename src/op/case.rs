@@ -25,11 +25,11 @@ use std::{
 };
 
 /// The closure given to [`Case::reference`].
-pub type Reference = Box<dyn Fn(&Host<'_>) + Send + Sync>;
+pub(crate) type Reference = Box<dyn Fn(&Host<'_>) + Send + Sync>;
 /// The closure given to [`Case::reference_at`].
-pub type ReferenceAt = Box<dyn Fn(&Host<'_>, usize) -> f64 + Send + Sync>;
+pub(crate) type ReferenceAt = Box<dyn Fn(&Host<'_>, usize) -> f64 + Send + Sync>;
 /// The closure given to [`Case::predicate`].
-pub type Predicate = Box<dyn Fn(&Host<'_>) -> Result<(), String> + Send + Sync>;
+pub(crate) type Predicate = Box<dyn Fn(&Host<'_>) -> Result<(), String> + Send + Sync>;
 
 /// An op at one shape: its buffers, its steps in order, and what the result should be.
 ///

@@ -10,7 +10,7 @@ use std::{
 };
 
 /// The byte that outputs and scratch hold before each call: NaN in every float type.
-pub const POISON: u8 = 0xFF;
+pub(crate) const POISON: u8 = 0xFF;
 
 /// A case's buffers in host memory, for [`Case::cpu`](crate::Case::cpu).
 ///

@@ -20,7 +20,7 @@ type Compute = dyn Fn(&Host<'_>) -> Vec<f64> + Send + Sync;
 
 /// Where a fill's values come from.
 #[derive(Clone)]
-pub enum Contents {
+pub(crate) enum Contents {
     Pattern(Pattern),
     With(Arc<dyn Fn(usize) -> f64 + Send + Sync>),
     Computed(Arc<Compute>),
@@ -110,7 +110,7 @@ impl Fill {
 
 impl Contents {
     /// How the contents enter a plan. The user's own data has the digest of nothing until it is evaluated.
-    pub fn pattern(&self) -> Pattern {
+    pub(crate) fn pattern(&self) -> Pattern {
         match self {
             Self::Pattern(pattern) => pattern.clone(),
             _ => Pattern::Given(crate::base::Digest::of(&[])),

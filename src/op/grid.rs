@@ -12,7 +12,7 @@ const SAMPLED_SHAPES: usize = 16;
 
 /// An op's grid, as it was declared.
 #[derive(Default)]
-pub struct Declared {
+pub(crate) struct Declared {
     pub shapes: Vec<Shapes>,
     pub batch: Option<String>,
     pub cases: Vec<(String, Shapes)>,

@@ -24,7 +24,7 @@ pub struct Host<'case> {
 
 /// What a reference or a predicate did with its [`Host`].
 #[derive(Default)]
-pub struct ReferenceOutputs {
+pub(crate) struct ReferenceOutputs {
     pub expected: BTreeMap<BufferId, Expected>,
     /// The results that a predicate looked at.
     pub read: BTreeSet<BufferId>,

@@ -11,7 +11,7 @@ use std::{cell::RefCell, error::Error, ffi::c_void, fmt, sync::Arc};
 pub type HostResult<T = ()> = Result<T, Box<dyn Error>>;
 
 /// A host step, together with the state that its setup made.
-pub type HostStepFn = Box<dyn FnMut(&Gpu) -> HostResult>;
+pub(crate) type HostStepFn = Box<dyn FnMut(&Gpu) -> HostResult>;
 /// The closure that sets a host step up, and returns the step.
 type Setup = dyn Fn(&Gpu) -> HostResult<HostStepFn> + Send + Sync;
 
@@ -141,7 +141,7 @@ pub struct Gpu {
 
 /// The counts and values that host code hands back to the harness.
 #[derive(Debug, Default)]
-pub struct HostOutputs {
+pub(crate) struct HostOutputs {
     pub counts: Counts,
     pub values: Vec<(BufferId, Array)>,
 }

@@ -1,20 +1,20 @@
 //! What the user writes: an [`Op`], the [`Case`] that its closure records, and the budgets that it is held to.
 
-pub mod argument;
-pub mod arms;
-pub mod array_file;
-pub mod axes;
-pub mod budget;
-pub mod candidates;
-pub mod case;
-pub mod cpu;
-pub mod fill;
-pub mod grid;
-pub mod host;
-pub mod host_code;
-pub mod launch;
-pub mod recorded;
-pub mod sparse;
+pub(crate) mod argument;
+pub(crate) mod arms;
+pub(crate) mod array_file;
+pub(crate) mod axes;
+pub(crate) mod budget;
+pub(crate) mod candidates;
+pub(crate) mod case;
+pub(crate) mod cpu;
+pub(crate) mod fill;
+pub(crate) mod grid;
+pub(crate) mod host;
+pub(crate) mod host_code;
+pub(crate) mod launch;
+pub(crate) mod recorded;
+pub(crate) mod sparse;
 mod tables;
 
 use crate::{

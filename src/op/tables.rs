@@ -15,7 +15,7 @@ const MAX_SIZE: Bytes = Bytes(32 << 20);
 
 /// The tuned tables of one op, one for each GPU model. They are read when first needed.
 #[derive(Default)]
-pub struct Tables {
+pub(crate) struct Tables {
     all: OnceLock<Result<Vec<(PathBuf, Table)>>>,
     /// The model of this process's GPU, if it has one.
     gpu: OnceLock<String>,
@@ -23,12 +23,12 @@ pub struct Tables {
 
 impl Tables {
     /// Has the table chosen by the GPU's name. With no GPU, it is the first whose hardware matches the facts.
-    pub fn choose_for(&self, gpu: &str) {
+    pub(crate) fn choose_for(&self, gpu: &str) {
         self.gpu.get_or_init(|| gpu.to_owned());
     }
 
     /// The pick of the nearest tuned shape among those that `suits` accepts, and the file that has it.
-    pub fn nearest(
+    pub(crate) fn nearest(
         &self,
         op: &OpId,
         package: &Package,

@@ -61,7 +61,7 @@ pub struct CargoTarget {
 }
 
 /// Dependencies, by the names that the package gives them.
-pub type Dependencies = BTreeMap<String, Dependency>;
+pub(crate) type Dependencies = BTreeMap<String, Dependency>;
 
 /// One dependency, which a manifest writes as a table or as a bare version.
 #[derive(Clone, Debug, Deserialize)]

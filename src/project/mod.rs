@@ -1,8 +1,8 @@
 //! The user's project: its folders, manifests, settings, git checkout and host sources.
 
-pub mod git;
-pub mod host_sources;
-pub mod manifest;
-pub mod optimisation;
-pub mod paths;
-pub mod settings;
+pub(crate) mod git;
+pub(crate) mod host_sources;
+pub(crate) mod manifest;
+pub(crate) mod optimisation;
+pub(crate) mod paths;
+pub(crate) mod settings;

@@ -5,7 +5,7 @@ pub const UNOPTIMISED: &str = "warning: kernelgate-core is built without optimis
     next: run `cargo kernelgate init` again, which updates the profile in Cargo.toml";
 
 /// Prints the warning if it applies to this program.
-pub fn warn_if_unoptimised() {
+pub(crate) fn warn_if_unoptimised() {
     if !kernelgate_core::IS_OPTIMISED {
         eprintln!("{UNOPTIMISED}");
     }

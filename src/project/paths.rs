@@ -70,7 +70,7 @@ pub fn cache_folder() -> PathBuf {
 }
 
 /// The lock that every process on this machine takes to use a GPU, whatever its `TMPDIR`.
-pub fn device_lock(uuid: &str) -> PathBuf {
+pub(crate) fn device_lock(uuid: &str) -> PathBuf {
     path_variable("KERNELGATE_LOCKS").unwrap_or_else(|| "/tmp".into()).join(format!("kernelgate-{uuid}.lock"))
 }
 

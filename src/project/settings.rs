@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
 /// The defaults, which are also the reference of the settings.
-pub const DEFAULTS: &str = include_str!("default-settings.toml");
+pub(crate) const DEFAULTS: &str = include_str!("default-settings.toml");
 pub const SETTINGS_FILE: &str = ".config/kernelgate.toml";
 const VERSION: i64 = 1;
 const SIZE_LIMIT: Bytes = Bytes(1 << 20);

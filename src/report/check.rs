@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 const MAX_SHOWN: usize = 4;
 const MAX_LISTED: usize = 500;
 
-pub fn check(heading: &Heading, results: &CheckResults) -> Report {
+pub(crate) fn check(heading: &Heading, results: &CheckResults) -> Report {
     let (passed, failed): (Vec<_>, Vec<_>) = results.cases.iter().partition(|case| case.passes());
     let Some(first) = failed.first() else { return success(heading, results) };
     let shapes = |cases: &[&CaseResult], most| list(cases.iter().map(|case| case.shape.join(",")), most);
@@ -36,7 +36,7 @@ pub fn check(heading: &Heading, results: &CheckResults) -> Report {
     failure(heading, results, &failed).with_lines(lines)
 }
 
-pub fn fuzz(heading: &Heading, fuzzed: &FuzzResults) -> Report {
+pub(crate) fn fuzz(heading: &Heading, fuzzed: &FuzzResults) -> Report {
     let results = &fuzzed.results;
     let Some(least) = results.cases.last().filter(|case| !case.passes()) else {
         return success(heading, results);

@@ -7,7 +7,7 @@ use crate::{
     results::outcome::TestStatus,
 };
 
-pub fn code(heading: &Heading, results: &CodeResults) -> Report {
+pub(crate) fn code(heading: &Heading, results: &CodeResults) -> Report {
     if let Some(error) = &results.refusal {
         return Report::new(TestStatus::Failed, format_args!("{} cannot be launched", heading.op)).with(error);
     }

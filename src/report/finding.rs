@@ -22,13 +22,16 @@ pub fn finding_paragraphs(findings: &[Finding], case_hints: &[CaseHint]) -> Stri
 }
 
 /// The source line of the first fault that has one.
-pub fn place<'a>(findings: impl IntoIterator<Item = &'a Finding>, replay: Option<&Fault>) -> Option<(String, u32)> {
+pub(crate) fn place<'a>(
+    findings: impl IntoIterator<Item = &'a Finding>,
+    replay: Option<&Fault>,
+) -> Option<(String, u32)> {
     let own = findings.into_iter().find_map(|finding| finding.fault()?.place.clone());
     own.or_else(|| replay?.place.clone())
 }
 
 /// What the emulator made of a case that failed on a GPU.
-pub fn replay(shape: &str, fault: &Fault) -> String {
+pub(crate) fn replay(shape: &str, fault: &Fault) -> String {
     format!("replayed on the emulator{shape}:\n{}", indent(&fault.detail, 3))
 }
 

@@ -7,7 +7,7 @@ use crate::{
     results::outcome::TestStatus,
 };
 
-pub fn golden(heading: &Heading, shape: &Shape, results: &GoldenResults) -> Report {
+pub(crate) fn golden(heading: &Heading, shape: &Shape, results: &GoldenResults) -> Report {
     let say = |status, what: &str| {
         Report::new(status, format_args!("{} {what}{} ({})", heading.op, at(shape), heading.device()))
     };

@@ -6,14 +6,14 @@ mod finding;
 mod golden;
 mod perf;
 mod sanitizer;
-pub mod table;
+pub(crate) mod table;
 
-pub use check::{check, fuzz};
-pub use code::code;
+pub(crate) use check::{check, fuzz};
+pub(crate) use code::code;
 pub use finding::finding_paragraphs;
-pub use golden::golden;
+pub(crate) use golden::golden;
 pub use perf::perf;
-pub use sanitizer::{beside_refusal, sanitized};
+pub(crate) use sanitizer::{beside_refusal, sanitized};
 
 use crate::{
     base::{Error, text::indent},

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// `unplaced` is a fault that no case showed again when it ran alone.
-pub fn sanitized(report: Report, tool: SanitizerTool, unplaced: Option<&Fault>) -> Report {
+pub(crate) fn sanitized(report: Report, tool: SanitizerTool, unplaced: Option<&Fault>) -> Report {
     match unplaced {
         Some(fault) => Report {
             place: fault.place.clone(),
@@ -22,7 +22,7 @@ pub fn sanitized(report: Report, tool: SanitizerTool, unplaced: Option<&Fault>) 
 }
 
 /// The sanitizer's own error, after the test's own failure, which may be its cause or its effect.
-pub fn beside_refusal(refusal: Error, report: Result<Report>) -> Error {
+pub(crate) fn beside_refusal(refusal: Error, report: Result<Report>) -> Error {
     let own = report.map_or_else(|error| error.to_string(), |report| report.message);
     Error { cause: format!("{own}\n\n{}", refusal.cause), ..refusal }
 }

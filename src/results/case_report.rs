@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 /// One case of a test: its shape and seed, and its report or the error that kept it from running.
 #[derive(Clone, Debug)]
-pub struct CaseResult {
+pub(crate) struct CaseResult {
     pub shape: Shape,
     pub seed: Seed,
     pub result: Result<CaseReport>,

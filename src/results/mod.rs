@@ -1,9 +1,9 @@
 //! What tests and benchmarks find, as plain data. `report` puts it into words.
 
-pub mod arm_result;
-pub mod case_report;
-pub mod finding;
-pub mod outcome;
-pub mod verdict;
+pub(crate) mod arm_result;
+pub(crate) mod case_report;
+pub(crate) mod finding;
+pub(crate) mod outcome;
+pub(crate) mod verdict;
 
 pub use finding::Finding;

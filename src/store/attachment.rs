@@ -30,12 +30,12 @@ pub(super) type Attachment = (AttachmentFolder, Digest);
 pub(super) struct Packed(Vec<u8>);
 
 impl Packed {
-    pub fn new(bytes: &[u8]) -> Self {
+    pub(crate) fn new(bytes: &[u8]) -> Self {
         Self(compress_to_vec_zlib(bytes, 6))
     }
 
     /// `None` unless the stream holds the bytes with this digest.
-    pub fn unpack(&self, digest: &Digest) -> Option<Vec<u8>> {
+    pub(crate) fn unpack(&self, digest: &Digest) -> Option<Vec<u8>> {
         decompress_to_vec_zlib_with_limit(&self.0, MAX_SIZE.0 as usize)
             .ok()
             .filter(|bytes| Digest::of(bytes) == *digest)

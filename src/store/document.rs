@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, fmt, path::Path};
 
 /// The version of the four kinds of file.
-pub const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 /// The newest format of a golden. One that needs nothing of it is written in format 1.
 const GOLDEN_FORMAT: u32 = 2;
 const MAX_FILE: Bytes = Bytes(256 << 20);

@@ -6,12 +6,12 @@ const WIDTH: usize = 116;
 /// Fixed, so that one value growing longer moves no other to the next line.
 const NUMBERS_IN_A_ROW: usize = 8;
 
-pub fn compact(value: &impl Serialize) -> String {
+pub(crate) fn compact(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("our types have string keys only")
 }
 
 /// Lays out the text and not a `serde_json::Value`, whose order of keys depends on the features of the user's build.
-pub fn pretty(value: &impl Serialize) -> String {
+pub(crate) fn pretty(value: &impl Serialize) -> String {
     let compact = compact(value);
     let mut text = String::new();
     lay_out(&compact, 0, &mut text);
@@ -19,7 +19,7 @@ pub fn pretty(value: &impl Serialize) -> String {
 }
 
 /// The text without the white space between its tokens.
-pub fn squeeze(json: &str) -> String {
+pub(crate) fn squeeze(json: &str) -> String {
     characters(json).filter(|&(_, c, quoted)| quoted || !c.is_whitespace()).map(|(_, c, _)| c).collect()
 }
 
@@ -70,7 +70,7 @@ fn members(inside: &str) -> Vec<&str> {
 }
 
 /// On one line, with a space after each comma and colon.
-pub fn spaced(compact: &str) -> String {
+pub(crate) fn spaced(compact: &str) -> String {
     let space = |c, quoted: bool| (!quoted && matches!(c, ',' | ':')).then_some(' ');
     characters(compact).flat_map(|(_, c, quoted)| std::iter::once(c).chain(space(c, quoted))).collect()
 }

@@ -51,13 +51,13 @@ fn amounts(resources: &Resources) -> [(&'static str, usize, &'static str); 7] {
 }
 
 /// `registers 32 -> 40`, for each resource that differs.
-pub fn resource_changes(old: &Resources, new: &Resources) -> Vec<String> {
+pub(crate) fn resource_changes(old: &Resources, new: &Resources) -> Vec<String> {
     let pairs = amounts(old).into_iter().zip(amounts(new));
     pairs.filter_map(|((name, old, unit), (_, new, _))| Some(change(name, old, new)? + unit)).collect()
 }
 
 /// `registers 32, shared memory 128 bytes`.
-pub fn resource_outline(resources: &Resources) -> String {
+pub(crate) fn resource_outline(resources: &Resources) -> String {
     let used = amounts(resources).into_iter().filter(|(_, amount, _)| *amount > 0);
     used.map(|(name, amount, unit)| format!("{name} {amount}{unit}")).collect::<Vec<_>>().join(", ")
 }

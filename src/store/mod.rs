@@ -3,27 +3,28 @@
 //! A test loads accepted files and proposes pending ones. Only [`review`] turns one into the other.
 
 mod attachment;
-pub mod baseline;
-pub mod document;
+pub(crate) mod baseline;
+pub(crate) mod document;
 mod failures;
-pub mod golden;
+pub(crate) mod golden;
 mod json;
-pub mod kernel_resources;
-pub mod key;
-pub mod outcome;
-pub mod provenance;
-pub mod prune;
-pub mod record;
-pub mod results;
-pub mod review;
-pub mod stored_timing;
+pub(crate) mod kernel_resources;
+pub(crate) mod key;
+pub(crate) mod outcome;
+pub(crate) mod provenance;
+pub(crate) mod prune;
+pub(crate) mod record;
+pub(crate) mod results;
+pub(crate) mod review;
+pub(crate) mod stored_timing;
 #[cfg(test)]
 mod tests;
 
 pub use baseline::Baseline;
 pub use document::{Document, Reason};
-pub use golden::{Drift, Golden, ObservedOutput};
-pub use kernel_resources::KernelResources;
+pub(crate) use golden::Drift;
+pub use golden::{Golden, ObservedOutput};
+pub(crate) use kernel_resources::KernelResources;
 pub use key::{Key, Kind};
 pub use provenance::{Origin, Provenance};
 pub use record::Record;

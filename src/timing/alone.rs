@@ -50,7 +50,7 @@ pub struct AloneTiming {
 }
 
 /// Times the case at `shape` in a worker. Where it has a real launcher, that is what runs.
-pub fn work(
+pub(crate) fn work(
     worker: &WorkerState,
     op: &Op,
     shape: &Shape,
@@ -72,7 +72,7 @@ pub fn work(
 }
 
 /// Times and traces one program of a case, on allocations of its own. `timer` replaces the one that suits it.
-pub fn time(
+pub(crate) fn time(
     worker: &WorkerState,
     op: &Op,
     case: &RecordedCase,
@@ -106,7 +106,12 @@ pub fn time(
 }
 
 /// Verifies and traces one program of a case, without timing it.
-pub fn trace(worker: &WorkerState, op: &Op, case: &RecordedCase, program: &Program) -> Result<LaunchSummary, NotTimed> {
+pub(crate) fn trace(
+    worker: &WorkerState,
+    op: &Op,
+    case: &RecordedCase,
+    program: &Program,
+) -> Result<LaunchSummary, NotTimed> {
     let (elements, programs) = (checked_elements(op, case), [program]);
     let mut session = TimingSession::new(worker, op, case, &elements, &programs)?;
     session.verify(Verify::AllArms)?;

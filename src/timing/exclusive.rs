@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 const PROBES_AFTER_TIME_SLICE: usize = 100;
 
 /// Fails if another process is on the GPU. It waits up to a second, since one that has just ended may still be listed.
-pub fn require_exclusive(device: &dyn Device) -> Result<()> {
+pub(crate) fn require_exclusive(device: &dyn Device) -> Result<()> {
     let (start, mut probes_left) = (Instant::now(), 0);
     loop {
         let cause = match device.gpu_conditions() {

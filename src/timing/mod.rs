@@ -4,11 +4,11 @@
 //! its [`Options`] hold all that its callers do differently. It works on a [`TimingSession`], which has the programs on
 //! the GPU. [`alone`] and [`paired`] are its two usual uses. The statistics are in [`crate::measure`].
 
-pub mod alone;
+pub(crate) mod alone;
 mod exclusive;
-pub mod paired;
+pub(crate) mod paired;
 mod routine;
 mod session;
 
-pub use routine::{Measured, Options, Verify, VerifyAgain, measure, require_route};
-pub use session::{NotTimed, TimingSession, buffers_differ, checked_elements, stopping_rule};
+pub(crate) use routine::{Measured, Options, Verify, VerifyAgain, measure, require_route};
+pub(crate) use session::{NotTimed, TimingSession, buffers_differ, checked_elements, stopping_rule};

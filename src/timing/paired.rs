@@ -20,7 +20,11 @@ pub struct PairedMeasurements {
 ///
 /// Each measurement after the first is on fresh allocations, since addresses alone can move a time. `verify`
 /// applies to the first one, and every one is verified after its samples.
-pub fn compare(session: &mut TimingSession, verify: Verify, budget: Percent) -> Result<PairedMeasurements, NotTimed> {
+pub(crate) fn compare(
+    session: &mut TimingSession,
+    verify: Verify,
+    budget: Percent,
+) -> Result<PairedMeasurements, NotTimed> {
     let (mut measurements, mut timers) = (Vec::new(), Vec::new());
     loop {
         let verify = if measurements.is_empty() { verify } else { Verify::Skip };

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 /// What the callers of [`measure`] do differently, in the order in which it matters.
 #[derive(Clone, Copy)]
-pub struct Options<'a> {
+pub(crate) struct Options<'a> {
     pub verify: Verify<'a>,
     /// Replaces the timer that suits the programs.
     pub timer: Option<Timer>,
@@ -38,7 +38,7 @@ pub struct Options<'a> {
 
 /// The verification before the samples.
 #[derive(Clone, Copy)]
-pub enum Verify<'a> {
+pub(crate) enum Verify<'a> {
     /// Runs the references, and checks the candidate and its baseline.
     AllArms,
     /// Checks the candidate against the expected results that this case has cached.
@@ -52,7 +52,7 @@ pub enum Verify<'a> {
 /// The verification after the samples. It uses other inputs, since code that keeps state can skip work once it is
 /// timed.
 #[derive(Clone, Copy)]
-pub enum VerifyAgain<'a> {
+pub(crate) enum VerifyAgain<'a> {
     /// Checks the candidate, and its baseline if that keeps state in variables.
     AllArms,
     /// Checks the candidate alone, if sampling succeeded. `announce` is called first, so that a crash can be
@@ -64,7 +64,7 @@ pub enum VerifyAgain<'a> {
 
 impl Options<'_> {
     /// Both verifications, the timer that suits, and nothing else.
-    pub fn new(precision: Percent) -> Self {
+    pub(crate) fn new(precision: Percent) -> Self {
         Self {
             verify: Verify::AllArms,
             timer: None,
@@ -79,7 +79,7 @@ impl Options<'_> {
 }
 
 /// What [`measure`] found. A part that the options did not ask for is `None`.
-pub struct Measured<T> {
+pub(crate) struct Measured<T> {
     /// What the sampler returned.
     pub value: T,
     /// The timer that took the samples.
@@ -96,7 +96,7 @@ pub struct Measured<T> {
 }
 
 /// Verifies and times the programs of a session. `sampler` is a procedure of [`crate::measure`], such as `compare`.
-pub fn measure<T>(
+pub(crate) fn measure<T>(
     session: &mut TimingSession,
     options: Options,
     sampler: impl FnOnce(&mut dyn SampleSource, &StoppingRule) -> Result<T>,
@@ -163,7 +163,7 @@ fn trace_route(session: &mut TimingSession, runs: usize) -> Result<Option<Vec<Tr
 }
 
 /// Refuses to time code whose `kernels` lack one that the case expects, or include one that it forbids.
-pub fn require_route<'a>(
+pub(crate) fn require_route<'a>(
     route: &KernelExpectations,
     kernels: impl IntoIterator<Item = &'a str>,
 ) -> Result<(), NotTimed> {

@@ -30,7 +30,7 @@ const MIN_TIME_SLICED: Micros = Micros(1000.0);
 
 /// Why there is no time to report.
 #[derive(Debug)]
-pub enum NotTimed {
+pub(crate) enum NotTimed {
     /// The candidate is wrong, faults, or runs the wrong kernels.
     Candidate(Vec<Finding>),
     /// The baseline does not load, or is wrong, for this reason.
@@ -40,12 +40,12 @@ pub enum NotTimed {
 
 impl NotTimed {
     /// Refuses the candidate if there is any finding against it.
-    pub fn unless_empty(findings: Vec<Finding>) -> Result<(), Self> {
+    pub(crate) fn unless_empty(findings: Vec<Finding>) -> Result<(), Self> {
         if findings.is_empty() { Ok(()) } else { Err(Self::Candidate(findings)) }
     }
 
     /// The findings against the candidate. Any other reason is an error.
-    pub fn into_findings(self) -> Result<Vec<Finding>> {
+    pub(crate) fn into_findings(self) -> Result<Vec<Finding>> {
         match self {
             Self::Candidate(findings) => Ok(findings),
             Self::Baseline(why) => Err(Error::unavailable(why)),
@@ -61,12 +61,12 @@ impl From<Error> for NotTimed {
 }
 
 /// The elements of a timed case that are verified. Such a case is often too large for a full reference.
-pub fn checked_elements(op: &Op, case: &RecordedCase) -> CheckedElements {
+pub(crate) fn checked_elements(op: &Op, case: &RecordedCase) -> CheckedElements {
     CheckedElements::new(case, if op.perf_uses_reference { CheckScope::Perf } else { CheckScope::PerfWithoutReference })
 }
 
 /// The sampler's stopping rule for resolving `precision`, with the floor and the time cap of the settings.
-pub fn stopping_rule(worker: &WorkerState, precision: Percent) -> StoppingRule {
+pub(crate) fn stopping_rule(worker: &WorkerState, precision: Percent) -> StoppingRule {
     let settings = &worker.settings.perf;
     StoppingRule {
         budget: precision,
@@ -77,7 +77,7 @@ pub fn stopping_rule(worker: &WorkerState, precision: Percent) -> StoppingRule {
 
 /// Describes a buffer, scratch aside, that two plans cannot share. Plans are compared on the same buffers or not at
 /// all.
-pub fn buffers_differ(old: &Plan, new: &Plan) -> Option<String> {
+pub(crate) fn buffers_differ(old: &Plan, new: &Plan) -> Option<String> {
     let only_in = |a: &Plan, b: &Plan| {
         a.buffers.iter().find(|spec| spec.role != Role::Scratch && !b.buffers.contains(spec)).cloned()
     };
@@ -92,7 +92,7 @@ pub fn buffers_differ(old: &Plan, new: &Plan) -> Option<String> {
 /// Programs loaded for timing, with the inputs of one case.
 ///
 /// The last program is the *candidate*. In a comparison the baseline and a second copy of it, the control, come first.
-pub struct TimingSession<'a> {
+pub(crate) struct TimingSession<'a> {
     pub(super) worker: &'a WorkerState,
     op: &'a Op,
     programs: &'a [&'a Program],
@@ -106,7 +106,7 @@ pub struct TimingSession<'a> {
 
 impl<'a> TimingSession<'a> {
     /// Loads the programs and the case's inputs.
-    pub fn new(
+    pub(crate) fn new(
         worker: &'a WorkerState,
         op: &'a Op,
         case: &'a RecordedCase,
@@ -148,12 +148,12 @@ impl<'a> TimingSession<'a> {
     }
 
     /// Writes the case's inputs into their buffers.
-    pub fn load_inputs(&mut self) -> Result<()> {
+    pub(crate) fn load_inputs(&mut self) -> Result<()> {
         self.load(self.candidate(), |role| role == Role::Input)
     }
 
     /// Gives an arm's outputs, inouts and scratch what a run starts from.
-    pub fn reset(&mut self, arm: usize) -> Result<()> {
+    pub(crate) fn reset(&mut self, arm: usize) -> Result<()> {
         self.load(arm, |role| role != Role::Input)
     }
 
@@ -166,7 +166,7 @@ impl<'a> TimingSession<'a> {
     }
 
     /// Moves to other addresses, and loads the code again. The old ones are held meanwhile, so the new must differ.
-    pub fn reallocate(&mut self) -> Result<()> {
+    pub(crate) fn reallocate(&mut self) -> Result<()> {
         let device = self.worker.device()?;
         self.session = match device.open_session(self.programs, Placement::Timed) {
             Err(error) if error.kind == ErrorKind::OutOfMemory => {
@@ -179,13 +179,13 @@ impl<'a> TimingSession<'a> {
     }
 
     /// Frees the buffers and the code. Nothing can run until [`reallocate`](Self::reallocate).
-    pub fn free(&mut self) -> Result<()> {
+    pub(crate) fn free(&mut self) -> Result<()> {
         self.session = self.worker.device()?.open_session(&[], Placement::Timed)?;
         Ok(())
     }
 
     /// See [`Timing::set_submit_mode`](crate::device::Timing::set_submit_mode).
-    pub fn set_submit_mode(&mut self, mode: SubmitMode) -> Result<Option<String>> {
+    pub(crate) fn set_submit_mode(&mut self, mode: SubmitMode) -> Result<Option<String>> {
         self.reset_inouts()?;
         self.submit_mode = mode;
         self.session.timing()?.set_submit_mode(mode, self.case_run.time_limit)
@@ -201,7 +201,7 @@ impl<'a> TimingSession<'a> {
     }
 
     /// Records all that the candidate does in each of several runs.
-    pub fn trace(&mut self, runs: usize) -> Result<Vec<Trace>> {
+    pub(crate) fn trace(&mut self, runs: usize) -> Result<Vec<Trace>> {
         let candidate = self.candidate();
         self.reset_inouts()?;
         self.session.tracing()?.trace(candidate, runs, self.case_run.time_limit)
@@ -211,7 +211,7 @@ impl<'a> TimingSession<'a> {
 /// Verifying.
 impl TimingSession<'_> {
     /// The verification before the samples. Returns a note if no reference could verify the values.
-    pub fn verify(&mut self, how: Verify) -> Result<Option<String>, NotTimed> {
+    pub(crate) fn verify(&mut self, how: Verify) -> Result<Option<String>, NotTimed> {
         let candidate = self.candidate();
         match how {
             Verify::AllArms => return self.verify_all_arms(),
@@ -269,7 +269,7 @@ impl TimingSession<'_> {
     }
 
     /// Runs an arm once on poisoned outputs. Returns its results, or what `checker` finds wrong with them.
-    pub fn run_checked(
+    pub(crate) fn run_checked(
         &mut self,
         arm: usize,
         checker: &mut OutputChecker,
@@ -278,7 +278,7 @@ impl TimingSession<'_> {
     }
 
     /// Runs an arm once on the buffers as they are, to see only whether it ends.
-    pub fn run_unchecked(&mut self, arm: usize, options: RunOptions) -> Result<RunResult> {
+    pub(crate) fn run_unchecked(&mut self, arm: usize, options: RunOptions) -> Result<RunResult> {
         self.session.run(arm, options)
     }
 }
@@ -294,7 +294,7 @@ impl TimingSession<'_> {
     }
 
     /// One timer for all the programs, which favours none of them.
-    pub fn comparison_timer(&self) -> Timer {
+    pub(crate) fn comparison_timer(&self) -> Timer {
         let blocks = || self.programs.iter().map(|program| program.plan.blocks());
         match self.programs.iter().any(|program| program.plan.has_host_steps()) {
             true if self.op.wall_time => Timer::Wall,
@@ -304,7 +304,7 @@ impl TimingSession<'_> {
     }
 
     /// Starts `timer`, or the one that the settings name in its place. Returns when the GPU was ready for it.
-    pub fn start_timing(&mut self, timer: Timer, may_switch: bool) -> Result<Instant> {
+    pub(crate) fn start_timing(&mut self, timer: Timer, may_switch: bool) -> Result<Instant> {
         let choice = self.worker.settings.perf.timer;
         let wanted = match choice {
             _ if timer.suits_host_code() => timer,
@@ -326,7 +326,7 @@ impl TimingSession<'_> {
     }
 
     /// The timer in use, once timing has started.
-    pub fn timer(&self) -> Timer {
+    pub(crate) fn timer(&self) -> Timer {
         self.timer
     }
 
@@ -334,7 +334,7 @@ impl TimingSession<'_> {
     ///
     /// If the first batch shows a long kernel, and another process takes turns on the GPU, the timer is switched to
     /// [`Timer::Own`] for the batches after it. This is the only place that switches it.
-    pub fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
+    pub(crate) fn time(&mut self, order: &[usize]) -> Result<Vec<Option<Micros>>> {
         let timing = self.session.timing()?;
         let samples = timing.time(order)?;
         if std::mem::take(&mut self.may_switch_timer)
@@ -348,7 +348,7 @@ impl TimingSession<'_> {
     }
 
     /// Releases the timer, if one was started.
-    pub fn stop_timing(&mut self) {
+    pub(crate) fn stop_timing(&mut self) {
         if let Ok(timing) = self.session.timing() {
             timing.stop_timing();
         }

@@ -3,10 +3,10 @@
 //! CUDA cannot recover from a fault or cancel a hang, so device work runs in a worker: the test binary started
 //! again, which rebuilds each case from its op, shape and seed.
 
-pub mod client;
-pub mod file_request;
-pub mod protocol;
-pub mod sanitizer;
-pub mod server;
+pub(crate) mod client;
+pub(crate) mod file_request;
+pub(crate) mod protocol;
+pub(crate) mod sanitizer;
+pub(crate) mod server;
 
 pub use client::WorkerHandle;

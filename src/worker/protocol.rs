@@ -114,21 +114,21 @@ pub struct Reply<T> {
 }
 
 /// One end of the socket between a worker and its client.
-pub struct Channel(BufReader<UnixStream>);
+pub(crate) struct Channel(BufReader<UnixStream>);
 
 impl Channel {
-    pub fn new(socket: UnixStream) -> Self {
+    pub(crate) fn new(socket: UnixStream) -> Self {
         Self(BufReader::new(socket))
     }
 
-    pub fn send(&mut self, message: &impl Serialize) -> std::io::Result<()> {
+    pub(crate) fn send(&mut self, message: &impl Serialize) -> std::io::Result<()> {
         let mut line = serde_json::to_vec(message)?;
         line.push(b'\n');
         self.0.get_mut().write_all(&line)
     }
 
     /// `None` once the other side has gone.
-    pub fn receive<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
+    pub(crate) fn receive<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
         let mut line = String::new();
         if self.0.read_line(&mut line).is_err() || !line.ends_with('\n') {
             return Ok(None);

@@ -12,7 +12,7 @@ use crate::{
 use std::os::fd::AsFd;
 
 /// Answers requests until the client hangs up or the device is lost.
-pub fn serve(
+pub(crate) fn serve(
     package: &Package,
     opener: DeviceOpener,
     answer: impl Fn(&WorkerState, &Request) -> Result<serde_json::Value>,

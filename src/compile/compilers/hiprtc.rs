@@ -11,7 +11,7 @@ use crate::{
 use std::path::PathBuf;
 
 /// hipRTC, by the path of its library.
-pub struct Hiprtc(PathBuf);
+pub(crate) struct Hiprtc(PathBuf);
 
 /// Flags for NVIDIA's compilers alone, which the settings may hold for the other architectures.
 const NVIDIA_ONLY: &[&str] = &[
@@ -30,7 +30,7 @@ const NVIDIA_ONLY: &[&str] = &[
 ];
 
 impl Hiprtc {
-    pub fn find() -> Result<Self> {
+    pub(crate) fn find() -> Result<Self> {
         find_hiprtc().map(Self)
     }
 

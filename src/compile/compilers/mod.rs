@@ -6,9 +6,9 @@ mod nvrtc;
 mod rtc;
 mod stand_ins;
 
-pub use hiprtc::Hiprtc;
-pub use nvcc::{Nvcc, assemble};
-pub use nvrtc::Nvrtc;
+pub(crate) use hiprtc::Hiprtc;
+pub(crate) use nvcc::{Nvcc, assemble};
+pub(crate) use nvrtc::Nvrtc;
 
 use super::{
     cache::{Output, Stamp},
@@ -22,14 +22,14 @@ use std::{path::Path, thread};
 
 /// What a compiler is asked to make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
-pub enum Product {
+pub(crate) enum Product {
     MachineCode,
     /// PTX with line information.
     Ptx,
 }
 
 /// One run of a compiler.
-pub struct Job<'a> {
+pub(crate) struct Job<'a> {
     pub unit: &'a Unit,
     pub options: &'a Options,
     pub language: Language,
@@ -40,7 +40,7 @@ pub struct Job<'a> {
 }
 
 /// Why a compiler gave no code.
-pub enum Failure {
+pub(crate) enum Failure {
     /// The compiler refused the source, with this log.
     Rejected(String),
     Other(Error),
@@ -53,7 +53,7 @@ impl From<Error> for Failure {
 }
 
 /// All that a compiler reads, but for its own headers. The cache's key is the digest of this.
-pub struct Input<'a> {
+pub(crate) struct Input<'a> {
     pub main: String,
     pub headers: Vec<(&'a str, &'a str)>,
     pub flags: Vec<String>,
@@ -62,7 +62,7 @@ pub struct Input<'a> {
 }
 
 impl Input<'_> {
-    pub fn key(&self, job: &Job) -> Digest {
+    pub(crate) fn key(&self, job: &Job) -> Digest {
         let headers = Digest::of_parts(self.headers.iter().flat_map(|(name, text)| [name, text]));
         let version = env!("CARGO_PKG_VERSION");
         Digest::of_json(&(version, &self.main, headers, &self.flags, &self.stamps, job.product, job.instance))
@@ -73,7 +73,7 @@ impl Input<'_> {
 const STACK_BYTES: usize = 256 << 20;
 
 /// A compiler. Its input is worked out apart from running it, so that the cache can be asked first.
-pub trait Backend: Sync {
+pub(crate) trait Backend: Sync {
     fn input<'a>(&self, job: &Job<'a>) -> Input<'a>;
     fn run(&self, job: &Job, input: &Input) -> Result<Output, Failure>;
 

@@ -26,13 +26,13 @@ const HIDDEN_INPUTS: [&str; 6] =
 const HOST_INCLUDE_PATHS: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
 
 /// nvcc, with the host compiler that it calls.
-pub struct Nvcc {
+pub(crate) struct Nvcc {
     program: PathBuf,
     host_compiler: PathBuf,
 }
 
 impl Nvcc {
-    pub fn new(toolkit: Toolkit, flags: &[String]) -> Result<Self> {
+    pub(crate) fn new(toolkit: Toolkit, flags: &[String]) -> Result<Self> {
         let chosen = flags.iter().find_map(|flag| flag.strip_prefix("--compiler-bindir=")).map(str::to_owned);
         let name = chosen.or_else(|| env::var("NVCC_CCBIN").ok()).unwrap_or("g++".to_owned());
         let host_compiler = if name.contains('/') { Path::new(&name).canonicalize().ok() } else { on_path(&name) };
@@ -93,7 +93,7 @@ impl Backend for Nvcc {
 }
 
 /// Turns PTX into a cubin. Of a source's flags, those meant for ptxas apply.
-pub fn assemble(toolkit: &Toolkit, ptx: &str, target: &Target, flags: &[String]) -> Result<Output, Failure> {
+pub(crate) fn assemble(toolkit: &Toolkit, ptx: &str, target: &Target, flags: &[String]) -> Result<Output, Failure> {
     let scratch = Scratch::new()?;
     scratch.write("main.ptx", ptx)?;
     let flags = flags.iter().flat_map(|flag| match flag.strip_prefix("--ptxas-options=") {

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The NVRTC of one toolkit.
-pub struct Nvrtc(pub Toolkit);
+pub(crate) struct Nvrtc(pub Toolkit);
 
 /// Flags of nvcc's that concern host code, or that ask for what NVRTC always does.
 const NVCC_ONLY: &[&str] =

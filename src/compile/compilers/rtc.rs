@@ -21,19 +21,19 @@ const REJECTED: [c_int; 2] = [5, 6];
 
 /// A loaded NVRTC or hipRTC, with the prefix of its functions.
 #[derive(Clone, Copy)]
-pub struct Rtc {
+pub(crate) struct Rtc {
     library: &'static Library,
     prefix: &'static str,
 }
 
 /// A compiled `nvrtcProgram`, which is destroyed when this is dropped.
-pub struct Program {
+pub(crate) struct Program {
     rtc: Rtc,
     handle: Handle,
 }
 
 /// Loads a library for the rest of the process's life: compilers do not survive being unloaded.
-pub fn load(path: &Path) -> Result<&'static Library> {
+pub(crate) fn load(path: &Path) -> Result<&'static Library> {
     static LOADED: Mutex<BTreeMap<PathBuf, &'static Library>> = Mutex::new(BTreeMap::new());
     let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(library) = loaded.get(path) {
@@ -55,7 +55,7 @@ fn c_strings<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<(Vec<CStrin
 }
 
 impl Rtc {
-    pub fn new(path: &Path, prefix: &'static str) -> Result<Self> {
+    pub(crate) fn new(path: &Path, prefix: &'static str) -> Result<Self> {
         Ok(Self { library: load(path)?, prefix })
     }
 
@@ -75,7 +75,7 @@ impl Rtc {
         }
     }
 
-    pub fn compile(self, input: &Input, instance: Option<&str>) -> Result<Program, Failure> {
+    pub(crate) fn compile(self, input: &Input, instance: Option<&str>) -> Result<Program, Failure> {
         type Create = unsafe extern "C" fn(*mut Handle, *const c_char, *const c_char, c_int, Strings, Strings) -> c_int;
         type AddName = unsafe extern "C" fn(Handle, *const c_char) -> c_int;
         type Compile = unsafe extern "C" fn(Handle, c_int, Strings) -> c_int;
@@ -110,7 +110,7 @@ impl Rtc {
 
 impl Program {
     /// One of the results that have a `Get…Size` and a `Get…` function.
-    pub fn bytes(&self, what: &str) -> Result<Vec<u8>> {
+    pub(crate) fn bytes(&self, what: &str) -> Result<Vec<u8>> {
         type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
         type Get = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
         let (get_size, get, mut size) = (format!("Get{what}Size"), format!("Get{what}"), 0);
@@ -125,12 +125,12 @@ impl Program {
         Ok(bytes)
     }
 
-    pub fn text(&self, what: &str) -> Result<String> {
+    pub(crate) fn text(&self, what: &str) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes(what)?).trim_end_matches('\0').to_owned())
     }
 
     /// The symbol of the instance that `compile` was given.
-    pub fn symbol(&self, instance: &str) -> Result<String> {
+    pub(crate) fn symbol(&self, instance: &str) -> Result<String> {
         type Lower = unsafe extern "C" fn(Handle, *const c_char, *mut *const c_char) -> c_int;
         let (_instance, instance) = c_strings([instance])?;
         let mut symbol = c"".as_ptr();

@@ -3,7 +3,7 @@
 use crate::compile::source::Language;
 
 /// What nvcc's own prelude makes visible to every file.
-pub const PRELUDE: &str = "#include <kernelgate/prelude.h>\n";
+pub(crate) const PRELUDE: &str = "#include <kernelgate/prelude.h>\n";
 
 const INTEGERS: &str = include_str!("../headers/stdint.h");
 const MATH: &str = include_str!("../headers/math.h");
@@ -20,14 +20,14 @@ macro_rules! from_libcudacxx {
 }
 
 /// For NVRTC.
-pub fn host() -> impl Iterator<Item = (&'static str, &'static str)> {
+pub(crate) fn host() -> impl Iterator<Item = (&'static str, &'static str)> {
     let templates =
         from_libcudacxx!["type_traits", "limits", "utility", "array", "tuple", "functional", "complex", "bit"];
     c_library().chain(templates)
 }
 
 /// For hipRTC, which has HIP's own headers built in.
-pub fn amd() -> impl Iterator<Item = (&'static str, &'static str)> {
+pub(crate) fn amd() -> impl Iterator<Item = (&'static str, &'static str)> {
     let built_in = ["hip/hip_runtime.h", "hip/hip_fp16.h", "hip/hip_vector_types.h"];
     c_library().chain(built_in.map(|name| (name, HIP_NAMES)))
 }
@@ -66,7 +66,7 @@ fn c_library() -> impl Iterator<Item = (&'static str, &'static str)> {
     groups.into_iter().flat_map(|(names, text)| names.iter().map(move |name| (*name, text)))
 }
 
-pub const HIP: [(&str, &str); 6] = [
+pub(crate) const HIP: [(&str, &str); 6] = [
     ("kernelgate/hip_names.h", HIP_NAMES),
     ("hip/hip_runtime.h", include_str!("../headers/hip_runtime.h")),
     ("hip/hip_fp16.h", "#include <cuda_fp16.h>\n"),
@@ -76,6 +76,6 @@ pub const HIP: [(&str, &str); 6] = [
 ];
 
 /// hipRTC includes HIP's runtime header by itself, so a `.hip` file may rely on that.
-pub fn hip_prelude(language: Language) -> &'static str {
+pub(crate) fn hip_prelude(language: Language) -> &'static str {
     if language == Language::Hip { "#include <hip/hip_runtime.h>\n" } else { "" }
 }

@@ -23,10 +23,10 @@ const EICOMPAT_ATTR_CUDA_ACCELERATOR_TARGET: u8 = 0x09;
 const RESERVED_SHARED_BYTES: usize = 1024;
 
 /// A cubin: an ELF file of NVIDIA's machine code.
-pub struct Cubin<'a>(Elf<'a>);
+pub(crate) struct Cubin<'a>(Elf<'a>);
 
 impl<'a> Cubin<'a> {
-    pub fn parse(image: &'a [u8]) -> Result<Self> {
+    pub(crate) fn parse(image: &'a [u8]) -> Result<Self> {
         match Elf::parse(image) {
             Ok(elf) if elf.machine == EM_CUDA => Ok(Self(elf)),
             Ok(_) => Err(compile_error("this is not a cubin: it is an ELF file for another processor")),
@@ -34,7 +34,7 @@ impl<'a> Cubin<'a> {
         }
     }
 
-    pub fn target(&self) -> Target {
+    pub(crate) fn target(&self) -> Target {
         let Elf { flags, abi_version, .. } = self.0;
         let (capability, flagged) =
             if abi_version < 8 { (flags & 0xff, flags & 0x800 != 0) } else { (flags >> 8 & 0xff, flags & 0x8 != 0) };
@@ -43,12 +43,12 @@ impl<'a> Cubin<'a> {
         Target::Sm { capability, suffix: (flagged || noted).then_some('a') }
     }
 
-    pub fn kernels(&self) -> Vec<&'a str> {
+    pub(crate) fn kernels(&self) -> Vec<&'a str> {
         let is_kernel = |kind, other| kind == STT_FUNC && other & STO_CUDA_ENTRY != 0;
         self.0.symbols.iter().filter(|symbol| is_kernel(symbol.kind, symbol.other)).map(|symbol| symbol.name).collect()
     }
 
-    pub fn variables(&self) -> Vec<Variable> {
+    pub(crate) fn variables(&self) -> Vec<Variable> {
         let invented = |name: &str| ["$", "__unnamed_", "__cudart_"].iter().any(|start| name.starts_with(start));
         let in_data = |index: usize| self.0.sections.get(index).is_some_and(is_shared_data);
         let variables = self.0.symbols.iter().filter(|symbol| symbol.kind == STT_OBJECT && in_data(symbol.section));
@@ -62,7 +62,7 @@ impl<'a> Cubin<'a> {
             .collect()
     }
 
-    pub fn parameter_sizes(&self, kernel: &str) -> Vec<usize> {
+    pub(crate) fn parameter_sizes(&self, kernel: &str) -> Vec<usize> {
         let parameter = |(name, value): (u8, &[u8])| match name {
             EIATTR_KPARAM_INFO => Some((number::<2>(value, 4)?, number::<4>(value, 8)? >> 18)),
             EIATTR_KPARAM_INFO_V2 => Some((number::<2>(value, 4)?, number::<2>(value, 8)?)),
@@ -74,7 +74,7 @@ impl<'a> Cubin<'a> {
     }
 
     /// All that the file itself records. Spills and constants are upper bounds.
-    pub fn resources(&self, kernel: &str) -> Resources {
+    pub(crate) fn resources(&self, kernel: &str) -> Resources {
         let index = self.0.symbols.iter().position(|symbol| symbol.name == kernel);
         let figure = |wanted: u8| {
             let mut all = attributes(self.0.data(".nv.info"));
@@ -100,12 +100,12 @@ impl<'a> Cubin<'a> {
         }
     }
 
-    pub fn code_bytes(&self, kernel: &str) -> usize {
+    pub(crate) fn code_bytes(&self, kernel: &str) -> usize {
         self.0.data(&format!(".text.{kernel}")).len()
     }
 
     /// Covers the kernel's instructions, with the functions that it calls, its literals and its attributes.
-    pub fn own_digest(&self, kernel: &str) -> Digest {
+    pub(crate) fn own_digest(&self, kernel: &str) -> Digest {
         let sections =
             [".text.", ".nv.constant0.", ".nv.constant2."].map(|kind| self.0.data(&format!("{kind}{kernel}")));
         // These hold positions in the symbol table, which a neighbour moves, or the compiler's version.
@@ -116,7 +116,7 @@ impl<'a> Cubin<'a> {
     }
 
     /// Covers all that kernels can share: variables, the table of their addresses, and functions that stand alone.
-    pub fn shared_digest(&self, kernel: &str) -> Digest {
+    pub(crate) fn shared_digest(&self, kernel: &str) -> Digest {
         let kernels = self.kernels();
         let is_function = |name: &str| name.strip_prefix(".text.").is_some_and(|owner| !kernels.contains(&owner));
         let own_text = format!(".text.{kernel}");

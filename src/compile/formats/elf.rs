@@ -6,7 +6,7 @@ use object::{
 };
 
 /// The header fields, sections and symbols of an ELF file.
-pub struct Elf<'a> {
+pub(crate) struct Elf<'a> {
     pub machine: u16,
     pub abi_version: u8,
     pub flags: u32,
@@ -15,7 +15,7 @@ pub struct Elf<'a> {
 }
 
 /// One section, with its name and bytes looked up.
-pub struct Section<'a> {
+pub(crate) struct Section<'a> {
     pub name: &'a str,
     pub kind: u32,
     pub address: u64,
@@ -25,7 +25,7 @@ pub struct Section<'a> {
 }
 
 /// One entry of the symbol table, with its name looked up.
-pub struct Symbol<'a> {
+pub(crate) struct Symbol<'a> {
     pub name: &'a str,
     pub kind: u8,
     pub other: u8,
@@ -35,7 +35,7 @@ pub struct Symbol<'a> {
 }
 
 impl<'a> Elf<'a> {
-    pub fn parse(bytes: &'a [u8]) -> object::Result<Self> {
+    pub(crate) fn parse(bytes: &'a [u8]) -> object::Result<Self> {
         let header = elf::FileHeader64::<LE>::parse(bytes)?;
         let table = header.sections(LE, bytes)?;
         let text = |name| std::str::from_utf8(name).unwrap_or_default();
@@ -69,18 +69,18 @@ impl<'a> Elf<'a> {
         })
     }
 
-    pub fn section(&self, name: &str) -> Option<&Section<'a>> {
+    pub(crate) fn section(&self, name: &str) -> Option<&Section<'a>> {
         self.sections.iter().find(|section| section.name == name)
     }
 
     /// A section's bytes, or none.
-    pub fn data(&self, name: &str) -> &'a [u8] {
+    pub(crate) fn data(&self, name: &str) -> &'a [u8] {
         self.section(name).map_or(&[], |section| section.data)
     }
 }
 
 /// The little-endian number of `N` bytes at an offset.
-pub fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<usize> {
+pub(crate) fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<usize> {
     Some(bytes.get(at..)?.first_chunk::<N>()?.iter().rev().fold(0, |sum, byte| sum << 8 | usize::from(*byte)))
 }
 

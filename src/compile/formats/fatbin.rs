@@ -17,7 +17,7 @@ const FLAG_FAMILY_SPECIFIC: usize = 0x20_0000;
 const UNPACKED_LIMIT: usize = 1 << 30;
 
 /// One cubin or PTX file in a fatbin, still compressed.
-pub struct Entry<'a> {
+pub(crate) struct Entry<'a> {
     pub is_ptx: bool,
     pub target: Target,
     flags: usize,
@@ -25,7 +25,7 @@ pub struct Entry<'a> {
     payload: &'a [u8],
 }
 
-pub fn is_fatbin(bytes: &[u8]) -> bool {
+pub(crate) fn is_fatbin(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC)
 }
 
@@ -33,7 +33,7 @@ fn damaged() -> Error {
     compile_error("this fatbin is damaged").next("build it again")
 }
 
-pub fn entries(bytes: &[u8]) -> Result<Vec<Entry<'_>>> {
+pub(crate) fn entries(bytes: &[u8]) -> Result<Vec<Entry<'_>>> {
     let body = || bytes.get(number::<2>(bytes, 6)?..)?.get(..number::<8>(bytes, 8)?);
     let (mut rest, mut entries) = (body().ok_or_else(damaged)?, Vec::new());
     while !rest.is_empty() {
@@ -61,7 +61,7 @@ fn take_entry<'a>(rest: &mut &'a [u8]) -> Option<(usize, Entry<'a>)> {
 }
 
 impl Entry<'_> {
-    pub fn bytes(&self) -> Result<Vec<u8>> {
+    pub(crate) fn bytes(&self) -> Result<Vec<u8>> {
         if self.flags & (FLAG_LZ4 | FLAG_ZSTD) == 0 {
             return Ok(self.payload.to_vec());
         }
@@ -75,7 +75,7 @@ impl Entry<'_> {
         if is_whole { Ok(bytes) } else { Err(damaged()) }
     }
 
-    pub fn text(&self) -> Result<String> {
+    pub(crate) fn text(&self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\0').to_owned())
     }
 }

@@ -16,13 +16,13 @@ const REGISTER_BYTES: usize = 4;
 const DEFAULT_MAX_THREADS: usize = 1024;
 
 /// An ELF file of AMD's machine code, with its metadata decoded.
-pub struct CodeObject<'a> {
+pub(crate) struct CodeObject<'a> {
     elf: Elf<'a>,
     metadata: Value,
 }
 
 impl<'a> CodeObject<'a> {
-    pub fn parse(image: &'a [u8]) -> Result<Self> {
+    pub(crate) fn parse(image: &'a [u8]) -> Result<Self> {
         let parse = || {
             let elf = Elf::parse(image).ok()?;
             let mut notes = elf.data(".note");
@@ -36,7 +36,7 @@ impl<'a> CodeObject<'a> {
         parse().ok_or_else(|| compile_error("hipRTC gave a code object whose metadata cannot be read"))
     }
 
-    pub fn kernels(&self) -> Vec<&'a str> {
+    pub(crate) fn kernels(&self) -> Vec<&'a str> {
         self.elf.symbols.iter().filter_map(|symbol| symbol.name.strip_suffix(".kd")).collect()
     }
 
@@ -45,7 +45,7 @@ impl<'a> CodeObject<'a> {
         all.find(|description| description[".name"] == kernel).unwrap_or(&Value::Null)
     }
 
-    pub fn parameters(&self, kernel: &str) -> Vec<Parameter> {
+    pub(crate) fn parameters(&self, kernel: &str) -> Vec<Parameter> {
         let parameter = |argument: &Value| {
             let kind = match argument[".value_kind"].as_str()? {
                 hidden if hidden.starts_with("hidden_") => return None,
@@ -58,7 +58,7 @@ impl<'a> CodeObject<'a> {
     }
 
     /// A spilled scalar register goes to a vector register's lane and not to memory, so only vector spills count.
-    pub fn resources(&self, kernel: &str) -> Resources {
+    pub(crate) fn resources(&self, kernel: &str) -> Resources {
         let figure = |name: &str| self.description(kernel)[name].as_u64().unwrap_or(0) as usize;
         let spilled = figure(".vgpr_spill_count").saturating_mul(REGISTER_BYTES);
         Resources {
@@ -73,7 +73,7 @@ impl<'a> CodeObject<'a> {
     }
 
     /// Covers the kernel's code and descriptor, and every variable and function that is not a kernel.
-    pub fn digest(&self, kernel: &str) -> Digest {
+    pub(crate) fn digest(&self, kernel: &str) -> Digest {
         let kernels = self.kernels();
         let part = |symbol: &Symbol| match symbol.name.strip_suffix(".kd") {
             Some(owner) => (owner == kernel).then(|| {

@@ -1,7 +1,7 @@
 //! Readers of the binary files and logs that compilers write. They take any bytes without a panic.
 
-pub mod cubin;
-pub mod elf;
-pub mod fatbin;
-pub mod hsaco;
-pub mod ptxas_log;
+pub(crate) mod cubin;
+pub(crate) mod elf;
+pub(crate) mod fatbin;
+pub(crate) mod hsaco;
+pub(crate) mod ptxas_log;

@@ -3,7 +3,7 @@
 use crate::compile::Resources;
 
 /// Corrects `resources` where the log covers the kernel. Spills in the functions that it calls count as its own.
-pub fn apply(log: &str, kernel: &str, resources: &mut Resources) {
+pub(crate) fn apply(log: &str, kernel: &str, resources: &mut Resources) {
     let mut reports = log.split("Compiling entry function '").skip(1);
     let Some(report) = reports.find_map(|report| report.strip_prefix(kernel)?.strip_prefix('\'')) else { return };
     let total = |unit: &str| {

@@ -3,8 +3,9 @@
 mod options;
 mod unit;
 
-pub use options::Options;
-pub use unit::{Overlay, Unit, read_source, text_of};
+pub(crate) use options::Options;
+pub use unit::Overlay;
+pub(crate) use unit::{Unit, read_source, text_of};
 
 use super::compile_error;
 use crate::base::Result;
@@ -12,7 +13,7 @@ use std::path::Path;
 
 /// What a file holds, by its extension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Language {
+pub(crate) enum Language {
     Cuda,
     Hip,
     Ptx,
@@ -21,7 +22,7 @@ pub enum Language {
 }
 
 impl Language {
-    pub fn of(file: &str) -> Result<Self> {
+    pub(crate) fn of(file: &str) -> Result<Self> {
         match Path::new(file).extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase().as_str() {
             "cu" | "cuh" => Ok(Self::Cuda),
             "hip" => Ok(Self::Hip),

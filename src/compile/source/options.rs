@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 /// The flags of one compilation, sorted by what handles them.
 #[derive(Debug, Default, PartialEq)]
-pub struct Options {
+pub(crate) struct Options {
     pub includes: Vec<PathBuf>,
     /// Headers to read ahead of the file.
     pub pre_includes: Vec<String>,
@@ -41,7 +41,7 @@ const OUTPUT: &[&str] = &["-o", "-c", "-ptx", "--ptx", "-cubin", "--cubin", "-fa
 const UNLINKED: &[&str] = &["-dc", "--device-c", "-dlto", "-rdc=true", "--relocatable-device-code=true"];
 
 impl Options {
-    pub fn new(root: &Path, settings: &CompilerSettings, source: &Source) -> Result<Self> {
+    pub(crate) fn new(root: &Path, settings: &CompilerSettings, source: &Source) -> Result<Self> {
         let mut options = Self::default();
         options.includes.extend(source.includes.iter().chain(&settings.includes).map(|folder| root.join(folder)));
         let mut words = settings.flags.iter().chain(&source.flags).map(|flag| flag.trim()).filter(|f| !f.is_empty());

@@ -28,7 +28,7 @@ pub struct Overlay {
 }
 
 /// A translation unit: one kernel file and the user's headers that it may include.
-pub struct Unit {
+pub(crate) struct Unit {
     /// The file itself comes first.
     files: Vec<File>,
     /// How many of them are found without the compiler's help.
@@ -50,7 +50,7 @@ struct File {
 
 impl Unit {
     /// `computed` are header names that macros give, which only the compiler can discover.
-    pub fn gather(root: &Path, file: &str, options: &Options, computed: &[String]) -> Result<Self> {
+    pub(crate) fn gather(root: &Path, file: &str, options: &Options, computed: &[String]) -> Result<Self> {
         let mut reader = Reader { root, options, files: Vec::new(), known: HashMap::new(), absent: HashSet::new() };
         reader.add(&root.join(file), read_source(root, file)?)?;
         let mut main = options.definitions.clone();
@@ -75,15 +75,15 @@ impl Unit {
         }
     }
 
-    pub fn digest(&self) -> Digest {
+    pub(crate) fn digest(&self) -> Digest {
         Digest::of_parts(self.files[..self.named].iter().map(|file| &file.text))
     }
 
-    pub fn mentions(&self, word: &str) -> bool {
+    pub(crate) fn mentions(&self, word: &str) -> bool {
         self.files.iter().any(|file| file.text.contains(word))
     }
 
-    pub fn kernel_templates(&self) -> Vec<String> {
+    pub(crate) fn kernel_templates(&self) -> Vec<String> {
         let mut names: Vec<_> = self.files.iter().flat_map(|file| cpp_scan::kernel_templates(&file.text)).collect();
         names.sort();
         names.dedup();
@@ -91,16 +91,16 @@ impl Unit {
     }
 
     /// The file and then its headers, each as an overlay that changes nothing.
-    pub fn into_overlays(self) -> Vec<Overlay> {
+    pub(crate) fn into_overlays(self) -> Vec<Overlay> {
         self.files.into_iter().map(|File { path, text, .. }| Overlay { path, text }).collect()
     }
 
-    pub fn labels(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn labels(&self) -> impl Iterator<Item = &str> {
         self.files.iter().map(|file| file.label.as_str())
     }
 
     /// Puts the real paths of files outside the package into a compiler's output.
-    pub fn reveal(&self, text: &str) -> String {
+    pub(crate) fn reveal(&self, text: &str) -> String {
         let outside = self.files.iter().filter(|file| file.outside);
         outside.fold(text.to_owned(), |text, file| text.replace(&file.label, &file.path.to_string_lossy()))
     }
@@ -189,7 +189,7 @@ fn probe(path: &Path, absent: &mut HashSet<PathBuf>) -> bool {
 }
 
 /// The bytes of the file that a launch names.
-pub fn read_source(root: &Path, file: &str) -> Result<Vec<u8>> {
+pub(crate) fn read_source(root: &Path, file: &str) -> Result<Vec<u8>> {
     let path = root.join(file);
     reads::note(&path);
     files::read(&path, FILE_LIMIT)?.ok_or_else(|| {
@@ -204,7 +204,7 @@ pub fn read_source(root: &Path, file: &str) -> Result<Vec<u8>> {
 }
 
 /// Decodes source text. What is neither UTF-8 nor UTF-16 is read as Latin-1, as in an old file's comments.
-pub fn text_of(bytes: &[u8], path: &Path) -> Result<String> {
+pub(crate) fn text_of(bytes: &[u8], path: &Path) -> Result<String> {
     Some(files::decode_any_text(bytes)).filter(|text| !text.contains('\0')).ok_or_else(|| {
         Error::io("read", path, "it holds zero bytes, so it is not source text").next("save it as UTF-8")
     })

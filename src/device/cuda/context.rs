@@ -30,7 +30,7 @@ use std::{
 
 /// Whether this machine looks as if it has a GPU. Starting the driver would tell for sure, but takes too long for
 /// listing tests. A wrong yes fails them with the driver's reason, so nothing passes by mistake.
-pub fn seems_present() -> bool {
+pub(crate) fn seems_present() -> bool {
     let hidden =
         std::env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|list| list.trim().is_empty() || list.starts_with('-'));
     let is_gpu = |name: &str| {
@@ -46,7 +46,7 @@ pub fn seems_present() -> bool {
 }
 
 /// An NVIDIA GPU. Its context is created on first use, so that describing it disturbs no other test.
-pub struct CudaDevice {
+pub(crate) struct CudaDevice {
     gpu: CuDevice,
     ordinal: usize,
     info: DeviceInfo,
@@ -71,7 +71,7 @@ pub(super) struct Context {
 }
 
 impl CudaDevice {
-    pub fn open(ordinal: usize, settings: &Settings) -> Result<Self> {
+    pub(crate) fn open(ordinal: usize, settings: &Settings) -> Result<Self> {
         let missing = |why: String| {
             Error::unavailable(format!("no GPU to run on: {why}"))
                 .next("check `nvidia-smi`, or set KERNELGATE_DEVICE=emulator to test without a GPU")
@@ -204,22 +204,22 @@ impl Device for CudaDevice {
 }
 
 impl Context {
-    pub fn cupti(&self) -> Result<Cupti> {
+    pub(crate) fn cupti(&self) -> Result<Cupti> {
         self.cupti.get_or_init(|| Cupti::open(&find_library(&self.settings, "cupti"))).clone()
     }
 
     /// Waits for every stream, as host code needs. Only the watchdog can end a hang here.
-    pub fn synchronise(&self) -> Result<(), (FaultKind, String)> {
+    pub(crate) fn synchronise(&self) -> Result<(), (FaultKind, String)> {
         self.current.synchronise().inspect_err(|_| driver::mark_lost()).map_err(explain)
     }
 
     /// [`synchronise`](Self::synchronise), where no fault is expected.
-    pub fn wait_until_idle(&self) -> Result<()> {
+    pub(crate) fn wait_until_idle(&self) -> Result<()> {
         self.synchronise().map_err(|(_, detail)| Error::new(ErrorKind::Device, format!("a kernel failed: {detail}")))
     }
 
     /// Waits for the stream to drain. If it does not, says what went wrong; the context is then lost.
-    pub fn wait(&self, start: Instant, limit: Duration) -> Result<(), (FaultKind, String)> {
+    pub(crate) fn wait(&self, start: Instant, limit: Duration) -> Result<(), (FaultKind, String)> {
         let failure = loop {
             match self.stream.is_idle() {
                 Ok(true) => return Ok(()),

@@ -15,7 +15,7 @@ const SAMPLES: usize = 24;
 const MEMORY_PASSES: usize = 4;
 const LAUNCHES: usize = 32;
 
-pub fn measure(context: &Context) -> Result<ControlTimes> {
+pub(crate) fn measure(context: &Context) -> Result<ControlTimes> {
     let Context { stream, helpers, .. } = context;
     let zeros = Allocation::new(helpers.eviction_bytes)?;
     stream.memset(zeros.0, 0, helpers.eviction_bytes)?;

@@ -74,7 +74,7 @@ fn inbox() -> MutexGuard<'static, Inbox> {
 
 /// The functions of a loaded CUPTI library.
 #[derive(Clone, Copy, Debug)]
-pub struct Cupti {
+pub(crate) struct Cupti {
     reader: Reader,
     enable: Switch,
     disable: Switch,
@@ -85,7 +85,7 @@ pub struct Cupti {
 
 /// How much is recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Detail {
+pub(crate) enum Detail {
     /// What the GPU does.
     Gpu,
     /// Calls and allocations too, which slows the host.
@@ -100,14 +100,14 @@ impl Detail {
 
 /// Records until it is dropped. There can be only one at a time.
 #[derive(Debug)]
-pub struct Recorder {
+pub(crate) struct Recorder {
     cupti: Cupti,
     detail: Detail,
 }
 
 impl Cupti {
     /// The first of these libraries that works with this driver.
-    pub fn open(candidates: &[PathBuf]) -> Result<Self> {
+    pub(crate) fn open(candidates: &[PathBuf]) -> Result<Self> {
         if std::env::var_os(UNDER_PROFILER).is_some() {
             return Err(Error::unavailable("CUPTI cannot be used: nsys or ncu has it"));
         }
@@ -151,7 +151,7 @@ impl Cupti {
         cupti.record(Detail::Gpu).map(|_| cupti)
     }
 
-    pub fn record(self, detail: Detail) -> Result<Recorder> {
+    pub(crate) fn record(self, detail: Detail) -> Result<Recorder> {
         let recorder = Recorder { cupti: self, detail };
         // SAFETY: the call takes a value only.
         detail.kinds().try_for_each(|kind| checked(unsafe { (self.enable)(kind) }))?;
@@ -161,14 +161,14 @@ impl Cupti {
 
 impl Recorder {
     /// The time on the records' clock.
-    pub fn now_ns(&self) -> Result<u64> {
+    pub(crate) fn now_ns(&self) -> Result<u64> {
         let mut now = 0;
         // SAFETY: the pointer is to a live integer.
         checked(unsafe { (self.cupti.timestamp)(&mut now) }).map(|()| now)
     }
 
     /// What was recorded since the last call. The GPU must be idle.
-    pub fn drain(&self) -> Result<Recording> {
+    pub(crate) fn drain(&self) -> Result<Recording> {
         // SAFETY: the call takes a value only.
         checked(unsafe { (self.cupti.flush)(FLUSH_FORCED) })?;
         // SAFETY: the context is null.

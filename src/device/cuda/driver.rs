@@ -5,8 +5,9 @@
 mod hopper;
 mod loading;
 
-pub use hopper::encode_tensor_map;
-pub use loading::{Absence, hide_stubs, library, load_working};
+pub(crate) use hopper::encode_tensor_map;
+pub use loading::hide_stubs;
+pub(crate) use loading::{Absence, library, load_working};
 
 use crate::base::{Error, ErrorKind};
 use cudarc_driver::driver::sys;
@@ -16,12 +17,12 @@ use std::{
     sync::{OnceLock, atomic::AtomicU32},
 };
 
-pub use sys::{CUdevice_attribute as DeviceAttribute, CUfunction_attribute as FunctionAttribute};
+pub(crate) use sys::{CUdevice_attribute as DeviceAttribute, CUfunction_attribute as FunctionAttribute};
 
 /// A `CUdeviceptr`.
-pub type Address = u64;
+pub(crate) type Address = u64;
 /// The result of a driver call.
-pub type Result<T> = std::result::Result<T, Status>;
+pub(crate) type Result<T> = std::result::Result<T, Status>;
 
 /// A failed call.
 #[derive(Clone, Copy, Debug)]
@@ -74,8 +75,8 @@ macro_rules! call {
 mod graph;
 mod pinned;
 
-pub use graph::Graph;
-pub use pinned::Pinned;
+pub(crate) use graph::Graph;
+pub(crate) use pinned::Pinned;
 
 /// cudarc's table of the driver's functions. [`library`] must have found the driver.
 fn api() -> &'static sys::Lib {
@@ -96,51 +97,51 @@ unsafe fn function<F: Copy>(name: &'static str) -> Result<F> {
 
 /// A GPU, before any context exists on it.
 #[derive(Clone, Copy, Debug)]
-pub struct CuDevice(sys::CUdevice);
+pub(crate) struct CuDevice(sys::CUdevice);
 
 impl CuDevice {
     /// Starts the driver, and counts its GPUs. [`library`] must have found it.
-    pub fn count() -> Result<usize> {
+    pub(crate) fn count() -> Result<usize> {
         let mut count = 0;
         // SAFETY: the pointer is to a live integer.
         unsafe { call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count))) }.map(|()| count as usize)
     }
 
-    pub fn get(ordinal: usize) -> Result<Self> {
+    pub(crate) fn get(ordinal: usize) -> Result<Self> {
         let mut device = 0;
         // SAFETY: the pointer is to a live integer.
         unsafe { call!(cuDeviceGet(&mut device, ordinal as i32)) }.map(|()| Self(device))
     }
 
     /// The newest CUDA that the driver supports, as 1000 × major + 10 × minor.
-    pub fn cuda_version() -> Result<u32> {
+    pub(crate) fn cuda_version() -> Result<u32> {
         let mut version = 0;
         // SAFETY: the pointer is to a live integer.
         unsafe { call!(cuDriverGetVersion(&mut version)) }.map(|()| version as u32)
     }
 
-    pub fn name(self) -> Result<String> {
+    pub(crate) fn name(self) -> Result<String> {
         let mut name = [0u8; 256];
         // SAFETY: the driver writes at most the length that it is given.
         unsafe { call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.0)) }?;
         Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned())
     }
 
-    pub fn uuid(self) -> Result<String> {
+    pub(crate) fn uuid(self) -> Result<String> {
         let mut uuid = sys::CUuuid { bytes: [0; 16] };
         // SAFETY: the pointer is to a live `CUuuid`.
         unsafe { call!(cuDeviceGetUuid_v2(&mut uuid, self.0)) }?;
         Ok(uuid.bytes.iter().map(|byte| format!("{byte:02x}")).collect())
     }
 
-    pub fn attribute(self, attribute: DeviceAttribute) -> Result<usize> {
+    pub(crate) fn attribute(self, attribute: DeviceAttribute) -> Result<usize> {
         let mut value = 0;
         // SAFETY: the pointer is to a live integer.
         unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, self.0)) }.map(|()| value as usize)
     }
 
     /// Makes the GPU's primary context this thread's, for good. The user's own host code shares it.
-    pub fn enter(self) -> Result<PrimaryContext> {
+    pub(crate) fn enter(self) -> Result<PrimaryContext> {
         let mut context = ptr::null_mut();
         // SAFETY: the first call makes the handle that the second takes.
         unsafe {
@@ -154,7 +155,7 @@ impl CuDevice {
     }
 
     /// The size of a page that [`Mapping`] maps.
-    pub fn page_bytes(self) -> Result<usize> {
+    pub(crate) fn page_bytes(self) -> Result<usize> {
         let (mut bytes, properties) = (0, self.memory_properties());
         let least = sys::CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM;
         // SAFETY: `MemoryProperties` has the layout of `CUmemAllocationProp`.
@@ -165,17 +166,17 @@ impl CuDevice {
 
 /// The GPU's primary context, which the user's host code shares.
 #[derive(Clone, Copy, Debug)]
-pub struct PrimaryContext(sys::CUcontext);
+pub(crate) struct PrimaryContext(sys::CUcontext);
 
 impl PrimaryContext {
     /// Makes it this thread's again, after code that may have chosen another.
-    pub fn restore(self) -> Result<()> {
+    pub(crate) fn restore(self) -> Result<()> {
         // SAFETY: the context was retained for good.
         unsafe { call!(cuCtxSetCurrent(self.0)) }
     }
 
     /// Waits for every stream, with no time limit.
-    pub fn synchronise(self) -> Result<()> {
+    pub(crate) fn synchronise(self) -> Result<()> {
         // SAFETY: the call takes nothing.
         unsafe { call!(cuCtxSynchronize()) }
     }
@@ -195,14 +196,14 @@ const _: () = assert!(size_of::<MemoryProperties>() == size_of::<sys::CUmemAlloc
 const _: () = assert!(size_of::<[i32; 3]>() == size_of::<sys::CUmemAccessDesc>());
 
 /// Free and total device memory.
-pub fn memory_info() -> Result<(usize, usize)> {
+pub(crate) fn memory_info() -> Result<(usize, usize)> {
     let (mut free, mut total) = (0, 0);
     // SAFETY: the pointers are to live integers.
     unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }.map(|()| (free, total))
 }
 
 /// Tells an attached profiler to start or stop collecting. With none, it does nothing.
-pub fn switch_profiler(on: bool) -> Result<()> {
+pub(crate) fn switch_profiler(on: bool) -> Result<()> {
     let call = if on { "cuProfilerStart" } else { "cuProfilerStop" };
     // SAFETY: that is the type of both in cudaProfiler.h.
     match unsafe { function::<unsafe extern "C" fn() -> sys::CUresult>(call)?() } {
@@ -213,10 +214,10 @@ pub fn switch_profiler(on: bool) -> Result<()> {
 
 /// Device memory from `cuMemAlloc`, which is freed when dropped.
 #[derive(Debug)]
-pub struct Allocation(pub Address);
+pub(crate) struct Allocation(pub Address);
 
 impl Allocation {
-    pub fn new(bytes: usize) -> Result<Self> {
+    pub(crate) fn new(bytes: usize) -> Result<Self> {
         let mut address = 0;
         // SAFETY: the pointer is to a live integer.
         unsafe { call!(cuMemAlloc_v2(&mut address, bytes.max(1))) }.map(|()| Self(address))
@@ -234,7 +235,7 @@ impl Drop for Allocation {
 
 /// Whole pages, with unmapped addresses on both sides.
 #[derive(Debug)]
-pub struct Mapping {
+pub(crate) struct Mapping {
     pub start: Address,
     pub bytes: usize,
 }
@@ -244,7 +245,7 @@ impl Mapping {
     const GUARD: usize = 256 << 20;
 
     /// `bytes` is a multiple of [`CuDevice::page_bytes`].
-    pub fn new(gpu: CuDevice, bytes: usize) -> Result<Self> {
+    pub(crate) fn new(gpu: CuDevice, bytes: usize) -> Result<Self> {
         let (mut base, mut pages, properties) = (0, 0, gpu.memory_properties());
         let read_and_write = [1, gpu.0, 3];
         // SAFETY: the structs have the layouts that the driver expects, as asserted above.
@@ -275,7 +276,7 @@ impl Drop for Mapping {
 }
 
 /// A word of host memory that a running kernel can watch, and the address at which it sees it.
-pub fn shared_word() -> Result<(&'static AtomicU32, Address)> {
+pub(crate) fn shared_word() -> Result<(&'static AtomicU32, Address)> {
     let (mut host, mut device) = (ptr::null_mut(), 0);
     // SAFETY: the allocation is page-aligned and never freed, and is initialised before a reference to it is made.
     unsafe {
@@ -291,34 +292,34 @@ thread_local! {
 }
 
 /// Notes that a kernel has faulted or hung. Freeing anything would now fail or wait for ever.
-pub fn mark_lost() {
+pub(crate) fn mark_lost() {
     LOST.set(true);
 }
 
-pub fn is_lost() -> bool {
+pub(crate) fn is_lost() -> bool {
     LOST.get()
 }
 
 /// A loaded `CUmodule`, which is unloaded when dropped.
 #[derive(Debug)]
-pub struct Module(sys::CUmodule);
+pub(crate) struct Module(sys::CUmodule);
 
 impl Module {
     /// `cubin` is a whole ELF file: the compile layer has parsed it, or its digest has been checked.
-    pub fn load(cubin: &[u8]) -> Result<Self> {
+    pub(crate) fn load(cubin: &[u8]) -> Result<Self> {
         let mut module = ptr::null_mut();
         // SAFETY: the driver reads as far as the ELF header says, and copies what it keeps.
         unsafe { call!(cuModuleLoadData(&mut module, cubin.as_ptr().cast())) }.map(|()| Self(module))
     }
 
     /// The function is valid while the module lives.
-    pub fn function(&self, symbol: &str) -> Result<Function> {
+    pub(crate) fn function(&self, symbol: &str) -> Result<Function> {
         let (mut function, symbol) = (ptr::null_mut(), CString::new(symbol).unwrap_or_default());
         // SAFETY: the module is loaded, and the name ends in a nul.
         unsafe { call!(cuModuleGetFunction(&mut function, self.0, symbol.as_ptr())) }.map(|()| Function(function))
     }
 
-    pub fn variable(&self, symbol: &str) -> Result<Address> {
+    pub(crate) fn variable(&self, symbol: &str) -> Result<Address> {
         let (mut address, mut bytes, symbol) = (0, 0, CString::new(symbol).unwrap_or_default());
         // SAFETY: the module is loaded, and the name ends in a nul.
         unsafe { call!(cuModuleGetGlobal_v2(&mut address, &mut bytes, self.0, symbol.as_ptr())) }.map(|()| address)
@@ -336,16 +337,16 @@ impl Drop for Module {
 
 /// A `CUfunction`: a kernel in a loaded module.
 #[derive(Clone, Copy, Debug)]
-pub struct Function(sys::CUfunction);
+pub(crate) struct Function(sys::CUfunction);
 
 impl Function {
-    pub fn attribute(self, attribute: FunctionAttribute) -> Result<usize> {
+    pub(crate) fn attribute(self, attribute: FunctionAttribute) -> Result<usize> {
         let mut value = 0;
         // SAFETY: the pointer is to a live integer.
         unsafe { call!(cuFuncGetAttribute(&mut value, attribute, self.0)) }.map(|()| value as usize)
     }
 
-    pub fn set_attribute(self, attribute: FunctionAttribute, value: usize) -> Result<()> {
+    pub(crate) fn set_attribute(self, attribute: FunctionAttribute, value: usize) -> Result<()> {
         // SAFETY: the call takes values only.
         unsafe { call!(cuFuncSetAttribute(self.0, attribute, value as i32)) }
     }
@@ -353,7 +354,7 @@ impl Function {
 
 /// One launch, ready to be queued any number of times.
 #[derive(Clone, Debug)]
-pub struct Launch {
+pub(crate) struct Launch {
     pub function: Function,
     pub grid: [usize; 3],
     pub block: [usize; 3],
@@ -366,20 +367,20 @@ pub struct Launch {
 
 /// The stream that all our work is queued on. It lasts as long as the process.
 #[derive(Clone, Copy, Debug)]
-pub struct Stream(sys::CUstream);
+pub(crate) struct Stream(sys::CUstream);
 
 impl Stream {
-    pub fn new() -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         let mut stream = ptr::null_mut();
         // SAFETY: the pointer is to a live handle.
         unsafe { call!(cuStreamCreate(&mut stream, 0)) }.map(|()| Self(stream))
     }
 
-    pub fn raw(self) -> *mut c_void {
+    pub(crate) fn raw(self) -> *mut c_void {
         self.0.cast()
     }
 
-    pub fn launch(self, launch: &Launch) -> Result<()> {
+    pub(crate) fn launch(self, launch: &Launch) -> Result<()> {
         let mut pointers: Vec<*mut c_void> = launch.parameters.iter().map(|p| p.as_ptr().cast_mut().cast()).collect();
         let ([gx, gy, gz], [bx, by, bz]) = (launch.grid.map(|n| n as u32), launch.block.map(|n| n as u32));
         let (function, shared, parameters) = (launch.function.0, launch.shared as u32, pointers.as_mut_ptr());
@@ -395,22 +396,22 @@ impl Stream {
         }
     }
 
-    pub fn memset(self, to: Address, byte: u8, bytes: usize) -> Result<()> {
+    pub(crate) fn memset(self, to: Address, byte: u8, bytes: usize) -> Result<()> {
         // SAFETY: only device memory is touched.
         unsafe { call!(cuMemsetD8Async(to, byte, bytes, self.0)) }
     }
 
-    pub fn copy(self, to: Address, from: Address, bytes: usize) -> Result<()> {
+    pub(crate) fn copy(self, to: Address, from: Address, bytes: usize) -> Result<()> {
         // SAFETY: only device memory is touched.
         unsafe { call!(cuMemcpyDtoDAsync_v2(to, from, bytes, self.0)) }
     }
 
-    pub fn upload(self, to: Address, from: &[u8]) -> Result<()> {
+    pub(crate) fn upload(self, to: Address, from: &[u8]) -> Result<()> {
         // SAFETY: `from` is pageable, so the driver has staged all of it when the call returns.
         unsafe { call!(cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), self.0)) }
     }
 
-    pub fn download(self, to: &mut [u8], from: Address) -> Result<()> {
+    pub(crate) fn download(self, to: &mut [u8], from: Address) -> Result<()> {
         // SAFETY: the copy has ended before the borrow of `to` does.
         unsafe {
             call!(cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), self.0))?;
@@ -419,7 +420,7 @@ impl Stream {
     }
 
     /// Whether all queued work has ended. An error is the fault that ended it.
-    pub fn is_idle(self) -> Result<bool> {
+    pub(crate) fn is_idle(self) -> Result<bool> {
         // SAFETY: the stream is live.
         match unsafe { call!(cuStreamQuery(self.0)) } {
             Err(status) if status.code() == Status::NOT_READY => Ok(false),
@@ -427,7 +428,7 @@ impl Stream {
         }
     }
 
-    pub fn record(self, event: &Event) -> Result<()> {
+    pub(crate) fn record(self, event: &Event) -> Result<()> {
         // SAFETY: both handles are live.
         unsafe { call!(cuEventRecord(event.0, self.0)) }
     }
@@ -435,16 +436,16 @@ impl Stream {
 
 /// A `CUevent`, which records a time on a stream.
 #[derive(Debug)]
-pub struct Event(sys::CUevent);
+pub(crate) struct Event(sys::CUevent);
 
 impl Event {
-    pub fn new() -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         let mut event = ptr::null_mut();
         // SAFETY: the pointer is to a live handle.
         unsafe { call!(cuEventCreate(&mut event, 0)) }.map(|()| Self(event))
     }
 
-    pub fn milliseconds_since(&self, start: &Self) -> Result<f32> {
+    pub(crate) fn milliseconds_since(&self, start: &Self) -> Result<f32> {
         type Elapsed = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> sys::CUresult;
         let mut milliseconds = 0.0;
         // SAFETY: that is the function's type in cuda.h, and both events are live.

@@ -17,12 +17,12 @@ use std::{
 };
 
 const SOURCE: &str = include_str!("helper_kernels.cu");
-pub const EVICT: &str = "kernelgate_evict";
-pub const END: &str = "kernelgate_end";
+pub(crate) const EVICT: &str = "kernelgate_evict";
+pub(crate) const END: &str = "kernelgate_end";
 const FILL: &str = "kernelgate_fill";
 
 /// The harness's own kernels, loaded: they fill, poison, evict the cache, block a stream and mark samples.
-pub struct HelperKernels {
+pub(crate) struct HelperKernels {
     /// Enough to push everything else out of L2.
     pub eviction_bytes: usize,
     multiprocessors: usize,
@@ -42,7 +42,7 @@ pub struct HelperKernels {
 }
 
 /// Keeps a stream blocked until it is dropped, so that the host can queue a whole batch ahead of the GPU.
-pub struct StreamBlocker(&'static AtomicU32);
+pub(crate) struct StreamBlocker(&'static AtomicU32);
 
 impl Drop for StreamBlocker {
     fn drop(&mut self) {
@@ -51,12 +51,12 @@ impl Drop for StreamBlocker {
 }
 
 impl HelperKernels {
-    pub fn compile(settings: &Settings, target: &Target) -> Result<Arc<[u8]>> {
+    pub(crate) fn compile(settings: &Settings, target: &Target) -> Result<Arc<[u8]>> {
         let (toolchain, source) = built_in(settings, "utility", SOURCE)?;
         Ok(toolchain.kernel(&source, END, target)?.image.clone())
     }
 
-    pub fn load(cubin: &[u8], gpu: CuDevice, max_shared_bytes: usize) -> Result<Self> {
+    pub(crate) fn load(cubin: &[u8], gpu: CuDevice, max_shared_bytes: usize) -> Result<Self> {
         let module = Module::load(cubin)?;
         let poison_shared = module.function("kernelgate_poison_shared")?;
         poison_shared
@@ -80,7 +80,7 @@ impl HelperKernels {
     }
 
     /// Blocks a stream with a kernel that spins on a word of host memory.
-    pub fn hold(&self, stream: driver::Stream) -> driver::Result<StreamBlocker> {
+    pub(crate) fn hold(&self, stream: driver::Stream) -> driver::Result<StreamBlocker> {
         let (word, address) = self.word;
         let ticket = word.load(Ordering::SeqCst).wrapping_add(1);
         stream.launch(&launch(self.hold, 1, 1, vec![address.to_le_bytes().into(), ticket.to_le_bytes().into()]))?;
@@ -88,39 +88,39 @@ impl HelperKernels {
     }
 
     /// Empties L2 by reading a larger buffer of zeros.
-    pub fn evict(&self, zeros: Address) -> Launch {
+    pub(crate) fn evict(&self, zeros: Address) -> Launch {
         let parameters = [zeros, self.eviction_bytes as u64 / 16].map(|word| word.to_le_bytes().into());
         launch(self.evict, 8 * self.multiprocessors, 256, parameters.into())
     }
 
     /// Stands for [`evict`](Self::evict) in a trace, and leaves the cache as it is.
-    pub fn evict_nothing(&self) -> Launch {
+    pub(crate) fn evict_nothing(&self) -> Launch {
         launch(self.evict, 1, 1, vec![vec![0; 8]; 2])
     }
 
     /// Starts the thread that keeps a [`PreemptionAwareTimer`](super::preemption::PreemptionAwareTimer).
-    pub fn watch(&self, state: Address, at_most: Duration) -> driver::Result<()> {
+    pub(crate) fn watch(&self, state: Address, at_most: Duration) -> driver::Result<()> {
         let parameters = [state, at_most.as_nanos() as u64].map(|word| word.to_le_bytes().into());
         self.beside.launch(&launch(self.watch, 1, 1, parameters.into()))
     }
 
     /// Writes the time of a preemption-aware timer to `to`.
-    pub fn stamp(&self, state: Address, to: Address) -> Launch {
+    pub(crate) fn stamp(&self, state: Address, to: Address) -> Launch {
         launch(self.stamp, 1, 1, [state, to].map(|word| word.to_le_bytes().into()).into())
     }
 
     /// An empty kernel, which marks the end of a sample in a trace.
-    pub fn end(&self) -> Launch {
+    pub(crate) fn end(&self) -> Launch {
         launch(self.end, 1, 1, Vec::new())
     }
 
     /// A chain of multiply-adds: the control workload that follows the clock.
-    pub fn spin(&self, zero: Address) -> Launch {
+    pub(crate) fn spin(&self, zero: Address) -> Launch {
         launch(self.spin, self.multiprocessors, 128, vec![zero.to_le_bytes().into()])
     }
 
     /// Fills the shared memory of every multiprocessor.
-    pub fn poison_shared(&self, poison: Poison) -> Launch {
+    pub(crate) fn poison_shared(&self, poison: Poison) -> Launch {
         let parameters = vec![vec![poison as u8; 4], (self.max_shared_bytes as u32 / 4).to_le_bytes().into()];
         Launch {
             shared: self.max_shared_bytes,
@@ -129,7 +129,7 @@ impl HelperKernels {
     }
 
     /// Fills a buffer with a pattern. `None` for one whose values cannot be computed from their index alone.
-    pub fn fill(&self, first: Address, spec: &BufferSpec, pattern: &Pattern, stream: Rng) -> Option<Launch> {
+    pub(crate) fn fill(&self, first: Address, spec: &BufferSpec, pattern: &Pattern, stream: Rng) -> Option<Launch> {
         let parameters = fill_parameters(first, spec.values(), spec.element, pattern, stream)?;
         Some(launch(self.fill, 8 * self.multiprocessors, 256, parameters))
     }

@@ -12,7 +12,7 @@ use std::{cell::RefCell, time::Duration};
 const MIN_SETUP_LIMIT: Duration = Duration::from_secs(60);
 
 /// A host step, bound to the buffers of one session.
-pub struct HostCall<'a> {
+pub(crate) struct HostCall<'a> {
     context: &'a Context,
     plan: &'a Plan,
     code: &'a HostCode,
@@ -23,14 +23,19 @@ pub struct HostCall<'a> {
 }
 
 impl<'a> HostCall<'a> {
-    pub fn new(context: &'a Context, plan: &'a Plan, code: &'a HostCode, address: &dyn Fn(Pointer) -> u64) -> Self {
+    pub(crate) fn new(
+        context: &'a Context,
+        plan: &'a Plan,
+        code: &'a HostCode,
+        address: &dyn Fn(Pointer) -> u64,
+    ) -> Self {
         let addresses = plan.buffers().map(|(buffer, _)| address(Pointer { buffer, offset: 0 })).collect();
         let gpu = Gpu::new(context.ordinal, context.stream.raw(), addresses);
         Self { context, plan, code, title: format!("the host code `{}`", code.name), gpu, running: RefCell::default() }
     }
 
     /// Runs the setup, unless that has been done. It comes as late as this so that it can read the inputs.
-    pub fn prepare(&self, limit: Duration) -> Result<()> {
+    pub(crate) fn prepare(&self, limit: Duration) -> Result<()> {
         if self.running.borrow().is_none() {
             let title = format!("the setup of `{}`", self.code.name);
             let _watch = watch(&title, limit.max(MIN_SETUP_LIMIT));
@@ -43,7 +48,7 @@ impl<'a> HostCall<'a> {
     }
 
     /// Drops the state, so that the next run starts from the setup.
-    pub fn forget(&self) {
+    pub(crate) fn forget(&self) {
         let running = self.running.take();
         if driver::is_lost() {
             return std::mem::forget(running);
@@ -57,28 +62,28 @@ impl<'a> HostCall<'a> {
     }
 
     /// Calls the step once, after [`prepare`](Self::prepare) and under a [`watch`].
-    pub fn call(&self) -> Result<()> {
+    pub(crate) fn call(&self) -> Result<()> {
         self.call_during_capture().inspect_err(give_up)
     }
 
     /// [`call`](Self::call), while its stream is being captured. Nothing runs then, so a failure harms no memory.
-    pub fn call_during_capture(&self) -> Result<()> {
+    pub(crate) fn call_during_capture(&self) -> Result<()> {
         let mut running = self.running.borrow_mut();
         let step = running.as_mut().ok_or_else(|| Error::usage(format!("{} has not been set up", self.title)))?;
         self.caught(&self.title, || step(&self.gpu))
     }
 
-    pub fn title(&self) -> &str {
+    pub(crate) fn title(&self) -> &str {
         &self.title
     }
 
     /// What the step has left since this was last asked.
-    pub fn take_outputs(&self) -> HostOutputs {
+    pub(crate) fn take_outputs(&self) -> HostOutputs {
         self.gpu.take_outputs()
     }
 
     /// Writes the values that the step handed back into their outputs.
-    pub fn upload_values(&self, address: impl Fn(BufferId) -> u64) -> Result<()> {
+    pub(crate) fn upload_values(&self, address: impl Fn(BufferId) -> u64) -> Result<()> {
         for (id, array) in self.take_outputs().values {
             let (spec, given) = (self.plan.buffer(id), array.dims.iter().product::<usize>());
             let elements = spec.layout.elements();
@@ -122,7 +127,7 @@ fn give_up(error: &Error) {
 }
 
 /// Ends the worker with an error, unless it is dropped within `limit`.
-pub fn watch(title: &str, limit: Duration) -> Watch {
+pub(crate) fn watch(title: &str, limit: Duration) -> Watch {
     let cause = format!(
         "{title} is still running after the time limit of {limit:?}: an endless loop or a deadlock, on the host or in \
          the GPU work that it queued"

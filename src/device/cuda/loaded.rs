@@ -18,7 +18,7 @@ const PORTABLE_CLUSTER: usize = 8;
 
 /// Modules by the image that they were loaded from.
 #[derive(Default)]
-pub struct ModuleCache(RefCell<Vec<CachedModule>>);
+pub(crate) struct ModuleCache(RefCell<Vec<CachedModule>>);
 
 /// An image, and the module that was loaded from it.
 type CachedModule = (Arc<[u8]>, Rc<Module>);
@@ -35,14 +35,14 @@ impl ModuleCache {
 }
 
 /// Work that can be queued on a stream as it is, with its addresses resolved.
-pub enum Command {
+pub(crate) enum Command {
     Launch(Launch),
     Copy { to: Address, from: Address, bytes: usize },
     Memset { to: Address, byte: u8, bytes: usize },
 }
 
 impl Command {
-    pub fn queue(&self, stream: Stream) -> driver::Result<()> {
+    pub(crate) fn queue(&self, stream: Stream) -> driver::Result<()> {
         match *self {
             Self::Launch(ref launch) => stream.launch(launch),
             Self::Copy { to, from, bytes } => stream.copy(to, from, bytes),
@@ -52,13 +52,13 @@ impl Command {
 }
 
 /// What runs one step of a plan.
-pub enum Action<'a> {
+pub(crate) enum Action<'a> {
     Device(Command),
     Host(Box<HostCall<'a>>),
 }
 
 impl Action<'_> {
-    pub fn queue(&self, step: &Step, stream: Stream) -> Result<()> {
+    pub(crate) fn queue(&self, step: &Step, stream: Stream) -> Result<()> {
         match self {
             Self::Device(command) => command.queue(stream).map_err(|status| refused(step, status)),
             Self::Host(host) => host.call(),
@@ -67,7 +67,7 @@ impl Action<'_> {
 }
 
 /// One arm of a session: its loaded modules, and the action for each of its steps.
-pub struct LoadedProgram<'a> {
+pub(crate) struct LoadedProgram<'a> {
     pub plan: &'a Plan,
     /// Each step that does anything.
     pub actions: Vec<(&'a Step, Action<'a>)>,
@@ -77,7 +77,7 @@ pub struct LoadedProgram<'a> {
 }
 
 impl<'a> LoadedProgram<'a> {
-    pub fn new(
+    pub(crate) fn new(
         context: &'a Context,
         program: &'a Program,
         placement: Placement,
@@ -118,17 +118,17 @@ impl<'a> LoadedProgram<'a> {
         Ok(Self { plan: &program.plan, actions, variables, _modules: modules, _tables: tables })
     }
 
-    pub fn hosts(&self) -> impl Iterator<Item = &HostCall<'a>> {
+    pub(crate) fn hosts(&self) -> impl Iterator<Item = &HostCall<'a>> {
         self.actions.iter().filter_map(|(_, action)| if let Action::Host(host) = action { Some(&**host) } else { None })
     }
 
     /// Sets up the host steps that need it.
-    pub fn prepare(&self, time_limit: Duration) -> Result<()> {
+    pub(crate) fn prepare(&self, time_limit: Duration) -> Result<()> {
         self.hosts().try_for_each(|host| host.prepare(time_limit))
     }
 
     /// The time limit of one run that may wait for the GPU.
-    pub fn watch(&self, time_limit: Duration) -> Watch {
+    pub(crate) fn watch(&self, time_limit: Duration) -> Watch {
         match self.hosts().next() {
             Some(_) => host_call::watch(&list(self.hosts().map(HostCall::title), 3), time_limit),
             None => host_call::watch("the case", time_limit),
@@ -136,7 +136,7 @@ impl<'a> LoadedProgram<'a> {
     }
 
     /// What the host steps have counted since this was last asked. The values that they handed back are dropped.
-    pub fn take_counters(&self) -> Counts {
+    pub(crate) fn take_counters(&self) -> Counts {
         let mut all = Counts::default();
         for left in self.hosts().map(HostCall::take_outputs) {
             left.counts.iter().for_each(|(count, by)| all.add(count.clone(), by));

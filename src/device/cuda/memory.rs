@@ -10,7 +10,7 @@ use std::{cell::RefCell, ops::Range};
 
 /// The allocator of buffers. It keeps one-page mappings for the next shape, since making one costs more than checking a
 /// small shape.
-pub struct Pool {
+pub(crate) struct Pool {
     gpu: CuDevice,
     /// `None` on a GPU that cannot map pages, which then has poisoned slack but no guards.
     page_bytes: Option<usize>,
@@ -18,7 +18,7 @@ pub struct Pool {
 }
 
 /// A buffer on the GPU.
-pub struct PlacedBuffer<'pool> {
+pub(crate) struct PlacedBuffer<'pool> {
     pub buffer: Range<Address>,
     /// The buffer and its slack: all that can be touched without a fault.
     pub extent: Range<Address>,
@@ -33,13 +33,13 @@ enum Backing {
 }
 
 impl Pool {
-    pub fn new(gpu: CuDevice) -> Self {
+    pub(crate) fn new(gpu: CuDevice) -> Self {
         let can_map = gpu.attribute(DeviceAttribute::CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED);
         let page_bytes = can_map.is_ok_and(|yes| yes == 1).then(|| gpu.page_bytes().ok()).flatten();
         Self { gpu, page_bytes, spare: RefCell::default() }
     }
 
-    pub fn place(&self, spec: &BufferSpec, placement: Placement) -> Result<PlacedBuffer<'_>> {
+    pub(crate) fn place(&self, spec: &BufferSpec, placement: Placement) -> Result<PlacedBuffer<'_>> {
         let bytes = spec.storage_bytes();
         let (backing, extent, start) = match (placement, self.page_bytes) {
             (Placement::Timed | Placement::Exact { .. }, _) | (_, None) => {

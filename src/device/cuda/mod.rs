@@ -21,5 +21,5 @@ mod tracing;
 mod transfers;
 mod variables;
 
-pub use context::{CudaDevice, seems_present};
+pub(crate) use context::{CudaDevice, seems_present};
 pub use driver::hide_stubs;

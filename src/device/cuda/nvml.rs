@@ -17,17 +17,17 @@ type Handle = usize;
 type ProcessInfo = [u64; 4];
 
 /// Reads a GPU's processes and throttling. NVML starts on a thread of its own, so that no test waits for it.
-pub struct Monitor(LazyCell<Option<Nvml>, Box<dyn FnOnce() -> Option<Nvml>>>);
+pub(crate) struct Monitor(LazyCell<Option<Nvml>, Box<dyn FnOnce() -> Option<Nvml>>>);
 
 impl Monitor {
     /// `uuid` is the GPU's 32 hexadecimal digits.
-    pub fn start(uuid: String) -> Self {
+    pub(crate) fn start(uuid: String) -> Self {
         let thread = std::thread::Builder::new().spawn(move || Nvml::open(&uuid));
         Self(LazyCell::new(Box::new(|| thread.ok()?.join().ok()?)))
     }
 
     /// `None` where NVML is missing or will not tell.
-    pub fn look(&self) -> Option<GpuConditions> {
+    pub(crate) fn look(&self) -> Option<GpuConditions> {
         let nvml = self.0.as_ref()?;
         Some(GpuConditions::from_nvml(nvml.processes()?, nvml.clock_reasons().unwrap_or(0)))
     }

@@ -22,40 +22,40 @@ const WATCH_LIMIT: Duration = Duration::from_secs(1);
 
 /// The timer behind [`Timer::Own`](crate::measure::Timer::Own): the GPU's time, less the time for which we were
 /// preempted.
-pub struct PreemptionAwareTimer<'a> {
+pub(crate) struct PreemptionAwareTimer<'a> {
     context: &'a Context,
     state: Allocation,
     max_samples: usize,
 }
 
 impl<'a> PreemptionAwareTimer<'a> {
-    pub fn new(context: &'a Context, max_samples: usize) -> Result<Self> {
+    pub(crate) fn new(context: &'a Context, max_samples: usize) -> Result<Self> {
         Ok(Self { context, state: Allocation::new(8 * (STAMPS + 2 * max_samples))?, max_samples })
     }
 
     /// Whether another process takes turns on the GPU just now.
-    pub fn finds_neighbour(&self) -> Result<bool> {
+    pub(crate) fn finds_neighbour(&self) -> Result<bool> {
         self.watch(PROBE)?;
         Ok(Duration::from_nanos(self.words()?[LOST]) > PROBE / 20)
     }
 
-    pub fn start(&self, samples: usize) -> Result<()> {
+    pub(crate) fn start(&self, samples: usize) -> Result<()> {
         self.watch(WATCH_LIMIT * samples as u32)
     }
 
     /// Queues a reading of the clock at the start of a sample or at its end.
-    pub fn stamp(&self, sample: usize, is_end: bool) -> Result<()> {
+    pub(crate) fn stamp(&self, sample: usize, is_end: bool) -> Result<()> {
         let to = self.address(STAMPS + 2 * sample + usize::from(is_end));
         Ok(self.context.stream.launch(&self.context.helpers.stamp(self.state.0, to))?)
     }
 
     /// Queues the watcher's end.
-    pub fn stop(&self) -> Result<()> {
+    pub(crate) fn stop(&self) -> Result<()> {
         Ok(self.context.stream.memset(self.address(STOP), 1, 8)?)
     }
 
     /// A sample that the watcher did not see from end to end has no time.
-    pub fn read(&self, samples: usize) -> Result<Vec<Option<Micros>>> {
+    pub(crate) fn read(&self, samples: usize) -> Result<Vec<Option<Micros>>> {
         let time = |pair: &[u64]| (0 < pair[0] && pair[0] < pair[1]).then(|| Micros((pair[1] - pair[0]) as f64 / 1e3));
         Ok(self.words()?[STAMPS..].chunks(2).take(samples).map(time).collect())
     }

@@ -21,7 +21,7 @@ use crate::{
 use std::time::{Duration, Instant};
 
 /// The [`ProfileRunner`] of a GPU.
-pub struct CudaProfileRunner<'a> {
+pub(crate) struct CudaProfileRunner<'a> {
     context: &'a Context,
     loaded: &'a LoadedProgram<'a>,
     transfers: &'a Transfers,
@@ -36,7 +36,7 @@ pub struct CudaProfileRunner<'a> {
 }
 
 impl<'a> CudaProfileRunner<'a> {
-    pub fn new(
+    pub(crate) fn new(
         context: &'a Context,
         loaded: &'a LoadedProgram<'a>,
         transfers: &'a Transfers,

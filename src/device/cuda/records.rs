@@ -24,12 +24,12 @@ const MEMORY: u32 = 49;
 /// The API version of CUDA 12.8, whose `Memcpy6` added `copyCount`.
 const BATCHES_FROM: u32 = 26;
 
-pub const GPU: [u32; 4] = [CONCURRENT_KERNEL, MEMCPY, MEMSET, PEER_MEMCPY];
-pub const HOST: [u32; 3] = [DRIVER, RUNTIME, MEMORY];
+pub(crate) const GPU: [u32; 4] = [CONCURRENT_KERNEL, MEMCPY, MEMSET, PEER_MEMCPY];
+pub(crate) const HOST: [u32; 3] = [DRIVER, RUNTIME, MEMORY];
 
 /// One activity record, parsed.
 #[derive(Debug)]
-pub enum Record {
+pub(crate) enum Record {
     Activity(Activity),
     /// `function` is a callback domain and a number in it. The call has no name yet.
     Call {
@@ -41,7 +41,7 @@ pub enum Record {
 
 /// # Safety
 /// `record` must point to a whole activity record, from a CUPTI of this API version.
-pub unsafe fn parse(record: *const u8, version: u32) -> Option<Record> {
+pub(crate) unsafe fn parse(record: *const u8, version: u32) -> Option<Record> {
     // SAFETY: each offset lies in the struct that the record's kind names, and a kernel's name is null or a C string.
     unsafe {
         let half = |offset| record.add(offset).cast::<u32>().read_unaligned();
@@ -99,7 +99,7 @@ fn direction(kind: u8) -> Direction {
 }
 
 /// Drops each call that was made inside another, as the runtime calls the driver. The rest are put in order of time.
-pub fn keep_outermost(calls: &mut Vec<Call>) {
+pub(crate) fn keep_outermost(calls: &mut Vec<Call>) {
     calls.sort_by_key(|call| (call.thread, call.span.start_ns, Reverse(call.span.end_ns)));
     calls.dedup_by(|inner, outer| inner.thread == outer.thread && inner.span.start_ns < outer.span.end_ns);
     calls.sort_by_key(|call| call.span.start_ns);

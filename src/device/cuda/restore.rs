@@ -11,14 +11,14 @@ use crate::{
 };
 
 /// The commands that put each arm's buffers and variables back, so that every sample starts from the same state.
-pub struct Restorer {
+pub(crate) struct Restorer {
     by_arm: Vec<Vec<Command>>,
     _pristine: Vec<Option<Allocation>>,
 }
 
 impl Restorer {
     /// Takes the inouts as they are now for the state to go back to.
-    pub fn new(
+    pub(crate) fn new(
         stream: Stream,
         slots: &Slots,
         buffers: &[PlacedBuffer],
@@ -48,11 +48,11 @@ impl Restorer {
         Ok(Self { by_arm, _pristine: pristine })
     }
 
-    pub fn commands(&self, arm: usize) -> usize {
+    pub(crate) fn commands(&self, arm: usize) -> usize {
         self.by_arm[arm].len()
     }
 
-    pub fn queue(&self, arm: usize, stream: Stream) -> driver::Result<()> {
+    pub(crate) fn queue(&self, arm: usize, stream: Stream) -> driver::Result<()> {
         self.by_arm[arm].iter().try_for_each(|command| command.queue(stream))
     }
 }

@@ -32,7 +32,7 @@ use std::{
 const SLACK_CHECKED: u64 = Placement::FULL_ALIGNMENT as u64;
 
 /// The [`Session`] of a GPU, which can also be timed and traced.
-pub struct CudaSession<'a> {
+pub(crate) struct CudaSession<'a> {
     context: &'a Context,
     placement: Placement,
     slots: Slots,
@@ -44,7 +44,7 @@ pub struct CudaSession<'a> {
 }
 
 impl<'a> CudaSession<'a> {
-    pub fn new(context: &'a Context, programs: &'a [&'a Program], placement: Placement) -> Result<Self> {
+    pub(crate) fn new(context: &'a Context, programs: &'a [&'a Program], placement: Placement) -> Result<Self> {
         let slots = Slots::share(programs);
         let buffers = slots.specs.iter().map(|spec| context.pool.place(spec, placement)).collect::<Result<Vec<_>>>()?;
         let load = |(arm, program): (usize, &&'a Program)| {

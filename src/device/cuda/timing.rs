@@ -29,7 +29,7 @@ use std::{
 const MAX_QUEUED: usize = 256;
 
 /// Takes samples with one timer, from `start_timing` until `stop_timing`.
-pub struct GpuSampler<'a> {
+pub(crate) struct GpuSampler<'a> {
     context: &'a Context,
     clock: Clock<'a>,
     time_limit: Duration,
@@ -55,7 +55,7 @@ enum Clock<'a> {
 }
 
 impl<'a> GpuSampler<'a> {
-    pub fn new(
+    pub(crate) fn new(
         context: &'a Context,
         restorer: Restorer,
         transfers: Option<Rc<Transfers>>,
@@ -77,7 +77,7 @@ impl<'a> GpuSampler<'a> {
         Ok(sampler)
     }
 
-    pub fn timer(&self) -> Timer {
+    pub(crate) fn timer(&self) -> Timer {
         match self.clock {
             Clock::Cupti(_) => Timer::Cupti,
             Clock::Busy(_) => Timer::Busy,
@@ -97,7 +97,7 @@ impl<'a> GpuSampler<'a> {
         Ok(())
     }
 
-    pub fn switch_to_own_timer(
+    pub(crate) fn switch_to_own_timer(
         &mut self,
         arms: &[LoadedProgram],
         order: &[usize],
@@ -120,7 +120,7 @@ impl<'a> GpuSampler<'a> {
         Ok(works)
     }
 
-    pub fn time(&mut self, arms: &[LoadedProgram], order: &[usize]) -> Result<Vec<Option<Micros>>> {
+    pub(crate) fn time(&mut self, arms: &[LoadedProgram], order: &[usize]) -> Result<Vec<Option<Micros>>> {
         if self.timer().suits_host_code() {
             let walls = order
                 .iter()

@@ -14,7 +14,7 @@ use crate::{
 use std::{collections::HashMap, time::Duration};
 
 /// Runs one arm under CUPTI, and gives a [`Trace`] of each run.
-pub struct Tracer<'a> {
+pub(crate) struct Tracer<'a> {
     pub context: &'a Context,
     pub restorer: Restorer,
     pub arm: usize,
@@ -24,7 +24,7 @@ pub struct Tracer<'a> {
 }
 
 impl Tracer<'_> {
-    pub fn trace(&self, runs: usize) -> Result<Vec<Trace>> {
+    pub(crate) fn trace(&self, runs: usize) -> Result<Vec<Trace>> {
         let cupti = self.context.cupti().map_err(|error| error.within("counts and routes are traced"))?;
         // Host code starts over, so that the memory which its setup keeps is seen, and its state is always the same.
         self.loaded.hosts().for_each(|host| host.forget());

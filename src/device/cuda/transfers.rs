@@ -13,7 +13,7 @@ use crate::{
 use std::time::{Duration, Instant};
 
 /// What a [`SubmitMode`] needs on the GPU: pinned copies of the buffers, or a captured graph.
-pub struct Transfers {
+pub(crate) struct Transfers {
     pub steps: usize,
     graph: Option<Graph>,
     inputs: Vec<HostCopy>,
@@ -25,7 +25,7 @@ struct HostCopy(Address, Pinned);
 
 impl Transfers {
     /// Also says why not, if a graph was asked for and cannot be had.
-    pub fn new<'a>(
+    pub(crate) fn new<'a>(
         context: &Context,
         submit_mode: SubmitMode,
         arm: &LoadedProgram,
@@ -63,7 +63,7 @@ impl Transfers {
     }
 
     /// Queues one sample.
-    pub fn queue(&self, arm: &LoadedProgram, stream: Stream) -> Result<()> {
+    pub(crate) fn queue(&self, arm: &LoadedProgram, stream: Stream) -> Result<()> {
         for _ in 0..self.steps {
             send(&self.inputs, stream)?;
             match &self.graph {
@@ -76,7 +76,7 @@ impl Transfers {
     }
 
     /// Queues one stage of a run, for a profile.
-    pub fn queue_part(&self, part: &Part, arm: &LoadedProgram, stream: Stream) -> Result<()> {
+    pub(crate) fn queue_part(&self, part: &Part, arm: &LoadedProgram, stream: Stream) -> Result<()> {
         match part {
             Part::Upload => Ok(send(&self.inputs, stream)?),
             Part::Steps(own) => arm.actions[own.clone()].iter().try_for_each(|(step, it)| it.queue(step, stream)),
@@ -86,7 +86,7 @@ impl Transfers {
     }
 
     /// How the arm is fed in fact.
-    pub fn input_source(&self) -> InputSource {
+    pub(crate) fn input_source(&self) -> InputSource {
         match self.graph {
             Some(_) => InputSource::Graph,
             None if self.inputs.is_empty() && self.results.is_empty() => InputSource::Resident,
@@ -96,7 +96,7 @@ impl Transfers {
 
     /// One run to be verified. `steps` runs them one by one. What the GPU then holds has been through every
     /// transfer that a sample makes.
-    pub fn run_once(
+    pub(crate) fn run_once(
         &self,
         context: &Context,
         limit: Duration,

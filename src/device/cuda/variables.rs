@@ -13,18 +13,21 @@ use crate::{
 /// A larger variable is not read back. It counts as changed.
 const MAX_COMPARED_BYTES: usize = 1 << 20;
 
+/// A variable's address, and the bytes that it held when it was loaded.
+type Contents = (Address, Vec<u8>);
+
 /// Tracks a program's writable variables, to tell whether a run has changed them and to set them again.
 #[derive(Default)]
-pub struct Variables {
-    /// Each writable variable's name, and where it can be read its address and first contents.
-    writable: Vec<(String, Option<(Address, Vec<u8>)>)>,
+pub(crate) struct Variables {
+    /// Each writable variable's name, and its first contents where they can be read.
+    writable: Vec<(String, Option<Contents>)>,
     /// The writable variables that the plan sets, each with a copy of its value and that value's size.
     set: Vec<(Address, Allocation, usize)>,
 }
 
 impl Variables {
     /// Notes what the variables of a module hold, before anything has run.
-    pub fn add_module(&mut self, image: &[u8], module: &Module, stream: Stream) -> Result<()> {
+    pub(crate) fn add_module(&mut self, image: &[u8], module: &Module, stream: Stream) -> Result<()> {
         for variable in compile::variables(image)?.into_iter().filter(|variable| variable.is_writable) {
             let address = module.variable(&variable.symbol).ok().filter(|_| variable.size <= MAX_COMPARED_BYTES);
             let first = address.map(|at| read(at, variable.size, stream).map(|bytes| (at, bytes))).transpose()?;
@@ -34,7 +37,7 @@ impl Variables {
     }
 
     /// Gives variables the values that a launch sets.
-    pub fn set(&mut self, step: &LaunchStep, image: &[u8], module: &Module, stream: Stream) -> Result<()> {
+    pub(crate) fn set(&mut self, step: &LaunchStep, image: &[u8], module: &Module, stream: Stream) -> Result<()> {
         for constant in &step.constants {
             let variable = compile::find_variable(image, &constant.symbol)?;
             constant.validate_size(variable.size)?;
@@ -50,12 +53,12 @@ impl Variables {
     }
 
     /// What sets those values again ahead of a run, as the program's `cudaMemcpyToSymbol` would.
-    pub fn resets(&self) -> impl Iterator<Item = Command> {
+    pub(crate) fn resets(&self) -> impl Iterator<Item = Command> {
         self.set.iter().map(|(to, copy, bytes)| Command::Copy { to: *to, from: copy.0, bytes: *bytes })
     }
 
     /// The names of those that may no longer hold what they were loaded with.
-    pub fn changed(&self, stream: Stream) -> Result<Vec<String>> {
+    pub(crate) fn changed(&self, stream: Stream) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for (name, first) in &self.writable {
             match first {

@@ -29,7 +29,7 @@ use std::collections::HashSet;
 const MAX_REPEATS: usize = 3;
 
 /// Runs a `check` test on the `listed` shapes, or on those of the options.
-pub fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut WorkerHandle) -> Result<CheckResults> {
+pub(crate) fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut WorkerHandle) -> Result<CheckResults> {
     let shapes = admitted(op, &options.shapes.as_ref().map_or(listed.to_vec(), |shapes| vec![shapes]))?;
     if shapes.is_empty() {
         return Err(Error::usage("the op's constraints leave none of its shapes").next("list shapes that meet them"));
@@ -48,7 +48,7 @@ pub fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut WorkerHa
 }
 
 /// Each listed shape that meets the op's constraints, once, and where the op has candidates once with each.
-pub fn admitted(op: &Op, listed: &[&Shapes]) -> Result<Vec<Shape>> {
+pub(crate) fn admitted(op: &Op, listed: &[&Shapes]) -> Result<Vec<Shape>> {
     let (mut shapes, mut seen) = (Vec::new(), HashSet::new());
     for listed in listed {
         for shape in listed.expand()? {
@@ -74,31 +74,31 @@ fn is_stuck(cases: &[CaseResult]) -> bool {
 /// The client that has a worker check one case after another.
 ///
 /// A fault ends the worker, so what one case shows about how to run the next is kept here, as [`RetryHints`].
-pub struct CaseChecker<'a> {
+pub(crate) struct CaseChecker<'a> {
     op: &'a Op,
     worker: &'a mut WorkerHandle,
     retry: RetryHints,
 }
 
 impl<'a> CaseChecker<'a> {
-    pub fn new(op: &'a Op, worker: &'a mut WorkerHandle) -> Self {
+    pub(crate) fn new(op: &'a Op, worker: &'a mut WorkerHandle) -> Self {
         Self { op, worker, retry: RetryHints::default() }
     }
 
     /// Has the next failure's arrays saved, if the options ask for that.
-    pub fn saving_arrays(mut self, options: &Options) -> Self {
+    pub(crate) fn saving_arrays(mut self, options: &Options) -> Self {
         self.retry.save_as = options.save;
         self
     }
 
-    pub fn check(&mut self, shape: &Shape, seed: Seed) -> CaseResult {
+    pub(crate) fn check(&mut self, shape: &Shape, seed: Seed) -> CaseResult {
         let result = self.ask(|retry| CheckTask { shape: shape.clone(), seed, retry }, |report| report);
         CaseResult { shape: shape.clone(), seed, result }
     }
 
     /// Sends a task that checks a case, and sends it again if the kernel needs fully aligned buffers. `report_in` finds
     /// the case's report in the task's answer.
-    pub fn ask<T: Task>(
+    pub(crate) fn ask<T: Task>(
         &mut self,
         task: impl Fn(RetryHints) -> T,
         report_in: fn(&mut T::Answer) -> &mut CaseReport,
@@ -157,7 +157,7 @@ impl Task for CheckTask {
 
 /// The results of a `check` or `fuzz` test, which `report` puts into words.
 #[derive(Clone, Debug)]
-pub struct CheckResults {
+pub(crate) struct CheckResults {
     pub status: TestStatus,
     pub cases: Vec<CaseResult>,
     /// How many shapes were left out after repeated hangs or errors.
@@ -188,7 +188,7 @@ impl CheckResults {
 }
 
 /// Runs a case that failed on a GPU on the emulator, which can name the source line.
-pub fn replay(op: &Op, shape: &Shape, seed: Seed, options: &Options, worker: &WorkerHandle) -> Option<Fault> {
+pub(crate) fn replay(op: &Op, shape: &Shape, seed: Seed, options: &Options, worker: &WorkerHandle) -> Option<Fault> {
     if options.device == DeviceChoice::Emulator || options.is_mutant {
         return None;
     }

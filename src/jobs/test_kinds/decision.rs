@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// Decides a `check` or `fuzz` test. A vacuous check that fails the test is added to its case's findings.
-pub fn decide(kind: TestKind, cases: &mut [CaseResult]) -> Result<TestStatus> {
+pub(crate) fn decide(kind: TestKind, cases: &mut [CaseResult]) -> Result<TestStatus> {
     // The user chose the shapes of `check`. A drawn shape may be vacuous by chance, so one of those proves nothing.
     if kind == TestKind::Check {
         cases
@@ -47,7 +47,7 @@ pub fn decide(kind: TestKind, cases: &mut [CaseResult]) -> Result<TestStatus> {
 /// Decides whether the one case of a `golden` test is right, so that it may be compared with its golden.
 ///
 /// An update that is too small to show fails only the op's only test, since another may have a shape that shows it.
-pub fn decide_golden(report: &mut CaseReport, is_only_test: bool) -> TestStatus {
+pub(crate) fn decide_golden(report: &mut CaseReport, is_only_test: bool) -> TestStatus {
     fail_vacuous(report, |it| it.is_certain() || (is_only_test && it.trivial == TrivialOutput::NoUpdate));
     status(report)
 }
@@ -69,12 +69,12 @@ impl CaseResult {
         }
     }
 
-    pub fn passes(&self) -> bool {
+    pub(crate) fn passes(&self) -> bool {
         self.status().passes()
     }
 
     /// Whether the kernel or its launch is at fault, and not the test or the machine.
-    pub fn blames_kernel(&self) -> bool {
+    pub(crate) fn blames_kernel(&self) -> bool {
         self.status() == TestStatus::Failed
     }
 }

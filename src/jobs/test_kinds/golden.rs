@@ -50,7 +50,7 @@ pub enum GoldenStatus {
     Held(Drift),
 }
 
-pub fn run(op: &Op, shape: &Shape, options: &Options, worker: &mut WorkerHandle) -> Result<GoldenResults> {
+pub(crate) fn run(op: &Op, shape: &Shape, options: &Options, worker: &mut WorkerHandle) -> Result<GoldenResults> {
     let task = |retry| GoldenTask { shape: shape.clone(), retry };
     let mut results = CaseChecker::new(op, worker)
         .saving_arrays(options)

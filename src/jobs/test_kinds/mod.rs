@@ -1,8 +1,8 @@
 //! The kinds of test that an op stands for, a module each.
 
-pub mod check;
-pub mod code;
+pub(crate) mod check;
+pub(crate) mod code;
 mod decision;
-pub mod fuzz;
-pub mod golden;
-pub mod perf;
+pub(crate) mod fuzz;
+pub(crate) mod golden;
+pub(crate) mod perf;

@@ -1,10 +1,10 @@
 //! What the command line asks of a worker, apart from tests.
 
-pub mod bench;
-pub mod calibrate;
-pub mod device;
-pub mod fingerprint;
-pub mod launches;
-pub mod profile;
-pub mod time;
-pub mod tune;
+pub(crate) mod bench;
+pub(crate) mod calibrate;
+pub(crate) mod device;
+pub(crate) mod fingerprint;
+pub(crate) mod launches;
+pub(crate) mod profile;
+pub(crate) mod time;
+pub(crate) mod tune;

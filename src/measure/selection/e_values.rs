@@ -8,17 +8,17 @@
 /// The chance that this test ever drops the fastest candidate.
 const RISK: f64 = 0.01;
 /// With this many samples of the leader in a round, two rounds are enough to drop a candidate.
-pub const MAX_LEADER_SAMPLES: usize = 15;
+pub(crate) const MAX_LEADER_SAMPLES: usize = 15;
 
 /// Weighted e-values for three alternatives: the candidate comes last, mostly ranks low, or tends to rank low.
 #[derive(Clone, Copy, Debug)]
-pub struct EValues([f64; 3]);
+pub(crate) struct EValues([f64; 3]);
 
 impl EValues {
-    pub const NONE: Self = Self([0.5, 0.25, 0.25]);
+    pub(crate) const NONE: Self = Self([0.5, 0.25, 0.25]);
 
     /// Adds a round in which the candidate was slower than `lost` of the leader's samples.
-    pub fn add(&mut self, lost: usize, leader_samples: usize) {
+    pub(crate) fn add(&mut self, lost: usize, leader_samples: usize) {
         let last = if lost == leader_samples { (leader_samples + 1) as f64 } else { 0.0 };
         let lean = 2.0 * lost as f64 / leader_samples as f64 - 1.0;
         let [bold, steady, gentle] = self.0;
@@ -26,7 +26,7 @@ impl EValues {
     }
 
     /// Whether the candidate has been shown to be slower.
-    pub fn is_clear(self) -> bool {
+    pub(crate) fn is_clear(self) -> bool {
         self.0.iter().sum::<f64>() >= 1.0 / RISK
     }
 }

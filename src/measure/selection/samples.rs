@@ -11,11 +11,11 @@ use crate::{
 };
 
 /// Fewer samples give no interval but their range.
-pub const MIN_SAMPLES: usize = 8;
+pub(crate) const MIN_SAMPLES: usize = 8;
 const SHOWN_RISK: f64 = 0.005;
 
 /// All that a search knows of one candidate.
-pub struct CandidateSamples {
+pub(crate) struct CandidateSamples {
     /// `None` while it is still being sampled.
     pub exit: Option<EliminationReason>,
     pub is_verified: bool,
@@ -26,7 +26,7 @@ pub struct CandidateSamples {
 }
 
 /// An estimate of a candidate's time from its samples so far, in microseconds.
-pub struct CandidateEstimate {
+pub(crate) struct CandidateEstimate {
     /// Infinite with no sample.
     pub time: f64,
     pub count: usize,
@@ -39,7 +39,7 @@ pub struct CandidateEstimate {
 }
 
 impl CandidateSamples {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             exit: None,
             is_verified: false,
@@ -49,7 +49,7 @@ impl CandidateSamples {
         }
     }
 
-    pub fn rank(&self) -> Rank {
+    pub(crate) fn rank(&self) -> Rank {
         let CandidateEstimate { time, count, range, .. } = self.estimate;
         let margin = self.estimate.margin(SHOWN_RISK).exp();
         let [low, high] = [(time / margin).max(range.low), (time * margin).min(range.high)].map(Micros);
@@ -59,7 +59,7 @@ impl CandidateSamples {
 }
 
 impl CandidateEstimate {
-    pub fn of(samples: &[Option<f64>]) -> Self {
+    pub(crate) fn of(samples: &[Option<f64>]) -> Self {
         let arms = [ArmSamples::new(samples.iter().flatten().copied().collect())];
         let (sorted, at) = (&arms[0].sorted, |at: Option<&f64>| at.copied().unwrap_or(f64::INFINITY));
         let (count, range) = (sorted.len(), Interval { low: at(sorted.first()), high: at(sorted.last()) });
@@ -77,12 +77,12 @@ impl CandidateEstimate {
     }
 
     /// How far the logarithm of its time may be off.
-    pub fn margin(&self, risk: f64) -> f64 {
+    pub(crate) fn margin(&self, risk: f64) -> f64 {
         Centre::margin(self.influences.iter().copied(), self.averaged, risk) + self.unseen
     }
 
     /// The logarithm of its time over that of another, which ran in the same rounds. A drift that moves both cancels.
-    pub fn against(&self, other: &Self, risk: f64) -> Interval<f64> {
+    pub(crate) fn against(&self, other: &Self, risk: f64) -> Interval<f64> {
         let influences = self.influences.iter().zip(&other.influences).map(|(own, other)| own - other);
         let margin =
             Centre::margin(influences, self.averaged.min(other.averaged), risk) + self.unseen.max(other.unseen);

@@ -33,7 +33,7 @@ const BUILD_FILES: [&str; 6] =
 const BUILT_TYPES: [&str; 6] = ["c", "cc", "cpp", "cxx", "f90", "s"];
 
 /// Digests, by path from the workspace's root.
-pub type Listing = BTreeMap<String, Digest>;
+pub(crate) type Listing = BTreeMap<String, Digest>;
 
 /// The digests of the files that a package's host code may depend on.
 #[derive(Debug, Default)]
@@ -187,7 +187,7 @@ impl Search<'_> {
 }
 
 /// A file's digest, which is the same for a text file however it was checked out. `None` when it cannot be read.
-pub fn source_digest(path: &Path) -> Option<Digest> {
+pub(crate) fn source_digest(path: &Path) -> Option<Digest> {
     let bytes = files::read(path, MAX_SOURCE).ok()??;
     Some(match files::decode_text(&bytes) {
         Some(text) => Digest::of(text.as_bytes()),

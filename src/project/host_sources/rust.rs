@@ -4,7 +4,7 @@ use crate::base::Digest;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// What is known of a Rust file without compiling it.
-pub struct RustFile {
+pub(crate) struct RustFile {
     /// The same before and after `cargo fmt`.
     pub digest: Digest,
     /// The text of its string literals, any of which may name a file.
@@ -27,7 +27,7 @@ enum Token {
 
 impl RustFile {
     /// `None` where the text is not made of Rust's tokens.
-    pub fn read(text: &str) -> Option<Self> {
+    pub(crate) fn read(text: &str) -> Option<Self> {
         let tokens = canonical(tokens(text.parse().ok()?));
         let mut words = Vec::new();
         flatten(&tokens, &mut words);

@@ -20,7 +20,7 @@ const SIGNS: Rng = Rng(0x51c5);
 
 /// The checksums of one range of values of an output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Block {
+pub(crate) struct Block {
     /// The first index, and the one past the last.
     at: [usize; 2],
     /// If set, finite values of this magnitude or more are masks, which the sums take as zero.
@@ -37,13 +37,13 @@ pub struct Block {
     exact: Option<String>,
 }
 
-pub fn ranges(len: usize) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn ranges(len: usize) -> impl Iterator<Item = Range<usize>> {
     let size = len.div_ceil(MAX_BLOCKS).max(MIN_VALUES);
     (0..len).step_by(size).map(move |first| first..len.min(first + size))
 }
 
 impl Block {
-    pub fn of(side: &Side, range: Range<usize>, under: Option<Real>, exact: bool) -> Self {
+    pub(crate) fn of(side: &Side, range: Range<usize>, under: Option<Real>, exact: bool) -> Self {
         let is_summed = |value: f64| value.abs() < under.map_or(f64::INFINITY, |under| under.0);
         let sizes = range.clone().map(|index| side.at(index).value().abs()).filter(|size| is_summed(*size));
         // In units of the largest value, squares neither overflow nor vanish.
@@ -76,35 +76,35 @@ impl Block {
     }
 
     /// The same sums over the values of `side`.
-    pub fn again(&self, side: &Side, exact: bool) -> Self {
+    pub(crate) fn again(&self, side: &Side, exact: bool) -> Self {
         Self::of(side, self.range(), self.under, exact)
     }
 
-    pub fn is_unmasked(&self) -> bool {
+    pub(crate) fn is_unmasked(&self) -> bool {
         self.under.is_some()
     }
 
-    pub fn shortened(self, element: ElementType) -> Self {
+    pub(crate) fn shortened(self, element: ElementType) -> Self {
         let short = |value: Real| Real(to_digits(value.0, digits(element)));
         Self { mean: short(self.mean), rms: short(self.rms), signed: self.signed.map(short), ..self }
     }
 
-    pub fn range(&self) -> Range<usize> {
+    pub(crate) fn range(&self) -> Range<usize> {
         self.at[0]..self.at[1]
     }
 
-    pub fn rms(&self) -> f64 {
+    pub(crate) fn rms(&self) -> f64 {
         self.rms.0
     }
 
     /// Where the block ends, if it starts at `end` and makes sense.
-    pub fn follows(&self, end: usize) -> Option<usize> {
+    pub(crate) fn follows(&self, end: usize) -> Option<usize> {
         let finite = [self.mean, self.rms].iter().chain(&self.signed).all(|sum| sum.0.is_finite());
         (finite && self.at[0] == end && self.at[1] > end).then_some(self.at[1])
     }
 
     /// A lower bound on the root mean square of the differences between this block's values and `new`'s.
-    pub fn least_error(&self, new: &Self, element: ElementType) -> f64 {
+    pub(crate) fn least_error(&self, new: &Self, element: ElementType) -> f64 {
         if self.special != new.special {
             return f64::INFINITY;
         }
@@ -118,7 +118,7 @@ impl Block {
     }
 
     /// Whether both blocks hash every value, and disagree.
-    pub fn differs_exactly(&self, new: &Self) -> bool {
+    pub(crate) fn differs_exactly(&self, new: &Self) -> bool {
         self.exact.as_ref().zip(new.exact.as_ref()).is_some_and(|(old, new)| old != new)
     }
 }

@@ -18,7 +18,7 @@ const EXAMPLES: usize = 4;
 /// The values and blocks of one output that have moved. It prints as a line of counts, then a table of the values that
 /// moved most.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct GoldenDiff {
+pub(crate) struct GoldenDiff {
     sampled: bool,
     values: DiffCounts,
     blocks: DiffCounts,
@@ -56,7 +56,7 @@ impl DiffCounts {
 
 impl GoldenDiff {
     /// What of `side` lies outside the tolerance around `stored`, which has its type and dimensions.
-    pub fn beyond(tolerance: &Limit, stored: &Output, side: &Side) -> Option<Self> {
+    pub(crate) fn beyond(tolerance: &Limit, stored: &Output, side: &Side) -> Option<Self> {
         let exact = is_exact(stored.element, tolerance.tolerance);
         let blocks: Vec<Block> = stored.blocks().map(|old| old.again(side, exact)).collect();
         let pairs = || stored.known().map(|(index, old)| (index, old, side.at(index)));
@@ -90,7 +90,7 @@ impl GoldenDiff {
     }
 
     /// Every difference between two stored outputs of one type, size and author.
-    pub fn between(old: &Output, new: &Output) -> Option<Self> {
+    pub(crate) fn between(old: &Output, new: &Output) -> Option<Self> {
         let same_places = old.known().zip(new.known()).filter(|(old, new)| old.0 == new.0);
         let pairs = same_places.map(|((index, old), (_, new))| (index, old, new));
         let blocks: Vec<Block> = new.blocks().cloned().collect();
@@ -150,12 +150,12 @@ impl fmt::Display for GoldenDiff {
 }
 
 /// Whether a tolerance allows no error at all in this type.
-pub fn is_exact(element: ElementType, tolerance: Tolerance) -> bool {
+pub(crate) fn is_exact(element: ElementType, tolerance: Tolerance) -> bool {
     allowance(element, tolerance, 1.0).at(1.0) == 0.0
 }
 
 /// A tolerance around stored values, widened by what storing them lost.
-pub struct Limit {
+pub(crate) struct Limit {
     element: ElementType,
     tolerance: Tolerance,
     allowance: Allowance,
@@ -164,7 +164,7 @@ pub struct Limit {
 }
 
 impl Limit {
-    pub fn new(stored: &Output, observed: &ObservedOutput) -> Self {
+    pub(crate) fn new(stored: &Output, observed: &ObservedOutput) -> Self {
         let own = observed.want.map_or_else(|| verify::scale(&Expected::Values(stored.expected())), verify::scale);
         // A stored scale may have been set by the mask.
         let stored_scale =
@@ -175,7 +175,7 @@ impl Limit {
     }
 
     /// Narrowed to the change, if the stored values are a small change to one of `starts`.
-    pub fn on_update(self, stored: &Output, starts: &[Start], arithmetic: Arithmetic) -> Self {
+    pub(crate) fn on_update(self, stored: &Output, starts: &[Start], arithmetic: Arithmetic) -> Self {
         let mut values = stored.expected();
         // Storing a copy must not make it an update.
         for start in starts {

@@ -8,7 +8,7 @@ mod number;
 #[cfg(test)]
 mod tests;
 
-pub use drift::Drift;
+pub(crate) use drift::Drift;
 
 use super::{Accepted, Document, Key, Provenance, Record, Store, attachment::Packed};
 use crate::{
@@ -25,7 +25,7 @@ use std::path::PathBuf;
 const MAX_WRITTEN_OUT: usize = 256;
 const SAMPLES: usize = 32;
 /// The limit on an output with no reference, which is stored whole.
-pub const LARGEST_UNREFERENCED: Bytes = Bytes(16 << 20);
+pub(crate) const LARGEST_UNREFERENCED: Bytes = Bytes(16 << 20);
 
 /// One output of a run.
 #[derive(Clone, Copy, Debug)]

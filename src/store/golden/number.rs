@@ -11,7 +11,7 @@ use std::fmt;
 /// One value of a golden. Integers stay integers, so that those of 64 bits are exact.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-pub enum Number {
+pub(crate) enum Number {
     Signed(i64),
     /// Only those over `i64::MAX`.
     Unsigned(u64),
@@ -19,7 +19,7 @@ pub enum Number {
 }
 
 impl Number {
-    pub fn of(array: &Array, index: usize) -> Self {
+    pub(crate) fn of(array: &Array, index: usize) -> Self {
         match array.element {
             ElementType::U64 => Self::unsigned(array.bits(index)),
             ElementType::I64 => Self::Signed(array.bits(index) as i64),
@@ -32,7 +32,7 @@ impl Number {
         i64::try_from(value).map_or(Self::Unsigned(value), Self::Signed)
     }
 
-    pub fn integer(self) -> Option<i128> {
+    pub(crate) fn integer(self) -> Option<i128> {
         match self {
             Self::Signed(value) => Some(value.into()),
             Self::Unsigned(value) => Some(value.into()),
@@ -40,7 +40,7 @@ impl Number {
         }
     }
 
-    pub fn value(self) -> f64 {
+    pub(crate) fn value(self) -> f64 {
         match self {
             Self::Signed(value) => value as f64,
             Self::Unsigned(value) => value as f64,
@@ -49,7 +49,7 @@ impl Number {
     }
 
     /// Zero for the same NaN or infinity, and infinite where only one side is a number.
-    pub fn distance(self, other: Self) -> f64 {
+    pub(crate) fn distance(self, other: Self) -> f64 {
         match (self.integer().zip(other.integer()), self.value(), other.value()) {
             (Some((a, b)), ..) => a.abs_diff(b) as f64,
             (_, a, b) if a == b || (a.is_nan() && b.is_nan()) => 0.0,
@@ -59,7 +59,7 @@ impl Number {
     }
 
     /// The bits as an element, with one zero and one NaN.
-    pub fn bits(self, element: ElementType) -> u64 {
+    pub(crate) fn bits(self, element: ElementType) -> u64 {
         match self.integer() {
             Some(value) => value as u64,
             None if self.value().is_nan() => u64::MAX,
@@ -68,7 +68,7 @@ impl Number {
     }
 
     /// In [`digits`] digits, or as many more as it takes to round to the same element.
-    pub fn shortened(self, element: ElementType) -> Self {
+    pub(crate) fn shortened(self, element: ElementType) -> Self {
         let Self::Real(Real(value)) = self else { return self };
         let mut candidates = (digits(element)..17).map(|digits| to_digits(value, digits));
         Self::Real(Real(candidates.find(|short| element.encode(*short) == element.encode(value)).unwrap_or(value)))
@@ -82,7 +82,7 @@ impl fmt::Display for Number {
 }
 
 /// The significant digits that a golden keeps: more than the type has, and few enough to read.
-pub fn digits(element: ElementType) -> usize {
+pub(crate) fn digits(element: ElementType) -> usize {
     match element.scalar() {
         ElementType::F64 => 17,
         ElementType::F32 => 8,
@@ -92,17 +92,17 @@ pub fn digits(element: ElementType) -> usize {
 }
 
 /// The most that keeping [`digits`] digits changes a value, as a share of it.
-pub fn lost_in_storage(element: ElementType) -> f64 {
+pub(crate) fn lost_in_storage(element: ElementType) -> f64 {
     5.001 / 10u64.pow(digits(element) as u32) as f64
 }
 
-pub fn to_digits(value: f64, digits: usize) -> f64 {
+pub(crate) fn to_digits(value: f64, digits: usize) -> f64 {
     format!("{value:.*e}", digits - 1).parse().ok().filter(|short: &f64| short.is_finite()).unwrap_or(value)
 }
 
 /// The kernel's or the reference's values of one output.
 #[derive(Clone, Copy)]
-pub struct Side<'a> {
+pub(crate) struct Side<'a> {
     pub element: ElementType,
     reads: Reads<'a>,
 }
@@ -115,17 +115,17 @@ enum Reads<'a> {
 }
 
 impl<'a> Side<'a> {
-    pub fn kernel(observed: &ObservedOutput<'a>) -> Self {
+    pub(crate) fn kernel(observed: &ObservedOutput<'a>) -> Self {
         Self { element: observed.got.element, reads: Reads::Kernel(observed.got, observed.want) }
     }
 
-    pub fn reference(observed: &ObservedOutput<'a>) -> Option<Self> {
+    pub(crate) fn reference(observed: &ObservedOutput<'a>) -> Option<Self> {
         let want = observed.want?;
         assert_eq!(want.len(), observed.got.len(), "callers check an expectation's length");
         Some(Self { element: observed.got.element, reads: Reads::Reference(want) })
     }
 
-    pub fn at(&self, index: usize) -> Number {
+    pub(crate) fn at(&self, index: usize) -> Number {
         match self.reads {
             Reads::Reference(want) => self.expected(want, index),
             Reads::Kernel(got, Some(want)) if self.overflowed(got.value(index), want.value(index)) => {

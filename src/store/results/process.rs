@@ -5,7 +5,7 @@ use std::fs::read_to_string;
 
 /// One process, which its number alone does not name: numbers are used again, and by every machine.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Process {
+pub(crate) struct Process {
     boot: String,
     pid: u32,
     /// In clock ticks since the boot.
@@ -20,18 +20,18 @@ struct Stat {
 }
 
 impl Process {
-    pub fn current() -> Option<Self> {
+    pub(crate) fn current() -> Option<Self> {
         Self::numbered(std::process::id())
     }
 
     /// The nextest that started this test, past any wrapper script. Failing that, the parent.
-    pub fn nextest() -> Option<Self> {
+    pub(crate) fn nextest() -> Option<Self> {
         let parent = std::os::unix::process::parent_id();
         let mut ancestors = std::iter::successors(Some(parent), |pid| Some(stat(*pid)?.parent)).take(4);
         Self::numbered(ancestors.find(|pid| stat(*pid).is_some_and(|it| it.name.contains("nextest"))).unwrap_or(parent))
     }
 
-    pub fn is_alive(&self) -> bool {
+    pub(crate) fn is_alive(&self) -> bool {
         Self::numbered(self.pid).as_ref() == Some(self)
     }
 

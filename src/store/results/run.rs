@@ -140,7 +140,7 @@ impl fmt::Display for RunState {
 }
 
 /// In milliseconds since 1970.
-pub fn now_ms() -> u64 {
+pub(crate) fn now_ms() -> u64 {
     UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 

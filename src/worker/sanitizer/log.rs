@@ -10,7 +10,7 @@ const PREFIX: &str = "=========";
 const MAX_SHOWN: usize = 2;
 
 /// The faults in one worker's log. A tool that refuses to run counts its refusal as an error too, but names no code.
-pub fn read(tool: SanitizerTool, log: &str) -> Result<Option<Fault>> {
+pub(crate) fn read(tool: SanitizerTool, log: &str) -> Result<Option<Fault>> {
     let records = records(log);
     let total = records.iter().find_map(|record| reported(record[0]));
     let is_fault = |record: &&Vec<&str>| record.iter().any(|line| site(line).is_some());

@@ -78,12 +78,12 @@ fn a_role_holds_for_one_launch() {
     let (mut device, copy, options) = (Device::default(), kernel(COPY), Options::default());
     let [unset, kept, out] = ["unset", "kept", "out"].map(|name| device.alloc(name, 4, 4).unwrap());
     device.fill(kept, 0, 4, 1).unwrap();
-    let mut launch = |buffers| run(&mut device, &copy, [1, 1], buffers, &options).map_err(|fault| fault.kind);
-    launch([(kept, Input), (out, BufferRole::Result)]).unwrap();
-    assert!(matches!(launch([(unset, Scratch), (kept, Input)]), Err(FaultKind::InputOverwritten { .. })));
-    launch([(unset, Scratch), (kept, Scratch)]).unwrap();
+    let mut fault_of = |buffers| run(&mut device, &copy, [1, 1], buffers, &options).err().map(|fault| fault.kind);
+    assert!(fault_of([(kept, Input), (out, BufferRole::Result)]).is_none());
+    assert!(matches!(fault_of([(unset, Scratch), (kept, Input)]), Some(FaultKind::InputOverwritten { .. })));
+    assert!(fault_of([(unset, Scratch), (kept, Scratch)]).is_none());
     // It was wholly defined when it was last an input, and is no longer.
-    assert!(matches!(launch([(kept, Input), (out, BufferRole::Result)]), Err(FaultKind::Uninitialised { .. })));
+    assert!(matches!(fault_of([(kept, Input), (out, BufferRole::Result)]), Some(FaultKind::Uninitialised { .. })));
 }
 
 #[test]

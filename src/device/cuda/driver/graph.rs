@@ -6,11 +6,11 @@ use std::ptr;
 
 /// An executable CUDA graph.
 #[derive(Debug)]
-pub struct Graph(sys::CUgraphExec);
+pub(crate) struct Graph(sys::CUgraphExec);
 
 impl Graph {
     /// Takes what `queue` puts on the stream, none of which runs.
-    pub fn capture<E: From<Status>>(
+    pub(crate) fn capture<E: From<Status>>(
         stream: Stream,
         queue: impl FnOnce() -> std::result::Result<(), E>,
     ) -> std::result::Result<Self, E> {
@@ -30,7 +30,7 @@ impl Graph {
         queued.and(made.map_err(E::from))
     }
 
-    pub fn launch(&self, stream: Stream) -> Result<()> {
+    pub(crate) fn launch(&self, stream: Stream) -> Result<()> {
         // SAFETY: both handles are live.
         unsafe { call!(cuGraphLaunch(self.0, stream.0)) }
     }

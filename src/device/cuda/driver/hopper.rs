@@ -40,7 +40,7 @@ fn checked(call: &'static str, code: sys::CUresult) -> Result<()> {
 
 /// # Safety
 /// `parameters` must hold a pointer for each of the kernel's parameters, to as many bytes as it takes.
-pub unsafe fn launch_in_clusters(
+pub(crate) unsafe fn launch_in_clusters(
     stream: Stream,
     launch: &Launch,
     cluster: [usize; 3],
@@ -68,7 +68,7 @@ pub unsafe fn launch_in_clusters(
 }
 
 /// The bytes of a validated map over a buffer whose first element is at `first`.
-pub fn encode_tensor_map(map: &TensorMapSpec, spec: &BufferSpec, first: Address) -> Result<Vec<u8>> {
+pub(crate) fn encode_tensor_map(map: &TensorMapSpec, spec: &BufferSpec, first: Address) -> Result<Vec<u8>> {
     type Wide = *const u64;
     type Narrow = *const u32;
     type Encode = unsafe extern "C" fn(

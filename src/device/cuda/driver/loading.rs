@@ -12,11 +12,11 @@ use std::{
     sync::OnceLock,
 };
 
-pub const DRIVER: &str = "libcuda.so.1";
+pub(crate) const DRIVER: &str = "libcuda.so.1";
 
 /// Why a library of the driver could not be loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Absence {
+pub(crate) enum Absence {
     NotInstalled,
     /// Each copy that loads fails its first call, as a stub does.
     OnlyStubs,
@@ -32,7 +32,7 @@ impl fmt::Display for Absence {
 }
 
 /// The driver's library. Once it is loaded, CUPTI and the CUDA runtime get this copy too when they ask for its name.
-pub fn library() -> Result<&'static Library, Absence> {
+pub(crate) fn library() -> Result<&'static Library, Absence> {
     static LIBRARY: OnceLock<Result<Library, Absence>> = OnceLock::new();
     LIBRARY.get_or_init(|| load_working(DRIVER, tells_its_version)).as_ref().map_err(|absence| *absence)
 }
@@ -69,7 +69,7 @@ fn holds_stubs(folder: &Path) -> bool {
 }
 
 /// The first copy of one of the driver's libraries that `works`. The others are unloaded again.
-pub fn load_working(name: &str, works: impl Fn(&Library) -> bool) -> Result<Library, Absence> {
+pub(crate) fn load_working(name: &str, works: impl Fn(&Library) -> bool) -> Result<Library, Absence> {
     if let Some(library) = Some(load(name.into()).ok_or(Absence::NotInstalled)?).filter(&works) {
         return Ok(library);
     }

@@ -6,28 +6,28 @@ use std::{ffi::c_void, ptr};
 
 /// Memory from `cuMemHostAlloc`. Only the GPU touches it, so no reference to its bytes is ever made.
 #[derive(Debug)]
-pub struct Pinned {
+pub(crate) struct Pinned {
     start: *mut c_void,
     bytes: usize,
 }
 
 impl Pinned {
-    pub fn new(bytes: usize) -> Result<Self> {
+    pub(crate) fn new(bytes: usize) -> Result<Self> {
         let mut start = ptr::null_mut();
         // SAFETY: the pointer is to a live pointer.
         unsafe { call!(cuMemHostAlloc(&mut start, bytes.max(1), 0)) }.map(|()| Self { start, bytes })
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.bytes
     }
 
-    pub fn send(&self, to: Address, stream: Stream) -> Result<()> {
+    pub(crate) fn send(&self, to: Address, stream: Stream) -> Result<()> {
         // SAFETY: the allocation has this many bytes, and outlives the copy since dropping it waits for the GPU.
         unsafe { call!(cuMemcpyHtoDAsync_v2(to, self.start, self.bytes, stream.0)) }
     }
 
-    pub fn fetch(&self, from: Address, stream: Stream) -> Result<()> {
+    pub(crate) fn fetch(&self, from: Address, stream: Stream) -> Result<()> {
         // SAFETY: as for `send`.
         unsafe { call!(cuMemcpyDtoHAsync_v2(self.start, from, self.bytes, stream.0)) }
     }

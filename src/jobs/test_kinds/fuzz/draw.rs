@@ -20,7 +20,7 @@ const TILES: [usize; 7] = [4, 8, 16, 32, 64, 128, 256];
 const MAX_REJECTIONS: usize = 100_000;
 
 /// A seeded generator of the shapes of one `.fuzz(…)` space, built on proptest's strategies.
-pub struct ShapeGenerator<'a> {
+pub(crate) struct ShapeGenerator<'a> {
     op: &'a Op,
     axes: &'a [Axis],
     /// The largest shape and the least, which are drawn first.
@@ -30,7 +30,7 @@ pub struct ShapeGenerator<'a> {
 }
 
 impl<'a> ShapeGenerator<'a> {
-    pub fn new(op: &'a Op, shapes: &'a Shapes, seed: Seed) -> Result<Self> {
+    pub(crate) fn new(op: &'a Op, shapes: &'a Shapes, seed: Seed) -> Result<Self> {
         let axes = shapes.axes()?;
         let seed = Digest::of_parts([op.id.to_string(), seed.to_string()]).to_u64();
         let config = Config { rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
@@ -48,13 +48,13 @@ impl<'a> ShapeGenerator<'a> {
         })
     }
 
-    pub fn axes(&self) -> &'a [Axis] {
+    pub(crate) fn axes(&self) -> &'a [Axis] {
         self.axes
     }
 
     /// The next shape that meets the op's constraints.
     #[allow(clippy::should_implement_trait)]
-    pub fn next(&mut self) -> Result<Shape> {
+    pub(crate) fn next(&mut self) -> Result<Shape> {
         for _ in 0..MAX_REJECTIONS {
             let shape = match self.corners.pop() {
                 Some(corner) => corner,

@@ -1,6 +1,6 @@
 //! `fuzz`: saved failures first, then drawn shapes. A failure is shrunk and saved.
 
-pub mod draw;
+pub(crate) mod draw;
 mod shrink;
 
 use super::check::{CaseChecker, CheckResults};
@@ -22,7 +22,7 @@ const REDRAWS: usize = 20;
 
 /// The results of a `fuzz` test: those of its cases, and where its failure came from and was saved.
 #[derive(Clone, Debug)]
-pub struct FuzzResults {
+pub(crate) struct FuzzResults {
     /// The cases that passed, and last the one that failed, if any did.
     pub results: CheckResults,
     /// How many of the cases were saved failures.
@@ -37,13 +37,13 @@ pub struct FuzzResults {
 
 /// Why the op would no longer draw a saved shape. It is replayed all the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OutdatedShape {
+pub(crate) enum OutdatedShape {
     OtherAxes,
     Excluded,
 }
 
 /// Runs a `fuzz` test until a case fails or its draws are used up.
-pub fn run(
+pub(crate) fn run(
     op: &Op,
     listed: &[&Shapes],
     package: &Package,

@@ -16,7 +16,12 @@ const ALL_TRIED: usize = 130;
 const MAX_TRIES: usize = 2000;
 
 /// `fails` is called on shapes that `admits` allows, and the last one that it accepts is the least.
-pub fn shrink(axes: &[Axis], failing: Shape, admits: &dyn Fn(&Shape) -> bool, fails: &mut dyn FnMut(&Shape) -> bool) {
+pub(crate) fn shrink(
+    axes: &[Axis],
+    failing: Shape,
+    admits: &dyn Fn(&Shape) -> bool,
+    fails: &mut dyn FnMut(&Shape) -> bool,
+) {
     let mut search = Search { least: failing, tried: HashSet::new(), admits, fails };
     loop {
         let before = search.least.clone();

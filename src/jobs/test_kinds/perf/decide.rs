@@ -23,7 +23,7 @@ use crate::{
 
 /// All that a verdict depends on, apart from its measurements.
 #[derive(Clone, Copy)]
-pub struct PerfCase<'a> {
+pub(crate) struct PerfCase<'a> {
     pub device: &'a DeviceInfo,
     pub budget: &'a Budget,
     pub stopping_rule: StoppingRule,
@@ -48,7 +48,7 @@ pub struct PerfCase<'a> {
 
 /// What has been measured so far.
 #[derive(Default)]
-pub struct Measurements {
+pub(crate) struct Measurements {
     /// The launches and counts of the launcher, or of a plan that has a budget on counts.
     pub launches: Option<LaunchSummary>,
     /// The candidate beside its baseline, or what is wrong with the baseline.
@@ -59,7 +59,7 @@ pub struct Measurements {
 }
 
 /// The time of a plan with no other arm beside it.
-pub struct TimedAlone {
+pub(crate) struct TimedAlone {
     pub single: SingleTiming,
     pub timer: Timer,
     /// Says so if no reference could verify its values.
@@ -68,7 +68,7 @@ pub struct TimedAlone {
 
 /// A measurement that the verdict cannot do without. Each fills the field of [`Measurements`] that has its name.
 #[derive(Clone, Copy, Debug)]
-pub enum Needed<'a> {
+pub(crate) enum Needed<'a> {
     Paired(&'a Baseline),
     /// `is_verified` says that a paired measurement has verified the candidate already.
     Alone {
@@ -78,20 +78,20 @@ pub enum Needed<'a> {
 }
 
 /// The answer of [`decide`].
-pub enum Decision<'a> {
+pub(crate) enum Decision<'a> {
     Measure(Needed<'a>),
     Final(Box<Decided>),
 }
 
 /// A verdict, and the files that it leaves for review.
-pub struct Decided {
+pub(crate) struct Decided {
     pub verdict: Verdict,
     pub pending_baseline: Option<PendingBaseline>,
     pub pending_timing: Option<StoredTiming>,
 }
 
 /// Says that the candidate is to be written as a pending baseline.
-pub struct PendingBaseline {
+pub(crate) struct PendingBaseline {
     /// The line that the reviewer sees.
     pub summary: String,
     /// Whether this code has ever been timed.
@@ -99,7 +99,7 @@ pub struct PendingBaseline {
 }
 
 /// Gives the verdict, or names the next measurement that it needs. An error is a mistake in the budget.
-pub fn decide<'a>(case: &PerfCase<'a>, measurements: &Measurements) -> Result<Decision<'a>> {
+pub(crate) fn decide<'a>(case: &PerfCase<'a>, measurements: &Measurements) -> Result<Decision<'a>> {
     let old = case.old.map(|old| &old.value);
     let mut verdict = Verdict::new(&case.new.case, case.budget.relative, case.device.peak_gbps);
     verdict.unexplained = case.old.filter(|old| old.reason.is_none()).map(|old| old.path.clone());

@@ -16,7 +16,7 @@ use crate::{
 
 /// The candidate of a `perf` test, with what it takes to run it.
 #[derive(Clone, Copy)]
-pub struct CaseOnGpu<'a> {
+pub(crate) struct CaseOnGpu<'a> {
     pub worker: &'a WorkerState,
     pub op: &'a Op,
     pub case: &'a RecordedCase,
@@ -28,7 +28,7 @@ impl CaseOnGpu<'_> {
     /// Checks a plan's route, and traces its launcher, or the plan itself where it has a budget on counts.
     ///
     /// This comes before any timing. A case with host steps is left alone, as it is traced each time that it is timed.
-    pub fn check_launches(&self) -> Result<Measurements, NotTimed> {
+    pub(crate) fn check_launches(&self) -> Result<Measurements, NotTimed> {
         let (Self { worker, op, case, candidate, budget }, mut measurements) = (*self, Measurements::default());
         if case.plan.has_host_steps() {
             return Ok(measurements);
@@ -52,7 +52,7 @@ impl CaseOnGpu<'_> {
     }
 
     /// Takes one measurement, and adds it to the others.
-    pub fn measure(&self, needed: Needed, measurements: &mut Measurements) -> Result<(), NotTimed> {
+    pub(crate) fn measure(&self, needed: Needed, measurements: &mut Measurements) -> Result<(), NotTimed> {
         match needed {
             Needed::Paired(baseline) => {
                 measurements.paired = Some(match self.time_beside(baseline) {

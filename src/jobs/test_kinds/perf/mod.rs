@@ -38,7 +38,7 @@ pub enum PerfResults {
 }
 
 /// The test's half: asks a worker, and a second one if the baseline ended the first.
-pub fn run(op: &Op, shape: &Shape, force_timing: bool, worker: &mut WorkerHandle) -> Result<PerfResults> {
+pub(crate) fn run(op: &Op, shape: &Shape, force_timing: bool, worker: &mut WorkerHandle) -> Result<PerfResults> {
     let mut ask = |set_aside| worker.ask(&op.id, PerfTask { shape: shape.clone(), force_timing, set_aside });
     match ask(None)? {
         PerfResults::BaselineFaulted(why) => ask(Some(why)),
@@ -65,7 +65,7 @@ impl Task for PerfTask {
 }
 
 /// The worker's half. `baseline_fault` says how the baseline ended an earlier worker, if it did.
-pub fn work(
+pub(crate) fn work(
     worker: &WorkerState,
     op: &Op,
     shape: &Shape,
@@ -142,7 +142,7 @@ pub fn work(
 }
 
 /// The baseline that this case would become.
-pub fn baseline_of(
+pub(crate) fn baseline_of(
     case: &RecordedCase,
     kernels: &[Arc<Kernel>],
     budget: &Budget,
@@ -157,6 +157,6 @@ pub fn baseline_of(
 
 /// The digest of the Rust sources that the op's reference may depend on. A baseline keeps it, as it cannot keep
 /// closures.
-pub fn expectation_digest(worker: &WorkerState, op: &Op) -> Option<Digest> {
+pub(crate) fn expectation_digest(worker: &WorkerState, op: &Op) -> Option<Digest> {
     worker.host_sources().of_op(op.written_at.file()).as_ref().map(Digest::of_json)
 }

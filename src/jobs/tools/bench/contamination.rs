@@ -10,7 +10,7 @@ use crate::{
 const ALWAYS_SLICED: Micros = Micros(1000.0);
 
 /// Why the samples cannot be trusted. An idle process or a GPU at its power limit is only worth a note.
-pub fn cause(single: &SingleTiming, timer: Timer, seen: Option<&GpuConditions>) -> Option<String> {
+pub(crate) fn cause(single: &SingleTiming, timer: Timer, seen: Option<&GpuConditions>) -> Option<String> {
     let mut sorted: Vec<_> = single.samples.iter().map(|sample| sample.0).collect();
     sorted.sort_by(f64::total_cmp);
     // The median is what is reported, so a few interrupted samples do no harm.
@@ -33,7 +33,7 @@ pub fn cause(single: &SingleTiming, timer: Timer, seen: Option<&GpuConditions>) 
 }
 
 /// As in "the GPU was slowed by heat".
-pub fn described(seen: &GpuConditions) -> String {
+pub(crate) fn described(seen: &GpuConditions) -> String {
     format!("the GPU was {}", seen.to_string().trim_start_matches("not shared; "))
 }
 

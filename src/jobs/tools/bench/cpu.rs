@@ -33,7 +33,13 @@ const MIN_TO_EXTRAPOLATE: Duration = Duration::from_millis(20);
 const ADVICE: &str = "raise --cpu-seconds to time it";
 
 /// Verifies and times the CPU arm.
-pub fn measure(worker: &WorkerState, op: &Op, cell: &CachedCase, effort: Effort, pass: Pass) -> Result<ArmResult> {
+pub(crate) fn measure(
+    worker: &WorkerState,
+    op: &Op,
+    cell: &CachedCase,
+    effort: Effort,
+    pass: Pass,
+) -> Result<ArmResult> {
     let (case, limit) = (&cell.case, Duration::from_secs(effort.cpu_seconds.unwrap_or(USUAL_LIMIT_SECONDS)));
     if pass == Pass::First {
         require_predicted_within_limit(worker, case, limit)?;

@@ -22,7 +22,7 @@ use std::collections::BTreeSet;
 const TRACED_RUNS: usize = 2;
 
 /// Compiles, verifies and times one arm.
-pub fn measure(
+pub(crate) fn measure(
     worker: &WorkerState,
     op: &Op,
     cell: &CachedCase,

@@ -3,7 +3,7 @@
 mod contamination;
 mod cpu;
 mod gpu;
-pub mod plan_only;
+pub(crate) mod plan_only;
 mod reason;
 mod sampling;
 mod vendors;
@@ -66,7 +66,7 @@ pub fn device_capacity(worker: &mut WorkerHandle, op: &OpId) -> Result<DeviceCap
 }
 
 /// The worker's half: measures one arm on the GPU or the CPU.
-pub fn work(
+pub(crate) fn work(
     worker: &WorkerState,
     op: &Op,
     shape: &Shape,
@@ -93,7 +93,7 @@ pub fn work(
 }
 
 /// A copy, verified and timed like any other case.
-pub fn device_copy(worker: &WorkerState) -> Result<ArmResult> {
+pub(crate) fn device_copy(worker: &WorkerState) -> Result<ArmResult> {
     let bytes = COPY.0.min(1 << (worker.device()?.capacity()?.free_bytes.0 / 4).max(4).ilog2()) as usize;
     let op = Op::new("device-copy", move |case| {
         let from = case.input::<f32>("from", [bytes / 4], Fill::uniform(1.0, 2.0));

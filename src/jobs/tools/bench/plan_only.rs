@@ -14,7 +14,7 @@ use crate::{
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-pub fn work(worker: &WorkerState, op: &Op, shapes: &[Shape]) -> Result<Vec<PlannedCell>> {
+pub(crate) fn work(worker: &WorkerState, op: &Op, shapes: &[Shape]) -> Result<Vec<PlannedCell>> {
     let (facts, mut read) = (Facts::of_profile(&worker.settings.run.profile)?, BTreeMap::new());
     let mut outline = |shape: &Shape| {
         if !op.admits(shape)? {

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The result of an arm that has these findings against it, by the first of them. `None` if there are none.
-pub fn failure(findings: &[Finding]) -> Option<ArmResult> {
+pub(crate) fn failure(findings: &[Finding]) -> Option<ArmResult> {
     let first = findings.first()?;
     Some(match first {
         // Host code that returns an error, such as a missing library, has not run at all.
@@ -23,7 +23,7 @@ pub fn failure(findings: &[Finding]) -> Option<ArmResult> {
 }
 
 /// One line that says what a finding is.
-pub fn line(finding: &Finding) -> String {
+pub(crate) fn line(finding: &Finding) -> String {
     let text = match finding {
         Finding::Fault(fault) if fault.kind == FaultKind::Host => fault.detail.clone(),
         Finding::Fault(fault) => format!("{}: {}", fault.kernel, fault.detail),

@@ -13,15 +13,15 @@ use crate::{
 use std::time::Duration;
 
 /// A sweep has many cells, so each stops when it is known to 1 %, or soon anyway.
-pub const STOPPING_RULE: StoppingRule =
+pub(crate) const STOPPING_RULE: StoppingRule =
     StoppingRule { budget: Percent(1.0), floor: Micros(0.05), time_cap: Duration::from_millis(80) };
 
-pub fn sample(source: &mut dyn SampleSource, effort: Effort) -> Result<SingleTiming> {
+pub(crate) fn sample(source: &mut dyn SampleSource, effort: Effort) -> Result<SingleTiming> {
     measure::counted(source, &STOPPING_RULE, effort.warmup, effort.repeats)
 }
 
 /// The median and the least time of one run, from samples of `steps` runs each. There must be a sample.
-pub fn measurement(samples: &[Micros], steps: usize, clock: Clock, work: Work) -> Measurement {
+pub(crate) fn measurement(samples: &[Micros], steps: usize, clock: Clock, work: Work) -> Measurement {
     // Digits past a tenth of a nanosecond would only lengthen the log.
     let rounded = |micros: f64| Micros((micros * 1e4).round().max(1.0) / 1e4);
     let samples: Vec<_> = samples.iter().map(|sample| rounded(sample.0 / steps as f64)).collect();

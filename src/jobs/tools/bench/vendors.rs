@@ -30,7 +30,7 @@ const PARTS: [&str; 20] = [
 const STARTS: [&str; 5] = ["maxwell_", "volta_", "turing_", "ampere_", "magma_"];
 
 /// Each of these that is a library's and none of the plan's own, once and without its template arguments.
-pub fn kernels(ran: &[TracedLaunch], plan: &Plan) -> Vec<String> {
+pub(crate) fn kernels(ran: &[TracedLaunch], plan: &Plan) -> Vec<String> {
     let stem = |name: &str| name.split('<').next().unwrap_or(name).to_owned();
     let own: BTreeSet<_> = plan.launches().map(|launch| stem(&launch.kernel)).collect();
     let is_vendors = |name: &String| {

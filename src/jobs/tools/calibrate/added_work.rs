@@ -15,19 +15,19 @@ use std::sync::Arc;
 const KERNEL: &str = "kernelgate_ballast";
 
 /// A compiled kernel whose time grows with a count of steps.
-pub struct AddedWork {
+pub(crate) struct AddedWork {
     source: Source,
     kernel: Arc<Kernel>,
 }
 
 impl AddedWork {
-    pub fn compile(worker: &WorkerState, target: &Target) -> Result<Self> {
+    pub(crate) fn compile(worker: &WorkerState, target: &Target) -> Result<Self> {
         let (toolchain, source) = built_in(&worker.settings, "ballast", include_str!("added_work.cu"))?;
         Ok(Self { kernel: toolchain.kernel(&source, KERNEL, target)?, source })
     }
 
     /// `program`, followed by so many steps of work.
-    pub fn after(&self, program: &Program, steps: u32) -> Program {
+    pub(crate) fn after(&self, program: &Program, steps: u32) -> Program {
         let count = Argument::Scalar { element: ElementType::U32, bytes: HexBytes(steps.to_le_bytes().into()) };
         let launch = LaunchStep {
             source: self.source.clone(),
@@ -42,7 +42,7 @@ impl AddedWork {
     }
 
     /// The work in place of the program's steps.
-    pub fn instead_of(&self, program: &Program, steps: u32) -> Program {
+    pub(crate) fn instead_of(&self, program: &Program, steps: u32) -> Program {
         let mut bare = program.clone();
         (bare.plan.steps, bare.code) = Default::default();
         self.after(&bare, steps)

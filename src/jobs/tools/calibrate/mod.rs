@@ -61,7 +61,12 @@ pub struct CalibrationResults {
 }
 
 /// Runs each series. `None` for a case with host steps, which is never timed beside a baseline.
-pub fn work(worker: &WorkerState, op: &Op, shape: &Shape, all: &[Series]) -> Result<Option<Vec<CalibrationResults>>> {
+pub(crate) fn work(
+    worker: &WorkerState,
+    op: &Op,
+    shape: &Shape,
+    all: &[Series],
+) -> Result<Option<Vec<CalibrationResults>>> {
     let case = worker.record(op, shape, Seed::DEFAULT)?;
     let device = worker.device()?.info();
     device.require_timing()?;

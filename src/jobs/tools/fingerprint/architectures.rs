@@ -22,14 +22,14 @@ const CAPABILITIES: [u32; 12] = [70, 75, 80, 86, 87, 89, 90, 100, 103, 110, 120,
 type Build = (Target, String, Source);
 
 /// Identifies the text of every kernel file and header that the shapes may use. `None` where that cannot be told.
-pub fn sources_digest(worker: &WorkerState, op: &Op, shapes: &[Shape]) -> Option<Digest> {
+pub(crate) fn sources_digest(worker: &WorkerState, op: &Op, shapes: &[Shape]) -> Option<Digest> {
     let sources: BTreeSet<Source> = builds(worker, op, shapes).ok()?.into_iter().map(|(_, _, source)| source).collect();
     let digest =
         |source| worker.toolchain.source_digest(source).ok().filter(|_| !includes_by_macro(&worker.toolchain, source));
     Some(Digest::of_parts(sources.iter().map(digest).collect::<Option<Vec<_>>>()?))
 }
 
-pub fn code(worker: &WorkerState, op: &Op, shapes: &[Shape]) -> Result<CodeByArchitecture> {
+pub(crate) fn code(worker: &WorkerState, op: &Op, shapes: &[Shape]) -> Result<CodeByArchitecture> {
     let (builds, toolchain) = (Vec::from_iter(builds(worker, op, shapes)?), &worker.toolchain);
     let hash = |(target, kernel, source): &Build| toolchain.kernel(source, kernel, target).ok().map(|code| code.hash);
     let hashes: Vec<Option<Digest>> = builds.par_iter().map(hash).collect();

@@ -155,4 +155,4 @@ pub struct ExpectedOutput {
 
 /// For each architecture, every kernel that a test launches there, by name, with the hash of each of its builds.
 /// A build that fails has none.
-pub type CodeByArchitecture = BTreeMap<Target, BTreeMap<String, Vec<Option<Digest>>>>;
+pub(crate) type CodeByArchitecture = BTreeMap<Target, BTreeMap<String, Vec<Option<Digest>>>>;

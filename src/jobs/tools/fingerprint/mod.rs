@@ -4,7 +4,7 @@
 //! that were weakened. Where fingerprints differ, it asks for details with the tasks of [`inspection`].
 
 mod architectures;
-pub mod inspection;
+pub(crate) mod inspection;
 mod oracles;
 mod reach;
 

@@ -21,7 +21,7 @@ use std::{
 const LARGEST_CASE: Bytes = Bytes(256 << 20);
 
 /// Runs the references and predicates of a case, and writes the expected values to `values_file`.
-pub fn run(
+pub(crate) fn run(
     worker: &WorkerState,
     op: &Op,
     kind: TestKind,

@@ -13,7 +13,7 @@ use std::collections::HashSet;
 const LARGEST_LISTED: usize = 1 << 14;
 const DRAWS: usize = 2048;
 
-pub fn fuzz_sample(op: &Op) -> Result<Vec<Shape>> {
+pub(crate) fn fuzz_sample(op: &Op) -> Result<Vec<Shape>> {
     let mut sample = Vec::new();
     for space in &op.fuzz {
         let sizes = space.axes()?.iter().map(|axis| axis.spans.iter().map(|span| span.count()));
@@ -32,7 +32,7 @@ pub fn fuzz_sample(op: &Op) -> Result<Vec<Shape>> {
     Ok(sample)
 }
 
-pub fn reach(op: &Op, kind: TestKind, shape: &Shape) -> Reach {
+pub(crate) fn reach(op: &Op, kind: TestKind, shape: &Shape) -> Reach {
     let listed: Vec<&Shapes> = match kind {
         TestKind::Check => op.check.iter().collect(),
         TestKind::Fuzz => op.fuzz.iter().collect(),

@@ -16,7 +16,7 @@ pub const STEP_RANGE: &str = "kernelgate step";
 const MAX_RECORDS: usize = 200_000;
 
 /// The wall time of one step, with nothing attached.
-pub fn timed(runner: &mut dyn ProfileRunner) -> Result<Micros> {
+pub(crate) fn timed(runner: &mut dyn ProfileRunner) -> Result<Micros> {
     let stages = runner.stages().len();
     runner.restore(true)?;
     let start_ns = runner.now_ns()?;
@@ -26,7 +26,7 @@ pub fn timed(runner: &mut dyn ProfileRunner) -> Result<Micros> {
 }
 
 /// Steps with all that the GPU did, and the calls that were made. Each trace has a *stage* for each of its `steps`.
-pub fn traced(runner: &mut dyn ProfileRunner, steps: usize) -> Result<Vec<Trace>> {
+pub(crate) fn traced(runner: &mut dyn ProfileRunner, steps: usize) -> Result<Vec<Trace>> {
     let traces = runner.start_tracing().and_then(|()| traced_steps(runner, steps));
     runner.stop_tracing();
     traces
@@ -64,7 +64,7 @@ fn traced_step(runner: &mut dyn ProfileRunner) -> Result<Trace> {
 }
 
 /// A step in which the host waits for the GPU after each stage. That needs no tracing.
-pub fn stepwise(runner: &mut dyn ProfileRunner) -> Result<Trace> {
+pub(crate) fn stepwise(runner: &mut dyn ProfileRunner) -> Result<Trace> {
     runner.restore(true)?;
     by_stage(runner, |runner| runner.wait_until_idle())
 }
@@ -86,7 +86,7 @@ fn by_stage(
 }
 
 /// Steps between the start and the stop of an outside profiler, each step and each stage in a range.
-pub fn exposed(runner: &mut dyn ProfileRunner, steps: usize, evict: bool) -> Result<()> {
+pub(crate) fn exposed(runner: &mut dyn ProfileRunner, steps: usize, evict: bool) -> Result<()> {
     let stages: Vec<_> = runner.stages().into_iter().map(str::to_owned).collect();
     nvtx::within("kernelgate profile", || {
         runner.switch_profiler(true)?;

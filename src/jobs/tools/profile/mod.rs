@@ -40,7 +40,7 @@ pub struct ProfileData {
 }
 
 /// A timed interval, and a traced one after it.
-pub fn work(
+pub(crate) fn work(
     worker: &WorkerState,
     op: &Op,
     shape: &Shape,
@@ -66,7 +66,7 @@ pub fn work(
 }
 
 /// Runs an interval for nsys or ncu, which started this worker. Without `evict`, no kernel of ours runs in it.
-pub fn expose(
+pub(crate) fn expose(
     worker: &WorkerState,
     op: &Op,
     shape: &Shape,

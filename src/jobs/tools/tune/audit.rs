@@ -17,7 +17,7 @@ use std::time::Duration;
 const MIN_BUDGET: Percent = Percent(1.0);
 
 /// `leaders` has the winner, and the runner-up if there is one. `None` if the winner has now failed its check.
-pub fn measure(
+pub(crate) fn measure(
     mut loaded: LoadedCandidates,
     case: &RecordedCase,
     elements: &CheckedElements,

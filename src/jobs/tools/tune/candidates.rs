@@ -22,7 +22,7 @@ use std::{
 };
 
 /// The candidates of one shape, each compiled or with the reason why it is not.
-pub struct BuiltCandidates {
+pub(crate) struct BuiltCandidates {
     pub set: CandidateSet,
     shape: Shape,
     /// The first candidate that can be described. All are held to its buffers, reference and tolerances.
@@ -38,7 +38,7 @@ struct Built {
 }
 
 /// Compiles the candidates of each shape, and describes them for the command line.
-pub fn all(worker: &WorkerState, op: &Op, shapes: &[Shape], target: &Target, facts: &Facts) -> CandidateSets {
+pub(crate) fn all(worker: &WorkerState, op: &Op, shapes: &[Shape], target: &Target, facts: &Facts) -> CandidateSets {
     let mut launches = BTreeMap::new();
     let set_at = |shape| {
         let Some(at_shape) = BuiltCandidates::new(worker, op, shape, target, facts)? else { return Ok(None) };
@@ -54,7 +54,13 @@ pub fn all(worker: &WorkerState, op: &Op, shapes: &[Shape], target: &Target, fac
 
 impl BuiltCandidates {
     /// `None` where the constraints allow no candidate.
-    pub fn new(worker: &WorkerState, op: &Op, shape: &Shape, target: &Target, facts: &Facts) -> Result<Option<Self>> {
+    pub(crate) fn new(
+        worker: &WorkerState,
+        op: &Op,
+        shape: &Shape,
+        target: &Target,
+        facts: &Facts,
+    ) -> Result<Option<Self>> {
         let candidates = op.candidates_at(shape)?;
         let sketches: Vec<_> =
             candidates.iter().map(|it| op.case_without_data(&shape.with(it), &worker.package, facts)).collect();
@@ -77,12 +83,12 @@ impl BuiltCandidates {
     }
 
     /// The case whose inputs and references all candidates share.
-    pub fn record(&self, worker: &WorkerState, op: &Op, facts: &Facts) -> Result<RecordedCase> {
+    pub(crate) fn record(&self, worker: &WorkerState, op: &Op, facts: &Facts) -> Result<RecordedCase> {
         op.record(&self.shape.with(&self.first), Seed::DEFAULT, &worker.package, facts)
     }
 
     /// The candidates that were built, on the buffers of `case`. The others are logged as failed.
-    pub fn entries(self, case: &RecordedCase, failed: &[Shape], log: &EventLog) -> Vec<Entry> {
+    pub(crate) fn entries(self, case: &RecordedCase, failed: &[Shape], log: &EventLog) -> Vec<Entry> {
         let entry = |(candidate, built): (Shape, Result<Built>)| {
             match built.map_err(CandidateFailure::NotBuilt).and_then(|built| built.program(case)) {
                 Ok(program) => return Some(Entry { candidate, program }),

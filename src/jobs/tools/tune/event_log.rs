@@ -8,21 +8,21 @@ use crate::{
 use std::{fs::File, io::Write, path::Path};
 
 /// A file that [`TuneEvent`]s are appended to, a JSON line each.
-pub struct EventLog(File);
+pub(crate) struct EventLog(File);
 
 impl EventLog {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         File::options().append(true).open(path).map(Self).map_err(|error| Error::io("write", path, error))
     }
 
     /// Appends an event. A write error is ignored: the reader reports an attempt that failed and left no cause.
-    pub fn add(&self, event: &TuneEvent) {
+    pub(crate) fn add(&self, event: &TuneEvent) {
         if let Ok(line) = serde_json::to_string(event) {
             let _ = (&self.0).write_all((line + "\n").as_bytes());
         }
     }
 
-    pub fn fail(&self, candidate: &Shape, failure: CandidateFailure, check: Option<Shape>) {
+    pub(crate) fn fail(&self, candidate: &Shape, failure: CandidateFailure, check: Option<Shape>) {
         self.add(&TuneEvent::Failed { candidate: candidate.clone(), setback: failure, check });
     }
 }

@@ -36,7 +36,7 @@ const MIN_HANG_TIME: Duration = Duration::from_secs(1);
 const HANG_FACTOR: u32 = 100;
 
 /// All candidates in one timing session, with what it takes to check each when it first leads.
-pub struct LoadedCandidates<'a> {
+pub(crate) struct LoadedCandidates<'a> {
     pub worker: &'a WorkerState,
     pub op: &'a Op,
     pub attempt: &'a TuneAttempt,
@@ -50,7 +50,7 @@ pub struct LoadedCandidates<'a> {
 
 /// What changes during an attempt.
 #[derive(Default)]
-pub struct State {
+pub(crate) struct State {
     /// Whether each entry that has been checked has passed.
     passed: BTreeMap<usize, bool>,
     is_timing: bool,
@@ -63,7 +63,7 @@ pub struct State {
 
 impl LoadedCandidates<'_> {
     /// Runs each entry once by itself, so that one that faults or hangs is known.
-    pub fn run_each_once(&mut self) -> Result<()> {
+    pub(crate) fn run_each_once(&mut self) -> Result<()> {
         let all = 0..self.entries.len();
         for at in all.clone() {
             // With no reference at this size, the first to pass its checks shows what the others should compute.
@@ -184,7 +184,7 @@ impl LoadedCandidates<'_> {
         Error::new(ErrorKind::Device, "the attempt must start over")
     }
 
-    pub fn stop_timing(&mut self) {
+    pub(crate) fn stop_timing(&mut self) {
         self.session.stop_timing();
         self.state.is_timing = false;
     }

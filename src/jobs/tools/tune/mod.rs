@@ -7,7 +7,7 @@ mod audit;
 mod candidates;
 mod event_log;
 mod loaded;
-pub mod tasks;
+pub(crate) mod tasks;
 
 use crate::{
     base::{Error, ErrorKind, Result},
