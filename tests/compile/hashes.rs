@@ -41,6 +41,14 @@ fn it_is_that_of_the_first_release() {
         }";
     let hash = Project::with(&[("k.cu", saxpy)]).kernel("k.cu", "saxpy<float>").hash;
     assert_eq!(hash.to_string(), "03b7e9a2421048095d3f7c9f491d06320e47e4d8593c27f2e094cbe23fff70a3");
+    // The second reaches variables, so its hash is made from the PTX.
+    assert_eq!(
+        hashes(FILE).map(|hash| hash.to_string()),
+        [
+            "443d94a72dee01cb4d132d078c006066f271eafe566263fe665c72399fa33abc",
+            "b3fdd9c2b55c749a14fa50101b1c8b2204d9ed5213cc877b474a997a042d7503"
+        ]
+    );
 }
 
 #[test]
