@@ -25,7 +25,7 @@ mod tuned;
 fn main() -> std::process::ExitCode {
     let staged = (knob("STAGED", 0) > 0).then(stepper::staged);
     let tuned = tuned::ops().into_iter().filter(|_| knob("TUNED", 0) > 0);
-    run_on(ops::suite(knob("FAULTS", 0) > 0).ops(staged).ops(tuned), card::open)
+    kernelgate::internal::for_tests::run_on(ops::suite(knob("FAULTS", 0) > 0).ops(staged).ops(tuned), card::open)
 }
 
 fn knob<T: std::str::FromStr>(name: &str, usual: T) -> T {

@@ -11,7 +11,10 @@ use kernelgate::{
         for_tests::{Golden, Kernel, ObservedOutput, Resources, StoredTiming},
     },
 };
-use kernelgate_core::base::{Digest, Target, files, units::Micros};
+use kernelgate_core::{
+    base::{Digest, Target, files, units::Micros},
+    plan::*,
+};
 use std::{
     io::Write,
     path::{Path, PathBuf},
