@@ -52,10 +52,11 @@ impl Reader {
             self.printed = expect(&mut self.shell(line), i32::from(line.ends_with("# fails")), &[]);
         }
         if line == "cargo kernelgate init" {
-            // Unoptimised, the library is built once for these tests and those of the lanes.
-            let manifest = self.folder.join("Cargo.toml");
-            fs::write(&manifest, fs::read_to_string(&manifest).unwrap().replace("opt-level = 3", "opt-level = 0"))
-                .unwrap();
+            // With no profile of its own, the package shares its build of the library with the tests of the lanes.
+            let path = self.folder.join("Cargo.toml");
+            let mut manifest: toml_edit::DocumentMut = fs::read_to_string(&path).unwrap().parse().unwrap();
+            manifest.remove("profile");
+            fs::write(path, manifest.to_string()).unwrap();
         }
     }
 
