@@ -203,11 +203,11 @@ impl RecordedCase {
         })
     }
 
+    /// The plan keeps its fills, so that the case still fits the buffers of a session.
     fn halved(mut self) -> Self {
         for id in (0..self.inputs.len()).map(BufferId) {
             let Some(array) = self.input(id).filter(|array| array.element.float_format().is_some()) else { continue };
             let halves = Array::from_fn(array.element, &array.dims, |index| array.value(index) / 2.0);
-            self.plan.buffers[id.0].fill = Some(Pattern::Given(Digest::of(&halves.bytes)));
             self.inputs[id.0] = halves.into();
         }
         self

@@ -288,7 +288,8 @@ fn since_the_first_release(pins: &mut Pins) {
     );
     pins.task::<CaseFingerprintTask>(
         r#"{"inspect":{"case":{"kind":"fuzz","shape":"n=7"}}}"#,
-        &[r#"{"shape":"n=7","terms":{},"buffers":[],"kernels":["twice"],"built":[],"doubt":null,"false_images":{}}"#],
+        &[r#"{"shape":"n=7","terms":{},"plan":{"buffers":[],"steps":[]},"built":[],"doubt":null,
+            "false_images":{}}"#],
     );
     pins.task::<OraclesTask>(
         r#"{"inspect":{"judge":{"kind":"golden","shape":"n=7","values_file":"values",

@@ -26,7 +26,7 @@ mod scripted;
 
 fn main() -> std::process::ExitCode {
     let suite = kernelgate::Suite::new().ops([first::op(), second::op()]);
-    kernelgate::internal::harness::run_on(suite, scripted::open)
+    kernelgate::internal::for_tests::run_on(suite, scripted::open)
 }
 "#;
 
@@ -66,9 +66,11 @@ impl Team {
         let team = Self { root: Path::new(env!("CARGO_TARGET_TMPDIR")).join(name) };
         let _ = fs::remove_dir_all(&team.root);
         let manifest = format!(
-            "[package]\nname = '{name}'\nedition = '2024'\n[dev-dependencies]\nkernelgate.path = {:?}\n\
+            "[package]\nname = '{name}'\nedition = '2024'\n[dev-dependencies]\nkernelgate.path = {0:?}\n\
+             kernelgate-core.path = {1:?}\n\
              [[test]]\nname = 'kernels'\nharness = false\n[profile.dev]\ndebug = false\n[workspace]\n",
-            Path::new(ROOT).canonicalize().unwrap()
+            Path::new(ROOT).canonicalize().unwrap(),
+            Path::new(ROOT).join("crates/core").canonicalize().unwrap()
         );
         team.write("Cargo.toml", &manifest);
         team.write(".gitignore", "/target\n/touched\n*.snap.new\n");
