@@ -5,8 +5,8 @@
 
 use kernelgate::internal::{
     CalibrateTask, CandidateSetsTask, CaseFingerprintTask, CodeHashesTask, Description, DeviceChoice, ExposeTask,
-    FingerprintTask, FuzzSampleTask, LaunchesTask, OpenTask, OraclesTask, OutlineTask, ProfileTask, ReachTask,
-    RecordTask, Request, Task, TimeTask, TuneAttempt, TuneEvent, TuneGpuTask, TuneShapesTask,
+    FingerprintTask, FuzzSampleTask, LaunchesTask, OpenTask, OraclesTask, OutlineTask, OutlinesTask, ProfileTask,
+    ReachTask, RecordTask, Request, Task, TimeTask, TuneAttempt, TuneEvent, TuneGpuTask, TuneShapesTask,
     for_tests::{BenchTask, CapacityTask, CheckTask, CodeTask, DeviceCopyTask, GoldenTask, PerfTask, Reply, TASKS},
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -291,6 +291,7 @@ fn since_the_first_release(pins: &mut Pins) {
         &[r#"{"shape":"n=7","terms":{},"plan":{"buffers":[],"steps":[]},"built":[],"doubt":null,
             "false_images":{}}"#],
     );
+    pins.task::<OutlinesTask>(r#"{"inspect":{"outlines":{"kind":"fuzz","shapes":["n=7"]}}}"#, &["[null]"]);
     pins.task::<OraclesTask>(
         r#"{"inspect":{"judge":{"kind":"golden","shape":"n=7","values_file":"values",
             "inputs":{"case":{"op":$op,"shape":"n=7"},"buffers":[[0,"x",null]]}}}}"#,
