@@ -78,8 +78,11 @@ impl ListedCampaign {
         Some(time?.duration_since(UNIX_EPOCH).ok()?.as_secs())
     }
 
-    fn started(&self) -> Option<u64> {
-        self.manifest().ok().map(|manifest| manifest.started).filter(|at| *at > 0).or_else(|| self.changed())
+    /// The second in which it started, and the time of its folder to order those that share one.
+    fn started(&self) -> Option<(u64, Option<SystemTime>)> {
+        let second = self.manifest().ok().map(|manifest| manifest.started).filter(|at| *at > 0);
+        let made = self.campaign.folder.as_ref().and_then(|folder| folder.metadata().ok()?.created().ok());
+        Some((second.or_else(|| self.changed())?, made.or_else(|| self.campaign.changed())))
     }
 }
 
