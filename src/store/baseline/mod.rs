@@ -27,7 +27,7 @@ pub struct Baseline {
     pub budget: String,
     /// By output.
     pub tolerances: BTreeMap<String, Tolerance>,
-    /// The digest of the [host sources](crate::project::host_sources), which stands for the reference.
+    /// The digest of the host sources, which stands for the reference.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expectation: Option<Digest>,
     /// False when it was recorded with no GPU.

@@ -40,7 +40,7 @@ pub fn run_bench(worker: &mut WorkerHandle, op: &OpId, shape: &Shape, arm: &ArmI
     run_bench_pass(worker, op, shape, arm, effort, Pass::First)
 }
 
-/// [`run`], for either pass.
+/// [`run_bench`], for either pass.
 pub fn run_bench_pass(
     worker: &mut WorkerHandle,
     op: &OpId,
