@@ -77,7 +77,7 @@ impl LaterRun<'_> {
         if self.first.elements.is_sampled() {
             return Ok(None);
         }
-        let case = self.op.redraw(self.first.case, Redraw::Halved)?;
+        let case = self.op.halved(self.first.case)?;
         let elements = CheckedElements::new(&case, CheckScope::PerfWithoutReference);
         let case_run = CaseRun { case: &case, elements: &elements, ..self.first };
         let mut checker = OutputChecker::expecting(self.op, &case, &elements, BTreeMap::new())?;

@@ -52,8 +52,6 @@ pub enum Redraw {
     All,
     /// Integers stay. A setup may have analysed them, as a sparse library does, and others could make it fault.
     Floats,
-    /// For a case with no random input: every float is halved, which keeps signs, order and definiteness.
-    Halved,
 }
 
 impl Op {
@@ -66,9 +64,6 @@ impl Op {
     /// The same case with other random inputs, which fits the buffers that `case` was loaded in. Where a custom fill
     /// cannot follow them, the inputs are those of `case`.
     pub(crate) fn redraw(&self, case: &RecordedCase, redraw: Redraw) -> Result<RecordedCase> {
-        if redraw == Redraw::Halved {
-            return Ok(self.record(&case.id.shape, case.seed, &case.package, &case.device)?.halved());
-        }
         let (other, contents) = self.run_closure(&case.id.shape, case.seed, &case.package, &case.device)?;
         let keeps_integers = |other: &RecordedCase| {
             let mut pairs = other.plan.buffers.iter().zip(&case.plan.buffers);
@@ -80,6 +75,18 @@ impl Op {
             }
             _ => self.record(&case.id.shape, case.seed, &case.package, &case.device),
         }
+    }
+
+    /// The same case with every float input halved, which keeps signs, order and definiteness. The plan keeps its
+    /// fills, so it fits the buffers that `case` was loaded in.
+    pub(crate) fn halved(&self, case: &RecordedCase) -> Result<RecordedCase> {
+        let mut other = self.record(&case.id.shape, case.seed, &case.package, &case.device)?;
+        for id in (0..other.inputs.len()).map(BufferId) {
+            let Some(array) = other.input(id).filter(|array| array.element.float_format().is_some()) else { continue };
+            let halves = Array::from_fn(array.element, &array.dims, |index| array.value(index) / 2.0);
+            other.inputs[id.0] = halves.into();
+        }
+        Ok(other)
     }
 
     /// The plan alone, with no fill evaluated: enough to compile.
@@ -201,16 +208,6 @@ impl RecordedCase {
             let (own, others) = (self.stream(id), other.stream(id));
             (0..spec.values().min(4096)).any(|at| self.input_bits(id, own, at) != other.input_bits(id, others, at))
         })
-    }
-
-    /// The plan keeps its fills, so that the case still fits the buffers of a session.
-    fn halved(mut self) -> Self {
-        for id in (0..self.inputs.len()).map(BufferId) {
-            let Some(array) = self.input(id).filter(|array| array.element.float_format().is_some()) else { continue };
-            let halves = Array::from_fn(array.element, &array.dims, |index| array.value(index) / 2.0);
-            self.inputs[id.0] = halves.into();
-        }
-        self
     }
 
     fn with_fills(mut self, contents: BTreeMap<BufferId, Contents>) -> Result<Self> {
