@@ -15,7 +15,7 @@ use crate::{
     base::Result,
     device::{Placement, Program, Session},
     op::{Op, recorded::Redraw},
-    plan::{Array, BufferId, Expected, Role},
+    plan::{Array, BufferId, Role},
     results::finding::Finding,
 };
 use std::collections::BTreeMap;
@@ -82,7 +82,7 @@ impl LaterRun<'_> {
         let case_run = CaseRun { case: &case, elements: &elements, ..self.first };
         let mut checker = OutputChecker::expecting(self.op, &case, &elements, BTreeMap::new())?;
         let Ok(results) = self.run_fresh(case_run, case_run, &mut checker)? else { return Ok(None) };
-        checker.expectation = results.into_iter().map(|(id, it)| (id, Expected::Exact(it))).collect();
+        checker.expect_results(results);
         Ok(self
             .verify(session, case_run, &mut checker, variables)?
             .filter(|it| matches!(it, Finding::OnLaterRun { .. })))
@@ -98,9 +98,7 @@ impl LaterRun<'_> {
         let mut checker = OutputChecker::new(self.op, case_run.case, case_run.elements)?;
         if self.is_host_code() || !variables.is_empty() {
             match self.run_fresh(case_run, case_run, &mut checker)? {
-                Ok(results) => {
-                    checker.expectation = results.into_iter().map(|(id, it)| (id, Expected::Exact(it))).collect()
-                }
+                Ok(results) => checker.expect_results(results),
                 Err(findings) => return Ok(Some(self.blame_inputs(findings))),
             }
         }

@@ -66,6 +66,11 @@ impl<'a> OutputChecker<'a> {
         Ok(checker)
     }
 
+    /// Takes the results of another run as the expectation, in place of the references'.
+    pub(crate) fn expect_results(&mut self, results: BTreeMap<BufferId, Array>) {
+        self.expectation = results.into_iter().map(|(id, array)| (id, Expected::Exact(array))).collect();
+    }
+
     /// The outputs and inouts that can fail a test.
     pub fn compared(&self) -> impl Iterator<Item = (BufferId, &'a BufferSpec)> + use<'a> {
         let case = self.case;

@@ -16,7 +16,7 @@ use crate::{
     device::{InputSource, Placement, Program, RunOptions, RunResult, Session, SubmitMode, trace::Trace},
     measure::{ControlTimes, StoppingRule, Timer},
     op::{Op, recorded::RecordedCase},
-    plan::{Array, BufferId, Expected, Plan, Role},
+    plan::{Array, BufferId, Plan, Role},
     project::settings::TimerChoice,
     results::finding::Finding,
 };
@@ -244,7 +244,7 @@ impl TimingSession<'_> {
         })?;
         // With no reference at this size, the baseline's results are the expected ones.
         if let Some(candidate) = unverified {
-            checker.expectation = baseline.into_iter().map(|(id, array)| (id, Expected::Exact(array))).collect();
+            checker.expect_results(baseline);
             NotTimed::unless_empty(checker.check(&candidate, &BTreeMap::new())?)?;
         }
         Ok(None)

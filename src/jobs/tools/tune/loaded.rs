@@ -21,7 +21,7 @@ use crate::{
         selection::{CandidateSampler, Rank},
     },
     op::Op,
-    plan::{Expected, Seed, Shape},
+    plan::{Seed, Shape},
     results::finding::Finding,
     timing::TimingSession,
     worker::protocol::Task,
@@ -152,8 +152,7 @@ impl LoadedCandidates<'_> {
         self.session.load_inputs()?;
         match self.session.run_checked(at, &mut self.checker) {
             Ok(Ok(results)) if !self.checker.has_oracle() && self.checker.expectation.is_empty() => {
-                self.checker.expectation =
-                    results.into_iter().map(|(id, array)| (id, Expected::Exact(array))).collect();
+                self.checker.expect_results(results);
                 Ok(true)
             }
             Ok(Ok(_)) => Ok(true),
