@@ -138,6 +138,8 @@ fn csr_spmv() -> Op {
     })
     .check("rows=1,50 cols=1,200")
     .fuzz("rows=1..=100 cols=1..=300")
+    // Here one seed gives an empty matrix, and the next does not.
+    .fuzz("rows=1 cols=1..=12")
 }
 
 fn views() -> Op {

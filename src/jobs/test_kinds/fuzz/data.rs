@@ -188,9 +188,14 @@ impl DataGenerator {
 
 impl PassedShape {
     fn admits(&self, variation: &Variation) -> bool {
-        let admits = |name: &str| self.domains.iter().any(|it| it.name == name && it.admits(&variation.kinds_of(name)));
-        variation.buffers().into_iter().all(admits)
+        fits(variation, &self.domains)
     }
+}
+
+/// Whether inputs with these domains can be given a variation.
+pub(super) fn fits(variation: &Variation, domains: &[Domain]) -> bool {
+    let admits = |name: &str| domains.iter().any(|it| it.name == name && it.admits(&variation.kinds_of(name)));
+    variation.buffers().into_iter().all(admits)
 }
 
 /// Whether a kind leaves so little of an input that it would hide what the other kinds of a draw do.

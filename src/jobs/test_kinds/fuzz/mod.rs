@@ -181,6 +181,13 @@ impl Fuzzer<'_> {
         }
         let (shape, variation) = self.data.next()?;
         let case = varied::check(&mut self.checker, &shape, seed, &variation);
+        if case.result.is_err() {
+            // The seed can decide an input's size, as it does a sparse matrix's, and so what data the input admits.
+            let ordinary = self.checker.check(&shape, seed, &Variation::default());
+            if ordinary.result.as_ref().is_ok_and(|report| !data::fits(&variation, &report.domains)) {
+                return self.record(ordinary);
+            }
+        }
         let (true, Ok(report)) = (case.passes(), &case.result) else { return Some(case) };
         match report.set_aside {
             Some(reason) => *self.varied.set_aside.entry(reason).or_default() += 1,
