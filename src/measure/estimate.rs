@@ -11,6 +11,9 @@ use std::fmt;
 const MAX_DISCARDED: f64 = 0.6;
 /// One arm is interrupted more often than another when their shares lie this many standard errors apart.
 const IMBALANCE_ERRORS: f64 = 4.0;
+/// The mean replaces the interquartile mean where its standard error is under this share of that one's. For normally
+/// distributed samples the share is 0.91.
+const MEAN_ERROR_SHARE: f64 = 0.85;
 
 /// How an arm's samples become one time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,7 +24,8 @@ pub enum Estimator {
     /// The mean after pulling samples in to within a tick of the quartiles. When samples fall on two or three ticks,
     /// how often each occurs is what tells the time, and trimming would lose that.
     ClampedMean,
-    /// For a candidate that is slow now and then when the baseline is not, which robust estimators would hide.
+    /// For a candidate that is slow now and then when the baseline is not, which robust estimators would hide. Also for
+    /// samples that are spread evenly or in two groups, as the gap between two launches is, whose middle half is unsteady.
     Mean,
     /// For runs that are mostly disturbed, as a long kernel's are when it shares the GPU in time slices.
     Minimum,
@@ -160,11 +164,20 @@ impl Estimate {
         let most = baseline.max(control).max(candidate);
         // An arm that seems to lose far fewer samples may have had no undisturbed ones to be measured from.
         let is_even = (most - least) / (error * 2f64.sqrt()) < IMBALANCE_ERRORS / 2.0 || most <= 0.25;
-        let fences =
-            if excess < IMBALANCE_ERRORS && is_even && most <= MAX_DISCARDED { fences } else { [f64::INFINITY; 3] };
+        let is_fenced = excess < IMBALANCE_ERRORS && is_even && most <= MAX_DISCARDED;
+        let fences = if is_fenced { fences } else { [f64::INFINITY; 3] };
         let estimator =
             if excess >= IMBALANCE_ERRORS { Estimator::Mean } else { central_estimator(arms, &fences, tick) };
 
+        let by = |estimator| Self::by(estimator, arms, fences, tick, risk);
+        let error = |it: &Self| it.error.map_or(f64::INFINITY, |error| error.value);
+        let usual = by(estimator);
+        let mean = (is_fenced && estimator == Estimator::InterquartileMean).then(|| by(Estimator::Mean));
+        let chosen = mean.filter(|mean| error(mean) < MEAN_ERROR_SHARE * error(&usual)).unwrap_or(usual);
+        Self { may_stall: (IMBALANCE_ERRORS / 2.0..IMBALANCE_ERRORS).contains(&excess), ..chosen }
+    }
+
+    fn by(estimator: Estimator, arms: &[ArmSamples; 3], fences: [f64; 3], tick: f64, risk: f64) -> Self {
         let centres: [Centre; 3] = std::array::from_fn(|arm| Centre::new(&arms[arm], estimator, fences[arm], tick));
         let [baseline, control, candidate] = &centres;
         // Influences are compared round by round, so a drift that moves all arms together adds nothing.
@@ -181,7 +194,7 @@ impl Estimate {
             sampling: Interval { low: change - margin, high: change + margin },
             error: Some(error),
             discarded: centres.iter().map(|centre| centre.discarded).sum(),
-            may_stall: (IMBALANCE_ERRORS / 2.0..IMBALANCE_ERRORS).contains(&excess),
+            may_stall: false,
         }
     }
 

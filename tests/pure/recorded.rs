@@ -96,6 +96,9 @@ fn recorded_noise_meets_the_targets() {
     println!("quiet: a median error of {error:.3} % in {to_pass:.0} ms, and at most {to_catch:.0} ms to catch");
     // Half of do_bench's error, and a twentieth of nvbench's time, on the GPU of these recordings.
     assert!(error <= 0.085 && to_pass <= 129.0 && to_catch <= 129.0);
+    // The gap before a second launch varies in steps, which spread the middle half of the samples.
+    let with_launch_added = slower.iter().filter(|runs| runs.case.starts_with("added-")).map(millis);
+    assert!(with_launch_added.fold(0.0, f64::max) <= 250.0);
 
     let [equal, slower] = [equal, slower].map(|all| Vec::from_iter(all.into_iter().flat_map(|runs| runs.findings)));
     let count = |all: &[TimingOutcome], finding| all.iter().filter(|it| **it == finding).count();
