@@ -1,6 +1,6 @@
 //! CUPTI's activity records: the GPU's own timestamps, and the calls that were made to CUDA.
 
-use super::records::{self, Record};
+use super::records::{self, KernelNames, Record};
 use crate::{
     base::{Error, ErrorKind, Result, text::count},
     device::{
@@ -37,11 +37,13 @@ type Requested = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
 type Completed = unsafe extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
 
 /// CUPTI calls back on a thread of its own, with no argument for our state.
-static INBOX: Mutex<Inbox> = Mutex::new(Inbox { reader: None, records: Vec::new(), dropped: 0 });
+static INBOX: Mutex<Inbox> =
+    Mutex::new(Inbox { reader: None, names: KernelNames::new(), records: Vec::new(), dropped: 0 });
 
 /// The records that CUPTI has delivered since the last drain.
 struct Inbox {
     reader: Option<Reader>,
+    names: KernelNames,
     records: Vec<Record>,
     /// The records that CUPTI had no room for.
     dropped: usize,
@@ -234,7 +236,8 @@ unsafe extern "C" fn completed(context: *mut c_void, stream: u32, buffer: *mut u
     unsafe {
         if let Some(reader) = inbox.reader {
             while (reader.next)(buffer, valid, &mut record) == 0 {
-                inbox.records.extend(records::parse(record, reader.version));
+                let parsed = records::parse(record, reader.version, &mut inbox.names);
+                inbox.records.extend(parsed);
             }
             inbox.dropped += reader.take_dropped(context, stream);
         }

@@ -10,7 +10,8 @@ use crate::{
 };
 use std::{
     cmp::Reverse,
-    ffi::{CStr, c_char},
+    collections::BTreeMap,
+    ffi::{CStr, CString, c_char},
 };
 
 const MEMCPY: u32 = 1;
@@ -39,9 +40,22 @@ pub(crate) enum Record {
     Memory(MemoryEvent),
 }
 
+/// The source name of each symbol seen. Demangling one takes longer than a short kernel runs.
+pub(crate) struct KernelNames(BTreeMap<CString, String>);
+
+impl KernelNames {
+    pub(crate) const fn new() -> Self {
+        Self(BTreeMap::new())
+    }
+
+    fn of(&mut self, symbol: &CStr) -> String {
+        self.0.entry(symbol.to_owned()).or_insert_with(|| source_name(&symbol.to_string_lossy())).clone()
+    }
+}
+
 /// # Safety
 /// `record` must point to a whole activity record, from a CUPTI of this API version.
-pub(crate) unsafe fn parse(record: *const u8, version: u32) -> Option<Record> {
+pub(crate) unsafe fn parse(record: *const u8, version: u32, names: &mut KernelNames) -> Option<Record> {
     // SAFETY: each offset lies in the struct that the record's kind names, and a kernel's name is null or a C string.
     unsafe {
         let half = |offset| record.add(offset).cast::<u32>().read_unaligned();
@@ -56,7 +70,7 @@ pub(crate) unsafe fn parse(record: *const u8, version: u32) -> Option<Record> {
                 let symbol = word(104) as *const c_char;
                 let symbol = if symbol.is_null() { c"" } else { CStr::from_ptr(symbol) };
                 let launched = TracedLaunch {
-                    kernel: source_name(&symbol.to_string_lossy()),
+                    kernel: names.of(symbol),
                     grid: sizes(52),
                     block: sizes(64),
                     cluster: sizes(176),
@@ -114,7 +128,7 @@ mod tests {
         let mut record = [0u64; 12];
         (record[0], record[1], record[11]) = (u64::from(MEMCPY) | 1 << 32, 4096, 7);
         // SAFETY: the array is as large as a `Memcpy6`.
-        let batched = |version| match unsafe { parse(record.as_ptr().cast(), version) } {
+        let batched = |version| match unsafe { parse(record.as_ptr().cast(), version, &mut KernelNames::new()) } {
             Some(Record::Activity(Activity { kind: ActivityKind::Copy { batched, .. }, .. })) => batched,
             other => panic!("{other:?}"),
         };
