@@ -83,10 +83,11 @@ def test_a_fault_in_python_costs_one_test(project):
         def step(case): square(case); case.host(lambda gpu: 1 / 0)
         @op
         def hangs(case): square(case); case.host(lambda gpu: time.sleep(1000))
-        @op
-        def good(case): square(case)
+        @kg.op(check="n=2", time_limit=1)
+        def good(case): square(case); case.host(lambda gpu: __import__("slow_to_import"))
     """
     project.write_ops("test_a.py", ops)
+    project.write("slow_to_import.py", "import time; time.sleep(2)")
     project.write("kernelgate.toml", "[run]\ntime_limit_seconds = 1\n")
     lines = (project.root / "test_a.py").read_text().splitlines()
     line = {text[4:].split("(")[0]: number for number, text in enumerate(lines, 1) if text.startswith("def ")}

@@ -80,6 +80,15 @@ def test_the_example_is_right_for_both_architectures(project):
     assert len(ran.with_status("passed")) == len(ran.results) == 4 and "not emulated" not in ran.output, ran.output
 
 
+@pytest.mark.parametrize("path", ["", OLD_TRITON] if OLD_TRITON else [""])
+def test_triton_does_not_bring_pytorch_in(project, path):
+    shutil.copytree(REPOSITORY / "examples/triton", project.root, dirs_exist_ok=True)
+    project.write(".site/torch.py", "import pathlib; pathlib.Path('imported').touch(); raise ImportError")
+    project.variables["PYTHONPATH"] = f"{project.root}/.site:{path}:{project.variables.get('PYTHONPATH', '')}"
+    assert project.pytest("-k", "softmax and check").with_status("passed") == {"softmax[check]"}
+    assert not (project.root / "imported").exists()
+
+
 def test_a_triton_that_cannot_be_gated_is_refused(project):
     copy(project, "ops.py")
     project.write("conftest.py", 'import triton\ntriton.__version__ = "3.5.1"')

@@ -8,7 +8,8 @@ import functools
 import importlib
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from types import ModuleType
+from typing import Any, NoReturn, cast
 
 import pytest
 
@@ -16,6 +17,7 @@ from . import _dtypes, _native
 from ._triton import failures
 from ._triton.cuda import CudaGpu
 from ._triton.pool import Pool
+from ._uncounted import uncounted
 
 #: Makes a tensor of an address, a type, a shape and strides.
 MakeTensor = Callable[[int, Any, Any, Any], Any]
@@ -104,6 +106,7 @@ def adapt_triton() -> bool:
         return False
     from ._triton import autotune, driver
 
+    keep_from_importing_torch(jit)
     driver.key_cache_by_file()
     autotune.let_engine_choose()
     jit.JITFunction.run = failures.noting(jit.JITFunction.run, autotune.UNFIT)
@@ -114,6 +117,12 @@ def adapt_triton() -> bool:
     return True
 
 
-def uncounted(compiler: Callable[..., Any]) -> Callable[..., Any]:
-    """The same function, whose time does not count against a step's limit."""
-    return lambda *args, **kwargs: _native.compiling(lambda: compiler(*args, **kwargs))
+def keep_from_importing_torch(jit: Any) -> None:
+    """Triton imports PyTorch when it first types an argument, though it knows a tensor by its `data_ptr` too.
+
+    That would take seconds in each process, and turn `gpu[…]` into tensors after a step's first call.
+    """
+    if "torch" not in sys.modules:
+        with pytest.MonkeyPatch.context() as patches:
+            patches.setitem(sys.modules, "torch", cast(ModuleType, None))
+            jit.mangle_type(0)

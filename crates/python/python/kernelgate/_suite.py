@@ -22,6 +22,7 @@ from . import _native
 from ._installed import stale_copy
 from ._revision import import_from_checkout
 from ._suite_file import ImportContext, SuiteFile
+from ._uncounted import stop_counting_imports
 
 _DESCRIBE_FLAG = "--kernelgate-describe"
 _WORKER_FLAG = "--kernelgate-worker"
@@ -100,6 +101,7 @@ class _Importer:
         os.close(self.answers)
         # A crash then shows its Python line.
         faulthandler.enable()
+        stop_counting_imports()
         os.chdir(suite.root)
         # Each command asks for the description first. Another revision's imports have been redirected.
         if _DESCRIBE_FLAG in self.arguments and (problem := stale_copy(suite.root)):
