@@ -21,6 +21,10 @@ fn scale(name: String, first: usize, count: usize) -> Op {
             launch.grid(n.div_ceil(256)).block(256).arg(x).arg(y).arg(n as i32);
         }
         let factor = (first + count + 1) as f64;
-        case.reference(move |host| host.expect(y, host.values(x).iter().map(|x| factor * x).collect()));
+        if std::env::var_os("BY_ELEMENT").is_some() {
+            case.reference_at(y, move |host, i| factor * host.value(x, i));
+        } else {
+            case.reference(move |host| host.expect(y, host.values(x).iter().map(|x| factor * x).collect()));
+        }
     })
 }

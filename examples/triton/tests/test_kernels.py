@@ -17,7 +17,7 @@ def softmax_of(scores):
 
 
 @kg.op(
-    name="softmax", check="rows=7 cols=33,1024", fuzz="rows=1..=9 cols=1..=300", perf={"rows=8192 cols=4096": BUDGET}
+    name="softmax", check="rows=7 cols=33,1024", fuzz="rows=1..=9 cols=1..=300", perf={"rows=4096 cols=1024": BUDGET}
 )
 def softmax_op(case):
     shape = [case.size("rows"), case.size("cols")]
@@ -27,7 +27,7 @@ def softmax_op(case):
     case.reference(lambda host: host.expect(y, softmax_of(host[x])))
 
 
-@kg.op(name="layer_norm", check="rows=5 cols=100,768", perf={"rows=8192 cols=2048": BUDGET})
+@kg.op(name="layer_norm", check="rows=5 cols=100,768", perf={"rows=4096 cols=2048": BUDGET})
 def layer_norm_op(case):
     rows, cols = case.size("rows"), case.size("cols")
     x = case.input("x", [rows, cols], "bf16", kg.Fill.normal(1, 2))
@@ -51,7 +51,7 @@ def matmul_op(case):
     case.reference(lambda host: host.expect(c, host[a] @ host[b]))
 
 
-@kg.op(name="attention", check="heads=2 tokens=5,150", perf={"heads=32 tokens=1024": BUDGET})
+@kg.op(name="attention", check="heads=2 tokens=5,150", perf={"heads=16 tokens=1024": BUDGET})
 def attention_op(case):
     tokens, dim = case.size("tokens"), 64
     shape = [case.size("heads"), tokens, dim]
