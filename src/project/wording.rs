@@ -43,7 +43,7 @@ const PHRASES: &[(&str, &str)] = &[
     ("the op's closures panics", "the op's functions raises an exception"),
     ("the op's closure", "the op's function"),
     ("the closure of ", "the function of "),
-    ("a closure may have aborted, overflowed its stack", "a function may have crashed, called os._exit"),
+    ("a closure may have aborted, called exit, overflowed its stack", "a function may have crashed, called os._exit"),
     ("give each its .dtype::<T>()", "give each its dtype=…"),
     ("a usize, u64", "a u64"),
     ("to Op::waive", "to @kg.op(waive=…)"),

@@ -215,7 +215,7 @@ pub(super) fn spawn(mut command: Command) -> std::io::Result<(Child, Channel)> {
 fn died(status: Option<ExitStatus>) -> Error {
     let status = status.map_or("it vanished".to_owned(), |status| status.to_string());
     Error::new(ErrorKind::Io, format!("the worker process died on this case ({status})"))
-        .next("see its output above; a closure may have aborted, overflowed its stack or used up memory")
+        .next("see its output above; a closure may have aborted, called exit, overflowed its stack or used up memory")
 }
 
 impl Drop for WorkerHandle {

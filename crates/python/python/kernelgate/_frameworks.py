@@ -8,8 +8,8 @@ import functools
 import importlib
 import sys
 from collections.abc import Callable
-from types import ModuleType
-from typing import Any, NoReturn, cast
+from types import SimpleNamespace
+from typing import Any, NoReturn
 
 import pytest
 
@@ -118,11 +118,15 @@ def adapt_triton() -> bool:
 
 
 def keep_from_importing_torch(jit: Any) -> None:
-    """Triton imports PyTorch when it first types an argument, though it knows a tensor by its `data_ptr` too.
+    """Triton 3.6 imports PyTorch when it first types an argument, though it knows a tensor by its `data_ptr` too.
 
     That would take seconds in each process, and turn `gpu[…]` into tensors after a step's first call.
     """
-    if "torch" not in sys.modules:
-        with pytest.MonkeyPatch.context() as patches:
-            patches.setitem(sys.modules, "torch", cast(ModuleType, None))
-            jit.mangle_type(0)
+
+    def find_spec(name: str, *_rest: Any) -> None:
+        if name == "torch":
+            raise ModuleNotFoundError(name=name)
+
+    with pytest.MonkeyPatch.context() as patches:
+        patches.setattr(sys, "meta_path", [SimpleNamespace(find_spec=find_spec), *sys.meta_path])
+        jit.mangle_type(0)
