@@ -15,7 +15,7 @@ use crate::{
     compile::effective_target,
     device::{Code, Program, jit, program::Image},
     op::{Op, recorded::RecordedCase},
-    plan::{Fact, Facts, Plan, machine_of_profile},
+    plan::{Fact, Facts, Plan, machine_in_place_of, machine_of_profile},
     results::case_report::{CaseHint, CaseReport},
 };
 use kernelgate_emulator::Machine;
@@ -45,8 +45,9 @@ pub(super) fn check_others(
         let mut check = || {
             // An op that chooses by the capability is asked again, for a GPU that has this one.
             let asks = case.plan.facts.0.contains_key(&Fact::Capability);
-            let machine = Machine::ALL.iter().find(|it| asks && Some(it.capability) == target.capability());
-            let name = machine.unwrap_or(&profile).name;
+            let machine =
+                target.capability().filter(|_| asks).and_then(|it| machine_in_place_of(profile.capability, it));
+            let name = machine.unwrap_or(profile).name;
             let again = asks.then(|| record_for(op, case, elements, name, &target)).transpose()?;
             let (case, elements) = again.as_ref().map_or((case, elements), |(case, elements)| (case, elements));
             case.plan.launches().try_for_each(|launch| effective_target(&launch.source, &target).map(drop))?;

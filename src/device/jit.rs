@@ -4,7 +4,10 @@
 //! autotuner's configurations to run, and learns afterwards whether there are others to try. A process runs one host
 //! step at a time, so this state is the process's.
 
-use crate::base::{Target, watchdog};
+use crate::{
+    base::{Target, watchdog},
+    plan::machine_in_place_of,
+};
 use kernelgate_driver::{Driver, HostLine};
 use kernelgate_emulator::{Machine, MemoryError};
 use std::{
@@ -176,8 +179,7 @@ pub(super) fn set_library(library: PathBuf) {
 /// Starts a session on the stand-in, whose code is built for `target`.
 pub(super) fn open_session(driver: &mut Driver, profile: Machine, target: &Target) {
     let capability = target.capability().unwrap_or(profile.capability);
-    let model = std::iter::once(&profile).chain(Machine::ALL).find(|model| model.capability == capability);
-    let (mut gpu, mut state) = (*model.unwrap_or(&profile), state());
+    let (mut gpu, mut state) = (machine_in_place_of(profile.capability, capability).unwrap_or(profile), state());
     gpu.capability = capability;
     state.displaced.take().into_iter().for_each(|own| driver.set_machine(own));
     state.gpu = Some(gpu);

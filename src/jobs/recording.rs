@@ -60,11 +60,7 @@ pub(crate) fn record_for_baseline(
 
 /// The facts of the case's own GPU if it has this architecture, and otherwise of a model that has.
 pub(crate) fn gpu_of(case: &RecordedCase, target: &Target) -> Facts {
-    let capability = target.capability().map_or(case.device.0[&Fact::Capability], |capability| capability as usize);
-    let mut models = std::iter::once(case.device.clone()).chain(Facts::profiles());
-    let mut gpu = models.find(|facts| facts.0[&Fact::Capability] == capability).unwrap_or_else(|| case.device.clone());
-    gpu.0.insert(Fact::Capability, capability);
-    gpu
+    target.capability().map_or_else(|| case.device.clone(), |capability| case.device.for_capability(capability))
 }
 
 fn record_on(worker: &WorkerState, op: &Op, case: &RecordedCase, target: &Target, gpu: Facts) -> Result<HostRecording> {

@@ -42,6 +42,13 @@ pub fn machine_of_profile(name: &str) -> Result<Machine> {
     })
 }
 
+/// The model that stands in for a GPU of capability `own`, to run code that is built for `wanted`.
+///
+/// `None` if that GPU serves: it has the capability, or no model has.
+pub fn machine_in_place_of(own: u32, wanted: u32) -> Option<Machine> {
+    Machine::ALL.iter().find(|machine| own != wanted && machine.capability == wanted).copied()
+}
+
 impl Facts {
     /// Every fact, from something that knows each.
     pub fn gather<E>(mut value: impl FnMut(Fact) -> Result<usize, E>) -> Result<Self, E> {
@@ -49,21 +56,31 @@ impl Facts {
     }
 
     pub fn of_profile(name: &str) -> Result<Self> {
-        let machine = machine_of_profile(name)?;
-        Self::gather(|fact| {
-            Ok(match fact {
-                Fact::Capability => machine.capability,
-                Fact::Multiprocessors => machine.multiprocessors,
-                Fact::ThreadsPerMultiprocessor => machine.threads_per_multiprocessor,
-                Fact::SharedBytesPerBlock => machine.shared_bytes_per_block,
-                Fact::L2Bytes => machine.l2_bytes,
-            } as usize)
-        })
+        machine_of_profile(name).map(|machine| Self::of_machine(&machine))
+    }
+
+    fn of_machine(machine: &Machine) -> Self {
+        let value = |fact| match fact {
+            Fact::Capability => machine.capability,
+            Fact::Multiprocessors => machine.multiprocessors,
+            Fact::ThreadsPerMultiprocessor => machine.threads_per_multiprocessor,
+            Fact::SharedBytesPerBlock => machine.shared_bytes_per_block,
+            Fact::L2Bytes => machine.l2_bytes,
+        };
+        Self(ALL.into_iter().map(|(fact, _)| (fact, value(fact) as usize)).collect())
+    }
+
+    /// Given all of a device's facts: those of the GPU that runs code which is built for `capability` in its place.
+    pub fn for_capability(&self, capability: u32) -> Self {
+        let other = machine_in_place_of(self.0[&Fact::Capability] as u32, capability);
+        let mut facts = other.as_ref().map_or_else(|| self.clone(), Self::of_machine);
+        facts.0.insert(Fact::Capability, capability as usize);
+        facts
     }
 
     /// The facts of every named profile.
     pub fn profiles() -> impl Iterator<Item = Self> {
-        Machine::ALL.iter().filter_map(|machine| Self::of_profile(machine.name).ok())
+        Machine::ALL.iter().map(Self::of_machine)
     }
 
     /// Those that tell device models apart.

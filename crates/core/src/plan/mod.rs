@@ -36,7 +36,7 @@ pub use buffer::{BufferId, BufferSpec, Layout, Role};
 pub use counts::{Count, Counts};
 pub use element::{Element, ElementType};
 pub use expected::Expected;
-pub use facts::{Fact, Facts, machine_of_profile};
+pub use facts::{Fact, Facts, machine_in_place_of, machine_of_profile};
 pub use fill::Pattern;
 pub use id::{CaseId, OpId};
 pub use random::Seed;

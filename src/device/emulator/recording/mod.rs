@@ -19,7 +19,7 @@ use crate::{
     compile::Toolchain,
     device::{DeviceInfo, DeviceKind, Program, jit, stand_in},
     op::{host_code::HostOutputs, recorded::RecordedCase},
-    plan::{Count, Counts, Fact, Facts, Plan, Step, machine_of_profile},
+    plan::{Count, Counts, Fact, Facts, Plan, Step, machine_in_place_of, machine_of_profile},
 };
 use kernelgate_driver::{Direction, Driver, Event, MemoryKind};
 use kernelgate_emulator::{BufferRole, Machine};
@@ -129,8 +129,7 @@ pub(crate) fn dry_run(
 /// The profile's model, or another of this capability, with these facts.
 fn machine(profile: &str, gpu: &Facts) -> Result<Machine> {
     let (own, fact) = (machine_of_profile(profile)?, |fact: Fact| gpu.0[&fact] as u32);
-    let mut models = std::iter::once(&own).chain(Machine::ALL);
-    let mut machine = *models.find(|model| model.capability == fact(Fact::Capability)).unwrap_or(&own);
+    let mut machine = machine_in_place_of(own.capability, fact(Fact::Capability)).unwrap_or(own);
     machine.capability = fact(Fact::Capability);
     machine.multiprocessors = fact(Fact::Multiprocessors);
     machine.threads_per_multiprocessor = fact(Fact::ThreadsPerMultiprocessor);
