@@ -9,7 +9,7 @@ use crate::{
         provenance::package_name,
         results::{self, End, ListedTest, Need, Recorder, Run, Runner, SourceSnapshot, SuiteContext, SuiteListing},
     },
-    worker::protocol::{DESCRIBE_FLAG, Description, TestEntry},
+    worker::protocol::{Description, TestEntry},
 };
 
 /// The record that this process adds its outcomes to. `summary` uses it to tell a test that passed from one that never ran.
@@ -103,13 +103,11 @@ impl Recording {
     }
 }
 
-/// Has the suite's program describe itself, as the command line does. Its `main` may print other lines first.
+/// Has the suite's program describe itself, since this process may have kept only one op.
 fn describe_whole(engine: &Engine) -> Result<Description> {
     let failed = |why: &dyn std::fmt::Display| Error::unavailable(format!("the suite did not list its tests: {why}"));
-    let output = (engine.launcher)().and_then(|mut it| it.arg(DESCRIBE_FLAG).output()).map_err(|it| failed(&it))?;
-    let said = String::from_utf8_lossy(&output.stdout);
-    let description = said.lines().rev().find_map(|line| serde_json::from_str(line).ok());
-    description.ok_or_else(|| failed(&String::from_utf8_lossy(&output.stderr).trim()))
+    let answer = (engine.launcher)().and_then(Description::ask).map_err(|error| failed(&error))?;
+    answer.map_err(|output| failed(&String::from_utf8_lossy(&output.stderr).trim()))
 }
 
 pub(super) fn warn_unrecorded(error: Error) {

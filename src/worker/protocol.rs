@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use std::{
     io::{BufRead, BufReader, Write},
     os::unix::net::UnixStream,
+    process::{Command, Output, Stdio},
 };
 
 /// The version of the protocol. A worker refuses a request of a later one.
@@ -37,9 +38,14 @@ pub struct Description {
 }
 
 impl Description {
-    /// Whether this release can speak to the test binary.
-    pub fn is_supported(&self) -> bool {
-        self.protocol <= PROTOCOL_VERSION
+    /// Has a suite's program describe itself.
+    ///
+    /// The inner error is the output of a program that failed, or gave no description that this release can read.
+    pub fn ask(mut suite: Command) -> std::io::Result<Result<Self, Output>> {
+        let output = suite.arg(DESCRIBE_FLAG).stdin(Stdio::null()).output()?;
+        // The user's `main` may print too.
+        let found = String::from_utf8_lossy(&output.stdout).lines().rev().find_map(|it| serde_json::from_str(it).ok());
+        Ok(found.filter(|it: &Self| output.status.success() && it.protocol <= PROTOCOL_VERSION).ok_or(output))
     }
 }
 

@@ -26,7 +26,7 @@ use std::{
     env,
     ffi::OsString,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
     sync::Arc,
 };
 
@@ -260,28 +260,24 @@ impl Suite {
     /// `None` for a binary that links kernelgate but has a harness of its own, which refuses our flag by name.
     pub fn describe_if_suite(&self) -> Result<Option<Description>> {
         let mut command = self.command();
-        command.arg(DESCRIBE_FLAG).env_remove(EnvVar::Shapes.name()).stdin(Stdio::null());
-        let output = command.output().map_err(|error| match self.language() {
+        command.env_remove(EnvVar::Shapes.name());
+        let answer = Description::ask(command).map_err(|error| match self.language() {
             Language::Rust => Error::io("run", &self.path, error),
             Language::Python => cannot_start_python(error),
         })?;
-        if !output.status.success() && String::from_utf8_lossy(&output.stderr).contains(&format!("'{DESCRIBE_FLAG}'")) {
+        let output = match answer {
+            Ok(description) => return Ok(Some(description)),
+            Err(output) => output,
+        };
+        let said = indent(String::from_utf8_lossy(&output.stderr).trim(), 2);
+        if !output.status.success() && said.contains(&format!("'{DESCRIBE_FLAG}'")) {
             return Ok(None);
         }
-        // The user's `main` may print too.
-        let text = String::from_utf8_lossy(&output.stdout);
-        let description = text.lines().rev().find_map(|line| serde_json::from_str(line).ok());
-        description.filter(|it: &Description| output.status.success() && it.is_supported()).map(Some).ok_or_else(|| {
-            let said = indent(String::from_utf8_lossy(&output.stderr).trim(), 2);
-            Error::unavailable(format!("{self} did not list its tests ({})\n{said}", output.status)).next(
-                match self.language() {
-                    Language::Rust => {
-                        "check that it runs, and that kernelgate and cargo-kernelgate have the same version"
-                    }
-                    Language::Python => "mend that, until pytest can collect the file in this environment",
-                },
-            )
-        })
+        let next = match self.language() {
+            Language::Rust => "check that it runs, and that kernelgate and cargo-kernelgate have the same version",
+            Language::Python => "mend that, until pytest can collect the file in this environment",
+        };
+        Err(Error::unavailable(format!("{self} did not list its tests ({})\n{said}", output.status)).next(next))
     }
 }
 
