@@ -78,7 +78,7 @@ impl Listing {
     }
 
     /// The test that [`of`](Self::of) would list under this name, unless that is one of the invalid.
-    pub(super) fn find(ops: &[Op], name: &str) -> Option<Test> {
+    pub(crate) fn find(ops: &[Op], name: &str) -> Option<Test> {
         let (op_name, mut seen) = (Self::op_name(name)?, HashSet::new());
         // Only the first of several ops whose names differ in case alone is valid.
         let namesakes = ops.iter().enumerate().filter(|(_, op)| op.id.name.eq_ignore_ascii_case(op_name));

@@ -39,13 +39,22 @@ impl Suite {
     }
 
     /// Adds an op.
-    pub fn op(self, op: Op) -> Self {
-        self.ops([op])
+    pub fn op(mut self, op: Op) -> Self {
+        self.wanted.add(op, &mut self.ops);
+        self
     }
 
     /// Adds several ops.
+    ///
+    /// A process that nextest starts for one test takes them only until it has that test's op. So a large suite is
+    /// quickest with an iterator that builds each op in turn.
     pub fn ops(mut self, ops: impl IntoIterator<Item = Op>) -> Self {
-        self.ops.extend(ops.into_iter().filter(|op| self.wanted.includes(op)));
+        let mut ops = ops.into_iter();
+        while !self.wanted.has_all()
+            && let Some(op) = ops.next()
+        {
+            self.wanted.add(op, &mut self.ops);
+        }
         self
     }
 

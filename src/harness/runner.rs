@@ -7,14 +7,33 @@ use std::{env, path::Path};
 /// The ops that this process needs. nextest starts one for each test, and keeping the other ops of a large suite would take
 /// more of its time than the test does.
 #[derive(Debug)]
-pub(crate) struct WantedOps {
-    /// `None` for all.
-    name: Option<String>,
+pub(crate) enum WantedOps {
+    All,
+    /// Those called `name`, up to the one that has this test. The earlier may show that it is a duplicate.
+    UpToThatOf {
+        test: String,
+        name: String,
+    },
+    NoMore,
 }
 
 impl WantedOps {
-    pub(crate) fn includes(&self, op: &Op) -> bool {
-        self.name.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(&op.id.name))
+    /// Adds the suite's next op to `kept`, if it is among them.
+    pub(crate) fn add(&mut self, op: Op, kept: &mut Vec<Op>) {
+        match self {
+            Self::All => kept.push(op),
+            Self::UpToThatOf { test, name } if name.eq_ignore_ascii_case(&op.id.name) => {
+                kept.push(op);
+                if Listing::find(&kept[kept.len() - 1..], test).is_some() {
+                    *self = Self::NoMore;
+                }
+            }
+            Self::UpToThatOf { .. } | Self::NoMore => {}
+        }
+    }
+
+    pub(crate) fn has_all(&self) -> bool {
+        matches!(self, Self::NoMore)
     }
 }
 
@@ -29,7 +48,8 @@ impl Default for WantedOps {
             }
             _ => Arguments::default(),
         };
-        Self { name: only_test(&arguments).and_then(Listing::op_name).map(str::to_owned) }
+        let one = |test: &str| Some(Self::UpToThatOf { test: test.into(), name: Listing::op_name(test)?.into() });
+        only_test(&arguments).and_then(one).unwrap_or(Self::All)
     }
 }
 

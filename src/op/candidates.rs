@@ -3,7 +3,7 @@
 use super::{Op, tables::Tables};
 use crate::{
     base::{Error, Result, text::list},
-    plan::{Facts, Shape, Shapes},
+    plan::{Facts, Shape, Shapes, ShapesList},
     project::paths::Package,
 };
 use std::{collections::HashSet, sync::OnceLock};
@@ -11,10 +11,9 @@ use std::{collections::HashSet, sync::OnceLock};
 const MAX_CANDIDATES: usize = 1000;
 
 /// What an op declares for the tuner.
-#[derive(Default)]
 pub(crate) struct Tuning {
-    listed: Vec<Shapes>,
-    pub shapes: Vec<Shapes>,
+    listed: ShapesList,
+    pub shapes: ShapesList,
     pub tables: Tables,
     candidates: OnceLock<Result<Vec<Shape>>>,
 }
@@ -112,6 +111,15 @@ impl Op {
 }
 
 impl Tuning {
+    pub(super) const fn new() -> Self {
+        Self {
+            listed: ShapesList::EMPTY,
+            shapes: ShapesList::EMPTY,
+            tables: Tables::new(),
+            candidates: OnceLock::new(),
+        }
+    }
+
     pub(crate) fn is_declared(&self) -> bool {
         !self.listed.is_empty()
     }

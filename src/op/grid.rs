@@ -3,7 +3,7 @@
 use super::Op;
 use crate::{
     base::{Error, Result, text::is_plain_name},
-    plan::{Shape, Shapes, shape::AxisValue, sweep::Grid},
+    plan::{Shape, Shapes, ShapesList, shape::AxisValue, sweep::Grid},
 };
 use std::collections::HashSet;
 
@@ -11,11 +11,14 @@ use std::collections::HashSet;
 const SAMPLED_SHAPES: usize = 16;
 
 /// An op's grid, as it was declared.
-#[derive(Default)]
 pub(crate) struct Declared {
-    pub shapes: Vec<Shapes>,
+    pub shapes: ShapesList,
     pub batch: Option<String>,
     pub cases: Vec<(String, Shapes)>,
+}
+
+impl Declared {
+    pub(super) const EMPTY: Self = Self { shapes: ShapesList::EMPTY, batch: None, cases: Vec::new() };
 }
 
 impl Op {

@@ -26,7 +26,7 @@ mod written_at;
 
 use crate::{
     base::{Error, Result, Target, panic, text::is_plain_name},
-    plan::{Element, OpId, Shape, Shapes, Waiver},
+    plan::{Element, OpId, Shape, Shapes, ShapesList, Waiver},
 };
 use axes::Axes;
 use budget::{Budget, CodeBudget};
@@ -46,10 +46,10 @@ pub struct Op {
     pub(crate) id: OpId,
     pub(crate) describe: Box<dyn Fn(&Case) + Send + Sync>,
     pub(crate) written_at: WrittenAt,
-    pub(crate) check: Vec<Shapes>,
-    pub(crate) fuzz: Vec<Shapes>,
+    pub(crate) check: ShapesList,
+    pub(crate) fuzz: ShapesList,
     pub(crate) properties: Vec<property::Property>,
-    pub(crate) golden: Vec<Shapes>,
+    pub(crate) golden: ShapesList,
     pub(crate) cost: Vec<(Shapes, Budget)>,
     pub(crate) perf: Vec<(Shapes, Budget)>,
     pub(crate) grid: grid::Declared,
@@ -75,14 +75,14 @@ impl Op {
             id: OpId { name: name.into(), dtype: None },
             describe: Box::new(describe),
             written_at: Location::caller().into(),
-            check: Vec::new(),
-            fuzz: Vec::new(),
+            check: ShapesList::EMPTY,
+            fuzz: ShapesList::EMPTY,
             properties: Vec::new(),
-            golden: Vec::new(),
+            golden: ShapesList::EMPTY,
             cost: Vec::new(),
             perf: Vec::new(),
-            grid: grid::Declared::default(),
-            tuning: candidates::Tuning::default(),
+            grid: grid::Declared::EMPTY,
+            tuning: const { candidates::Tuning::new() },
             code: CodeBudget::new(),
             needs_gpu: false,
             deterministic: true,

@@ -14,7 +14,6 @@ use std::{
 const MAX_SIZE: Bytes = Bytes(32 << 20);
 
 /// The tuned tables of one op, one for each GPU model. They are read when first needed.
-#[derive(Default)]
 pub(crate) struct Tables(Mutex<Known>);
 
 /// What the present test has found out.
@@ -26,6 +25,10 @@ struct Known {
 }
 
 impl Tables {
+    pub(super) const fn new() -> Self {
+        Self(Mutex::new(Known { all: None, gpu: None }))
+    }
+
     /// Has the table chosen by the GPU's name. With no GPU, it is the first whose hardware matches the facts.
     pub(crate) fn choose_for(&self, gpu: &str) {
         self.known().gpu.get_or_insert_with(|| gpu.to_owned());

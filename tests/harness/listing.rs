@@ -59,6 +59,7 @@ fn one_test_under_nextest_finds_what_the_listing_has() {
     let said = twins.start(&["--exact", "Twice::f32::invalid"]).stdout;
     assert!(String::from_utf8_lossy(&said).contains("two ops"));
     assert!(!passes(&under_nextest("bad-shapes"), CODE));
+    assert!(passes(&under_nextest("namesakes"), CODE));
 
     let many = under_nextest("sharing");
     assert!(passes(&many, "first::code"));

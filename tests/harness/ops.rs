@@ -31,6 +31,14 @@ pub fn suite(variant: &'static str) -> Suite {
         "static-budget" => op.code(CodeBudget::new().registers(2).launches(0)).architectures(["sm_80", "sm_90"]),
         "many" => op.perf("n=2000..7000", Budget::percent(2.0)),
         "twins" => return Suite::new().op(op).op(Op::new("Twice", |_| ()).dtype::<f32>().check("")),
+        "namesakes" => {
+            let namesake = || Op::new("twice", |_| ()).check("");
+            let too_far = std::iter::from_fn(|| {
+                assert!(std::env::args().all(|argument| argument != "twice::f32::code"), "this test has its op");
+                None
+            });
+            return Suite::new().ops([namesake(), namesake().dtype::<f64>(), op].into_iter().chain(too_far));
+        }
         _ => op,
     };
     Suite::new().op(op)
