@@ -4,9 +4,12 @@ use super::{
     Kernel, Parameter, ParameterKind, Resources,
     cache::Output,
     compile_error,
-    formats::{cubin::Cubin, hsaco::CodeObject, ptxas_log},
+    formats::{
+        cubin::{Cubin, SharedCode},
+        hsaco::CodeObject,
+        ptxas_log,
+    },
     inputs::CompilerInputs,
-    lookup::Symbols,
     signature,
 };
 use crate::{
@@ -22,7 +25,7 @@ use std::{
 /// Without PTX to read, every access is taken to be a full vector.
 const WIDEST_VECTOR: usize = 16;
 
-/// A compiled file. It is indexed once, so that describing all its kernels takes time in proportion to their number.
+/// A compiled file, or one part of it. It is indexed once, so that describing all its kernels takes linear time.
 pub(crate) struct Module {
     pub target: Target,
     /// Empty for ready PTX that is only emulated.
@@ -38,19 +41,26 @@ pub(crate) struct Module {
     /// The flags that may change how PTX becomes machine code.
     pub flags: Vec<String>,
     /// `None` for ready code.
-    pub inputs: Option<CompilerInputs>,
-    symbols: OnceLock<Result<Symbols>>,
-    machine_code: OnceLock<Result<HashMap<String, MachineCode>>>,
+    pub inputs: Option<Arc<CompilerInputs>>,
+    machine_code: ByKernel<MachineCode>,
+    /// For the kernels of a cubin that have no PTX.
+    shared_code: OnceLock<Result<SharedCode>>,
+    amd_facts: ByKernel<KernelFacts>,
 }
+
+/// Something about each kernel, which is read for all when it is first needed.
+type ByKernel<T> = OnceLock<Result<HashMap<String, T>>>;
 
 /// What a cubin says of one kernel.
 struct MachineCode {
     resources: Resources,
     own_digest: Digest,
     bytes: usize,
+    parameter_sizes: Vec<usize>,
 }
 
 /// What a compiled file says of one kernel, in the same form for NVIDIA's and AMD's formats.
+#[derive(Clone)]
 struct KernelFacts {
     code: Digest,
     parameters: Vec<Parameter>,
@@ -62,32 +72,30 @@ impl Module {
     pub(crate) fn new(output: Output, target: Target, source_digest: Digest, flags: Vec<String>) -> Self {
         let Output { image, ptx, library, log, compiler, instance, .. } = output;
         let (image, ptx, library) = (image.into(), ptx.into(), library.into());
-        let (log, symbols, machine_code) = (ptxas_log::Reports::new(&log), OnceLock::new(), OnceLock::new());
         Self {
             target,
             image,
             ptx,
             library,
-            log,
+            log: ptxas_log::Reports::new(&log),
             compiler,
             instance,
             source_digest,
             flags,
             inputs: None,
-            symbols,
-            machine_code,
+            machine_code: OnceLock::new(),
+            shared_code: OnceLock::new(),
+            amd_facts: OnceLock::new(),
         }
     }
 
-    pub(crate) fn symbols(&self) -> Result<&Symbols> {
-        let read = || {
-            Ok(Symbols::new(&match self.target {
-                _ if self.image.is_empty() => Outline::shared(&self.ptx).kernels(),
-                Target::Sm { .. } => Cubin::parse(&self.image)?.kernels(),
-                Target::Gfx(_) => CodeObject::parse(&self.image)?.kernels(),
-            }))
-        };
-        self.symbols.get_or_init(read).as_ref().map_err(Clone::clone)
+    /// The symbols of its kernels.
+    pub(crate) fn kernels(&self) -> Result<Vec<&str>> {
+        Ok(match self.target {
+            _ if self.image.is_empty() => Outline::shared(&self.ptx).kernels(),
+            Target::Sm { .. } => Cubin::parse(&self.image)?.kernels(),
+            Target::Gfx(_) => CodeObject::parse(&self.image)?.kernels(),
+        })
     }
 
     fn machine_code(&self, symbol: &str) -> Result<&MachineCode> {
@@ -95,12 +103,12 @@ impl Module {
             let cubin = Cubin::parse(&self.image)?;
             let describe = |(symbol, resources): (&str, _)| {
                 let (own_digest, bytes) = (cubin.own_digest(symbol), cubin.code_bytes(symbol));
-                (symbol.to_owned(), MachineCode { resources, own_digest, bytes })
+                let parameter_sizes = cubin.parameter_sizes(symbol);
+                (symbol.to_owned(), MachineCode { resources, own_digest, bytes, parameter_sizes })
             };
             Ok(cubin.all_resources().map(describe).collect())
         };
-        let all = self.machine_code.get_or_init(read).as_ref().map_err(Clone::clone)?;
-        all.get(symbol).ok_or_else(|| compile_error(format!("the cubin has no kernel `{symbol}`")))
+        of_kernel(self.machine_code.get_or_init(read), symbol)
     }
 
     pub(crate) fn ptx_parameters(&self, symbol: &str) -> Vec<Parameter> {
@@ -135,22 +143,28 @@ impl Module {
     }
 
     fn amd_facts(&self, symbol: &str) -> Result<KernelFacts> {
-        let object = CodeObject::parse(&self.image)?;
-        let (parameters, resources) = (object.parameters(symbol), object.resources(symbol));
-        Ok(KernelFacts { code: object.digest(symbol), parameters, resources, widest_access: WIDEST_VECTOR })
+        let read = || {
+            let object = CodeObject::parse(&self.image)?;
+            let describe = |(symbol, code): (&str, _)| {
+                let (parameters, resources) = (object.parameters(symbol), object.resources(symbol));
+                (symbol.to_owned(), KernelFacts { code, parameters, resources, widest_access: WIDEST_VECTOR })
+            };
+            Ok(object.digests().into_iter().map(describe).collect())
+        };
+        of_kernel(self.amd_facts.get_or_init(read), symbol).cloned()
     }
 
     fn nvidia_facts(&self, symbol: &str) -> Result<KernelFacts> {
-        let MachineCode { mut resources, own_digest, bytes } = *self.machine_code(symbol)?;
+        let MachineCode { mut resources, own_digest, bytes, ref parameter_sizes } = *self.machine_code(symbol)?;
         ptxas_log::apply(&self.log.of(symbol), symbol, &mut resources);
-        let (outline, cubin) = (Outline::shared(&self.ptx), || Cubin::parse(&self.image));
+        let outline = Outline::shared(&self.ptx);
         let closure = outline.has_kernel(symbol).then(|| outline.closure(symbol));
         let mut parameters = outline.parameters(symbol);
         match &closure {
             Some(closure) => resources.constant_bytes = closure.constant_bytes(),
             None => {
                 let unknown = |size| Parameter { size, kind: ParameterKind::Unknown, declared: None };
-                parameters = cubin()?.parameter_sizes(symbol).into_iter().map(unknown).collect();
+                parameters = parameter_sizes.iter().copied().map(unknown).collect();
             }
         }
         let code = match &closure {
@@ -160,11 +174,19 @@ impl Module {
                 Digest::of_json(&(closure.digest(signature::source_name), &self.compiler, &self.flags, bytes))
             }
             Some(_) => own_digest,
-            None => Digest::of_parts([own_digest, cubin()?.shared_digest(symbol)]),
+            None => {
+                let shared = self.shared_code.get_or_init(|| Ok(Cubin::parse(&self.image)?.shared_code()));
+                Digest::of_parts([own_digest, shared.as_ref().map_err(Clone::clone)?.digest(symbol)])
+            }
         };
         let widest_access = closure.map_or(WIDEST_VECTOR, |closure| closure.widest_access());
         Ok(KernelFacts { code, parameters, resources, widest_access })
     }
+}
+
+fn of_kernel<'a, T>(all: &'a Result<HashMap<String, T>>, symbol: &str) -> Result<&'a T> {
+    let found = all.as_ref().map_err(Clone::clone)?.get(symbol);
+    found.ok_or_else(|| compile_error(format!("the machine code has no kernel `{symbol}`")))
 }
 
 fn hash(code: Digest, target: &Target, resources: &Resources) -> Digest {

@@ -1,13 +1,14 @@
-//! Builds a module from CUDA or HIP source.
+//! Builds a file of CUDA or HIP source.
 
 use super::{
     Toolkit, VendorLibrary,
     cache::Output,
+    compiled_file::CompiledFile,
     compilers::{Backend, Failure, Hiprtc, Job, Nvcc, Nvrtc, Product, VendorHeaders},
     describe::Module,
     inputs::CompilerInputs,
     install::{Tool, fetch_headers, toolkit_with},
-    log,
+    log, parts,
     source::{Language, Options, Unit},
     toolchain::Build,
 };
@@ -20,7 +21,7 @@ use std::sync::Arc;
 
 impl Build<'_> {
     /// A header of a vendor library is fetched once the compiler misses it, and we start over.
-    pub(crate) fn compiled(&self) -> Result<Arc<Module>> {
+    pub(crate) fn compiled(&self) -> Result<Arc<CompiledFile>> {
         let settings = &self.toolchain.settings;
         let fetched = VendorHeaders::Fetched(
             std::path::absolute(Toolkit::vendor_headers(&settings.compiler.version)).unwrap_or_default(),
@@ -28,7 +29,7 @@ impl Build<'_> {
         let mut tried = Vec::new();
         loop {
             let error = match self.compiled_with(&fetched) {
-                Ok(module) => return Ok(module),
+                Ok(file) => return Ok(file),
                 Err(error) => error,
             };
             let library = log::missing_header(&error.cause).and_then(|header| VendorLibrary::of_header(&header));
@@ -44,7 +45,7 @@ impl Build<'_> {
     }
 
     /// A header whose name a macro gives shows only when the compiler misses it. It is then added, and we start over.
-    fn compiled_with(&self, vendor_headers: &VendorHeaders) -> Result<Arc<Module>> {
+    fn compiled_with(&self, vendor_headers: &VendorHeaders) -> Result<Arc<CompiledFile>> {
         let Build { toolchain, source, language, target, product, instance } = *self;
         let options = toolchain.options(source)?;
         let gather = |computed: &[String]| Unit::gather(&toolchain.root, &source.file, &options, computed);
@@ -66,8 +67,11 @@ impl Build<'_> {
             };
             let input = backend.input(&job);
             let key = input.key(&job);
-            if let Some(module) = toolchain.kept.get(&self.key(), key) {
-                return Ok(module);
+            if let Some(file) = toolchain.kept.get(&self.key(), key) {
+                return Ok(file);
+            }
+            if let Some(outputs) = parts::compile(&*backend, &job, &input, &toolchain.cache) {
+                return Ok(toolchain.kept.keep(self.key(), key, compiled_file(&job, outputs)));
             }
             let larger = |name: &String| {
                 let larger = gather(&[&computed[..], std::slice::from_ref(name)].concat()).ok()?;
@@ -83,14 +87,7 @@ impl Build<'_> {
                 },
             })?;
             let Some(name) = output.wants_header.take() else {
-                if product != Product::MachineCode {
-                    output.ptx = ptx::map_files(&output.ptx, &|label| unit.reveal(&label));
-                }
-                // A library that is linked in may hold device code too.
-                let inputs = links.is_empty().then(|| CompilerInputs::new(&unit, &options, target, &output));
-                let mut module = Module::new(output, target.clone(), unit.digest(), options.flags);
-                module.inputs = inputs;
-                return Ok(toolchain.kept.keep(self.key(), key, module));
+                return Ok(toolchain.kept.keep(self.key(), key, compiled_file(&job, vec![output])));
             };
             unit = larger(&name).ok_or_else(|| rejection(&output.log))?;
             computed.push(name);
@@ -115,4 +112,21 @@ impl Build<'_> {
             _ => Box::new(Hiprtc::find()?),
         })
     }
+}
+
+/// From the output for the whole unit, or for each of its parts. Either way, its digests are those of the whole.
+fn compiled_file(job: &Job, outputs: Vec<Output>) -> CompiledFile {
+    let Job { unit, options, target, product, links, .. } = *job;
+    // A library that is linked in may hold device code too.
+    let first = outputs.first().filter(|_| links.is_empty());
+    let inputs = first.map(|output| Arc::new(CompilerInputs::new(unit, options, target, output)));
+    let digest = unit.digest();
+    CompiledFile::new(outputs.into_iter().map(|mut output| {
+        if product != Product::MachineCode {
+            output.ptx = ptx::map_files(&output.ptx, &|label| unit.reveal(&label));
+        }
+        let mut module = Module::new(output, target.clone(), digest, options.flags.clone());
+        module.inputs = inputs.clone();
+        module
+    }))
 }

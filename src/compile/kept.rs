@@ -1,30 +1,30 @@
 //! The compiled files that a shared worker keeps from one test for the next.
 //!
-//! Each test still reads its sources, and gets a kept module only for the same text. What it is spared is loading and
+//! Each test still reads its sources, and gets a kept file only for the same text. What it is spared is loading and
 //! indexing the compiler's output, which grows with the file's other kernels.
 
-use super::{describe::Module, toolchain::BuildKey};
+use super::{compiled_file::CompiledFile, toolchain::BuildKey};
 use crate::base::Digest;
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-/// The latest module of each build, with the digest of all that it was made from.
+/// The latest result of each build, with the digest of all that it was made from.
 #[derive(Default)]
 pub(crate) struct KeptModules(Mutex<ByBuild>);
 
-type ByBuild = HashMap<BuildKey, (Digest, Arc<Module>)>;
+type ByBuild = HashMap<BuildKey, (Digest, Arc<CompiledFile>)>;
 
 impl KeptModules {
-    pub(super) fn get(&self, build: &BuildKey, input: Digest) -> Option<Arc<Module>> {
-        self.lock().get(build).filter(|(made_from, _)| *made_from == input).map(|(_, module)| module.clone())
+    pub(super) fn get(&self, build: &BuildKey, input: Digest) -> Option<Arc<CompiledFile>> {
+        self.lock().get(build).filter(|(made_from, _)| *made_from == input).map(|(_, file)| file.clone())
     }
 
-    pub(super) fn keep(&self, build: BuildKey, input: Digest, module: Module) -> Arc<Module> {
-        let module = Arc::new(module);
-        self.lock().insert(build, (input, module.clone()));
-        module
+    pub(super) fn keep(&self, build: BuildKey, input: Digest, file: CompiledFile) -> Arc<CompiledFile> {
+        let file = Arc::new(file);
+        self.lock().insert(build, (input, file.clone()));
+        file
     }
 
     fn lock(&self) -> MutexGuard<'_, ByBuild> {

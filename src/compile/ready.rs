@@ -4,6 +4,7 @@ use super::{
     Toolkit,
     cache::{Output, Stamp},
     compile_error,
+    compiled_file::CompiledFile,
     compilers::{Failure, Product, assemble},
     describe::Module,
     formats::{cubin::Cubin, fatbin},
@@ -26,10 +27,11 @@ const TOO_NEW: &str = "Unsupported .version";
 const UNKNOWN_COMPILER: &str = "ready machine code";
 
 impl Build<'_> {
-    pub(crate) fn ready(&self) -> Result<Arc<Module>> {
+    pub(crate) fn ready(&self) -> Result<Arc<CompiledFile>> {
         let (kept, bytes) = (&self.toolchain.kept, self.toolchain.bytes(self.source)?);
         let input = Digest::of(&bytes);
-        kept.get(&self.key(), input).map_or_else(|| Ok(kept.keep(self.key(), input, self.of_bytes(bytes)?)), Ok)
+        let read = || Ok(kept.keep(self.key(), input, CompiledFile::new([self.of_bytes(bytes)?])));
+        kept.get(&self.key(), input).map_or_else(read, Ok)
     }
 
     fn of_bytes(&self, bytes: Vec<u8>) -> Result<Module> {

@@ -3,6 +3,7 @@
 use super::{
     KeptModules, Kernel, Ptx,
     cache::Cache,
+    compiled_file::CompiledFile,
     compilers::Product,
     describe::Module,
     effective_target,
@@ -26,6 +27,9 @@ use std::{
     sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
+/// With fewer in a file, looking for an instance among them may cost a build and save none.
+const MANY_INSTANCES: usize = 32;
+
 /// A build's source, target, product and instance.
 pub(super) type BuildKey = (Source, Target, Product, Option<String>);
 
@@ -36,7 +40,7 @@ pub struct Toolchain {
     pub(super) cache: Cache,
     pub(crate) kept: KeptModules,
     overlay: Option<Overlay>,
-    modules: Memo<BuildKey, Result<Arc<Module>>>,
+    files: Memo<BuildKey, Result<Arc<CompiledFile>>>,
     kernels: Memo<(Source, String, Target), Result<Arc<Kernel>>>,
     emulated_kernels: Memo<(Source, String, Target), Result<Arc<Kernel>>>,
     ptx: Memo<(Source, String, Target), Result<Ptx>>,
@@ -67,7 +71,7 @@ impl Toolchain {
             cache: Cache { folder: paths::cache_folder().join("code") },
             kept: KeptModules::default(),
             overlay: None,
-            modules: Memo::default(),
+            files: Memo::default(),
             kernels: Memo::default(),
             emulated_kernels: Memo::default(),
             ptx: Memo::default(),
@@ -189,38 +193,43 @@ impl Toolchain {
         Unit::gather(&self.root, &source.file, &self.options(source)?, &[])
     }
 
-    pub(super) fn module(
+    pub(super) fn file(
         &self,
         source: &Source,
         target: &Target,
         product: Product,
         instance: Option<&str>,
-    ) -> Result<Arc<Module>> {
+    ) -> Result<Arc<CompiledFile>> {
         let language = Language::of_source(source)?;
         let build = Build { toolchain: self, source, language, target, product, instance };
         let is_cpp = matches!(language, Language::Cuda | Language::Hip);
-        self.modules.get(build.key(), || if is_cpp { build.compiled() } else { build.ready() })
+        self.files.get(build.key(), || if is_cpp { build.compiled() } else { build.ready() })
     }
 
-    /// One build of the file serves all its plain kernels. Any other name is left to the compiler, in a build of its own.
+    /// Whether the file instantiates so many kernels itself that compiling them again for each would take far too long.
+    fn has_many_instances(&self, source: &Source) -> bool {
+        self.text(source).is_ok_and(|text| text.split("template __global__").nth(MANY_INSTANCES).is_some())
+    }
+
+    /// One build of the file serves all its plain kernels, and its own instances if they are many. Any other name is left
+    /// to the compiler, in a build of its own.
     fn find(&self, source: &Source, name: &str, target: &Target, product: Product) -> Result<(Arc<Module>, String)> {
         let is_cpp = matches!(Language::of_source(source)?, Language::Cuda | Language::Hip);
         // A file that is built for a call has the instances that its launcher uses, and all products at once.
         let (is_cpp, product) = if source.call.is_some() { (false, Product::Library) } else { (is_cpp, product) };
-        let module = |instance: Option<&str>| self.module(source, target, product, instance);
-        if !is_cpp || !name.contains('<') {
-            let whole = module(None)?;
-            if let Some(symbol) = whole.symbols()?.find(name)? {
-                return Ok((whole.clone(), symbol.to_owned()));
-            }
+        let file = |instance: Option<&str>| self.file(source, target, product, instance);
+        let found = match is_cpp && name.contains('<') {
+            false => file(None)?.find(name)?,
+            true => self.has_many_instances(source).then(|| file(None).ok()?.find(name).ok()?).flatten(),
+        };
+        if let Some(found) = found {
+            return Ok(found);
         }
         let is_expression = !name.trim().is_empty() && !name.contains(['\n', '\r', ';', '#']);
-        let refusal = match (is_cpp && is_expression).then(|| module(Some(name))) {
-            Some(Ok(built)) => match &built.instance {
-                Some(symbol) if built.symbols()?.all().contains(&symbol.as_str()) => {
-                    return Ok((built.clone(), symbol.clone()));
-                }
-                _ => None,
+        let refusal = match (is_cpp && is_expression).then(|| file(Some(name))) {
+            Some(Ok(built)) => match built.instance()? {
+                Some(found) => return Ok(found),
+                None => None,
             },
             Some(Err(error)) => Some(error),
             None => None,
@@ -233,7 +242,7 @@ impl Toolchain {
         };
         match refusal {
             Some(error) if is_about_instance(&error) => Err(error),
-            _ => Err(lookup::missing_kernel(&source.file, name, &module(None)?.symbols()?.all(), templates)),
+            _ => Err(lookup::missing_kernel(&source.file, name, &file(None)?.symbols()?, templates)),
         }
     }
 }

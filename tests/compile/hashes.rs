@@ -75,3 +75,17 @@ fn every_dependency_moves_it() {
     assert_ne!(project.build(&unoptimised, "plain").unwrap().hash, before[0]);
     assert_ne!(project.build(&unoptimised, "reads").unwrap().hash, before[1]);
 }
+
+/// Baselines store these too.
+#[test]
+fn that_of_a_ready_cubin_stays_as_it_was() {
+    let project = Project::with(&[("k.cu", FILE)]);
+    project.write("k.cubin", &project.kernel("k.cu", "plain").image);
+    assert_eq!(
+        ["plain", "reads"].map(|name| project.kernel("k.cubin", name).hash.to_string()),
+        [
+            "7e8d869b846a1f30caaf8fa3164be51ba60b1dac396b3ded35fb357e56446465",
+            "d6f0131734b6f551465f6bb1cf1aaa33a03b202966ab207996ac859419bdfd3d"
+        ]
+    );
+}

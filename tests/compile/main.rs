@@ -4,6 +4,7 @@ mod arguments;
 mod hashes;
 mod hip;
 mod kernels;
+mod large_files;
 mod other_toolchains;
 mod real_files;
 mod sources;

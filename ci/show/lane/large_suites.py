@@ -1,34 +1,43 @@
 #!/usr/bin/env python3
 """Times a suite of 2,000 ops beside one of 200 under nextest, on the emulator. Linear growth is a ratio of 10.
 
-    ops       each op has a `code` and a `check` test, and all launch one kernel
-    kernels   the same, but each op has a kernel of its own, and all are in one file
-    launches  one op launches every kernel of that file, in its `code` test
+    ops         each op has a `code` and a `check` test, and all launch one kernel
+    one-by-one  the same, but the ops are added with `Suite::op`, so every process builds them all
+    kernels     as `ops`, but each op has a kernel of its own, and all are in one file
+    launches    one op launches every kernel of that file, in its `code` test
+    compile     a first `code` test of that file, which no cache holds
+    whole       the same, with a variable in the file, so that it is not compiled in parts
 
-A file is compiled before its tests are timed, and that time is shown apart.
+In the first four, a file is compiled before its tests are timed.
 """
 
 import argparse
 import shutil
 import tempfile
+import uuid
 from pathlib import Path
 
 import project
 
-PARTS = ["ops", "kernels", "launches"]
+PARTS = ["ops", "one-by-one", "kernels", "launches", "compile", "whole"]
 
 
-def measure(nextest: list[str], folder: Path, part: str, size: int, every: int) -> list[project.Cost]:
-    """The costs of a first test, which compiles the file unless an earlier part has, and of the run."""
-    counts = {"OPS": 1 if part == "launches" else size, "KERNELS": 1 if part == "ops" else size}
+def measure(nextest: list[str], folder: Path, part: str, size: int, every: int) -> project.Cost:
+    has_many_ops, has_one_kernel = part in ("ops", "one-by-one", "kernels"), part in ("ops", "one-by-one")
+    counts = {"OPS": size if has_many_ops else 1, "KERNELS": 1 if has_one_kernel else size}
+    counts["ONE_BY_ONE"] = int(part == "one-by-one")
     project.write_kernels(folder, counts["KERNELS"])
     shutil.rmtree(folder / "target/kernelgate", ignore_errors=True)
     variables = {name: str(count) for name, count in counts.items()} | {"KERNELGATE_DEVICE": "emulator"}
-    first = project.run([*nextest, "--", "--exact", "op0::code"], folder, variables)
+    first_test = [*nextest, "--", "--exact", "op0::code"]
+    if part in ("compile", "whole"):
+        with (folder / "kernels/scale.cu").open("a") as file:
+            file.write(f"// {uuid.uuid4()}\n" + ("__device__ int calls;\n" if part == "whole" else ""))
+        return project.run(first_test, folder, variables)
+    project.run(first_test, folder, variables)
     if part == "launches":
-        return [first, project.run([*nextest, "op0::code"], folder, variables | {"LAUNCHES": str(size)})]
-    chosen = ["-E", "test(/::(code|check)$/)", f"--partition=count:1/{every}"]
-    return [first, project.run([*nextest, *chosen], folder, variables)]
+        return project.run(first_test, folder, variables | {"LAUNCHES": str(size)})
+    return project.run([*nextest, "-E", "test(/::(code|check)$/)", f"--partition=count:1/{every}"], folder, variables)
 
 
 def main() -> None:
@@ -48,9 +57,9 @@ def main() -> None:
         nextest = project.nextest(folder, archive)
         print(f"| Seconds | {' | '.join(map(str, args.sizes))} | Ratio |\n|---|--:|--:|--:|")
         for part in args.parts or PARTS:
-            (first, small), (first_large, large) = (measure(nextest, folder, part, n, args.every) for n in args.sizes)
+            small, large = (measure(nextest, folder, part, n, args.every) for n in args.sizes)
             rows = {"wall": (small.wall, large.wall), "processor": (small.processor, large.processor)}
-            for name, (few, many) in (rows | {"first test": (first.processor, first_large.processor)}).items():
+            for name, (few, many) in rows.items():
                 print(f"| {part}, {name} | {few:.2f} | {many:.2f} | {many / few:.1f} |", flush=True)
 
 

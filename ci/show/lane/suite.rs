@@ -7,7 +7,9 @@ fn main() -> std::process::ExitCode {
     let (kernels, in_one_op) = (number("KERNELS"), number("LAUNCHES").max(1));
     let small = |at: usize| scale(format!("op{at}"), at % kernels, in_one_op).check("n=1,255,1000").fuzz("n=1..=5000");
     let timed = |at: usize| scale(format!("timed{at}"), 0, 1).perf("n=4194304", Budget::percent(2.0));
-    Suite::new().ops((0..number("OPS")).map(small)).ops((0..number("TIMED")).map(timed)).run()
+    let ops = (0..number("OPS")).map(small);
+    let suite = if number("ONE_BY_ONE") == 1 { ops.fold(Suite::new(), Suite::op) } else { Suite::new().ops(ops) };
+    suite.ops((0..number("TIMED")).map(timed)).run()
 }
 
 /// Launches `count` kernels, starting with `first`. Kernel `k` writes `x` times `k + 2`.

@@ -50,7 +50,7 @@ impl Toolchain {
             linked.insert(0, source.file.clone());
             self.for_symbol(call, plan, &linked)?
         } else {
-            self.module(source, &effective_target(source, target)?, Product::Library, None)?.library.clone()
+            self.file(source, &effective_target(source, target)?, Product::Library, None)?.library()
         };
         let imports = Linkage::read(&source.file, &bytes)?.imports;
         let mut library = HostLibrary { bytes, imports, vendor_files: Vec::new(), with_static_runtime: None };

@@ -74,6 +74,7 @@ impl From<Error> for Failure {
 }
 
 /// All that a compiler reads, but for its own headers. The cache's key is the digest of this.
+#[derive(Clone)]
 pub(crate) struct Input<'a> {
     pub main: String,
     pub headers: Vec<(&'a str, &'a str)>,
@@ -97,6 +98,11 @@ const STACK_BYTES: usize = 256 << 20;
 pub(crate) trait Backend: Sync {
     fn input<'a>(&self, job: &Job<'a>) -> Input<'a>;
     fn run(&self, job: &Job, input: &Input) -> Result<Output, Failure>;
+
+    /// Whether a file of very many kernels may be given to it in [parts](super::parts).
+    fn takes_parts(&self) -> bool {
+        false
+    }
 
     fn run_on_large_stack(&self, job: &Job, input: &Input) -> Result<Output, Failure> {
         thread::scope(|scope| {

@@ -66,6 +66,10 @@ impl Backend for Nvrtc {
         }
     }
 
+    fn takes_parts(&self) -> bool {
+        true
+    }
+
     fn run(&self, job: &Job, input: &Input) -> Result<Output, Failure> {
         let Toolkit { nvrtc, version, .. } = &self.0;
         self.0.load_nvrtc()?;

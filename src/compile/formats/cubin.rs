@@ -1,8 +1,9 @@
 //! NVIDIA's machine code. The attributes' names are those that `cuobjdump -elf` prints.
 
-use super::elf::{Elf, Section, number};
+use super::elf::{Elf, Piece, Section, digest_in_order, number};
 use crate::{
     base::{Digest, Result, Target},
+    code::ptx::is_invented,
     compile::{Resources, Variable, compile_error},
 };
 use object::elf::{EM_CUDA, SHT_REL, SHT_RELA, STT_FUNC, STT_OBJECT};
@@ -29,6 +30,20 @@ type Figures<'a> = HashMap<(&'a str, u8), Option<usize>>;
 /// A cubin: an ELF file of NVIDIA's machine code.
 pub(crate) struct Cubin<'a>(Elf<'a>);
 
+/// All that a cubin's kernels can share: variables, the table of their addresses, and functions that stand alone.
+pub(crate) struct SharedCode {
+    pieces: Vec<Piece>,
+    digest: Digest,
+    /// Those of each kernel's instructions, if it has any. They say what it reaches.
+    relocations: HashMap<String, Vec<Piece>>,
+}
+
+impl SharedCode {
+    pub(crate) fn digest(&self, kernel: &str) -> Digest {
+        self.relocations.get(kernel).map_or(self.digest, |own| digest_in_order(&self.pieces, own))
+    }
+}
+
 impl<'a> Cubin<'a> {
     pub(crate) fn parse(image: &'a [u8]) -> Result<Self> {
         match Elf::parse(image) {
@@ -53,10 +68,9 @@ impl<'a> Cubin<'a> {
     }
 
     pub(crate) fn variables(&self) -> Vec<Variable> {
-        let invented = |name: &str| ["$", "__unnamed_", "__cudart_"].iter().any(|start| name.starts_with(start));
         let in_data = |index: usize| self.0.sections.get(index).is_some_and(is_shared_data);
         let variables = self.0.symbols.iter().filter(|symbol| symbol.kind == STT_OBJECT && in_data(symbol.section));
-        let written = variables.filter(|symbol| !invented(symbol.name));
+        let written = variables.filter(|symbol| !is_invented(symbol.name));
         written
             .map(|symbol| Variable {
                 symbol: symbol.name.to_owned(),
@@ -135,26 +149,27 @@ impl<'a> Cubin<'a> {
         Digest::of_parts(sections.into_iter().chain([attributes.as_ref()]))
     }
 
-    /// Covers all that kernels can share: variables, the table of their addresses, and functions that stand alone.
-    pub(crate) fn shared_digest(&self, kernel: &str) -> Digest {
+    pub(crate) fn shared_code(&self) -> SharedCode {
         let kernels = HashSet::<&str>::from_iter(self.kernels());
         let is_function = |name: &str| name.strip_prefix(".text.").is_some_and(|owner| !kernels.contains(owner));
-        let own_text = format!(".text.{kernel}");
-        let mut parts = Vec::new();
-        for section in &self.0.sections {
+        let (mut pieces, mut relocations) = (Vec::new(), HashMap::<String, Vec<Piece>>::new());
+        for (position, section) in self.0.sections.iter().enumerate() {
             if is_shared_data(section) || section.name == ".nv.constant4" || is_function(section.name) {
-                parts.push([&section.size.to_le_bytes(), section.data].concat());
+                pieces.push((position, [&section.size.to_le_bytes(), section.data].concat()));
             }
             let (patched, stride) = match section.kind {
-                SHT_RELA => (section.name.strip_prefix(".rela"), 24),
-                SHT_REL => (section.name.strip_prefix(".rel"), 16),
+                SHT_RELA => (section.name.strip_prefix(".rela").unwrap_or_default(), 24),
+                SHT_REL => (section.name.strip_prefix(".rel").unwrap_or_default(), 16),
                 _ => continue,
             };
-            if patched.is_some_and(|name| name == own_text || name.starts_with(".nv.") || is_function(name)) {
-                parts.extend(section.data.chunks_exact(stride).map(|relocation| self.resolve(relocation)));
+            let resolved = section.data.chunks_exact(stride).map(|relocation| (position, self.resolve(relocation)));
+            if patched.starts_with(".nv.") || is_function(patched) {
+                pieces.extend(resolved);
+            } else if let Some(kernel) = patched.strip_prefix(".text.").filter(|_| !section.data.is_empty()) {
+                relocations.entry(kernel.to_owned()).or_default().extend(resolved);
             }
         }
-        Digest::of_parts(parts)
+        SharedCode { digest: digest_in_order(&pieces, &[]), pieces, relocations }
     }
 
     /// A relocation, with its symbol's name and place for the symbol's index.

@@ -1,5 +1,6 @@
 //! The sections and symbols of a 64-bit ELF file, which NVIDIA's and AMD's machine code both come in.
 
+use crate::base::Digest;
 use object::{
     LittleEndian as LE, elf,
     read::elf::{FileHeader, SectionHeader, Sym},
@@ -87,6 +88,16 @@ impl<'a> Elf<'a> {
     pub(crate) fn data(&self, name: &str) -> &'a [u8] {
         self.section(name).map_or(&[], |section| section.data)
     }
+}
+
+/// Bytes that a digest covers, after the position of the section or symbol that they come from.
+pub(crate) type Piece = (usize, Vec<u8>);
+
+/// The digest of the pieces that all kernels share and those of one, in the file's order.
+pub(crate) fn digest_in_order(shared: &[Piece], own: &[Piece]) -> Digest {
+    let mut pieces = Vec::from_iter(shared.iter().chain(own));
+    pieces.sort_by_key(|(position, _)| *position);
+    Digest::of_parts(pieces.into_iter().map(|(_, bytes)| bytes))
 }
 
 /// The little-endian number of `N` bytes at an offset.

@@ -1,13 +1,14 @@
 //! An AMD code object. Its kernels are described in a MessagePack note: see "Code Object V3 Metadata" in LLVM's
 //! guide to the AMDGPU backend.
 
-use super::elf::{Elf, Symbol, number};
+use super::elf::{Elf, Piece, Symbol, digest_in_order, number};
 use crate::{
     base::{Digest, Result},
     compile::{Parameter, ParameterKind, Resources, compile_error},
 };
 use object::elf::{STT_FUNC, STT_OBJECT};
 use serde_json::Value;
+use std::collections::HashMap;
 
 const NT_AMDGPU_METADATA: usize = 32;
 /// Where a kernel's descriptor holds the distance to its code, which a neighbour changes.
@@ -18,7 +19,8 @@ const DEFAULT_MAX_THREADS: usize = 1024;
 /// An ELF file of AMD's machine code, with its metadata decoded.
 pub(crate) struct CodeObject<'a> {
     elf: Elf<'a>,
-    metadata: Value,
+    /// By kernel.
+    descriptions: HashMap<String, Value>,
 }
 
 impl<'a> CodeObject<'a> {
@@ -31,7 +33,10 @@ impl<'a> CodeObject<'a> {
                 notes = notes.get(12 + lengths[0] + lengths[1]..)?;
             }
             let metadata = message_pack(&mut notes.get(12 + number::<4>(notes, 0)?.next_multiple_of(4)..)?, 0)?;
-            Some(Self { elf, metadata })
+            let all = metadata["amdhsa.kernels"].as_array().into_iter().flatten();
+            let named =
+                all.filter_map(|description| Some((description[".name"].as_str()?.into(), description.clone())));
+            Some(Self { elf, descriptions: named.collect() })
         };
         parse().ok_or_else(|| compile_error("hipRTC gave a code object whose metadata cannot be read"))
     }
@@ -41,8 +46,7 @@ impl<'a> CodeObject<'a> {
     }
 
     fn description(&self, kernel: &str) -> &Value {
-        let mut all = self.metadata["amdhsa.kernels"].as_array().into_iter().flatten();
-        all.find(|description| description[".name"] == kernel).unwrap_or(&Value::Null)
+        self.descriptions.get(kernel).unwrap_or(&Value::Null)
     }
 
     pub(crate) fn parameters(&self, kernel: &str) -> Vec<Parameter> {
@@ -72,24 +76,23 @@ impl<'a> CodeObject<'a> {
         }
     }
 
-    /// Covers the kernel's code and descriptor, and every variable and function that is not a kernel.
-    pub(crate) fn digest(&self, kernel: &str) -> Digest {
+    /// For each kernel, a digest of its code and descriptor, and of every variable and function that is not a kernel.
+    pub(crate) fn digests(&self) -> Vec<(&'a str, Digest)> {
         let kernels = self.kernels();
-        let part = |symbol: &Symbol| match symbol.name.strip_suffix(".kd") {
-            Some(owner) => (owner == kernel).then(|| {
-                let mut descriptor = self.bytes(symbol).to_vec();
-                descriptor.get_mut(ENTRY_OFFSET).unwrap_or_default().fill(0);
-                descriptor
-            }),
-            None => {
-                let is_neighbour = symbol.name != kernel && kernels.contains(&symbol.name);
-                let is_content = matches!(symbol.kind, STT_FUNC | STT_OBJECT) && !symbol.name.starts_with("__hip_cuid");
-                (is_content && !is_neighbour).then(|| self.bytes(symbol).to_vec())
+        let mut own: HashMap<&str, Vec<Piece>> = kernels.iter().map(|name| (*name, Vec::new())).collect();
+        let mut shared = Vec::new();
+        for (position, symbol) in self.elf.symbols.iter().enumerate() {
+            let (described, mut bytes) = (symbol.name.strip_suffix(".kd"), self.bytes(symbol).to_vec());
+            if described.is_some() {
+                bytes.get_mut(ENTRY_OFFSET).unwrap_or_default().fill(0);
+            } else if !matches!(symbol.kind, STT_FUNC | STT_OBJECT) || symbol.name.starts_with("__hip_cuid") {
+                continue;
             }
-        };
+            own.get_mut(described.unwrap_or(symbol.name)).unwrap_or(&mut shared).push((position, bytes));
+        }
         // Tables and strings that have no symbol follow the descriptors.
-        let unnamed = self.elf.data(".rodata").get(kernels.len() * 64..).unwrap_or_default().to_vec();
-        Digest::of_parts(self.elf.symbols.iter().filter_map(part).chain([unnamed]))
+        shared.push((usize::MAX, self.elf.data(".rodata").get(kernels.len() * 64..).unwrap_or_default().to_vec()));
+        kernels.into_iter().map(|kernel| (kernel, digest_in_order(&shared, &own[kernel]))).collect()
     }
 
     fn bytes(&self, symbol: &Symbol) -> &'a [u8] {

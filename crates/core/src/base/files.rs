@@ -19,6 +19,7 @@ pub fn read(path: &Path, limit: Bytes) -> Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     let size = file.metadata().map_err(failed)?.len();
     if size <= limit.0 {
+        bytes.try_reserve_exact(size as usize).map_err(|error| Error::io("read", path, error))?;
         file.take(limit.0 + 1).read_to_end(&mut bytes).map_err(failed)?;
     }
     if size.max(bytes.len() as u64) > limit.0 {

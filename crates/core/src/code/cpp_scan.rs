@@ -12,16 +12,17 @@ pub struct Include {
 }
 
 /// The text with its comments and raw strings blanked, so that offsets still match.
-/// It stops at the first end of a line from `until` on, and leaves the rest as it is.
+/// It stops at the first end of a line from `until` on, and leaves out the rest.
 fn without_comments(text: &str, until: usize) -> String {
-    let (mut blanked, mut at) = (text.as_bytes().to_vec(), 0);
-    while at < text.len() && (at < until || blanked[at] != b'\n') {
+    let (mut blanked, mut at) = (Vec::new(), 0);
+    while at < text.len() && (at < until || !text[at..].starts_with('\n')) {
         let rest = &text[at..];
         let (class, length) = next_token(rest);
         let is_comment = class.is_none() && rest.starts_with('/');
         let is_raw_string = class == Some(Class::Literal) && !rest.starts_with(['"', '\'']);
+        blanked.extend(&rest.as_bytes()[..length]);
         if is_comment || is_raw_string {
-            blanked[at..at + length].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+            blanked[at..].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
         }
         at += length;
     }
@@ -68,6 +69,13 @@ pub fn kernel_templates(texts: &[&str]) -> Vec<String> {
 
 /// The tokens outside directives, and those after each `#define`.
 fn code_and_macros(text: &str) -> (Vec<&str>, Vec<Vec<&str>>) {
+    let (code, directives) = code_and_directives(text);
+    let definitions = directives.iter().filter_map(|directive| directive.strip_prefix(&["define"]));
+    (code, definitions.filter(|definition| !definition.is_empty()).map(<[_]>::to_vec).collect())
+}
+
+/// The tokens outside directives, and those of each directive after its `#`.
+pub(super) fn code_and_directives(text: &str) -> (Vec<&str>, Vec<Vec<&str>>) {
     let (mut code, mut directives, mut is_in_directive, mut at) = (Vec::new(), Vec::<Vec<&str>>::new(), false, 0);
     while at < text.len() {
         let (class, length) = next_token(&text[at..]);
@@ -83,8 +91,7 @@ fn code_and_macros(text: &str) -> (Vec<&str>, Vec<Vec<&str>>) {
             _ => code.push(token),
         }
     }
-    let definitions = directives.iter().filter_map(|directive| directive.strip_prefix(&["define"]));
-    (code, definitions.filter(|definition| !definition.is_empty()).map(<[_]>::to_vec).collect())
+    (code, directives)
 }
 
 /// The name in the declaration that `tokens` start with, if it has a marker. It is the last word before parentheses

@@ -2,6 +2,7 @@
 
 pub mod cpp_lexer;
 pub mod cpp_scan;
+pub mod cpp_split;
 mod parameter;
 pub mod parameter_reads;
 pub mod ptx;

@@ -94,6 +94,12 @@ impl<'a> Outline<'a> {
         self.item(name).is_some_and(|item| item.has(".entry"))
     }
 
+    /// Whether it defines no other function, and no variable but the compiler's own constants.
+    pub fn has_only_kernels(&self) -> bool {
+        self.items()
+            .all(|(name, item)| item.has(".entry") || is_invented(name) || item.has(".extern") && item.has(".func"))
+    }
+
     fn item(&self, name: &str) -> Option<Item<'a>> {
         let Place { head, whole } = self.index.items.get(name)?;
         Some(Item { head: &self.text[head.clone()], whole: &self.text[whole.clone()] })
@@ -291,6 +297,11 @@ pub(super) fn type_size(name: &str) -> Option<usize> {
 fn elements(words: &[&str]) -> usize {
     let bounds = words.windows(2).filter(|pair| pair[0] == "[").filter_map(|pair| pair[1].parse().ok());
     bounds.fold(1, usize::saturating_mul)
+}
+
+/// Whether the compiler made up a variable of this name, for a string or a table of its mathematical functions.
+pub fn is_invented(variable: &str) -> bool {
+    ["$", "__unnamed_", "__cudart_"].iter().any(|start| variable.starts_with(start))
 }
 
 fn is_name(token: &str) -> bool {
