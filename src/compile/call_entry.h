@@ -33,10 +33,13 @@ template <class T> typename std::remove_reference<T>::type& argument(void* bytes
     return *static_cast<typename std::remove_reference<T>::type*>(bytes);
 }
 
-// `function(…), Status()` keeps a `cudaError_t`, and drops any other result.
+// `function(…), Status()` keeps a `cudaError_t` or a `CUresult`, which share their numbers, and drops any other result.
 struct Status { cudaError_t error; };
 template <class T> Status operator,(const T&, Status none) { return none; }
 inline Status operator,(cudaError_t error, Status) { return Status{error}; }
+#ifdef __cuda_cuda_h__
+inline Status operator,(CUresult error, Status) { return Status{static_cast<cudaError_t>(error)}; }
+#endif
 // The result of a call with the wrong number of arguments, which is never made.
 struct Uncallable : Status {};
 

@@ -77,7 +77,8 @@ impl Build<'_> {
                 let larger = gather(&[&computed[..], std::slice::from_ref(name)].concat()).ok()?;
                 (!computed.contains(name) && larger.headers.len() > unit.headers.len()).then_some(larger)
             };
-            let rejection = |log: &str| log::rejection(&source.file, instance, target, &unit.reveal(log));
+            let is_nvcc = source.compiler == Compiler::Nvcc;
+            let rejection = |log: &str| log::rejection(&source.file, instance, target, &unit.reveal(log), is_nvcc);
             let mut output = toolchain.cache.get_or(key, || match backend.run_on_large_stack(&job, &input) {
                 Ok(output) => Ok(output),
                 Err(Failure::Other(error)) => Err(error),

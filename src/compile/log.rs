@@ -70,24 +70,34 @@ fn errors(log: &str) -> Vec<&str> {
         .unwrap_or(lines.collect())
 }
 
-pub(crate) fn rejection(file: &str, instance: Option<&str>, target: &Target, log: &str) -> Error {
-    let lines = errors(log);
+/// The error for a file that a compiler rejects. With `is_nvcc`, the compiler is one that takes host code.
+pub(crate) fn rejection(file: &str, instance: Option<&str>, target: &Target, log: &str, is_nvcc: bool) -> Error {
+    let mut lines = errors(log);
+    let is_in_call = lines.first().is_some_and(|line| line.starts_with(call_entry::LABEL));
+    if is_in_call {
+        // The call names its function several times, and each repeats the error.
+        let next = lines.iter().skip(1).position(|line| line.starts_with(call_entry::LABEL) && severity(line).is_some());
+        lines.truncate(next.map_or(lines.len(), |after_first| after_first + 1));
+    }
     let mut shown = lines[..lines.len().min(MAX_LINES)].join("\n").replace("__nv_name_map(2)", KERNEL_NAME);
     if lines.len() > MAX_LINES {
         shown += &format!("\n… and {}", text::count(lines.len() - MAX_LINES, "more line"));
     }
     let instance = instance.map(|name| format!(" as {name}")).unwrap_or_default();
     let has_host_code = ["JIT mode", "<<<", "\"cudaMalloc\"", "\"cudaMemcpy\""].iter().any(|sign| log.contains(sign));
-    let is_in_call = lines.first().is_some_and(|line| line.starts_with(call_entry::LABEL));
     let next = match missing_header(log) {
         Some(header) if is_pytorchs(&header) => NO_TENSORS.to_owned(),
         None if is_in_call && is_tensor(log) => NO_TENSORS.to_owned(),
+        None if is_in_call && log.contains("__global__ function call must be configured") => {
+            "that is a kernel: call the host function that launches it, or use case.launch".to_owned()
+        }
         None if is_in_call => {
             "check the function's name, and give each .arg(…) the type that it takes; an .adapter(…) can convert"
                 .to_owned()
         }
+        Some(_) if is_nvcc => "add the header's folder to the includes".to_owned(),
         Some(_) => format!("add the header's folder to the includes; {NEEDS_NVCC}"),
-        None if has_host_code => NEEDS_NVCC.to_owned(),
+        None if has_host_code && !is_nvcc => NEEDS_NVCC.to_owned(),
         None => "correct the first error".to_owned(),
     };
     compile_error(format!("{file} does not compile{instance} for {target}:\n{}", text::indent(&shown, 2))).next(next)

@@ -26,7 +26,7 @@ tests![
 ];
 
 /// As `Mistake` in `kernels/launchers.cu`.
-const MISTAKES: [&str; 10] = [
+const MISTAKES: [&str; 12] = [
     "right",
     "few_blocks",
     "little_shared",
@@ -37,6 +37,8 @@ const MISTAKES: [&str; 10] = [
     "vendor",
     "reads_back",
     "workspace",
+    "destroys",
+    "resets",
 ];
 const FILE: &str = "kernels/launchers.cu";
 const LIBRARY: &str = "build/libops.so";
@@ -61,7 +63,7 @@ pub fn suite() -> Suite {
         )
     });
     let adapter = "void flat(float* x, float* y, int n) { ops::scale(x, y, -2.f, n); }";
-    let others: [(&str, f64, Box<Describe>); 10] = [
+    let others: [(&str, f64, Box<Describe>); 12] = [
         (
             "routed",
             2.0,
@@ -85,6 +87,8 @@ pub fn suite() -> Suite {
             2.0,
             Box::new(|case, x, y, n| _ = case.call(FILE, "run").arg(x).arg(y).arg(n as usize).arg(Stream).arg(0)),
         ),
+        ("driver_error", 2.0, Box::new(|case, _, y, _| _ = case.call(FILE, "by_driver").arg(y))),
+        ("kernel", 2.0, Box::new(|case, x, y, n| _ = case.call(FILE, "staged").arg(x).arg(y).arg(n))),
         ("torch", 2.0, Box::new(|case, x, _, _| _ = case.call("binding.cpp", "forward").arg(x))),
         (
             "library",
@@ -151,6 +155,9 @@ fn a_launcher_runs_on_the_emulator_and_its_mistakes_fail() {
         ("no_block::code", "grid.x is 0"),
         ("throws::check", "it threw an exception: an unsupported layout"),
         ("returns::check", "it returned cudaErrorInvalidValue"),
+        ("driver_error::check", "it returned cudaErrorSymbolNotFound"),
+        ("destroys::check", "destroys the caller's stream"),
+        ("resets::check", "frees the caller's memory"),
         ("routed::check", "wrong route"),
     ] {
         assert_says(project.expect(test, Failed), &[phrase]);
@@ -181,6 +188,7 @@ fn what_cannot_be_called_is_named() {
     assert_snapshot!("swapped", project.expect("swapped::check", Failed));
     assert_snapshot!("vendor", project.expect("vendor::check", CouldNotRun));
     assert_says(project.expect("vendor_on_gpu::check", CouldNotRun), &["next: run this test on a GPU"]);
+    assert_says(project.expect("kernel::check", CouldNotRun), &["that is a kernel"]);
     project.write("binding.cpp", "#include <torch/extension.h>\nvoid forward(torch::Tensor x) {}");
     assert_says(project.expect("torch::check", CouldNotRun), &["torch/extension.h", "PyTorch tensors"]);
 }

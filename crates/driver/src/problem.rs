@@ -40,10 +40,12 @@ pub enum ProblemKind {
     CopyOutOfBounds,
     /// A host pointer is used as a device's, or a call is given a pointer of the wrong kind.
     WrongPointer,
-    /// A launch or a copy was refused, and the program never asked for the error.
+    /// A launch, a copy or other work was refused, and the program never asked for the error.
     UnreadLaunchError,
-    /// A value that a kernel computed from uninitialised memory is copied to the host.
+    /// A value that a kernel computed from uninitialised memory reaches the host.
     UninitialisedResult,
+    /// A rule is broken for which CUDA need give no error, as by a copy onto itself or a capture that never ends.
+    Misuse,
     /// The call is not served.
     NotServed,
     /// NVIDIA's own runtime is in the program.
@@ -56,7 +58,7 @@ pub enum ProblemKind {
     TooLarge,
     /// A kernel waits on memory that the host could write, if it ran meanwhile.
     WaitsForHost,
-    /// A launch or a copy was refused, and the program asked for the error.
+    /// Work was refused, and the program asked for the error.
     LaunchError,
     /// Bytes that nothing wrote are copied to the host.
     UnwrittenCopy,
@@ -98,6 +100,7 @@ impl ProblemKind {
             Self::WrongPointer => "wrong-pointer",
             Self::UnreadLaunchError => "unread-launch-error",
             Self::UninitialisedResult => "uninitialised-result",
+            Self::Misuse => "misuse",
             Self::NotServed => "not-served",
             Self::NvidiaRuntime => "nvidia-runtime",
             Self::NoPtx => "no-ptx",

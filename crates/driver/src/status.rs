@@ -25,6 +25,7 @@ pub(crate) enum Status {
     InvalidHandle = 400,
     IllegalState = 401,
     NotFound = 500,
+    NotReady = 600,
     IllegalAddress = 700,
     LaunchOutOfResources = 701,
     LaunchTimeout = 702,

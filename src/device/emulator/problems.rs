@@ -51,6 +51,8 @@ pub(super) fn watched<T>(
 fn failure(code: &HostCode, problems: Vec<Problem>, ended: Option<&Error>, recording: &Recording) -> Option<Failure> {
     let (warnings, mut problems): (Vec<_>, Vec<_>) =
         problems.into_iter().partition(|it| it.kind.severity() == Severity::Warning);
+    // Code that gives up may reset the device or leave a capture open, and its own reason says more.
+    problems.retain(|problem| problem.kind != ProblemKind::Misuse || ended.is_none());
     if !problems.is_empty() {
         let problem = problems.remove(0);
         return Some(match problem.kind.severity() {

@@ -6,7 +6,7 @@
 extern "C" int cublasSscal_v2(void*, int, const float*, float*, int);
 int defined_nowhere();
 
-enum Mistake { NONE, FEW_BLOCKS, LITTLE_SHARED, DEFAULT_STREAM, NO_BLOCK, THROWS, RETURNS, VENDOR, READS_BACK, WORKSPACE };
+enum Mistake { NONE, FEW_BLOCKS, LITTLE_SHARED, DEFAULT_STREAM, NO_BLOCK, THROWS, RETURNS, VENDOR, READS_BACK, WORKSPACE, DESTROYS, RESETS };
 
 __constant__ float factor;
 
@@ -57,6 +57,8 @@ cudaError_t run(const float* x, float* y, int n, Mistake mistake, cudaStream_t s
             by_factor<<<1, block, 0, stream>>>(job);
             return cudaMemcpyAsync(y, sums, n * sizeof(float), cudaMemcpyDeviceToDevice, stream);
         }
+        case DESTROYS: cudaStreamDestroy(stream); break;
+        case RESETS: cudaDeviceReset(); break;
         case NONE: break;
     }
     staged<<<blocks, block, shared, stream>>>(x, y, n);
@@ -128,5 +130,7 @@ void textured(float* x, float* y, int n) {
     cudaCreateTextureObject(&texture, &resource, &sampler, nullptr);
     by_texels<<<1, 32>>>(texture, y, n);
 }
+
+CUresult by_driver(float*) { return CUDA_ERROR_NOT_FOUND; }
 
 int main() { return defined_nowhere(); }

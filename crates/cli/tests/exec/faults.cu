@@ -202,6 +202,111 @@ static void waits_for_host() {
     cudaDeviceSynchronize();
 }
 
+static void ignored_query() {
+    cudaMemcpyAsync(pinned, x, BYTES, cudaMemcpyDeviceToHost, first);
+    while (cudaStreamQuery(first) == cudaErrorNotReady && !bad) {}
+    if (cudaGetLastError() == cudaSuccess) printf("%d\n", pinned[0]);
+}
+
+static void timing_is_no_wait() {
+    float milliseconds;
+    cudaMemcpyAsync(pinned, x, BYTES, cudaMemcpyDeviceToHost, first);
+    cudaEventRecord(event, first);
+    if (!bad) cudaDeviceSynchronize();
+    if (cudaEventElapsedTime(&milliseconds, event, event) != (bad ? cudaErrorNotReady : cudaSuccess)) exit(3);
+    printf("%d\n", pinned[0]);
+}
+
+static void pool_free_is_no_wait() {
+    int *pooled;
+    cudaMallocAsync(&pooled, BYTES, first);
+    if (bad) fill<<<1, N, 0, first>>>(pooled);
+    cudaFree(pooled);
+}
+
+static void long_queue() {
+    int *slots;
+    cudaMalloc(&slots, 600 * sizeof(int));
+    fill<<<1, N, 0, first>>>(x);
+    for (int i = 0; i < 600; i++) cudaMemsetAsync(slots + i, 0, sizeof(int), first);
+    twice<<<1, N, 0, bad ? second : first>>>(x, y);
+}
+
+static void begun_is_not_ended() {
+    cudaLaunchAttribute begun = {cudaLaunchAttributeLaunchCompletionEvent};
+    cudaEventCreateWithFlags(&begun.val.launchCompletionEvent.event, cudaEventDisableTiming);
+    cudaLaunchConfig_t configuration = {1, N, 0, first, &begun, 1};
+    cudaMemsetAsync(y, 0, BYTES, first), cudaLaunchKernelEx(&configuration, fill, x, 1);
+    cudaStreamWaitEvent(second, begun.val.launchCompletionEvent.event);
+    cudaMemsetAsync(bad ? x : y, 0, BYTES, second);
+}
+
+static cudaGraph_t captured(bool ends, bool waits) {
+    cudaGraph_t graph = nullptr;
+    cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
+    fill<<<1, N, 0, first>>>(x);
+    if (waits) cudaDeviceSynchronize();
+    if (ends) cudaStreamEndCapture(first, &graph);
+    return graph;
+}
+
+static void open_capture() { captured(!bad, false); }
+static void failed_capture() { captured(true, bad); }
+
+// The launches of one instance are ordered, whatever their streams.
+static void graph_on_two_streams() {
+    cudaGraph_t graph = captured(true, false);
+    cudaGraphExec_t one, other;
+    cudaGraphInstantiate(&one, graph), cudaGraphInstantiate(&other, graph);
+    cudaGraphLaunch(one, first), cudaGraphLaunch(bad ? other : one, second);
+}
+
+static void overlapping_copy() { cudaMemcpy(x + (bad ? 1 : N / 2), x, BYTES / 2, cudaMemcpyDeviceToDevice); }
+static void unread_memset_error() { cudaMemset2D(x, bad ? 16 : 64, 0, 64, 4); }
+
+static void stream_after_reset() {
+    cudaDeviceReset(), cudaMalloc(&x, BYTES);
+    cudaMemcpyAsync(x, host, BYTES, cudaMemcpyHostToDevice, bad ? first : 0);
+    cudaStreamDestroy(second);
+}
+
+static void another_error_is_read() {
+    fill<<<1, bad ? 2048 : N>>>(x);
+    cudaSetDevice(1), cudaGetLastError();
+}
+
+static void clear_as_thrust_does();
+
+static void error_cleared_by_thrust() {
+    fill<<<1, 2048>>>(x);
+    if (!bad) cudaPeekAtLastError();
+    clear_as_thrust_does();
+}
+
+static void host_function_calls_cuda() {
+    cudaLaunchHostFunc(first, [](void *) { bad ? (void)cudaMemset(x, 0, 4) : (void)puts(cudaGetErrorName(cudaSuccess)); }, nullptr);
+}
+
+static void host_function_reads_early() {
+    cudaMemcpyAsync(pinned, x, BYTES, cudaMemcpyDeviceToHost, first);
+    cudaLaunchHostFunc(bad ? second : first, [](void *) { host[0] = pinned[0]; }, nullptr);
+}
+
+static void uninitialised_in_pinned() {
+    int *fresh;
+    cudaMalloc(&fresh, BYTES);
+    twice<<<1, N>>>(bad ? fresh : x, pinned);
+}
+
+__global__ void say(const char *text) { printf("%s\n", text); }
+
+static void managed_text() {
+    char *text;
+    cudaMallocManaged(&text, 4);
+    memcpy(text, bad ? "four" : "one", 4);
+    say<<<1, 1>>>(text);
+}
+
 int main(int argc, char **argv) {
     if (argc != 3) return 9;
     bad = !strcmp(argv[2], "bad");
@@ -221,5 +326,13 @@ int main(int argc, char **argv) {
     CASE(long_copy) CASE(long_memset) CASE(long_kernel) CASE(past_pinned) CASE(swapped_copy) CASE(host_pointer)
     CASE(unread_error) CASE(uninitialised) CASE(kernel_race) CASE(not_served) CASE(too_large)
     CASE(constant) CASE(unread_copy_error) CASE(lost_update) CASE(waits_for_host)
+    CASE(ignored_query) CASE(timing_is_no_wait) CASE(pool_free_is_no_wait) CASE(long_queue) CASE(begun_is_not_ended)
+    CASE(open_capture) CASE(failed_capture) CASE(graph_on_two_streams) CASE(overlapping_copy) CASE(unread_memset_error)
+    CASE(stream_after_reset) CASE(another_error_is_read) CASE(error_cleared_by_thrust) CASE(host_function_calls_cuda)
+    CASE(host_function_reads_early) CASE(uninitialised_in_pinned) CASE(managed_text)
     return 9;
 }
+
+// Thrust itself takes too long to compile.
+#line 1 "include/thrust/util.h"
+static void clear_as_thrust_does() { cudaGetLastError(); }

@@ -48,7 +48,8 @@ fn begin(call: &mut Call, stream: StreamHandle, mode: u32) -> Outcome {
         none => *none = Some(CapturePoint { graph, after: Vec::new() }),
     }
     call.driver.graphs.insert(graph, Graph::default());
-    call.driver.captures.insert(graph, Capture { stream, thread: call.raw.thread, mode, is_invalidated: false });
+    let capture = Capture { stream, thread: call.raw.thread, mode, begun_by: call.origin(), invalidated_by: None };
+    call.driver.captures.insert(graph, capture);
     Ok(())
 }
 
@@ -58,7 +59,7 @@ fn end(call: &mut Call, stream: StreamHandle, out: Out<u64>) -> Outcome {
     if call.driver.captures[&graph].stream != stream {
         return Err(call.invalidate_capture(graph, Status::CaptureUnmatched));
     }
-    let is_invalidated = call.driver.captures.remove(&graph).is_some_and(|capture| capture.is_invalidated);
+    let invalidated_by = call.driver.captures.remove(&graph).and_then(|capture| capture.invalidated_by);
     // The other streams must have been joined: their last nodes must come before the end of this one.
     let mut joined: HashSet<u64> = after.into_iter().collect();
     for node in call.driver.graphs.get(&graph).iter().flat_map(|graph| graph.nodes.iter().rev()) {
@@ -69,10 +70,13 @@ fn end(call: &mut Call, stream: StreamHandle, out: Out<u64>) -> Outcome {
     let points =
         call.driver.streams.by_handle.values_mut().filter_map(|it| it.capture.take_if(|point| point.graph == graph));
     let unjoined = points.filter(|point| point.after.iter().any(|node| !joined.contains(node))).count();
-    let outcome = match (is_invalidated, unjoined) {
-        (true, _) => Err(Status::CaptureInvalidated),
-        (false, 1..) => Err(Status::CaptureUnjoined),
-        (false, 0) => Ok(()),
+    let outcome = match (invalidated_by, unjoined) {
+        (Some(cause), _) => {
+            let why = format!("{} is not allowed during it", call.driver.describe(cause));
+            Err(call.fail(None, Status::CaptureInvalidated, why))
+        }
+        (None, 1..) => Err(Status::CaptureUnjoined),
+        (None, 0) => Ok(()),
     };
     if outcome.is_err() {
         call.driver.graphs.remove(&graph);
@@ -99,7 +103,7 @@ fn describe(
         call.put(Out::at(kept), point.after.iter().copied().fold(Fields::default(), Fields::with))?;
         call.put(Out::at(list), kept)?;
     }
-    call.put(status, 1 + u32::from(call.driver.captures[&point.graph].is_invalidated))
+    call.put(status, 1 + u32::from(call.driver.captures[&point.graph].invalidated_by.is_some()))
 }
 
 fn update_dependencies(

@@ -6,7 +6,7 @@ use super::Table;
 use crate::call::{Call, Fields, Out, require};
 use crate::problem::ProblemKind;
 use crate::program::file_name;
-use crate::state::PRIMARY_CONTEXT;
+use crate::state::{PRIMARY_CONTEXT, streams::StreamName};
 use crate::status::{Outcome, Status};
 
 /// The version of CUDA that is served, as 1000 × major + 10 × minor.
@@ -165,10 +165,16 @@ fn synchronise(call: &mut Call) -> Outcome {
     }
 }
 
-/// Frees all that the program allocated, and forgets a fault. Variables start afresh, unless some are managed.
+/// Frees the program's memory and streams, and forgets a fault. Variables start afresh, unless some are managed.
 fn reset(call: &mut Call) -> Outcome {
+    if call.driver.in_process.is_some() {
+        call.report(ProblemKind::Misuse, |_, call| format!("{call} frees the caller's memory and streams"));
+    }
     let _ = call.wait_for_device();
     let origin = call.origin();
+    // The driver's own streams may belong to another context.
+    let is_runtimes = |name| matches!(name, StreamName::Created { origin, .. } if origin.call.starts_with("cuda"));
+    call.driver.streams.by_handle.retain(|_, stream| !is_runtimes(stream.name));
     let live: Vec<_> = call.driver.allocations.live().filter(|it| it.made.is_some()).cloned().collect();
     live.iter().for_each(|allocation| call.release(allocation, origin));
     if !call.driver.modules.variables.values().any(|variable| variable.is_managed) {

@@ -2,6 +2,7 @@
 
 use super::Table;
 use crate::call::{Call, Out, StreamHandle, require};
+use crate::state::order::Clock;
 use crate::state::streams::{CapturePoint, CudaEvent, LEGACY_STREAM};
 use crate::state::work::Work;
 use crate::status::{Outcome, Status};
@@ -25,7 +26,12 @@ pub(super) fn serve(table: &mut Table) {
     });
     table.add("cudaEventRecordWithFlags cuEventRecordWithFlags", record);
     table.add("cudaStreamWaitEvent cuStreamWaitEvent", make_stream_wait);
-    table.add("cudaEventSynchronize cuEventSynchronize cudaEventQuery cuEventQuery", make_host_wait);
+    table.add("cudaEventSynchronize cuEventSynchronize", |call: &mut Call, handle: u64| {
+        clock_for_host(call, handle).and_then(|clock| call.wait_for(&clock))
+    });
+    table.add("cudaEventQuery cuEventQuery", |call: &mut Call, handle: u64| {
+        clock_for_host(call, handle).and_then(|clock| call.query(&clock))
+    });
     table.add("cudaEventElapsedTime cuEventElapsedTime cuEventElapsedTime_v2", elapsed);
 }
 
@@ -85,12 +91,12 @@ fn make_stream_wait(call: &mut Call, stream: StreamHandle, handle: u64, flags: u
     }
 }
 
-fn make_host_wait(call: &mut Call, handle: u64) -> Outcome {
+/// What has ended when the event has. The host cannot ask that of one in a capture.
+fn clock_for_host(call: &mut Call, handle: u64) -> Outcome<Clock> {
     if let Some(point) = captured_at(call, handle)? {
         return Err(call.invalidate_capture(point.graph, Status::CapturedEvent));
     }
-    let clock = event(call, handle)?.clock.clone();
-    call.wait_for(&clock)
+    Ok(event(call, handle)?.clock.clone())
 }
 
 /// The time is the emulator's own, which says nothing of a GPU's.
@@ -98,8 +104,10 @@ fn elapsed(call: &mut Call, out: Out<f32>, handles: [u64; 2]) -> Outcome {
     let [start, end] = handles.map(|handle| {
         let event = event(call, handle)?;
         let time = event.recorded_at.filter(|_| event.flags & DISABLE_TIMING == 0).ok_or(Status::InvalidHandle)?;
-        make_host_wait(call, handle).map(|()| time)
+        clock_for_host(call, handle).map(|clock| (time, clock))
     });
-    let (start, end) = (start?, end?);
+    let ((start, mut both), (end, clock)) = (start?, end?);
+    both.join(&clock);
+    call.query(&both)?;
     call.put(out, 1e3 * ((end - start).as_secs_f32() - (start - end).as_secs_f32()))
 }

@@ -5,7 +5,8 @@ use std::mem::discriminant;
 
 use super::{Table, copies};
 use crate::call::{Call, Fields, LaunchRequest, Out, Sides, StreamHandle, require};
-use crate::state::work::{Graph, Memset, Node, Rows, Transfer, Work};
+use crate::state::order::Clock;
+use crate::state::work::{Graph, InstantiatedGraph, Memset, Node, Rows, Transfer, Work};
 use crate::status::{Outcome, Status};
 
 pub(super) fn serve(table: &mut Table) {
@@ -50,19 +51,23 @@ pub(super) fn serve(table: &mut Table) {
          cudaGraphExecMemcpyNodeSetParams1D cudaGraphExecMemsetNodeSetParams cudaGraphExecHostNodeSetParams",
         |call: &mut Call, graph: u64, node: u64, parameters: [u64; 4]| {
             let work = node_work(call, parameters)?;
-            replace_work(find_node(call.driver.instantiated.get_mut(&graph), node)?, work)
+            replace_work(find_node([instantiated(call, graph)?], node)?, work)
         },
     );
     table.add(
         "cudaGraphNodeSetEnabled cuGraphNodeSetEnabled",
         |call: &mut Call, graph: u64, node: u64, is_enabled: u32| {
-            find_node(call.driver.instantiated.get_mut(&graph), node).map(|node| node.is_enabled = is_enabled != 0)
+            find_node([instantiated(call, graph)?], node).map(|node| node.is_enabled = is_enabled != 0)
         },
     );
 }
 
 fn graph<'a>(call: &'a mut Call, handle: u64) -> Outcome<&'a mut Graph> {
     call.driver.graphs.get_mut(&handle).ok_or(Status::InvalidValue)
+}
+
+fn instantiated<'a>(call: &'a mut Call, handle: u64) -> Outcome<&'a mut Graph> {
+    call.driver.instantiated.get_mut(&handle).map(|it| &mut it.sorted).ok_or(Status::InvalidValue)
 }
 
 fn find_node<'a>(graphs: impl IntoIterator<Item = &'a mut Graph>, handle: u64) -> Outcome<&'a mut Node> {
@@ -84,22 +89,27 @@ fn clone(call: &mut Call, out: Out<u64>, original: u64) -> Outcome {
 
 fn instantiate(call: &mut Call, out: Out<u64>, handle: u64) -> Outcome {
     let sorted = graph(call, handle)?.sorted().ok_or(Status::InvalidValue)?;
-    call.put_handle(out).map(|handle| drop(call.driver.instantiated.insert(handle, sorted)))
+    let new = InstantiatedGraph { sorted, last_launch: Clock::default() };
+    call.put_handle(out).map(|handle| drop(call.driver.instantiated.insert(handle, new)))
 }
 
 fn launch(call: &mut Call, handle: u64, stream: StreamHandle) -> Outcome {
     let stream = call.stream(stream)?;
-    match call.driver.instantiated.get(&handle).cloned() {
-        Some(graph) => call.queue(stream, Work::Graph(graph)),
-        None => Err(call.refuse_launch(None, Status::InvalidValue, "its graph has not been instantiated".into())),
-    }
+    let Some(InstantiatedGraph { sorted, last_launch }) = call.driver.instantiated.get(&handle) else {
+        return Err(call.fail(None, Status::InvalidValue, "its graph has not been instantiated".into()));
+    };
+    call.driver.streams.hold_until(stream, last_launch);
+    call.queue(stream, Work::Graph(sorted.clone()))?;
+    let end = call.driver.streams.before_next(stream);
+    call.driver.instantiated.entry(handle).and_modify(|graph| graph.last_launch = end);
+    Ok(())
 }
 
 /// Takes another graph's work, if its nodes are of the same kinds and joined in the same way.
-fn update(call: &mut Call, instantiated: u64, handle: u64, out: Out<Fields>) -> Outcome {
+fn update(call: &mut Call, old: u64, handle: u64, out: Out<Fields>) -> Outcome {
     const TOPOLOGY_CHANGED: u32 = 2;
     let new = graph(call, handle)?.sorted().ok_or(Status::InvalidValue)?;
-    let old = call.driver.instantiated.get_mut(&instantiated).ok_or(Status::InvalidValue)?;
+    let old = instantiated(call, old)?;
     let topology = |graph: &Graph| {
         let positions: HashMap<_, _> = graph.nodes.iter().map(|node| node.handle).zip(0..).collect();
         let edges = |node: &Node| node.after.iter().map(|earlier| positions[earlier]).collect::<Vec<u32>>();

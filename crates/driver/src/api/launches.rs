@@ -13,8 +13,9 @@ const MAX_ATTRIBUTES: u32 = 64;
 pub(super) struct Configuration {
     pub request: LaunchRequest,
     stream: StreamHandle,
-    /// Events that the launch itself records.
-    events: Vec<u64>,
+    /// Events that the launch itself records: when its blocks have begun, and for its dependents.
+    start_event: Option<u64>,
+    end_event: Option<u64>,
 }
 
 pub(super) fn serve(table: &mut Table) {
@@ -44,13 +45,14 @@ pub(super) fn serve(table: &mut Table) {
     table.add(
         "cudaLaunchKernelExC cuLaunchKernelEx",
         |call: &mut Call, [address, function, arguments, extra]: [u64; 4]| {
-            let Configuration { request, stream, events } = configuration(call, address, function)?;
+            let Configuration { request, stream, start_event, end_event } = configuration(call, address, function)?;
+            start_event.into_iter().try_for_each(|event| events::record(call, event, stream, 0))?;
             launch(
                 call,
                 LaunchRequest { arguments, extra: if call.is_runtime() { 0 } else { extra }, ..request },
                 stream,
             )?;
-            events.into_iter().try_for_each(|event| events::record(call, event, stream, 0))
+            end_event.into_iter().try_for_each(|event| events::record(call, event, stream, 0))
         },
     );
 }
@@ -64,11 +66,12 @@ fn launch(call: &mut Call, mut request: LaunchRequest, stream: StreamHandle) -> 
     let stream = match call.stream(stream).and_then(|stream| call.is_capturing(stream).map(|_| stream)) {
         Ok(stream) => stream,
         Err(Status::InvalidHandle) => {
-            return Err(call.refuse_launch(None, Status::InvalidHandle, "its stream does not exist".into()));
+            return Err(call.fail(None, Status::InvalidHandle, "its stream does not exist".into()));
         }
-        Err(status) => {
-            return Err(call.refuse_launch(None, status, "a capture has failed, or forbids its stream".into()));
+        Err(status @ (Status::CaptureInvalidated | Status::CaptureImplicit)) => {
+            return Err(call.fail(None, status, "a capture has failed, or forbids its stream".into()));
         }
+        Err(status) => return Err(status),
     };
     let launch = call.prepare_launch(request)?;
     call.queue(stream, Work::Kernel(launch))
@@ -86,7 +89,8 @@ pub(super) fn configuration(call: &mut Call, address: u64, function: u64) -> Out
     let (grid, block) = (fields.ints(), fields.ints());
     let shared_bytes = if call.is_runtime() { fields.word() } else { fields.int().into() };
     let ([stream, attributes], count) = (fields.words(), fields.int());
-    let (mut request, mut events) = (LaunchRequest::new(function, grid, block, shared_bytes, 0), Vec::new());
+    let mut request = LaunchRequest::new(function, grid, block, shared_bytes, 0);
+    let (mut start_event, mut end_event) = (None, None);
     for index in 0..count.min(MAX_ATTRIBUTES) {
         let mut attribute = call.fields(attributes + u64::from(index) * ATTRIBUTE_BYTES, 24)?;
         let [kind, _padding] = attribute.ints();
@@ -94,10 +98,11 @@ pub(super) fn configuration(call: &mut Call, address: u64, function: u64) -> Out
             COOPERATIVE => request.launch.cooperative = attribute.int() != 0,
             CLUSTER => request.launch.cluster = Some(attribute.ints()).filter(|cluster| *cluster != [0; 3]),
             DEPENDENT => request.launch.dependent = attribute.int() != 0,
-            PROGRAMMATIC_EVENT | COMPLETION_EVENT => events.push(attribute.word()),
+            PROGRAMMATIC_EVENT => end_event = Some(attribute.word()),
+            COMPLETION_EVENT => start_event = Some(attribute.word()),
             CARVE_OUT => request.carve_out = Some(attribute.int()),
             _ => {}
         }
     }
-    Ok(Configuration { request, stream: StreamHandle(stream), events })
+    Ok(Configuration { request, stream: StreamHandle(stream), start_event, end_event })
 }

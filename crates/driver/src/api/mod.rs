@@ -29,7 +29,7 @@ use crate::call::{Argument, Call};
 use crate::problem::{Problem, ProblemKind};
 use crate::program::{Channel, Program, RawCall};
 use crate::record::Event;
-use crate::state::{Driver, PRIMARY_CONTEXT, public_name};
+use crate::state::{Driver, FailedCall, PRIMARY_CONTEXT, public_name};
 use crate::status::{self, Outcome, Status};
 
 /// The call that the library in the program makes when a protected page is touched.
@@ -195,16 +195,22 @@ fn dispatch<'a>(driver: &'a mut Driver, raw: &'a RawCall, program: Program<'a>) 
         (None, _) if matches!(api, Api::Vendor(_)) => Err(vendor::refuse(&mut call)),
         (None, _) => Err(call.not_served(public_name(base_name(&raw.name)))),
     };
-    // Such a copy did not happen, and nothing has said so yet.
-    if let Err(status @ (Status::InvalidPitch | Status::InvalidSymbol | Status::InvalidCopyDirection)) = outcome
-        && name.contains("Memcpy")
+    // Some work did not happen, and nothing has said so yet.
+    if let Err(status) = outcome
+        && !call.is_explained
+        && call.driver.context.failure != Some(status)
+        && FailedCall::work_of(name).is_some()
     {
-        call.refuse_launch(None, status, status::description(status as u32).unwrap_or_default().into());
+        let why = match status {
+            Status::InvalidHandle => "its stream or another of its handles does not exist",
+            _ => status::description(status as u32).unwrap_or_default(),
+        };
+        call.fail(None, status, why.into());
     }
     call.driver.watch.update(&mut call.driver.order, &mut call.program);
     match outcome {
         Ok(()) => call.returned.unwrap_or(0),
-        Err(status) if api == Api::Runtime => *call.thread().last_error.insert(status) as u64,
+        Err(status) if api == Api::Runtime && status != Status::NotReady => *call.thread().last_error.insert(status) as u64,
         Err(status) => status.driver_code().into(),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Table;
 use crate::call::{Call, Out, StreamHandle, require};
+use crate::problem::ProblemKind;
 use crate::state::PRIMARY_CONTEXT;
 use crate::state::streams::{NON_BLOCKING, StreamName};
 use crate::state::work::Work;
@@ -17,11 +18,14 @@ pub(super) fn serve(table: &mut Table) {
     });
     table.add("cudaStreamCreateWithPriority cuStreamCreateWithPriority", create);
     table.add("cudaStreamDestroy cuStreamDestroy_v2", destroy);
-    // All work has ended, so a query succeeds, and the host knows as much as after a wait.
-    table.add(
-        "cudaStreamSynchronize cuStreamSynchronize cudaStreamQuery cuStreamQuery",
-        |call: &mut Call, stream: StreamHandle| call.stream(stream).and_then(|stream| call.wait_for_stream(stream)),
-    );
+    table.add("cudaStreamSynchronize cuStreamSynchronize", |call: &mut Call, stream: StreamHandle| {
+        call.stream(stream).and_then(|stream| call.wait_for_stream(stream))
+    });
+    table.add("cudaStreamQuery cuStreamQuery", |call: &mut Call, stream: StreamHandle| {
+        let stream = call.stream(stream)?;
+        call.require_not_capturing(stream)?;
+        call.query(&call.driver.streams.before_next(stream))
+    });
     table.add("cudaStreamGetFlags cuStreamGetFlags", |call: &mut Call, stream: StreamHandle, out: Out<u32>| {
         let flags = call.stream(stream).map(|stream| call.driver.streams.get(stream).flags)?;
         call.put(out, flags)
@@ -72,7 +76,11 @@ fn create(call: &mut Call, out: Out<u64>, flags: u32, priority: i32) -> Outcome 
 
 fn destroy(call: &mut Call, stream: StreamHandle) -> Outcome {
     let (handle, origin) = (call.stream(stream)?, call.origin());
-    if !matches!(call.driver.streams.get(handle).name, StreamName::Created { .. }) {
+    let name = call.driver.streams.get(handle).name;
+    if matches!(name, StreamName::Callers) {
+        call.report(ProblemKind::Misuse, |_, call| format!("{call} destroys the caller's stream"));
+    }
+    if !matches!(name, StreamName::Created { .. }) {
         return Err(Status::InvalidHandle);
     }
     call.driver.streams.by_handle.remove(&handle);

@@ -1,9 +1,9 @@
 //! Copies and memsets: their checks, when the host waits for them, and the moving of their bytes.
 
-use kernelgate_emulator::{BufferId, Footprint, UndefinedByte, WaiverKind};
+use kernelgate_emulator::{BufferId, Footprint, UndefinedByte};
 
 use super::{Call, StreamHandle, require};
-use crate::problem::{Problem, ProblemKind};
+use crate::problem::ProblemKind;
 use crate::record::{Direction, Event, MemoryKind};
 use crate::state::work::{Extent, Memset, Rows, Transfer, Work};
 use crate::state::{Origin, allocations::Allocation};
@@ -155,12 +155,25 @@ impl Call<'_> {
                 }
                 continue;
             }
-            if direction == Direction::ToHost {
+            if to.is_host_addressed() {
                 self.check_defined(&from, from_offset, bytes as usize, origin);
             }
             self.move_bytes((&to, to_offset), (&from, from_offset), bytes as usize);
             footprint.writes.add(to.device_range(to_offset, bytes));
             footprint.reads.add(from.device_range(from_offset, bytes));
+        }
+        // A copy exactly onto itself changes nothing, in whatever order its bytes move.
+        let is_in_place = to_rows == from_rows;
+        if let Some(allocation) = to.allocation.filter(|_| !is_in_place)
+            && footprint.reads.without(&footprint.writes) != footprint.reads
+        {
+            self.report_at(origin, ProblemKind::Misuse, |driver, call| {
+                let (name, history) = (driver.name_of(&allocation), driver.history_of(&allocation));
+                format!(
+                    "overlapping copy: {call} reads and writes the same bytes of {name}\n  \
+                     a GPU moves them in any order: copy by way of another buffer{history}"
+                )
+            });
         }
         Ok(footprint)
     }
@@ -193,23 +206,10 @@ impl Call<'_> {
     /// What the host is given are a program's results, so this is where an uninitialised value reaches one.
     fn check_defined(&mut self, from: &Side, offset: u64, bytes: usize, origin: Origin) {
         let (Some(allocation), Some((buffer, start))) = (&from.allocation, from.in_buffer(offset)) else { return };
-        let (kind, byte, what) = match self.driver.device.first_undefined(buffer, start..start + bytes) {
-            None => return,
-            Some(UndefinedByte::Unwritten(byte)) if self.is_padding(buffer, byte, start..start + bytes) => return,
-            Some(UndefinedByte::Unwritten(byte)) => (ProblemKind::UnwrittenCopy, byte, "was never written"),
-            Some(UndefinedByte::Computed(byte)) => {
-                (ProblemKind::UninitialisedResult, byte, "was computed from memory that nothing had written")
-            }
-        };
-        if !self.driver.is_waived(WaiverKind::Uninitialised, allocation, [Some(origin), None]) {
-            self.driver.report(kind, [Some(origin), None], |driver| {
-                let (name, call, history) =
-                    (driver.name_of(allocation), driver.describe(origin), driver.history_of(allocation));
-                let message = format!(
-                    "uninitialised memory reaches the host: byte {byte} of {name} {what}\n  copied by {call}{history}"
-                );
-                Problem::new(kind, message).waivable(WaiverKind::Uninitialised, name)
-            });
+        match self.driver.device.first_undefined(buffer, start..start + bytes) {
+            Some(UndefinedByte::Unwritten(byte)) if self.is_padding(buffer, byte, start..start + bytes) => {}
+            Some(byte) => self.report_undefined(allocation, byte, origin, None),
+            None => {}
         }
     }
 

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use kernelgate_emulator::{AccessKind, Footprint, Launch, WaiverKind};
+use kernelgate_emulator::{AccessKind, Footprint, Launch, UndefinedByte, WaiverKind};
 
 use super::Call;
 use crate::problem::{Problem, ProblemKind};
 use crate::record::MemoryKind;
-use crate::state::allocations::Allocation;
+use crate::state::{Origin, allocations::Allocation};
 use crate::state::watch::{HostUse, Verdict};
 
 impl Call<'_> {
@@ -44,18 +44,54 @@ impl Call<'_> {
     }
 
     /// After a launch, hands the host what the kernel wrote to its memory. The host's own writes are not seen, so that
-    /// memory always counts as initialised.
-    pub(super) fn publish_writes(&mut self, footprint: &Footprint) {
+    /// memory counts as initialised from then on.
+    pub(super) fn publish_writes(&mut self, footprint: &Footprint, kernel: &str, origin: Origin) {
         for ranges in [&footprint.writes, &footprint.strong_writes] {
-            for (Allocation { buffer, kind, start, .. }, offsets) in self.driver.allocations.host_parts(ranges) {
+            for (allocation, offsets) in self.driver.allocations.host_parts(ranges) {
+                let (&Allocation { buffer, kind, start, .. }, mut computed) = (&allocation, None);
                 for range in offsets.iter().map(|range| range.start as usize..range.end as usize) {
+                    let undefined = self.driver.device.first_undefined(buffer, range.clone());
+                    computed = computed.or(undefined.filter(|it| matches!(it, UndefinedByte::Computed(_))));
                     if kind == MemoryKind::Registered {
                         self.program.write(start + range.start as u64, &self.driver.device.read(buffer)[range.clone()]);
                     }
                     self.driver.device.define(buffer, range);
                 }
+                if let Some(byte) = computed {
+                    self.report_undefined(&allocation, byte, origin, Some(kernel));
+                }
             }
         }
+    }
+
+    /// Reports a byte that reaches the host uninitialised, by a copy or else by a kernel's store.
+    pub(super) fn report_undefined(
+        &mut self,
+        allocation: &Allocation,
+        byte: UndefinedByte,
+        origin: Origin,
+        kernel: Option<&str>,
+    ) {
+        let (kind, byte, what) = match byte {
+            UndefinedByte::Unwritten(byte) => (ProblemKind::UnwrittenCopy, byte, "was never written"),
+            UndefinedByte::Computed(byte) => {
+                (ProblemKind::UninitialisedResult, byte, "was computed from memory that nothing had written")
+            }
+        };
+        if self.driver.is_waived(WaiverKind::Uninitialised, allocation, [Some(origin), None]) {
+            return;
+        }
+        self.driver.report(kind, [Some(origin), None], |driver| {
+            let way = match kernel {
+                Some(kernel) => format!("stored by {}", driver.describe_launch(kernel, origin)),
+                None => format!("copied by {}", driver.describe(origin)),
+            };
+            let (name, history) = (driver.name_of(allocation), driver.history_of(allocation));
+            let message =
+                format!("uninitialised memory reaches the host: byte {byte} of {name} {what}\n  {way}{history}");
+            let problem = Problem::new(kind, message).waivable(WaiverKind::Uninitialised, name);
+            Problem { kernel: kernel.map(String::from), ..problem }
+        });
     }
 
     /// Answers the signal of a thread that has touched a protected page.

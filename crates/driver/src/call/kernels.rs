@@ -12,7 +12,7 @@ use crate::record::Event;
 use crate::state::allocations::Allocation;
 use crate::state::modules::LoadedKernel;
 use crate::state::work::KernelLaunch;
-use crate::state::{Driver, Origin, RefusedLaunch};
+use crate::state::{Driver, Origin};
 use crate::status::{Outcome, Status};
 
 /// The shared memory that a block may have until its kernel opts in to more.
@@ -91,7 +91,7 @@ impl Call<'_> {
     /// Checks a launch as CUDA does, and copies its arguments.
     pub(crate) fn prepare_launch(&mut self, mut request: LaunchRequest) -> Outcome<Arc<KernelLaunch>> {
         if !self.driver.modules.functions.contains_key(&request.function) {
-            return Err(self.refuse_launch(
+            return Err(self.fail(
                 None,
                 Status::InvalidHandle,
                 "its function is no kernel that has been loaded".into(),
@@ -103,7 +103,7 @@ impl Call<'_> {
         request.launch.cluster = request.launch.cluster.or((!set.contains(&0)).then_some(set));
         let parameters = self.check_launch(&request, &kernel).and_then(|()| self.parameters(&request, &kernel));
         let LaunchRequest { function, mut launch, carve_out, .. } = request;
-        launch.parameters = parameters.map_err(|(status, why)| self.refuse_launch(Some(&kernel), status, why))?;
+        launch.parameters = parameters.map_err(|(status, why)| self.fail(Some(&kernel), status, why))?;
         if !self.driver.is_dry {
             self.lowered(&kernel)?;
         }
@@ -190,15 +190,6 @@ impl Call<'_> {
         Some(self.program.read(pointer?, (bytes? as usize).min(MAX_PARAMETER_BYTES)))
     }
 
-    /// Notes a launch or a copy that CUDA would refuse, which is a fault unless the program asks for the error. Returns `status`.
-    pub(crate) fn refuse_launch(&mut self, kernel: Option<&LoadedKernel>, status: Status, why: String) -> Status {
-        let (origin, thread, kernel) = (self.origin(), self.raw.thread, kernel.map(|it| it.name.clone()));
-        let refused = &mut self.driver.findings.refused_launches;
-        refused.retain(|earlier| (earlier.origin, earlier.thread) != (origin, thread));
-        refused.push(RefusedLaunch { origin, thread, kernel, status, why, is_read: false });
-        status
-    }
-
     pub(super) fn run_kernel(
         &mut self,
         queued: &KernelLaunch,
@@ -240,12 +231,12 @@ impl Call<'_> {
                     recording.observed_atomics |= stats.observed_atomics;
                 }
                 self.driver.totals.waived.extend(stats.waived.range(..self.driver.options.waivers.len()));
-                self.publish_writes(&stats.footprint);
+                self.publish_writes(&stats.footprint, &kernel.name, origin);
                 Ok(stats.footprint)
             }
             Err(fault) => {
                 if let FaultKind::InvalidLaunch(why) = fault.kind {
-                    return Err(self.refuse_launch(Some(kernel), Status::InvalidValue, why));
+                    return Err(self.fail(Some(kernel), Status::InvalidValue, why));
                 }
                 self.keep_printed(&fault.printed);
                 self.driver.context.failure = Some(status_of(&fault.kind));

@@ -81,9 +81,11 @@ impl Call<'_> {
                     "a module holds no PTX for the profile {name}, and the emulator cannot run machine code: it has {}",
                     code.contents
                 );
-                let next = format!(
-                    "build it under `cargo kernelgate exec`, or with -gencode arch=compute_{capability},code=compute_{capability}"
-                );
+                let flag = format!("-gencode arch=compute_{capability},code=compute_{capability}");
+                let next = match code.contents.contains("PTX") {
+                    true => format!("set run.profile to a GPU that can run that PTX, or build it with {flag}"),
+                    false => format!("build it under `cargo kernelgate exec`, or with {flag}"),
+                };
                 self.refuse(ProblemKind::NoPtx, &why, &next);
                 return Err(Status::NoKernelImage);
             }
@@ -144,6 +146,7 @@ impl Call<'_> {
             Err(error) => error,
         };
         let (origin, kind) = (self.origin(), ProblemKind::UnsupportedKernel);
+        self.is_explained = true;
         self.driver.report(kind, [Some(origin), None], |driver| {
             let message = format!("{error}\n  in {}", driver.describe_launch(&kernel.name, origin));
             let next = match error {

@@ -6,7 +6,7 @@ use super::Call;
 use crate::problem::ProblemKind;
 use crate::record::{Event, MemoryKind};
 use crate::state::allocations::{Allocation, HOST_SLACK_BYTES};
-use crate::state::{Origin, public_name};
+use crate::state::{Origin, order::Clock, public_name};
 use crate::status::{Outcome, Status};
 
 const SMALLER_OR_GPU: &str = "give the program a smaller size, or run it on a GPU";
@@ -124,7 +124,7 @@ impl Call<'_> {
         Err(Status::InvalidValue)
     }
 
-    /// Frees memory as `cudaFree` does, which waits for the whole device first.
+    /// Frees memory as `cudaFree` does, which waits for the whole device first, unless the memory is a pool's.
     pub(crate) fn free(&mut self, address: u64, kinds: &[MemoryKind]) -> Outcome {
         if address == 0 {
             return Ok(());
@@ -132,9 +132,29 @@ impl Call<'_> {
         self.require_no_strict_capture()?;
         let origin = self.origin();
         let allocation = self.freeable(address, kinds, origin)?;
-        self.wait_for_device()?;
+        if allocation.is_pooled() {
+            self.require_idle(&allocation);
+        } else {
+            self.wait_for_device()?;
+        }
         self.release(&allocation, origin);
         Ok(())
+    }
+
+    /// Reports queued work that may still use an allocation which this call frees at once.
+    fn require_idle(&mut self, allocation: &Allocation) {
+        let mut freed = Footprint::default();
+        freed.writes.add(allocation.device_range());
+        let mut users = self.driver.order.races(&Clock::default(), &freed).into_iter();
+        let Some((user, overlap)) = users.find(|(user, _)| user.origin != allocation.made) else { return };
+        self.report(ProblemKind::UseAfterFree, |driver, call| {
+            let (name, history) = (driver.name_of(allocation), driver.history_of(allocation));
+            let work = driver.describe_access(overlap.earlier, &user);
+            format!(
+                "use after free: {call} frees {name} while queued work may still use it\n  {work}\n  \
+                 it does not wait for a pool's memory: use cudaFreeAsync, or wait for the stream first{history}"
+            )
+        });
     }
 
     pub(crate) fn release(&mut self, allocation: &Allocation, origin: Origin) {

@@ -16,7 +16,7 @@ pub(crate) use kernels::{FunctionAttribute, LaunchRequest};
 
 use crate::problem::{Problem, ProblemKind};
 use crate::program::{Program, RawCall};
-use crate::state::{Driver, Origin, Thread};
+use crate::state::{Driver, FailedCall, Origin, Thread, modules::LoadedKernel};
 use crate::status::{Outcome, Status};
 
 /// The most items of an array that a call reads from the program.
@@ -31,12 +31,14 @@ pub(crate) struct Call<'a> {
     pub name: &'static str,
     /// What it returns, if that is not a status.
     pub returned: Option<u64>,
+    /// Whether the user will be told why it fails.
+    pub is_explained: bool,
     origin: Option<Origin>,
 }
 
 impl<'a> Call<'a> {
     pub(crate) fn new(driver: &'a mut Driver, program: Program<'a>, raw: &'a RawCall, name: &'static str) -> Self {
-        Self { driver, program, raw, name, returned: None, origin: None }
+        Self { driver, program, raw, name, returned: None, is_explained: false, origin: None }
     }
 
     pub(crate) fn thread(&mut self) -> &mut Thread {
@@ -101,6 +103,7 @@ impl<'a> Call<'a> {
 
     /// The same, for the call that queued some work.
     fn report_at(&mut self, origin: Origin, kind: ProblemKind, message: impl FnOnce(&mut Driver, &str) -> String) {
+        self.is_explained = true;
         self.driver.report(kind, [Some(origin), None], |driver| {
             let call = driver.describe(origin);
             Problem::new(kind, message(driver, &call))
@@ -110,11 +113,22 @@ impl<'a> Call<'a> {
     /// Refuses this call, for `why` and with a next step. Returns the error to give the program.
     pub(crate) fn refuse(&mut self, kind: ProblemKind, why: &str, next: &str) -> Status {
         let origin = self.origin();
+        self.is_explained = true;
         self.driver.report(kind, [Some(origin), None], |driver| {
             let place = driver.sites.describe(origin.site, None);
             Problem::new(kind, format!("{why}\n  called{place}")).next(next)
         });
         Status::NotSupported
+    }
+
+    /// Notes work that CUDA would not queue, which is a fault unless the program asks for the error. Returns `status`.
+    pub(crate) fn fail(&mut self, kernel: Option<&LoadedKernel>, status: Status, why: String) -> Status {
+        let (origin, thread, kernel) = (self.origin(), self.raw.thread, kernel.map(|it| it.name.clone()));
+        let failed = &mut self.driver.findings.failed_calls;
+        failed.retain(|earlier| (earlier.origin, earlier.thread) != (origin, thread));
+        failed.push(FailedCall { origin, thread, kernel, status, why, is_read: false });
+        self.is_explained = true;
+        status
     }
 
     /// Refuses a feature of a call that is otherwise served.

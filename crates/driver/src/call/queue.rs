@@ -7,11 +7,12 @@ use kernelgate_emulator::Footprint;
 
 use super::{Call, StreamHandle};
 use crate::problem::ProblemKind;
+use crate::program::Noticed;
 use crate::record::Event;
 use crate::state::order::{Clock, Timeline};
 use crate::state::streams::{CaptureMode, LEGACY_STREAM, StreamName};
 use crate::state::work::{Graph, Node, Work};
-use crate::state::{Label, Origin};
+use crate::state::{Label, Origin, public_name};
 use crate::status::{Outcome, Status};
 
 /// `cudaStreamPerThread`.
@@ -31,6 +32,10 @@ impl Call<'_> {
     /// The handle of the live stream that the program means.
     pub(crate) fn stream(&mut self, handle: StreamHandle) -> Outcome<u64> {
         let is_per_thread = self.raw.name.len() > self.name.len();
+        // The default streams are those of the current context.
+        if handle.0 <= PER_THREAD_STREAM {
+            self.require_context()?;
+        }
         match handle.0 {
             0 if !is_per_thread => Ok(LEGACY_STREAM),
             0 | PER_THREAD_STREAM => Ok(self.thread().default_stream.unwrap_or_else(|| {
@@ -57,7 +62,7 @@ impl Call<'_> {
     pub(crate) fn is_capturing(&mut self, stream: u64) -> Outcome<bool> {
         let driver = &mut *self.driver;
         if let Some(point) = &driver.streams.by_handle[&stream].capture {
-            return if driver.captures[&point.graph].is_invalidated {
+            return if driver.captures[&point.graph].invalidated_by.is_some() {
                 Err(Status::CaptureInvalidated)
             } else {
                 Ok(true)
@@ -73,7 +78,8 @@ impl Call<'_> {
     }
 
     pub(crate) fn invalidate_capture(&mut self, graph: u64, status: Status) -> Status {
-        self.driver.captures.entry(graph).and_modify(|capture| capture.is_invalidated = true);
+        let origin = self.origin();
+        self.driver.captures.entry(graph).and_modify(|capture| _ = capture.invalidated_by.get_or_insert(origin));
         status
     }
 
@@ -163,8 +169,7 @@ impl Call<'_> {
                 self.driver.record(|| Event::HostFunction { stream });
                 // The function may tell any thread of the host that the stream has come this far.
                 self.wait_for(&at.clock)?;
-                self.driver.watch.update(&mut self.driver.order, &mut self.program);
-                self.program.call(*function, *arguments);
+                self.run_host_function(*function, *arguments, origin);
                 Footprint::default()
             }
         };
@@ -172,6 +177,20 @@ impl Call<'_> {
         let host_use = if is_watched { self.host_use(&footprint) } else { None };
         self.driver.order.add((at.timeline, &mut at.clock), label, footprint, host_use);
         Ok(())
+    }
+
+    fn run_host_function(&mut self, function: u64, arguments: [u64; 3], origin: Origin) {
+        self.driver.watch.update(&mut self.driver.order, &mut self.program);
+        let Noticed { access, call } = self.program.call(function, arguments);
+        if let Some((address, is_write)) = access {
+            self.judge_host_access(address, is_write);
+        }
+        if let Some(name) = call {
+            self.report_at(origin, ProblemKind::Misuse, |_, call| {
+                let name = public_name(name.trim_start_matches('_'));
+                format!("a host function calls {name}, and may not call CUDA\n  queued by {call}")
+            });
+        }
     }
 
     /// Runs a sorted graph. A node goes on along the timeline of one that it depends on, or else starts a new one.
@@ -214,6 +233,11 @@ impl Call<'_> {
         self.program.print(&std::mem::take(&mut self.driver.context.printed));
         self.driver.context.is_failure_known = self.driver.context.failure.is_some();
         self.driver.context.failure.map_or(Ok(()), Err)
+    }
+
+    /// The host asks whether all before `clock` has ended. Once it is told so, it knows as much as after a wait.
+    pub(crate) fn query(&mut self, clock: &Clock) -> Outcome {
+        if self.driver.order.query(clock) { self.wait_for(clock) } else { Err(Status::NotReady) }
     }
 
     pub(crate) fn wait_for_stream(&mut self, stream: u64) -> Outcome {

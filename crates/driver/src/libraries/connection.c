@@ -32,6 +32,8 @@ enum { REQUEST_WORDS = 5, DATA_BYTES = 256 << 10, NAME_BYTES = 128, ERROR_NOT_PE
 
 // Set while this thread carries out a request. The Rust side is then busy with this thread's call.
 static __thread int is_serving;
+// What a host function did meanwhile, as `Noticed` in program/mod.rs.
+static __thread struct noticed { word address, is_write; char call[NAME_BYTES]; } noticed;
 
 static void die(const char *why) {
     fprintf(stderr, "error: this program uses kernelgate's stand-in for CUDA, and %s\n", why);
@@ -52,6 +54,7 @@ static void on_segmentation_fault(int number, siginfo_t *info, void *context) {
     is_write = ((ucontext_t *)context)->uc_mcontext.gregs[REG_ERR] >> 1 & 1;
 #endif
     if (info->si_code == SEGV_ACCERR && is_serving) {
+        if (!noticed.address) noticed.address = address, noticed.is_write = is_write;
         verdict = mprotect((void *)(address & -page), page, PROT_READ | PROT_WRITE) == 0;
     } else if (info->si_code == SEGV_ACCERR) {
         verdict = kernelgate_call("kernelgateHostAccess", (word[ARGUMENTS]){address, is_write});
@@ -123,7 +126,10 @@ static word carry_out(const word request[REQUEST_WORDS], const char *in, char *o
         memcpy(out, &found, sizeof found);
         return is_found;
     }
-    case CALL: ((void (*)(word, word, word))pointer)(request[2], request[3], request[4]); return 0;
+    case CALL:
+        noticed = (struct noticed){0};
+        ((void (*)(word, word, word))pointer)(request[2], request[3], request[4]);
+        return (word)memcpy(out, &noticed, sizeof noticed);
     case KEEP: return (word)calloc(count, 1);
     case FIND: {
         void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
@@ -275,7 +281,12 @@ word kernelgate_call(const char *name, const word arguments[ARGUMENTS]) {
     static _Atomic word threads;
     static __thread word thread;
     // A host function may not call CUDA.
-    if (is_serving) return ERROR_NOT_PERMITTED;
+    if (is_serving) {
+        // These only give text, and a check of the status that a callback is given uses them.
+        if (!strncmp(name, "cudaGetError", 12)) return (word)"unknown within a host function";
+        if (!*noticed.call && !strstr(name, "Get")) strncpy(noticed.call, name, NAME_BYTES - 1);
+        return ERROR_NOT_PERMITTED;
+    }
     if (!thread) thread = ++threads;
     int saved_errno = errno;
     word result = answer(name, arguments, thread);

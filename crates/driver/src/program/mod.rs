@@ -21,6 +21,8 @@ use std::path::PathBuf;
 pub(crate) const ARGUMENTS: usize = 14;
 /// The most bytes that one request carries each way.
 const DATA_BYTES: usize = 256 << 10;
+/// The bytes of `struct noticed` in `connection.c`: two words and a name.
+const NOTICED_BYTES: usize = 16 + 128;
 
 /// One call of the program, as it arrives.
 pub(crate) struct RawCall {
@@ -28,6 +30,14 @@ pub(crate) struct RawCall {
     pub arguments: [u64; ARGUMENTS],
     /// The calling thread's number in its process.
     pub thread: u64,
+}
+
+/// What a host function did that the stand-in could not answer, as it was waiting for that function.
+pub(crate) struct Noticed {
+    /// The first protected address that it touched, and whether it wrote there.
+    pub access: Option<(u64, bool)>,
+    /// Its first call to CUDA.
+    pub call: Option<String>,
 }
 
 /// What the C library can be asked to do, as `enum request` in `connection.c`.
@@ -127,8 +137,14 @@ impl Program<'_> {
         sizes.iter().map(|&size| rest.split_off(..size).unwrap_or_default().to_vec()).collect()
     }
 
-    pub(crate) fn call(&mut self, function: u64, [first, second, third]: [u64; 3]) {
-        self.0.request([Request::Call as u64, function, first, second, third], &[], &mut []);
+    pub(crate) fn call(&mut self, function: u64, [first, second, third]: [u64; 3]) -> Noticed {
+        let mut noticed = [0; NOTICED_BYTES];
+        self.0.request([Request::Call as u64, function, first, second, third], &[], &mut noticed);
+        let (access, call) = (words(&noticed[..16]), text_of(&noticed[16..]));
+        Noticed {
+            access: (access[0] != 0).then(|| (access[0], access[1] != 0)),
+            call: Some(call).filter(|call| !call.is_empty()),
+        }
     }
 
     /// The address of a copy of the text that is never freed.

@@ -140,6 +140,12 @@ impl Sites {
         self.stacks[site.0].first().map(|&(object, _)| self.objects[object].path.as_str())
     }
 
+    /// Whether the call was made from within Thrust or CUB.
+    pub(crate) fn is_in_cccl(&mut self, site: Site) -> bool {
+        let mut lines = self.frames(site).into_iter().filter_map(|frame| frame.line);
+        lines.any(|line| line.file.contains("/thrust/") || line.file.contains("/cub/"))
+    }
+
     /// The user's own lines in a stack, innermost first. For a launch, `kernel` names the function that nvcc makes in
     /// the kernel's place on the host, which is left out.
     pub(crate) fn lines(&mut self, site: Site, kernel: Option<&str>) -> Vec<HostLine> {

@@ -37,6 +37,11 @@ impl Allocation {
         self.start != self.device_start
     }
 
+    /// Whether it comes from a pool, in stream order.
+    pub(crate) fn is_pooled(&self) -> bool {
+        self.made.is_some_and(|made| made.call.ends_with("Async"))
+    }
+
     pub(crate) fn end(&self) -> u64 {
         self.start + self.bytes
     }

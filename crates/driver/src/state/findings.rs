@@ -1,14 +1,12 @@
 //! The problems found so far, each told once, and the reports that need no call to be under way.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use kernelgate_emulator::{Footprint, Overlap, WaiverKind, WaiverTarget};
 
-use super::streams::StreamName;
-use super::{Driver, Label, Origin, allocations::Allocation, order::Clock};
-use crate::problem::{Problem, ProblemKind};
-use crate::status::{self, Status};
+use super::streams::{Capture, StreamName};
+use super::{Driver, FailedCall, Label, Origin, allocations::Allocation, order::Clock};
+use crate::problem::{Problem, ProblemKind, Severity};
 
 /// The most problems of one kind that a process is told of.
 const MAX_OF_A_KIND: usize = 20;
@@ -18,18 +16,7 @@ pub(crate) struct Findings {
     pub problems: Vec<Problem>,
     /// A loop repeats its mistakes, so a problem is known by its kind and the calls that it is about.
     reported: HashSet<(ProblemKind, [Option<Origin>; 2])>,
-    pub refused_launches: Vec<RefusedLaunch>,
-}
-
-/// A launch or a copy that CUDA would refuse.
-pub(crate) struct RefusedLaunch {
-    pub origin: Origin,
-    pub thread: u64,
-    pub kernel: Option<Arc<str>>,
-    pub status: Status,
-    pub why: String,
-    /// Whether the program has asked for the error since.
-    pub is_read: bool,
+    pub failed_calls: Vec<FailedCall>,
 }
 
 impl Findings {
@@ -136,26 +123,21 @@ impl Driver {
         Problem { kernel, ..Problem::new(ProblemKind::StreamRace, message).waivable(WaiverKind::Race, name) }
     }
 
-    pub(super) fn report_refused_launches(&mut self) {
-        for launch in std::mem::take(&mut self.findings.refused_launches) {
-            let kind = if launch.is_read { ProblemKind::LaunchError } else { ProblemKind::UnreadLaunchError };
-            self.report(kind, [Some(launch.origin), None], |driver| {
-                let RefusedLaunch { origin, kernel, status, why, is_read, .. } = launch;
-                let what = match &kernel {
-                    Some(kernel) => driver.describe_launch(kernel, origin),
-                    None => driver.describe(origin),
-                };
-                let error = status::runtime_name(status as u32).unwrap_or_default();
-                let work = if origin.call.contains("Memcpy") && kernel.is_none() { "copy" } else { "launch" };
-                let message = match is_read {
-                    true => format!("a {work} failed with {error}: {why}\n  {what}"),
-                    false => format!(
-                        "a {work} failed with {error}, and nobody read the error: {why}\n  {what}\n  \
-                         it never ran: correct it, and check cudaGetLastError() after it"
-                    ),
-                };
-                Problem { kernel: kernel.as_deref().map(String::from), ..Problem::new(kind, message) }
-            });
+    /// Ends the captures that the program has left open. Their work never ran, which is a fault unless another explains it.
+    pub(super) fn abandon_captures(&mut self) {
+        let was_stopped = self.findings.reported.iter().any(|(kind, _)| kind.severity() != Severity::Warning);
+        for (graph, Capture { begun_by, .. }) in std::mem::take(&mut self.captures) {
+            self.streams.by_handle.values_mut().for_each(|stream| stream.capture = None);
+            if self.graphs.remove(&graph).is_some_and(|graph| !graph.nodes.is_empty()) && !was_stopped {
+                self.report(ProblemKind::Misuse, [Some(begun_by), None], |driver| {
+                    let call = driver.describe(begun_by);
+                    let message = format!(
+                        "a capture was never ended, so its work never ran\n  begun by {call}\n  \
+                         call cudaStreamEndCapture, and launch the graph"
+                    );
+                    Problem::new(ProblemKind::Misuse, message)
+                });
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! All that CUDA keeps for one process, and what the harness may do with it.
 
 pub(crate) mod allocations;
+mod failed_calls;
 mod findings;
 pub(crate) mod modules;
 mod naming;
@@ -20,13 +21,14 @@ use crate::program::{HostLine, InProcess, Program, Site, Sites};
 use crate::record::{Event, MemoryKind, Recording};
 use crate::status::Status;
 use allocations::{Allocation, Allocations};
-pub(crate) use findings::{Findings, RefusedLaunch};
+pub(crate) use failed_calls::FailedCall;
+pub(crate) use findings::Findings;
 use modules::Modules;
 pub(crate) use naming::public_name;
 use order::Order;
 use streams::{Capture, CaptureMode, CudaEvent, NON_BLOCKING, StreamName, Streams};
 use watch::Watch;
-use work::Graph;
+use work::{Graph, InstantiatedGraph};
 
 /// Handles count up from here, clear of the program's own addresses.
 const FIRST_HANDLE: u64 = 0x7000_0000_0000_0000;
@@ -56,7 +58,7 @@ pub struct Driver {
     pub(crate) streams: Streams,
     pub(crate) events: HashMap<u64, CudaEvent>,
     pub(crate) graphs: HashMap<u64, Graph>,
-    pub(crate) instantiated: HashMap<u64, Graph>,
+    pub(crate) instantiated: HashMap<u64, InstantiatedGraph>,
     /// By the handle of the graph that each is making.
     pub(crate) captures: HashMap<u64, Capture>,
     /// The call that destroyed each stream and event.
@@ -272,14 +274,15 @@ impl Driver {
         self.streams.advance(stream, clock, &self.order);
     }
 
-    /// Waits for all work, and takes what has gone wrong, with the launch errors that nobody has read. The context can
-    /// then be used again, even after a fault.
+    /// Waits for all work, and takes what has gone wrong, with the errors that nobody has read. The context can then be
+    /// used again, even after a fault.
     pub fn finish(&mut self) -> Vec<Problem> {
         self.order.host_waits_for_all();
         if let Some(mut channel) = self.in_process {
             self.watch.update(&mut self.order, &mut Program(&mut channel));
         }
-        self.report_refused_launches();
+        self.abandon_captures();
+        self.report_failed_calls();
         (self.context.failure, self.context.is_failure_known) = (None, false);
         self.threads.values_mut().for_each(|thread| thread.last_error = None);
         self.findings.forget_reported();

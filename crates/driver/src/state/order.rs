@@ -12,8 +12,9 @@ use kernelgate_emulator::{Footprint, Overlap};
 
 use super::{Label, watch::HostUse};
 
-/// The most pieces of work that a timeline remembers. An older one can hide a race, and never invents one.
-const MAX_PENDING: usize = 256;
+/// The most pieces of work that a timeline remembers. One that is forgotten can hide a race, and never invents one.
+/// Those in the middle go, since a setup is often followed by a long loop.
+const MAX_PENDING: usize = 512;
 /// A loop repeats its footprints, so a new one is sought among this many, and replaces its equal.
 const MAX_LOOP_LENGTH: usize = 16;
 
@@ -50,12 +51,22 @@ pub(crate) struct Pending {
     pub host_use: Option<HostUse>,
 }
 
+/// How far one timeline has come, as times on it.
+#[derive(Default)]
+struct Progress {
+    queued: u64,
+    /// The host has asked whether the work up to here has ended.
+    queried: u64,
+    /// The host knows that the work up to here has ended.
+    waited: u64,
+}
+
 /// The timelines of one process.
 #[derive(Default)]
 pub(crate) struct Order {
-    /// By timeline: the time of its last work, and the time up to which the host has waited.
-    times: Vec<(u64, u64)>,
-    /// Oldest first.
+    /// By timeline.
+    times: Vec<Progress>,
+    /// For each timeline that the host has not waited for to its end, the work that touched memory, oldest first.
     pending: BTreeMap<Timeline, VecDeque<Pending>>,
     /// Whether pending work that uses host memory has come or gone since this was cleared.
     pub has_host_use_changed: bool,
@@ -63,7 +74,7 @@ pub(crate) struct Order {
 
 impl Order {
     pub(crate) fn new_timeline(&mut self) -> Timeline {
-        self.times.push((0, 0));
+        self.times.push(Progress::default());
         Timeline(self.times.len() - 1)
     }
 
@@ -85,18 +96,18 @@ impl Order {
         footprint: Footprint,
         host_use: Option<HostUse>,
     ) {
-        self.times[timeline.0].0 += 1;
-        let time = self.times[timeline.0].0;
+        self.times[timeline.0].queued += 1;
+        let time = self.times[timeline.0].queued;
         self.shorten(clock);
         clock.raise(timeline, time);
+        let pending = self.pending.entry(timeline).or_default();
         if footprint.is_empty() {
             return;
         }
-        let pending = self.pending.entry(timeline).or_default();
         let equal = pending.iter().rev().take(MAX_LOOP_LENGTH).position(|earlier| earlier.footprint == footprint);
         let dropped = match equal {
             Some(age) => pending.remove(pending.len() - 1 - age),
-            None if pending.len() == MAX_PENDING => pending.pop_front(),
+            None if pending.len() == MAX_PENDING => pending.remove(MAX_PENDING / 2),
             None => None,
         };
         self.has_host_use_changed |= dropped.and_then(|earlier| earlier.host_use) != host_use;
@@ -105,24 +116,36 @@ impl Order {
 
     /// Drops what the host has waited for from a clock, which keeps it short.
     pub(crate) fn shorten(&self, clock: &mut Clock) {
-        clock.0.retain(|&(timeline, time)| time > self.times[timeline.0].1);
+        clock.0.retain(|&(timeline, time)| time > self.times[timeline.0].waited);
+    }
+
+    /// Whether the host is to be told that all before `clock` has ended. The first answer about any work is no, or a
+    /// program that ignored the answer would seem to have waited.
+    pub(crate) fn query(&mut self, clock: &Clock) -> bool {
+        let mut has_ended = true;
+        for &(timeline, time) in &clock.0 {
+            let progress = &mut self.times[timeline.0];
+            has_ended &= time <= progress.waited.max(progress.queried);
+            progress.queried = time.max(progress.queried);
+        }
+        has_ended
     }
 
     pub(crate) fn host_waits_for(&mut self, clock: &Clock) {
         for &(timeline, time) in &clock.0 {
-            let waited = &mut self.times[timeline.0].1;
-            *waited = time.max(*waited);
+            let progress = &mut self.times[timeline.0];
+            progress.waited = time.max(progress.waited);
             let Some(pending) = self.pending.get_mut(&timeline) else { continue };
             let ended = pending.partition_point(|work| work.time <= time);
             self.has_host_use_changed |= pending.drain(..ended).any(|work| work.host_use.is_some());
-            if pending.is_empty() {
+            if progress.waited == progress.queued {
                 self.pending.remove(&timeline);
             }
         }
     }
 
     pub(crate) fn host_waits_for_all(&mut self) {
-        let all = Clock(self.pending.keys().map(|&timeline| (timeline, self.times[timeline.0].0)).collect());
+        let all = Clock(self.pending.keys().map(|&timeline| (timeline, self.times[timeline.0].queued)).collect());
         self.host_waits_for(&all);
     }
 

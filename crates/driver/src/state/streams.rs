@@ -53,7 +53,9 @@ pub(crate) struct Capture {
     pub stream: u64,
     pub thread: u64,
     pub mode: CaptureMode,
-    pub is_invalidated: bool,
+    pub begun_by: Origin,
+    /// The first call that was not allowed during it.
+    pub invalidated_by: Option<Origin>,
 }
 
 /// `cudaStreamCaptureMode`: which threads may not allocate or wait for the device during a capture.
@@ -109,6 +111,11 @@ impl Streams {
             clock.join(&self.by_handle[&LEGACY_STREAM].clock);
         }
         clock
+    }
+
+    /// Makes a stream's later work wait for `clock`.
+    pub(crate) fn hold_until(&mut self, handle: u64, clock: &Clock) {
+        self.get(handle).clock.join(clock);
     }
 
     /// Moves a stream past work that began at [`before_next`](Self::before_next).

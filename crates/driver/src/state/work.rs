@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kernelgate_emulator::Launch;
 
-use super::{Origin, modules::LoadedKernel};
+use super::{Origin, modules::LoadedKernel, order::Clock};
 
 /// One piece of work, with all that it takes to run it.
 #[derive(Clone)]
@@ -48,7 +48,7 @@ pub(crate) struct KernelLaunch {
 pub(crate) type Extent = [u64; 3];
 
 /// Where the rows of a copy or memset lie.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Rows {
     pub start: u64,
     /// The bytes from one row to the next, and from one slice to the next.
@@ -112,6 +112,13 @@ pub(crate) struct Memset {
 pub(crate) struct Graph {
     /// In the order in which they were added.
     pub nodes: Vec<Node>,
+}
+
+/// A graph that can be launched.
+pub(crate) struct InstantiatedGraph {
+    pub sorted: Graph,
+    /// The end of its last launch, which CUDA makes the next one wait for on any stream.
+    pub last_launch: Clock,
 }
 
 /// A node of a graph. An instantiated graph's nodes keep their handles.

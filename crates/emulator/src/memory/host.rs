@@ -68,6 +68,13 @@ impl HostAddresses {
         }
     }
 
+    /// The same for one address that no register holds, such as that of a string or in a tensor map.
+    pub(crate) fn translated(&self, address: u64) -> u64 {
+        let mut addresses = LaneAddresses::uniform(address);
+        self.translate(&mut addresses, 1);
+        addresses.of(0)
+    }
+
     #[inline(never)]
     fn translate_each(&self, addresses: &mut LaneAddresses, lanes: Mask) {
         let (Some((&lowest, _)), Some((&last, &(last_size, _)))) = (self.0.first_key_value(), self.0.last_key_value())

@@ -23,6 +23,8 @@ const LINK_TIME_OPTIMISATION: [&str; 3] = ["-dlto", "--dlink-time-opt", "-lto"];
 /// With these the output is one kind of device code, for the architecture that the build names.
 const SINGLE_OUTPUTS: [&str; 8] =
     ["-ptx", "--ptx", "-cubin", "--cubin", "-ltoir", "--ltoir", "-optix-ir", "--optix-ir"];
+/// How nvlink says that device code needs CUDA's device runtime, for which the stand-in has an empty library.
+const DEVICE_RUNTIME: &str = "Undefined reference to '__cudaCDP";
 
 /// Runs nvcc, and returns its exit status. A vendor library's header that it misses is fetched, and it runs again.
 pub fn run(arguments: &[OsString]) -> Result<u8> {
@@ -44,10 +46,15 @@ pub fn run(arguments: &[OsString]) -> Result<u8> {
         command.arg0(StandInToolkit::over(real.clone())?.nvcc()).args(&arguments);
         let output = command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).output();
         let output = output.map_err(|error| Error::io("run", &program, error))?;
-        match missing_library(&String::from_utf8_lossy(&output.stderr)).filter(|library| !fetched.contains(library)) {
+        let log = String::from_utf8_lossy(&output.stderr);
+        match missing_library(&log).filter(|library| !fetched.contains(library)) {
             Some(library) => fetched.push(setup::ensure_headers(&settings, library).map(|_| library)?),
             None => {
                 let _ = std::io::stderr().write_all(&output.stderr);
+                if log.contains(DEVICE_RUNTIME) {
+                    return Err(Error::unavailable("a kernel launches kernels or calls CUDA, which the emulator cannot run")
+                        .next("test code with dynamic parallelism on a GPU, and leave it out of this build"));
+                }
                 return Ok(output.status.code().map_or(1, |code| code as u8));
             }
         }

@@ -128,6 +128,9 @@ impl fmt::Display for Report {
             Verdict::NoFault if self.launches == 0 => write!(f, "kernelgate: no kernel was launched"),
             Verdict::NoFault => write!(f, "kernelgate: no fault in {launches}"),
         }?;
+        if self.verdict == Verdict::NoFault && number(Severity::Warning) > 0 {
+            write!(f, ", with {}", count(number(Severity::Warning), "warning"))?;
+        }
         if self.status == 0 { Ok(()) } else { write!(f, "; the command exited with {}", self.status) }
     }
 }

@@ -251,7 +251,8 @@ impl WarpExecutor<'_, '_> {
                 Tile::dense(Some(start), self.size_of_run(*bytes, lane)?)
             }
             GlobalOperand::Tile { map, coordinates } => {
-                let map = self.read_tensor_map(self.address(map, lane)?, lane)?;
+                let mut map = self.read_tensor_map(self.address(map, lane)?, lane)?;
+                map.address = self.context.global.host_addresses.translated(map.address);
                 let corner = coordinates.iter().map(|&reg| Ok(self.operand(reg, lane)? as i32));
                 let corner = corner.collect::<ExecResult<Vec<_>>>()?;
                 if access == AccessKind::Write && corner.iter().any(|&index| index < 0) {

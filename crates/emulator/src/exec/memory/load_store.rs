@@ -320,7 +320,7 @@ impl WarpExecutor<'_, '_> {
 
     /// Reads up to eight bytes for one lane, with every check but that for uninitialised bits.
     pub(crate) fn read_scalar(&mut self, lane: usize, address: u64, bytes: u32) -> ExecResult<u64> {
-        let regs = self.warp.registers.spare();
+        let (regs, address) = (self.warp.registers.spare(), self.context.global.host_addresses.translated(address));
         self.load_from(&LaneAddresses::uniform(address), Payload::plain(&regs, bytes), 1 << lane)?;
         for &reg in Payload::plain(&regs, bytes).regs {
             if let origin @ Origin::Race { may_be_flag: false, .. } = self.warp.registers.origin(reg, lane) {
