@@ -298,6 +298,12 @@ static void uninitialised_in_pinned() {
     twice<<<1, N>>>(bad ? fresh : x, pinned);
 }
 
+// The host may use the rest of the page meanwhile.
+static void early_read_in_a_used_page() {
+    cudaMemcpyAsync(pinned + N / 2, x, BYTES / 2, cudaMemcpyDeviceToHost, first);
+    for (int i = 0; i < N / 2 + bad; i++) pinned[i] += i;
+}
+
 __global__ void say(const char *text) { printf("%s\n", text); }
 
 static void managed_text() {
@@ -330,6 +336,7 @@ int main(int argc, char **argv) {
     CASE(open_capture) CASE(failed_capture) CASE(graph_on_two_streams) CASE(overlapping_copy) CASE(unread_memset_error)
     CASE(stream_after_reset) CASE(another_error_is_read) CASE(error_cleared_by_thrust) CASE(host_function_calls_cuda)
     CASE(host_function_reads_early) CASE(uninitialised_in_pinned) CASE(managed_text)
+    CASE(early_read_in_a_used_page)
     return 9;
 }
 

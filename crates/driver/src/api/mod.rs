@@ -34,6 +34,8 @@ use crate::status::{self, Outcome, Status};
 
 /// The call that the library in the program makes when a protected page is touched.
 const HOST_ACCESS: &str = "kernelgateHostAccess";
+/// The call that it makes after the one instruction for which that page was opened.
+const STEPPED: &str = "kernelgateStepped";
 
 /// How the calls start of those of NVIDIA's libraries that get a stand-in too, so that programs link without them.
 const VENDOR_PREFIXES: [&str; 6] = ["cublasLt", "cublas", "cufft", "curand", "cusolver", "cusparse"];
@@ -169,7 +171,11 @@ pub(crate) fn answer(driver: &mut Driver, raw: &RawCall, channel: &mut dyn Chann
     result
 }
 
-fn dispatch<'a>(driver: &'a mut Driver, raw: &'a RawCall, program: Program<'a>) -> u64 {
+fn dispatch<'a>(driver: &'a mut Driver, raw: &'a RawCall, mut program: Program<'a>) -> u64 {
+    if raw.name == STEPPED {
+        driver.watch.update(&mut driver.order, &mut program);
+        return 0;
+    }
     if raw.name == HOST_ACCESS {
         let [address, is_write, ..] = raw.arguments;
         return Call::new(driver, program, raw, HOST_ACCESS).judge_host_access(address, is_write != 0) as u64;

@@ -102,8 +102,7 @@ impl Call<'_> {
         }) else {
             return Verdict::NotOurs;
         };
-        let (origin, verb) = (self.origin(), if is_write { "writes" } else { "reads" });
-        let byte = address - allocation.start;
+        let (byte, verb) = (address - allocation.start, if is_write { "writes" } else { "reads" });
         let is_racing =
             |it: &HostUse| it.writes.bytes.contains(address) || is_write && it.reads.bytes.contains(address);
         let racing = self.driver.order.pending().find(|work| work.host_use.as_ref().is_some_and(is_racing));
@@ -111,6 +110,7 @@ impl Call<'_> {
         let racing =
             racing.and_then(|work| Some((work.label.clone(), work.host_use.take()?.writes.bytes.contains(address))));
         if allocation.freed.is_some() {
+            let origin = self.origin();
             self.driver.report(ProblemKind::UseAfterFree, [Some(origin), None], |driver| {
                 let (name, place) = (driver.name_of(&allocation), driver.sites.describe(origin.site, None));
                 let message =
@@ -120,6 +120,7 @@ impl Call<'_> {
         } else if let Some((label, is_written)) = racing {
             self.driver.order.has_host_use_changed = true;
             self.driver.watch.update(&mut self.driver.order, &mut self.program);
+            let origin = self.origin();
             let calls = [Some(origin), label.origin];
             if !self.driver.is_waived(WaiverKind::Race, &allocation, calls) {
                 self.driver.report(ProblemKind::EarlyHostAccess, calls, |driver| {
@@ -136,7 +137,6 @@ impl Call<'_> {
                 });
             }
         }
-        self.driver.watch.open(address, &mut self.program);
-        Verdict::GoOn
+        self.driver.watch.open(address, &mut self.program)
     }
 }

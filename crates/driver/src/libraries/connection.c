@@ -44,8 +44,61 @@ static void die(const char *why) {
 // ---- Pinned and managed memory that the GPU is still using
 
 // As `Verdict` in state/watch.rs.
-enum verdict { NOT_OURS, GO_ON };
-static struct sigaction next_handler;
+enum verdict { NOT_OURS, GO_ON, STEP };
+// The handlers that ours displaced.
+static struct sigaction next_handlers[NSIG];
+
+// Test frameworks install handlers of their own at any time, so ours is put first whenever it is about to be needed.
+static void handle(int number, void (*handler)(int, siginfo_t *, void *)) {
+    struct sigaction ours = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_NODEFER}, before;
+    if (sigaction(number, &ours, &before) == 0 && before.sa_sigaction != handler) next_handlers[number] = before;
+}
+
+static void pass_on(int number, siginfo_t *info, void *context) {
+    const struct sigaction *next = &next_handlers[number];
+    if (next->sa_handler == SIG_DFL || next->sa_handler == SIG_IGN) {
+        signal(number, SIG_DFL);
+        raise(number);
+    } else if (next->sa_flags & SA_SIGINFO) {
+        next->sa_sigaction(number, info, context);
+    } else {
+        next->sa_handler(number);
+    }
+}
+
+#ifdef __x86_64__
+// With this flag set, the processor raises SIGTRAP after one instruction.
+enum { TRAP_FLAG = 1 << 8 };
+static __thread int is_stepping;
+
+static int is_debugged(void) {
+    static _Atomic int answer = -1;
+    if (answer < 0) {
+        char status[1024] = {0};
+        int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+        answer = file < 0 || read(file, status, sizeof status - 1) < 0 || !strstr(status, "TracerPid:\t0");
+        if (file >= 0) close(file);
+    }
+    return answer;
+}
+
+static void after_step(int number, siginfo_t *info, void *context) {
+    if (!is_stepping) return pass_on(number, info, context);
+    is_stepping = 0;
+    ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
+    kernelgate_call("kernelgateStepped", (word[ARGUMENTS]){0});
+}
+
+// Has the page that was opened for an instruction closed again after it. A debugger would take the signal for its own.
+static void step(ucontext_t *context) {
+    if (sigismember(&context->uc_sigmask, SIGTRAP) || is_debugged()) return;
+    handle(SIGTRAP, after_step);
+    is_stepping = 1;
+    context->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
+}
+#else
+static void step(ucontext_t *context) {}
+#endif
 
 static void on_segmentation_fault(int number, siginfo_t *info, void *context) {
     int saved_errno = errno;
@@ -59,22 +112,9 @@ static void on_segmentation_fault(int number, siginfo_t *info, void *context) {
     } else if (info->si_code == SEGV_ACCERR) {
         verdict = kernelgate_call("kernelgateHostAccess", (word[ARGUMENTS]){address, is_write});
     }
+    if (verdict == STEP) step(context);
     errno = saved_errno;
-    if (verdict == GO_ON) return;
-    if (next_handler.sa_handler == SIG_DFL || next_handler.sa_handler == SIG_IGN) {
-        signal(number, SIG_DFL);
-        raise(number);
-    } else if (next_handler.sa_flags & SA_SIGINFO) {
-        next_handler.sa_sigaction(number, info, context);
-    } else {
-        next_handler.sa_handler(number);
-    }
-}
-
-// Test frameworks install handlers of their own at any time, so ours is put first whenever memory is protected.
-static void handle_segmentation_faults(void) {
-    struct sigaction ours = {.sa_sigaction = on_segmentation_fault, .sa_flags = SA_SIGINFO | SA_NODEFER}, before;
-    if (sigaction(SIGSEGV, &ours, &before) == 0 && before.sa_sigaction != on_segmentation_fault) next_handler = before;
+    if (verdict == NOT_OURS) pass_on(number, info, context);
 }
 
 // ---- Requests
@@ -137,10 +177,10 @@ static word carry_out(const word request[REQUEST_WORDS], const char *in, char *o
     }
     case MAP: return map(in, count);
     case RETIRE:
-        handle_segmentation_faults();
+        handle(SIGSEGV, on_segmentation_fault);
         return (word)mmap(pointer, count, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     case PROTECT:
-        if (!(request[3] & PROT_WRITE)) handle_segmentation_faults();
+        if (!(request[3] & PROT_WRITE)) handle(SIGSEGV, on_segmentation_fault);
         return mprotect(pointer, count, request[3]);
     case PRINT: return fwrite(in, 1, count, stdout), fflush(stdout);
     case IS_MAPPED: return msync(pointer, 1, MS_ASYNC) == 0;

@@ -281,6 +281,7 @@ impl Driver {
         if let Some(mut channel) = self.in_process {
             self.watch.update(&mut self.order, &mut Program(&mut channel));
         }
+        self.watch.steps = 0;
         self.abandon_captures();
         self.report_failed_calls();
         (self.context.failure, self.context.is_failure_known) = (None, false);

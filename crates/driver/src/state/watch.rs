@@ -2,8 +2,8 @@
 //!
 //! The work has in fact ended, so the host would get the right bytes and nothing would show. Until the host waits for
 //! it, the pages that it wrote are made unreadable, and those that it read unwritable. The library in the program turns
-//! the resulting signal into a call. If the address is not one that the work touched, its page is opened until the next
-//! call to CUDA.
+//! the resulting signal into a call. If the address is not one that the work touched, its page is opened for that one
+//! instruction. That is slow, so after [`MAX_STEPS`] of them a page stays open until the next call to CUDA.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -13,11 +13,16 @@ use kernelgate_emulator::Ranges;
 use super::order::Order;
 use crate::program::{Program, Protection, page_bytes};
 
+/// The most instructions of a program for which a page is opened and closed again.
+const MAX_STEPS: u32 = 4096;
+
 /// The answer to a signal, as `enum verdict` in `connection.c`.
 #[derive(Clone, Copy)]
 pub(crate) enum Verdict {
     NotOurs,
     GoOn,
+    /// Go on for one instruction, and then call.
+    Step,
 }
 
 /// The host addresses that a piece of work touches.
@@ -64,6 +69,7 @@ pub(crate) struct Watch {
     protected: BTreeSet<(u64, u64, Protection)>,
     /// Pages within those that have been opened since the last call.
     opened: Vec<u64>,
+    pub steps: u32,
 }
 
 impl Watch {
@@ -94,10 +100,15 @@ impl Watch {
     }
 
     /// Opens the page of an address until the next [`update`](Self::update).
-    pub(crate) fn open(&mut self, address: u64, program: &mut Program) {
+    pub(crate) fn open(&mut self, address: u64, program: &mut Program) -> Verdict {
         let page = address / page_bytes() * page_bytes();
         program.protect(page..page + page_bytes(), Protection::Open);
         self.opened.push(page);
+        if self.steps == MAX_STEPS || !self.is_protected(address) {
+            return Verdict::GoOn;
+        }
+        self.steps += 1;
+        Verdict::Step
     }
 
     pub(crate) fn is_protected(&self, address: u64) -> bool {
