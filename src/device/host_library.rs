@@ -175,6 +175,10 @@ fn explained(function: &str, error: Error) -> Error {
     let name = source_name(symbol.split(',').next().unwrap_or(symbol).trim());
     let next = match ["at::", "c10::", "torch::"].iter().any(|namespace| name.starts_with(namespace)) {
         true => NO_TENSORS,
+        false if name.starts_with("__cudaRegisterLinkedBinary") => {
+            "a file was compiled with -rdc=true, and its device code is not linked: link the object of `nvcc -dlink` too, \
+             or set CUDA_RESOLVE_DEVICE_SYMBOLS on the library in CMake"
+        }
         false => {
             "give the call the library that has it with .link(…), or its source with .adapter(\"#include \\\"…\\\"\")"
         }

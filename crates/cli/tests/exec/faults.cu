@@ -1,4 +1,5 @@
 // Faults of host code, each beside its correct twin: `faults NAME bad|good`. No error is checked.
+#include <cuda.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -313,6 +314,30 @@ static void managed_text() {
     say<<<1, 1>>>(text);
 }
 
+__global__ void store_last_row(const __grid_constant__ CUtensorMap map) {
+    __shared__ alignas(128) int row[16];
+    for (int i = 0; i < 16; i++) row[i] = i;
+    asm volatile("fence.proxy.async; cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {0, 3}], [%1];"
+                 "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"
+                 ::"l"(&map), "r"((unsigned)__cvta_generic_to_shared(row)) : "memory");
+}
+
+static void managed_tensor() {
+    int *rows;
+    CUtensorMap map;
+    const cuuint64_t dims[] = {16, 4}, strides[] = {64};
+    const cuuint32_t tile[] = {16, 1}, steps[] = {1, 1};
+    cudaMallocManaged(&rows, (bad ? 3 : 4) * 64);
+    cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_INT32, 2, rows, dims, strides, tile, steps, {}, {}, {}, {});
+    store_last_row<<<1, 1>>>(map);
+    if (cudaDeviceSynchronize() == cudaSuccess && rows[63] != 15) exit(3);
+}
+
+static void no_context() {
+    if (bad) cuCtxSetCurrent(nullptr);
+    cuMemsetD32((CUdeviceptr)x, 1, N);
+}
+
 int main(int argc, char **argv) {
     if (argc != 3) return 9;
     bad = !strcmp(argv[2], "bad");
@@ -336,7 +361,7 @@ int main(int argc, char **argv) {
     CASE(open_capture) CASE(failed_capture) CASE(graph_on_two_streams) CASE(overlapping_copy) CASE(unread_memset_error)
     CASE(stream_after_reset) CASE(another_error_is_read) CASE(error_cleared_by_thrust) CASE(host_function_calls_cuda)
     CASE(host_function_reads_early) CASE(uninitialised_in_pinned) CASE(managed_text)
-    CASE(early_read_in_a_used_page)
+    CASE(early_read_in_a_used_page) CASE(managed_tensor) CASE(no_context)
     return 9;
 }
 

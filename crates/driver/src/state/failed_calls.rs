@@ -45,11 +45,13 @@ impl Driver {
                 };
                 let error = status::runtime_name(status as u32).unwrap_or_default();
                 let work = FailedCall::work_of(origin.call).unwrap_or("call");
+                let is_runtime = origin.call.trim_start_matches('_').starts_with("cuda");
+                let check = if is_runtime { "cudaGetLastError() after it" } else { "its result with cuGetErrorName" };
                 let message = match is_read {
                     true => format!("a {work} failed with {error}: {why}\n  {what}"),
                     false => format!(
                         "a {work} failed with {error}, and nobody read the error: {why}\n  {what}\n  \
-                         it never ran: correct it, and check cudaGetLastError() after it"
+                         it never ran: correct it, and check {check}"
                     ),
                 };
                 Problem { kernel: kernel.as_deref().map(String::from), ..Problem::new(kind, message) }
