@@ -76,7 +76,8 @@ pub(crate) fn rejection(file: &str, instance: Option<&str>, target: &Target, log
     let is_in_call = lines.first().is_some_and(|line| line.starts_with(call_entry::LABEL));
     if is_in_call {
         // The call names its function several times, and each repeats the error.
-        let next = lines.iter().skip(1).position(|line| line.starts_with(call_entry::LABEL) && severity(line).is_some());
+        let next =
+            lines.iter().skip(1).position(|line| line.starts_with(call_entry::LABEL) && severity(line).is_some());
         lines.truncate(next.map_or(lines.len(), |after_first| after_first + 1));
     }
     let mut shown = lines[..lines.len().min(MAX_LINES)].join("\n").replace("__nv_name_map(2)", KERNEL_NAME);

@@ -118,7 +118,9 @@ impl Build<'_> {
             let ptxas = toolkit.ptxas.as_deref().map(Stamp::of);
             self.toolchain.cache.get_or(Digest::of_json(&(Digest::of(text.as_bytes()), target, &flags, ptxas)), || {
                 assemble(toolkit, &ascii(), target, &flags).map_err(|failure| match failure {
-                    Failure::Rejected(text) => log::rejection(file, None, target, &text.replace("main.ptx", file), false),
+                    Failure::Rejected(text) => {
+                        log::rejection(file, None, target, &text.replace("main.ptx", file), false)
+                    }
                     Failure::Other(error) => error,
                 })
             })

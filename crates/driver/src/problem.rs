@@ -44,7 +44,7 @@ pub enum ProblemKind {
     UnreadLaunchError,
     /// A value that a kernel computed from uninitialised memory reaches the host.
     UninitialisedResult,
-    /// A rule is broken for which CUDA need give no error, as by a copy onto itself or a capture that never ends.
+    /// A rule is broken for which CUDA need give no error, as by an overlapping copy or a capture that never ends.
     Misuse,
     /// The call is not served.
     NotServed,

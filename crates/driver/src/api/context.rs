@@ -6,7 +6,7 @@ use super::Table;
 use crate::call::{Call, Fields, Out, require};
 use crate::problem::ProblemKind;
 use crate::program::file_name;
-use crate::state::{PRIMARY_CONTEXT, streams::StreamName};
+use crate::state::{PRIMARY_CONTEXT, is_runtime, streams::StreamName};
 use crate::status::{Outcome, Status};
 
 /// The version of CUDA that is served, as 1000 × major + 10 × minor.
@@ -173,7 +173,7 @@ fn reset(call: &mut Call) -> Outcome {
     let _ = call.wait_for_device();
     let origin = call.origin();
     // The driver's own streams may belong to another context.
-    let is_runtimes = |name| matches!(name, StreamName::Created { origin, .. } if origin.call.starts_with("cuda"));
+    let is_runtimes = |name| matches!(name, StreamName::Created { origin, .. } if is_runtime(origin.call));
     call.driver.streams.by_handle.retain(|_, stream| !is_runtimes(stream.name));
     let live: Vec<_> = call.driver.allocations.live().filter(|it| it.made.is_some()).cloned().collect();
     live.iter().for_each(|allocation| call.release(allocation, origin));

@@ -29,7 +29,7 @@ use crate::call::{Argument, Call};
 use crate::problem::{Problem, ProblemKind};
 use crate::program::{Channel, Program, RawCall};
 use crate::record::Event;
-use crate::state::{Driver, FailedCall, PRIMARY_CONTEXT, public_name};
+use crate::state::{Driver, FailedCall, PRIMARY_CONTEXT, is_runtime, public_name};
 use crate::status::{self, Outcome, Status};
 
 /// The call that the library in the program makes when a protected page is touched.
@@ -53,7 +53,7 @@ impl Api {
     pub(crate) fn of(name: &str) -> Self {
         match VENDOR_PREFIXES.into_iter().find(|prefix| name.starts_with(prefix)) {
             Some(prefix) => Self::Vendor(prefix),
-            None if name.trim_start_matches('_').starts_with("cuda") => Self::Runtime,
+            None if is_runtime(name) => Self::Runtime,
             None => Self::Driver,
         }
     }
@@ -216,7 +216,9 @@ fn dispatch<'a>(driver: &'a mut Driver, raw: &'a RawCall, mut program: Program<'
     call.driver.watch.update(&mut call.driver.order, &mut call.program);
     match outcome {
         Ok(()) => call.returned.unwrap_or(0),
-        Err(status) if api == Api::Runtime && status != Status::NotReady => *call.thread().last_error.insert(status) as u64,
+        Err(status) if api == Api::Runtime && status != Status::NotReady => {
+            *call.thread().last_error.insert(status) as u64
+        }
         Err(status) => status.driver_code().into(),
     }
 }

@@ -7,8 +7,8 @@ use kernelgate_emulator::{AccessKind, Footprint, Launch, UndefinedByte, WaiverKi
 use super::Call;
 use crate::problem::{Problem, ProblemKind};
 use crate::record::MemoryKind;
-use crate::state::{Origin, allocations::Allocation};
 use crate::state::watch::{HostUse, Verdict};
+use crate::state::{Origin, allocations::Allocation};
 
 impl Call<'_> {
     /// The host addresses in a footprint. A strong read is left out, as that is how a kernel waits for the host.

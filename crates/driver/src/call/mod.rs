@@ -16,7 +16,7 @@ pub(crate) use kernels::{FunctionAttribute, LaunchRequest};
 
 use crate::problem::{Problem, ProblemKind};
 use crate::program::{Program, RawCall};
-use crate::state::{Driver, FailedCall, Origin, Thread, modules::LoadedKernel};
+use crate::state::{Driver, FailedCall, Origin, Thread, is_runtime, modules::LoadedKernel};
 use crate::status::{Outcome, Status};
 
 /// The most items of an array that a call reads from the program.
@@ -51,7 +51,7 @@ impl<'a> Call<'a> {
     }
 
     pub(crate) fn is_runtime(&self) -> bool {
-        self.name.trim_start_matches('_').starts_with("cuda")
+        is_runtime(self.name)
     }
 
     /// Stores a result through a pointer that may not be null.

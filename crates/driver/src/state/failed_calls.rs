@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Driver, Origin};
+use super::{Driver, Origin, is_runtime};
 use crate::problem::{Problem, ProblemKind};
 use crate::status::{self, Status};
 
@@ -45,8 +45,11 @@ impl Driver {
                 };
                 let error = status::runtime_name(status as u32).unwrap_or_default();
                 let work = FailedCall::work_of(origin.call).unwrap_or("call");
-                let is_runtime = origin.call.trim_start_matches('_').starts_with("cuda");
-                let check = if is_runtime { "cudaGetLastError() after it" } else { "its result with cuGetErrorName" };
+                let check = if is_runtime(origin.call) {
+                    "cudaGetLastError() after it"
+                } else {
+                    "its result with cuGetErrorName"
+                };
                 let message = match is_read {
                     true => format!("a {work} failed with {error}: {why}\n  {what}"),
                     false => format!(

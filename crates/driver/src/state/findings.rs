@@ -123,7 +123,7 @@ impl Driver {
         Problem { kernel, ..Problem::new(ProblemKind::StreamRace, message).waivable(WaiverKind::Race, name) }
     }
 
-    /// Ends the captures that the program has left open. Their work never ran, which is a fault unless another explains it.
+    /// Ends the captures that the program left open. That is a fault, unless another problem has stopped it.
     pub(super) fn abandon_captures(&mut self) {
         let was_stopped = self.findings.reported.iter().any(|(kind, _)| kind.severity() != Severity::Warning);
         for (graph, Capture { begun_by, .. }) in std::mem::take(&mut self.captures) {

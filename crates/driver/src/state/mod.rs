@@ -24,7 +24,7 @@ use allocations::{Allocation, Allocations};
 pub(crate) use failed_calls::FailedCall;
 pub(crate) use findings::Findings;
 use modules::Modules;
-pub(crate) use naming::public_name;
+pub(crate) use naming::{is_runtime, public_name};
 use order::Order;
 use streams::{Capture, CaptureMode, CudaEvent, NON_BLOCKING, StreamName, Streams};
 use watch::Watch;

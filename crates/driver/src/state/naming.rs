@@ -110,6 +110,11 @@ pub(crate) fn public_name(call: &str) -> &str {
     call.rsplit_once("_v").map_or(call, |(name, _)| name)
 }
 
+/// Whether the call of this name is the runtime's, and not the driver's or a library's.
+pub(crate) fn is_runtime(call: &str) -> bool {
+    call.trim_start_matches('_').starts_with("cuda")
+}
+
 /// `d_x`, of a line such as `CHECK(cudaMalloc((void**)&d_x, bytes));`. `None` if the line allocates twice.
 fn variable_allocated(line: &str) -> Option<String> {
     let (_, call) =

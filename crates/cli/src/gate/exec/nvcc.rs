@@ -52,8 +52,10 @@ pub fn run(arguments: &[OsString]) -> Result<u8> {
             None => {
                 let _ = std::io::stderr().write_all(&output.stderr);
                 if log.contains(DEVICE_RUNTIME) {
-                    return Err(Error::unavailable("a kernel launches kernels or calls CUDA, which the emulator cannot run")
-                        .next("test code with dynamic parallelism on a GPU, and leave it out of this build"));
+                    return Err(Error::unavailable(
+                        "a kernel launches kernels or calls CUDA, which the emulator cannot run",
+                    )
+                    .next("test code with dynamic parallelism on a GPU, and leave it out of this build"));
                 }
                 return Ok(output.status.code().map_or(1, |code| code as u8));
             }
