@@ -26,7 +26,7 @@ tests![
 ];
 
 /// As `Mistake` in `kernels/launchers.cu`.
-const MISTAKES: [&str; 12] = [
+const MISTAKES: [&str; 13] = [
     "right",
     "few_blocks",
     "little_shared",
@@ -39,6 +39,7 @@ const MISTAKES: [&str; 12] = [
     "workspace",
     "destroys",
     "resets",
+    "captures",
 ];
 const FILE: &str = "kernels/launchers.cu";
 const LIBRARY: &str = "build/libops.so";
@@ -158,6 +159,7 @@ fn a_launcher_runs_on_the_emulator_and_its_mistakes_fail() {
         ("driver_error::check", "it returned cudaErrorSymbolNotFound"),
         ("destroys::check", "destroys the caller's stream"),
         ("resets::check", "frees the caller's memory"),
+        ("captures::check", "a capture was never ended"),
         ("routed::check", "wrong route"),
     ] {
         assert_says(project.expect(test, Failed), &[phrase]);

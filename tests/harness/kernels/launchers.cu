@@ -6,7 +6,7 @@
 extern "C" int cublasSscal_v2(void*, int, const float*, float*, int);
 int defined_nowhere();
 
-enum Mistake { NONE, FEW_BLOCKS, LITTLE_SHARED, DEFAULT_STREAM, NO_BLOCK, THROWS, RETURNS, VENDOR, READS_BACK, WORKSPACE, DESTROYS, RESETS };
+enum Mistake { NONE, FEW_BLOCKS, LITTLE_SHARED, DEFAULT_STREAM, NO_BLOCK, THROWS, RETURNS, VENDOR, READS_BACK, WORKSPACE, DESTROYS, RESETS, CAPTURES };
 
 __constant__ float factor;
 
@@ -59,6 +59,7 @@ cudaError_t run(const float* x, float* y, int n, Mistake mistake, cudaStream_t s
         }
         case DESTROYS: cudaStreamDestroy(stream); break;
         case RESETS: cudaDeviceReset(); break;
+        case CAPTURES: return cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
         case NONE: break;
     }
     staged<<<blocks, block, shared, stream>>>(x, y, n);

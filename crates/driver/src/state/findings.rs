@@ -128,7 +128,8 @@ impl Driver {
         let was_stopped = self.findings.reported.iter().any(|(kind, _)| kind.severity() != Severity::Warning);
         for (graph, Capture { begun_by, .. }) in std::mem::take(&mut self.captures) {
             self.streams.by_handle.values_mut().for_each(|stream| stream.capture = None);
-            if self.graphs.remove(&graph).is_some_and(|graph| !graph.nodes.is_empty()) && !was_stopped {
+            self.graphs.remove(&graph);
+            if !was_stopped {
                 self.report(ProblemKind::Misuse, [Some(begun_by), None], |driver| {
                     let call = driver.describe(begun_by);
                     let message = format!(
