@@ -204,8 +204,9 @@ fn matrix_product(instruction: &Instruction) -> Expansion {
 }
 
 /// The state space of an access, as far as its cost goes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum MemorySpace {
+    #[default]
     Global,
     Shared,
     Local,

@@ -2,11 +2,11 @@
 //! for shared memory's banks. `tests/ptx/counting.rs` holds both to ncu's counters.
 
 use super::MemorySpace;
+use super::banks::BankUse;
 use crate::lanes::{self, LANES, LaneAddresses, Mask};
 
 pub(crate) const SECTOR_BYTES: u64 = 32;
 pub(crate) const LINE_BYTES: u64 = 128;
-const BANKS: usize = 32;
 
 /// The addresses of one warp's access.
 pub(crate) struct Request<'a> {
@@ -31,15 +31,19 @@ pub(crate) struct RequestCost {
 }
 
 impl RequestCost {
-    #[inline(always)]
     pub(crate) fn add(&mut self, other: &Self) {
-        self.requests += other.requests;
-        self.bytes += other.bytes;
-        self.sectors += other.sectors;
-        self.least_sectors += other.least_sectors;
-        self.wavefronts += other.wavefronts;
-        self.least_wavefronts += other.least_wavefronts;
-        self.collisions += other.collisions;
+        self.add_times(other, 1);
+    }
+
+    #[inline(always)]
+    pub(crate) fn add_times(&mut self, other: &Self, times: u64) {
+        self.requests += times * other.requests;
+        self.bytes += times * other.bytes;
+        self.sectors += times * other.sectors;
+        self.least_sectors += times * other.least_sectors;
+        self.wavefronts += times * other.wavefronts;
+        self.least_wavefronts += times * other.least_wavefronts;
+        self.collisions += times * other.collisions;
     }
 }
 
@@ -158,42 +162,7 @@ impl Request<'_> {
         (0..LANES as u32 / width).map(phase).filter(|lanes| *lanes != 0)
     }
 
-    /// It compares each lane with every other, since that has no branch to mispredict on scattered addresses.
     fn bank_use(&self, lanes: Mask) -> BankUse {
-        lanes::vectorised(
-            #[inline(always)]
-            || {
-                // Each lane's word, after a warp of filler. A wide access is aligned, so its first bank stands for the others.
-                let mut padded = [u32::MAX; 2 * LANES];
-                for lane in lanes::indices() {
-                    let filler = u32::from(!lanes::has(lanes, lane)).wrapping_neg();
-                    padded[LANES + lane] = (self.addresses.low[lane] / 4) | filler;
-                }
-                let words = &padded[LANES..];
-                let mut equal_before = [0u32; LANES];
-                for lane in lanes::indices() {
-                    equal_before[lane] =
-                        (1..LANES).map(|back| u32::from(padded[LANES + lane - back] == words[lane])).sum();
-                }
-                let (mut words_in, mut lanes_in, mut most_equal) = ([0u8; BANKS], [0u8; BANKS], 0);
-                for lane in lanes::each(lanes) {
-                    let bank = words[lane] as usize % BANKS;
-                    words_in[bank] += u8::from(equal_before[lane] == 0);
-                    lanes_in[bank] += 1;
-                    most_equal = most_equal.max(equal_before[lane] + 1);
-                }
-                let [words, lanes] = [words_in, lanes_in].map(|banks| banks.into_iter().fold(0, u8::max).into());
-                BankUse { words, lanes, at_one_word: most_equal.into() }
-            },
-        )
+        BankUse::of(&self.addresses.low, lanes)
     }
-}
-
-/// How some lanes use the banks of shared memory.
-struct BankUse {
-    /// The most distinct words that they ask of one bank, and the most of them that ask one bank.
-    words: u64,
-    lanes: u64,
-    /// The most of them that ask for one word.
-    at_one_word: u64,
 }

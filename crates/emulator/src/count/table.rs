@@ -17,13 +17,9 @@ const MAX_PREDICATED: usize = 12;
 /// The operations of one kernel, as counting sees them.
 pub(crate) struct OpTable {
     pub ops: Vec<OpFacts>,
-    /// For each operation, whether an untraced block must stop at it: it starts a straight run, or touches memory.
-    pub is_observed: Vec<bool>,
-    /// The same for a traced block, which stops at all.
-    pub is_traced: Vec<bool>,
     pub sites: Vec<AccessSite>,
     /// The registers that operations read and write.
-    pub registers: Vec<u32>,
+    registers: Vec<u32>,
     pub register_count: usize,
     /// Whether a block may learn anything from another, so that none can be left out.
     pub blocks_communicate: bool,
@@ -39,8 +35,8 @@ pub(crate) struct OpFacts {
     /// Its places in [`OpTable::sites`].
     pub sites: Range<u32>,
     /// Its places in [`OpTable::registers`].
-    pub reads: Range<u32>,
-    pub writes: Range<u32>,
+    reads: Range<u32>,
+    writes: Range<u32>,
     /// Whether no later instruction can be moved ahead of it.
     pub ends_window: bool,
     /// Whether it can be moved ahead of a barrier: arithmetic, or a load of what the kernel never writes.
@@ -95,8 +91,6 @@ impl OpTable {
         let instructions: Vec<_> = instructions.collect();
         let mut table = Self {
             ops: vec![OpFacts::default(); program.ops.len()],
-            is_observed: Vec::new(),
-            is_traced: vec![true; program.ops.len()],
             sites: Vec::new(),
             registers: Vec::new(),
             register_count: program.register_count,
@@ -115,9 +109,18 @@ impl OpTable {
         }
         mergeable.flush(&mut table.sites);
         table.add_registers(&mut program);
-        let is_observed = |(pc, op): (usize, &OpFacts)| op.leader as usize == pc || !op.sites.is_empty();
-        table.is_observed = table.ops.iter().enumerate().map(is_observed).collect();
         Ok(table)
+    }
+
+    /// The registers that an operation reads.
+    #[inline(always)]
+    pub(crate) fn reads(&self, op: &OpFacts) -> impl Iterator<Item = usize> {
+        self.registers[op.reads.start as usize..op.reads.end as usize].iter().map(|reg| *reg as usize)
+    }
+
+    #[inline(always)]
+    pub(crate) fn writes(&self, op: &OpFacts) -> impl Iterator<Item = usize> {
+        self.registers[op.writes.start as usize..op.writes.end as usize].iter().map(|reg| *reg as usize)
     }
 
     fn find_runs(&mut self, ops: &[Op]) {

@@ -7,7 +7,7 @@ use super::request::{LINE_BYTES, SECTOR_BYTES};
 use super::trace::Time;
 use super::{Access, Counts, Direction, LineCounts, MemorySpace, Metric, OpTable, Pipe, RequestCost, Totals};
 use crate::lanes::{LaneValues, Mask};
-use crate::program::{Action, Program, address};
+use crate::program::{Action, Pc, Program, address};
 
 /// What some blocks of a launch did. It stays empty unless the launch is counted.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -29,32 +29,53 @@ pub(crate) struct Tally {
     longest: Time,
 }
 
-/// How often the straight run that starts at an operation was run.
+/// How often an operation was run. Until the tally is [closed](Tally::close), `warps` and `lanes` are the differences
+/// from those of the operation before, so that a path of any length changes only its two ends.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct RunTally {
-    pub warps: u64,
-    pub lanes: u64,
+    warps: u64,
+    lanes: u64,
     /// If it is a branch, how often it parted its lanes.
     pub divergent: u64,
+}
+
+impl RunTally {
+    fn add(&mut self, warps: u64, lanes: u64) {
+        (self.warps, self.lanes) = (self.warps.wrapping_add(warps), self.lanes.wrapping_add(lanes));
+    }
 }
 
 /// The requests of one access site, by space.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct SiteTally {
-    pub by_space: [RequestCost; MemorySpace::ALL.len()],
+    by_space: [RequestCost; MemorySpace::ALL.len()],
     pub last: LastRequest,
+}
+
+impl SiteTally {
+    #[inline(always)]
+    pub(crate) fn add_repeats(&mut self) {
+        let times = std::mem::take(&mut self.last.repeats);
+        self.by_space[self.last.space as usize].add_times(&self.last.cost, times);
+    }
 }
 
 /// A site's latest request. Most sites repeat one pattern of addresses, which then needs no second look.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[repr(C, align(32))]
 pub(crate) struct LastRequest {
     /// Each lane's address, less that of the first lane.
     pub distances: LaneValues,
-    pub lanes: Mask,
-    pub space: Option<MemorySpace>,
+    /// All ones for each lane that took part.
+    pub active: LaneValues,
     /// The first lane's address, and the bits of it that the cost depends on.
-    pub first: u32,
-    pub relevant_bits: u32,
+    pub first: u64,
+    pub relevant_bits: u64,
+    /// The requests like it that the site's sums do not hold yet.
+    pub repeats: u64,
+    /// None if they named several buffers, so that no request is like it.
+    pub lanes: Mask,
+    pub space: MemorySpace,
     pub cost: RequestCost,
 }
 
@@ -107,21 +128,39 @@ pub(crate) struct Scale {
 
 impl Tally {
     pub(crate) fn prepare(&mut self, table: &OpTable) {
-        self.runs.resize(table.ops.len(), RunTally::default());
+        self.runs.resize(table.ops.len() + 1, RunTally::default());
         self.traced.resize(table.ops.len(), TracedTally::default());
         self.sites.resize(table.sites.len(), SiteTally::default());
     }
 
+    /// Counts one warp's run of these operations, with `width` lanes.
+    #[inline(always)]
+    pub(crate) fn note_path(&mut self, ops: Range<Pc>, width: u64) {
+        self.runs[ops.start as usize].add(1, width);
+        self.runs[ops.end as usize].add(1u64.wrapping_neg(), width.wrapping_neg());
+    }
+
+    /// Works out the sums that were put off while the blocks ran.
+    pub(crate) fn close(mut self) -> Self {
+        for pc in 1..self.runs.len() {
+            let before = self.runs[pc - 1];
+            self.runs[pc].add(before.warps, before.lanes);
+        }
+        self.sites.iter_mut().for_each(SiteTally::add_repeats);
+        self
+    }
+
+    /// Both tallies are closed, or neither is.
     pub(crate) fn add(&mut self, other: Self) {
         if self.runs.is_empty() {
             return *self = other;
         }
         for (sum, more) in self.runs.iter_mut().zip(other.runs) {
-            sum.warps += more.warps;
-            sum.lanes += more.lanes;
+            sum.add(more.warps, more.lanes);
             sum.divergent += more.divergent;
         }
-        for (sum, more) in self.sites.iter_mut().zip(other.sites) {
+        for (sum, mut more) in self.sites.iter_mut().zip(other.sites) {
+            more.add_repeats();
             sum.by_space.iter_mut().zip(&more.by_space).for_each(|(sum, more)| sum.add(more));
         }
         for (sum, more) in self.traced.iter_mut().zip(other.traced) {

@@ -9,11 +9,12 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::{BuildHasherDefault, Hasher};
+use std::ops::Range;
 
 use super::request::{LINE_BYTES, SECTOR_BYTES, most_equal};
 use super::table::OpFacts;
 use super::{AccessSite, Direction, Latency, MemorySpace, OpTable, Request, RequestCost, Tally};
-use crate::program::{Action, address};
+use crate::program::{Action, Pc, address};
 
 /// A time on a chain of instructions: its cycles in the high bits, and its round trips to memory in the low.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -91,19 +92,24 @@ struct Scoreboard {
 
 impl Scoreboard {
     /// Makes the results of the current operation ready when it is done.
+    #[inline(always)]
     fn deliver(&mut self, table: &OpTable, op: &OpFacts) {
-        for &reg in &table.registers[op.writes.start as usize..op.writes.end as usize] {
-            self.ready[reg as usize] = self.done;
-        }
+        table.writes(op).for_each(|reg| self.ready[reg] = self.done);
     }
 }
 
 /// What the cache needs to know of an access, as in [`AccessSite`].
 #[derive(Clone, Copy)]
-struct GlobalAccess {
+pub(crate) struct GlobalAccess {
     direction: Direction,
     is_integer: bool,
     bypasses_l1: bool,
+}
+
+impl From<&AccessSite> for GlobalAccess {
+    fn from(&AccessSite { direction, is_integer, bypasses_l1, .. }: &AccessSite) -> Self {
+        Self { direction, is_integer, bypasses_l1 }
+    }
 }
 
 /// A line of 128 bytes that the block has touched. Each mask has a bit for each sector.
@@ -134,47 +140,64 @@ impl Hasher for LineHasher {
 }
 
 impl BlockTrace {
-    /// Starts an operation. Its accesses follow, and then [`finish`](Self::finish).
-    pub(crate) fn start(&mut self, table: &OpTable, op: &OpFacts, warp: usize) {
-        while self.warps.len() <= warp {
-            self.warps.push(Scoreboard { ready: vec![Time::default(); table.register_count], ..Scoreboard::default() });
+    /// The scoreboard of a warp that goes on, perhaps from a barrier.
+    #[inline(always)]
+    fn resume(&mut self, table: &OpTable, warp: usize) -> &mut Scoreboard {
+        if self.warps.len() <= warp {
+            self.add_warps(table, warp + 1);
         }
         let board = &mut self.warps[warp];
         if std::mem::take(&mut board.is_at_barrier) {
             board.window_start = self.barriers[board.barriers].after(BARRIER_LATENCY);
             board.barriers += 1;
         }
-        let reads = &table.registers[op.reads.start as usize..op.reads.end as usize];
+        board
+    }
+
+    #[cold]
+    fn add_warps(&mut self, table: &OpTable, warps: usize) {
+        let ready = || vec![Time::default(); table.register_count];
+        self.warps.resize_with(warps, || Scoreboard { ready: ready(), ..Scoreboard::default() });
+    }
+
+    /// Starts and finishes each of some operations that only compute.
+    pub(crate) fn compute(&mut self, table: &OpTable, ops: Range<Pc>, warp: usize) {
+        let Scoreboard { ready, early_start, issued, latest_start, .. } = self.resume(table, warp);
+        let ready = &mut ready[..];
+        for op in &table.ops[ops.start as usize..ops.end as usize] {
+            let start = table.reads(op).fold(*early_start, |start, reg| start.max(ready[reg]));
+            table.writes(op).for_each(|reg| ready[reg] = start.after(op.expansion.latency.into()));
+            *issued += u64::from(op.expansion.instructions);
+            if op.expansion.instructions > 0 {
+                *latest_start = start.max(*latest_start);
+            }
+        }
+    }
+
+    /// Starts an operation. Its accesses follow, and then [`finish`](Self::finish).
+    #[inline(always)]
+    pub(crate) fn start(&mut self, table: &OpTable, op: &OpFacts, warp: usize) {
+        let board = self.resume(table, warp);
         let earliest = if op.passes_barriers { board.early_start } else { board.window_start };
-        board.start = reads.iter().fold(earliest, |start, &reg| start.max(board.ready[reg as usize]));
+        board.start = table.reads(op).fold(earliest, |start, reg| start.max(board.ready[reg]));
         board.done = board.start.after(op.expansion.latency.into());
         board.issued += u64::from(op.expansion.instructions);
     }
 
-    /// One request of the current operation.
-    pub(crate) fn access(
-        &mut self,
-        site: &AccessSite,
-        request: &Request,
-        cost: &RequestCost,
-        warp: usize,
-        traffic: Traffic,
-    ) {
+    /// One request of the current operation. One to global memory then goes [to the cache](Self::access_global).
+    #[inline(always)]
+    pub(crate) fn access(&mut self, site: &AccessSite, space: MemorySpace, cost: &RequestCost, warp: usize) {
         let board = &mut self.warps[warp];
         board.issued += cost.requests;
-        let stored = &mut board.stored[request.space as usize];
+        let stored = &mut board.stored[space as usize];
         if !site.is_read_only {
             board.start = board.start.max(*stored);
         }
         if site.direction != Direction::Load && !site.is_copy_target {
             *stored = board.start;
         }
-        let latency = if request.space == MemorySpace::Shared { SHARED_LATENCY } else { L1_LATENCY };
+        let latency = if space == MemorySpace::Shared { SHARED_LATENCY } else { L1_LATENCY };
         board.done = board.done.max(board.start.after(latency + 2 * cost.wavefronts));
-        if request.space == MemorySpace::Global {
-            let AccessSite { direction, is_integer, bypasses_l1, .. } = *site;
-            self.access_global(GlobalAccess { direction, is_integer, bypasses_l1 }, request, warp, traffic);
-        }
     }
 
     /// A request for texels. The fetch finds their addresses as it runs, so this comes after its `finish`.
@@ -189,8 +212,8 @@ impl BlockTrace {
         board.deliver(table, op);
     }
 
-    fn access_global(&mut self, site: GlobalAccess, request: &Request, warp: usize, Traffic { tally, pc }: Traffic) {
-        let (board, sorted) = (&mut self.warps[warp], request.sorted());
+    pub(crate) fn access_global(&mut self, site: GlobalAccess, request: &Request, warp: usize, traffic: Traffic) {
+        let (board, sorted, Traffic { tally, pc }) = (&mut self.warps[warp], request.sorted(), traffic);
         let fetched = board.done.after_round_trip();
         let mut makes_trip = false;
         for addresses in sorted.pieces(LINE_BYTES) {
@@ -232,6 +255,7 @@ impl BlockTrace {
     }
 
     /// Ends the current operation.
+    #[inline(always)]
     pub(crate) fn finish(&mut self, table: &OpTable, op: &OpFacts, action: &Action, warp: usize, tally: &mut Tally) {
         let board = &mut self.warps[warp];
         board.deliver(table, op);

@@ -77,7 +77,10 @@ impl Device {
         }
         let is_small = tally.steps as f64 / f64::from(done) * f64::from(interior) <= WHOLE_STEPS;
         if done < interior && (is_small || sampling == Sampling::Forbidden) {
-            tally.add(counter.run(spread(done), interior - done, None)?);
+            let mut sampled: Vec<_> = (0..done).map(|position| spread(0).cluster_at(position)).collect();
+            sampled.sort_unstable();
+            let before_sampled: Vec<_> = sampled.iter().zip(1..).map(|(cluster, rank)| cluster - rank).collect();
+            tally.add(counter.run(ClusterChoice::Rest { before_sampled: &before_sampled }, interior - done, None)?);
             (done, error) = (interior, 0.0);
         }
         if done < interior {
@@ -102,7 +105,7 @@ impl Counter<'_> {
         let alone = alone();
         let mut context = self.device.prepare(kernel, launch, options, &alone).map_err(|why| refusal(kernel, why))?;
         (context.clusters, context.counting) = (clusters, Some(CountingRun { table, clusters: choice, trace_period }));
-        Ok(exec::run(&context, kernel.name())?.tally)
+        Ok(exec::run(&context, kernel.name())?.tally.close())
     }
 }
 

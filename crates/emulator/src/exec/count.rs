@@ -1,62 +1,103 @@
-//! Counts the operations of a warp, just before each runs. It only reads the warp's state, so a launch that is counted
-//! runs exactly as any other.
+//! Counts the operations of a warp as they run. It only reads the warp's state, so a launch that is counted runs exactly
+//! as any other. Arithmetic needs no work of its own: the tally is told only where a group of lanes jumps or stops.
 
 use std::ops::Range;
 
 use super::state::WarpExecutor;
 use crate::count::{
-    Access, AccessSite, CountingRun, Direction, LastRequest, MemorySpace, Request, RequestCost, Traffic,
+    Access, AccessSite, CountingRun, Direction, LastRequest, MemorySpace, OpTable, Request, RequestCost, Traffic,
 };
 use crate::fault::AccessKind;
 use crate::lanes::{self, LaneAddresses, Mask};
-use crate::program::{Action, Op, Window, address};
+use crate::program::{Action, Op, Pc, Window, address};
 
 /// A round of an atomic that is a loop of compare-and-swap takes a load, and a swap that is as long as two.
 const WAVEFRONTS_OF_SWAP_LOOP: u64 = 3;
 
 impl<'t> WarpExecutor<'t, '_> {
-    /// For each operation, whether [`count`](Self::count) must see it in this block.
-    pub(crate) fn operations_to_count(&mut self) -> &'t [bool] {
-        let Some(CountingRun { table, trace_period, .. }) = &self.context.counting else { return &[] };
+    /// Readies the tally, and the block's trace if it is to have one.
+    #[inline(always)]
+    pub(crate) fn start_counting(&mut self) -> Option<&'t OpTable> {
+        let CountingRun { table, trace_period, .. } = self.context.counting.as_ref()?;
         if self.host.stats.tally.runs.is_empty() {
             self.host.stats.tally.prepare(table);
         }
         if trace_period.is_some_and(|period| self.block.index.is_multiple_of(period)) {
             self.block.counts.trace.get_or_insert_default();
-            return &table.is_traced;
         }
-        &table.is_observed
+        Some(table)
+    }
+
+    /// Traces operations that have just run, and only computed. Their values do not matter to a trace.
+    #[inline(always)]
+    pub(crate) fn trace_arithmetic(&mut self, table: &OpTable, ops: Range<Pc>) {
+        if let Some(trace) = &mut self.block.counts.trace
+            && !ops.is_empty()
+        {
+            trace.compute(table, ops, self.warp.index as usize);
+        }
+    }
+
+    /// Counts the requests of an operation that is about to run, and traces it.
+    #[inline(always)]
+    pub(crate) fn count(&mut self, table: &OpTable, op: &Op, lanes: Mask) {
+        if self.block.counts.trace.is_some() {
+            return self.count_traced(table, op, lanes);
+        }
+        if matches!(op.action, Action::Load(_) | Action::Store(_) | Action::Atomic(_) | Action::CopyAsync(_)) {
+            let active = self.active_lanes(op, lanes);
+            for index in table.ops[self.pc as usize].sites.clone().filter(|_| active != 0) {
+                self.count_access(index as usize, &table.sites[index as usize], active);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn count_traced(&mut self, table: &OpTable, op: &Op, lanes: Mask) {
+        lanes::vectorised(
+            #[inline(always)]
+            || {
+                let Some(mut trace) = self.block.counts.trace.take() else { return };
+                let (pc, warp) = (self.pc as usize, self.warp.index as usize);
+                let facts = &table.ops[pc];
+                trace.start(table, facts, warp);
+                let active = if facts.sites.is_empty() { 0 } else { self.active_lanes(op, lanes) };
+                for index in facts.sites.clone().filter(|_| active != 0).map(|index| index as usize) {
+                    let site = &table.sites[index];
+                    self.count_access(index, site, active);
+                    let LastRequest { space, cost, .. } = self.host.stats.tally.sites[index].last;
+                    trace.access(site, space, &cost, warp);
+                    if space == MemorySpace::Global {
+                        let addresses = self.addresses_of_site(site);
+                        let request = Request { space, addresses: &addresses, lanes: active, bytes: site.bytes };
+                        let traffic = Traffic { tally: &mut self.host.stats.tally, pc };
+                        trace.access_global(site.into(), &request, warp, traffic);
+                    }
+                }
+                trace.finish(table, facts, &op.action, warp, &mut self.host.stats.tally);
+                self.block.counts.trace = Some(trace);
+            },
+        );
+    }
+
+    /// After an operation at which a group has split or stopped.
+    #[inline(always)]
+    pub(crate) fn count_stop(&mut self, op: &Op, pc: Pc, lanes: Mask) {
+        match op.action {
+            Action::Branch(_) => {
+                let taken = self.active_lanes(op, lanes);
+                self.host.stats.tally.runs[pc as usize].divergent += u64::from(taken != 0 && taken != lanes);
+            }
+            Action::Exit => self.count_steps(),
+            _ => {}
+        }
     }
 
     #[inline(always)]
-    pub(crate) fn count(&mut self, op: &Op, lanes: Mask) {
-        let Some(CountingRun { table, .. }) = &self.context.counting else { return };
-        let (pc, warp) = (self.pc as usize, self.warp.index as usize);
-        let facts = &table.ops[pc];
-        let active = op.guard.map_or(lanes, |guard| {
-            let truth = self.warp.registers.truth(guard.reg);
-            lanes & if guard.negated { !truth } else { truth }
-        });
-        if facts.leader == self.pc {
-            let run = &mut self.host.stats.tally.runs[pc];
-            run.warps += 1;
-            run.lanes += u64::from(lanes.count_ones());
-            run.divergent += u64::from(active != 0 && active != lanes);
-            if matches!(op.action, Action::Exit) {
-                self.count_steps();
-            }
-        }
-        if let Some(trace) = &mut self.block.counts.trace {
-            trace.start(table, facts, warp);
-        }
-        if active != 0 {
-            for index in facts.sites.clone().map(|index| index as usize) {
-                self.count_access(index, &table.sites[index], active);
-            }
-        }
-        if let Some(trace) = &mut self.block.counts.trace {
-            trace.finish(table, facts, &op.action, warp, &mut self.host.stats.tally);
-        }
+    fn active_lanes(&self, op: &Op, lanes: Mask) -> Mask {
+        let Some(guard) = op.guard else { return lanes };
+        let truth = self.warp.registers.truth(guard.reg);
+        lanes & if guard.negated { !truth } else { truth }
     }
 
     /// Counts the current operation's bulk or tensor copy of these runs of global memory, if the launch is counted.
@@ -89,67 +130,67 @@ impl<'t> WarpExecutor<'t, '_> {
         tally.traced_steps += if self.block.counts.trace.is_some() { steps - before } else { 0 };
     }
 
+    /// Counts one request, which then is the site's last.
     #[inline(always)]
     fn count_access(&mut self, index: usize, site: &AccessSite, lanes: Mask) {
         let (registers, lead) = (&self.warp.registers, lanes::first(lanes));
         let (low, high) = (registers.get(site.address.base.low), registers.get(site.address.base.high));
         let first = lanes::join(low[lead], high[lead]).wrapping_add(site.address.offset as u64);
-        let space = match (site.address.window, address::nearest_zone(first)) {
-            (Window::Shared, _) | (Window::Generic, address::SHARED_ZONE) => MemorySpace::Shared,
-            (Window::Local, _) | (Window::Generic, address::LOCAL_ZONE) => MemorySpace::Local,
-            (Window::Parameter, _) | (Window::Generic, address::PARAMETER_ZONE) => MemorySpace::Constant,
-            _ if site.is_constant => MemorySpace::Constant,
-            _ => MemorySpace::Global,
-        };
-        let tally = &mut self.host.stats.tally.sites[index];
-        let last = &tally.last;
-        let mut differing = (last.lanes ^ lanes) | (last.first ^ first as u32) & last.relevant_bits;
+        let last = &mut self.host.stats.tally.sites[index].last;
+        let mut differing = 0;
         for lane in lanes::indices() {
             let moved = low[lane].wrapping_sub(low[lead]) ^ last.distances[lane] | high[lane] ^ high[lead];
-            differing |= moved & u32::from(lanes::has(lanes, lane)).wrapping_neg();
+            differing |= moved & last.active[lane];
         }
-        if differing == 0 && last.space == Some(space) && self.block.counts.trace.is_none() {
-            return tally.by_space[space as usize].add(&last.cost);
+        if differing == 0 && last.lanes == lanes && (last.first ^ first) & last.relevant_bits == 0 {
+            last.repeats += 1;
+        } else {
+            self.count_new_request(index, site, lanes);
         }
-        self.count_new_request(index, site, lanes, space, differing == 0);
     }
 
     #[inline(never)]
-    fn count_new_request(&mut self, index: usize, site: &AccessSite, lanes: Mask, space: MemorySpace, repeats: bool) {
+    fn count_new_request(&mut self, index: usize, site: &AccessSite, lanes: Mask) {
         lanes::vectorised(
             #[inline(always)]
-            || self.count_request(index, site, lanes, space, repeats),
+            || {
+                let addresses = self.addresses_of_site(site);
+                let space = match (site.address.window, address::nearest_zone(addresses.of(lanes::first(lanes)))) {
+                    (Window::Shared, _) | (Window::Generic, address::SHARED_ZONE) => MemorySpace::Shared,
+                    (Window::Local, _) | (Window::Generic, address::LOCAL_ZONE) => MemorySpace::Local,
+                    (Window::Parameter, _) | (Window::Generic, address::PARAMETER_ZONE) => MemorySpace::Constant,
+                    _ if site.is_constant => MemorySpace::Constant,
+                    _ => MemorySpace::Global,
+                };
+                let own = &mut self.host.stats.tally.sites[index];
+                own.add_repeats();
+                examine(site, &Request { space, addresses: &addresses, lanes, bytes: site.bytes }, &mut own.last);
+            },
         );
     }
 
-    /// Works out the cost of a request unless it `repeats` the site's last one, and traces it.
     #[inline(always)]
-    fn count_request(&mut self, index: usize, site: &AccessSite, lanes: Mask, space: MemorySpace, repeats: bool) {
-        let (registers, mut addresses) = (&self.warp.registers, LaneAddresses::default());
-        let base = site.address.base;
+    fn addresses_of_site(&self, site: &AccessSite) -> LaneAddresses {
+        let (registers, base, mut addresses) = (&self.warp.registers, site.address.base, LaneAddresses::default());
         addresses.set_sum(registers.get(base.low), registers.get(base.high), site.address.offset as u64);
-        let request = Request { space, addresses: &addresses, lanes, bytes: site.bytes };
-        let tally = &mut self.host.stats.tally;
-        let own = &mut tally.sites[index];
-        if !repeats || own.last.space != Some(space) {
-            own.last = examine(site, &request);
-        }
-        let cost = own.last.cost;
-        own.by_space[space as usize].add(&cost);
-        if let Some(trace) = &mut self.block.counts.trace {
-            trace.access(site, &request, &cost, self.warp.index as usize, Traffic { tally, pc: self.pc as usize });
-        }
+        addresses
     }
 }
 
+/// Works out what a request costs, and which others would cost the same.
 #[inline(always)]
-fn examine(site: &AccessSite, request: &Request) -> LastRequest {
+fn examine(site: &AccessSite, request: &Request, last: &mut LastRequest) {
     let (low, high, lead) = (&request.addresses.low, &request.addresses.high, lanes::first(request.lanes));
-    let distances = lanes::words(|lane| low[lane].wrapping_sub(low[lead]));
-    let own = |lane: usize| u32::from(lanes::has(request.lanes, lane)).wrapping_neg();
+    let (mut distance_bits, mut high_bits) = (0, 0);
+    for lane in lanes::indices() {
+        last.active[lane] = u32::from(lanes::has(request.lanes, lane)).wrapping_neg();
+        last.distances[lane] = low[lane].wrapping_sub(low[lead]);
+        distance_bits |= last.distances[lane] & last.active[lane];
+        high_bits |= (high[lane] ^ high[lead]) & last.active[lane];
+    }
     // The largest power of two, up to a line, that divides every distance.
-    let period = 1 << lanes::indices().fold(128, |bits, lane| bits | distances[lane] & own(lane)).trailing_zeros();
-    let cost = match (site.direction, request.space, site.lane_groups) {
+    let period = 1 << (distance_bits | 128).trailing_zeros();
+    last.cost = match (site.direction, request.space, site.lane_groups) {
         (.., Some(groups)) => request.cost_in_groups(groups),
         (Direction::Atomic, MemorySpace::Shared, _) if site.is_emulated => {
             let cost = request.atomic_cost(false);
@@ -167,13 +208,14 @@ fn examine(site: &AccessSite, request: &Request) -> LastRequest {
         },
         _ => request.cost(false),
     };
-    let is_in_one_buffer = lanes::differing(high, request.lanes) == 0;
-    let relevant_bits = match request.space {
+    let alignment_bits = match request.space {
         MemorySpace::Global if period < 128 => 127,
         MemorySpace::Shared if site.has_neighbours() && period > site.bytes => 15,
         _ if period < 4 => 3,
         _ => 0,
     };
-    let space = is_in_one_buffer.then_some(request.space);
-    LastRequest { distances, lanes: request.lanes, space, first: low[lead], relevant_bits, cost }
+    // The high half of an address decides its space.
+    (last.first, last.relevant_bits) = (request.addresses.of(lead), lanes::join(alignment_bits, !0));
+    last.lanes = if high_bits == 0 { request.lanes } else { 0 };
+    (last.space, last.repeats) = (request.space, 1);
 }

@@ -52,15 +52,18 @@ impl WarpExecutor<'_, '_> {
 
     /// It is compiled twice, so that a launch that is not counted pays nothing for counting.
     fn run_group<const COUNTS: bool>(&mut self, pc: Pc, lanes: Mask, next_rank: u32) -> ExecResult {
-        let to_count = if COUNTS { self.operations_to_count() } else { &[] };
+        let table = if COUNTS { self.start_counting() } else { None };
         lanes::vectorised(
             #[inline(always)]
             || {
                 let (ops, width) = (&self.context.program.ops[..], u64::from(lanes.count_ones()));
-                let mut next = Some(pc);
+                let (mut next, mut entry) = (Some(pc), pc);
                 self.warp.stop_at(next_rank);
-                while let Some(pc) = next {
-                    let pc = self.run_arithmetic::<COUNTS>(ops, pc, lanes, to_count);
+                while let Some(start) = next {
+                    let pc = self.run_arithmetic(ops, start, lanes);
+                    if COUNTS && let Some(table) = table {
+                        self.trace_arithmetic(table, start..pc);
+                    }
                     let op = &ops[pc as usize];
                     if op.rank >= self.warp.stop_rank {
                         if !self.warp.selections.is_empty() {
@@ -68,6 +71,9 @@ impl WarpExecutor<'_, '_> {
                         }
                         if op.rank >= next_rank {
                             self.warp.park(pc, lanes, GroupState::Ready);
+                            if COUNTS {
+                                self.host.stats.tally.note_path(entry..pc, width);
+                            }
                             break;
                         }
                         self.warp.stop_at(next_rank);
@@ -75,10 +81,17 @@ impl WarpExecutor<'_, '_> {
                     self.pc = pc;
                     self.block.steps += 1;
                     self.host.stats.lane_instructions += width * u64::from(op.counts);
-                    if COUNTS && to_count[pc as usize] {
-                        self.count(op, lanes);
+                    if COUNTS && let Some(table) = table {
+                        self.count(table, op, lanes);
                     }
                     next = self.step(op, lanes)?;
+                    if COUNTS && next != Some(pc + 1) {
+                        self.host.stats.tally.note_path(entry..pc + 1, width);
+                        match next {
+                            Some(target) => entry = target,
+                            None => self.count_stop(op, pc, lanes),
+                        }
+                    }
                 }
                 Ok(())
             },
@@ -88,7 +101,7 @@ impl WarpExecutor<'_, '_> {
     /// Runs the operations from `start` on that only compute and need nothing else done, which most are. Returns the
     /// first that does.
     #[inline(always)]
-    fn run_arithmetic<const COUNTS: bool>(&mut self, ops: &[Op], start: Pc, lanes: Mask, to_count: &[bool]) -> Pc {
+    fn run_arithmetic(&mut self, ops: &[Op], start: Pc, lanes: Mask) -> Pc {
         let (stop_rank, Some(registers)) = (self.warp.stop_rank, self.warp.registers.all_defined()) else {
             return start;
         };
@@ -96,7 +109,6 @@ impl WarpExecutor<'_, '_> {
         while let op @ Op { action: Action::Compute(function, operands), guard: None, .. } = &ops[pc]
             && op.rank < stop_rank
             && !op.watch.is_on()
-            && !(COUNTS && to_count[pc])
         {
             function.apply(registers, operands, lanes);
             (pc, instructions) = (pc + 1, instructions + u64::from(op.counts));
