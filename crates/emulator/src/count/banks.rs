@@ -7,10 +7,11 @@ use crate::lanes::{self, LANES, LaneValues, Mask};
 
 const BANKS: usize = 32;
 /// A row has one word of each bank. Lanes that keep within this many are counted in a table.
-const TABLE_ROWS: usize = 16;
+const TABLE_ROWS: usize = 32;
+/// Stands for the word of a lane that takes no part.
+const IDLE: u32 = u32::MAX;
 
 /// How some lanes use the banks.
-#[derive(Debug, PartialEq, Eq)]
 pub(super) struct BankUse {
     /// The most distinct words that they ask of one bank, and the most of them that ask one bank.
     pub words: u64,
@@ -33,9 +34,9 @@ impl BankUse {
         lanes::vectorised(
             #[inline(always)]
             || {
-                let (mut words, mut lowest, mut highest) = ([0; LANES], u32::MAX, 0);
+                let (mut words, mut lowest, mut highest) = ([0; LANES], IDLE, 0);
                 for lane in lanes::indices() {
-                    let idle = u32::from(!lanes::has(lanes, lane)).wrapping_neg();
+                    let idle = IDLE * u32::from(!lanes::has(lanes, lane));
                     words[lane] = (addresses[lane] / 4) | idle;
                     (lowest, highest) = (lowest.min(words[lane]), highest.max(words[lane] & !idle));
                 }
@@ -43,20 +44,26 @@ impl BankUse {
                     last_row @ ..TABLE_ROWS => EachBank::by_table(&words, lowest, last_row),
                     _ => EachBank::by_comparing(&words, lanes),
                 };
-                let most = |banks: &[u8; BANKS]| banks.iter().copied().fold(0, u8::max).into();
-                Self { words: most(&each.words), lanes: most(&each.lanes), at_one_word: most(&each.at_one_word) }
+                let (mut words, mut lanes, mut at_one_word) = (0u32, 0u32, 0u32);
+                // There are as many banks as lanes.
+                for bank in lanes::indices() {
+                    words = words.max(each.words[bank].into());
+                    lanes = lanes.max(each.lanes[bank].into());
+                    at_one_word = at_one_word.max(each.at_one_word[bank].into());
+                }
+                Self { words: words.into(), lanes: lanes.into(), at_one_word: at_one_word.into() }
             },
         )
     }
 }
 
 impl EachBank {
-    /// Counts the lanes at each word from `lowest` on, which only renumbers the banks. Idle lanes go to a spare row.
+    /// Counts the lanes at each word from `lowest` on, which only renumbers the banks.
     #[inline(always)]
     fn by_table(words: &LaneValues, lowest: u32, last_row: usize) -> Self {
-        let (mut table, mut each) = ([[0u8; BANKS]; TABLE_ROWS + 1], Self::default());
-        for place in lanes::words(|lane| (words[lane] - lowest).min((TABLE_ROWS * BANKS) as u32)) {
-            table.as_flattened_mut()[place as usize] += 1;
+        let (mut table, mut each) = ([[0u8; BANKS]; TABLE_ROWS], Self::default());
+        for &word in words {
+            table.as_flattened_mut()[(word - lowest) as usize % (TABLE_ROWS * BANKS)] += u8::from(word != IDLE);
         }
         for row in &table[..=last_row] {
             for (bank, &lanes) in row.iter().enumerate() {
@@ -71,7 +78,7 @@ impl EachBank {
     /// Compares each lane with those before it.
     #[inline(always)]
     fn by_comparing(words: &LaneValues, lanes: Mask) -> Self {
-        let (padded, mut each) = ([[u32::MAX; LANES], *words], Self::default());
+        let (padded, mut each) = ([[IDLE; LANES], *words], Self::default());
         let mut equal_before = [0u32; LANES];
         for lane in lanes::indices() {
             let is_equal = |back| u32::from(padded.as_flattened()[LANES + lane - back] == words[lane]);
