@@ -34,7 +34,8 @@ pub(crate) fn count(
     });
     let program = [&Program { code: code.collect(), ..Program::of_kernels(plan, &[]) }];
     // The host holds the inputs, and the emulator up to twice its buffers.
-    process::require_memory("counting it", plan.storage_bytes().saturating_mul(3))?;
+    process::require_memory("counting it", plan.storage_bytes().saturating_mul(3))
+        .map_err(|error| error.next("count a smaller shape, which stands for larger ones"))?;
     let emulator = Emulator::for_counting(&worker.settings);
     // An op's shorter limit is meant for a GPU.
     let time_limit = worker.time_limit(op).max(Duration::from_secs_f64(worker.settings.run.time_limit_seconds));

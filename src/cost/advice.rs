@@ -52,6 +52,7 @@ fn waste(launch: &CountedLaunch, line: &CountedLine, topic: Topic) -> Option<(&'
         Topic::Access(Access::LocalLoad | Access::LocalStore) => {
             Some((rule, format!("{for_each_warp}: an array whose index is not constant lies in local memory"), 1.0))
         }
+        Topic::RuntimeCalls => Some((rule, format!("{}, and each waits its turn", amount(times, &noun)), 1.0)),
         // A kernel that is written in f64 converts nothing.
         Topic::Pipe(Pipe::Double) if line.totals[Metric::Operations(Pipe::Special)] > 0 => Some((
             rule,

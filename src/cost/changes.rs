@@ -18,6 +18,8 @@ const SAME: f64 = 0.02;
 const TELLING: f64 = 1.1;
 /// A change that moves no bound by this share of the cost is left out.
 const NOTICEABLE: f64 = 0.02;
+/// The same for copies and memsets, whose cost is exact.
+const LEAST_WEIGHT: f64 = 0.001;
 /// The most lines that are named for one topic of one launch.
 const LINES_A_TOPIC: usize = 2;
 
@@ -30,19 +32,25 @@ pub(super) fn find(
     cost: f64,
 ) -> (Vec<CostFinding>, Vec<CostFinding>) {
     let mut all = Vec::new();
+    let weight_of_launch = |launch| scales.cost_of_step(&scales.loads(launch)) / cost;
     for (position, launch) in new.launches.iter().enumerate() {
         match pairs.iter().find(|(_, is)| *is == position) {
             Some(&(was, _)) => all.extend(LaunchPair::new(&old.launches[was], launch, scales, cost).findings()),
             None => {
-                let text = format!(
-                    "{} is launched, making {} launches, up from {}",
-                    launch.kernel,
-                    new.launches.len(),
-                    old.launches.len()
-                );
-                let weight = scales.cost_of_step(&scales.loads(launch)) / cost;
-                all.push(finding(launch, &launch.place, "launches", text, weight));
+                let text = format!("{} is launched, {}", launch.kernel, launches_in_all(old, new));
+                all.push(finding(launch, &launch.place, "launches", text, weight_of_launch(launch)));
             }
+        }
+    }
+    // A step that has no line in today's code is put at its first kernel.
+    if let Some(first) = new.launches.first() {
+        for (_, gone) in old.launches.iter().enumerate().filter(|(at, _)| pairs.iter().all(|(was, _)| was != at)) {
+            let text = format!("a launch of {} is gone, {}", gone.kernel, launches_in_all(old, new));
+            all.push(finding(first, &first.place, "launches", text, -weight_of_launch(gone)));
+        }
+        let weight = (scales.cost_of_transfers(new) - scales.cost_of_transfers(old)) / cost;
+        if weight.abs() > LEAST_WEIGHT {
+            all.push(finding(first, &first.place, "transfers", describe_transfers(old, new), weight));
         }
     }
     // A kernel that is launched many times is named once.
@@ -57,6 +65,22 @@ pub(super) fn find(
     let (rises, mut falls): (Vec<_>, Vec<_>) = merged.into_iter().partition(|it| it.weight.0.is_sign_positive());
     falls.iter_mut().for_each(|it| it.weight.0 = -it.weight.0);
     (rises, falls)
+}
+
+/// "making 2 launches, up from 1"
+fn launches_in_all(old: &CountedPlan, new: &CountedPlan) -> String {
+    let [was, is] = [old, new].map(|case| case.launches.len());
+    format!("making {is} launch{}, {}", if is == 1 { "" } else { "es" }, since(was as f64, is as f64))
+}
+
+/// The change in the copies and memsets of a case: in their number, or else in their bytes.
+fn describe_transfers(old: &CountedPlan, new: &CountedPlan) -> String {
+    let [was, is] = [old, new].map(|case| case.transfers().count() as f64);
+    if was != is {
+        return format!("{} beside the kernels, {}", amount(is, "copy or memset step"), since(was, is));
+    }
+    let [was, is] = [old, new].map(|case| case.transfers().sum::<f64>());
+    format!("copies and memsets move {}, {}", amount(is, "byte"), since(was, is))
 }
 
 pub(super) fn finding(
@@ -109,6 +133,7 @@ impl<'a> LaunchPair<'a> {
             let own = totals[Metric::MemoryWaits] as f64 + totals[Metric::Barriers] as f64 / 4.0;
             loads.0[Bound::Latency as usize] = latency * own / pauses.max(1.0);
         }
+        loads.0[Bound::Latency as usize] += self.scales.paused_cycles(launch, totals);
         loads
     }
 
@@ -117,17 +142,24 @@ impl<'a> LaunchPair<'a> {
         Loads::of(|bound| after.get(bound) - before.get(bound))
     }
 
+    /// The weight of a change in a topic's counts. A load also moves with the grid and the occupancy, and fewer waits
+    /// may be a larger part of a longer chain, so there is none unless the counts themselves moved it that way.
+    fn weight_of_counts(&self, topic: Topic, old: &Totals, new: &Totals) -> Option<f64> {
+        let [was, is] = [old, new].map(|totals| self.loads_of(1, topic, totals).joined());
+        self.weight(self.change(topic, old, new)).filter(|weight| weight.is_sign_positive() == (is > was))
+    }
+
     fn of_topic(&self, topic: Topic) -> Vec<CostFinding> {
         let (old, new) = differing_lines(topic, self.old, self.new);
         let [old_sum, new_sum] =
             [&old, &new].map(|lines| lines.iter().flat_map(|it| it.totals.iter()).collect::<Totals>());
-        let Some(weight) = self.weight(self.change(topic, &old_sum, &new_sum)) else { return Vec::new() };
+        let Some(weight) = self.weight_of_counts(topic, &old_sum, &new_sum) else { return Vec::new() };
         let say = |place: &SourcePlace, old: &Totals, new: &Totals, scope: &str, weight: f64| {
             describe(topic, old, new, scope).map(|(rule, text)| finding(self.new, place, rule, text, weight))
         };
         if old.len() == new.len() && topic != Topic::Instructions {
             let of_line = |(was, is): (&CountedLine, &CountedLine)| {
-                let own = self.weight(self.change(topic, &was.totals, &is.totals)).filter(|own| own * weight > 0.0)?;
+                let own = self.weight_of_counts(topic, &was.totals, &is.totals).filter(|own| own * weight > 0.0)?;
                 say(&is.place, &was.totals, &is.totals, "", own)
             };
             let mut found: Vec<_> = old.iter().zip(&new).filter_map(of_line).collect();
@@ -182,7 +214,10 @@ impl<'a> LaunchPair<'a> {
         let text = format!("{} runs {}, {}", new.kernel, amount(is, "block"), since(was, is));
         say("blocks", text, on(Bound::Blocks, after.get(Bound::Blocks) - before.get(Bound::Blocks)));
         let [was, is] = [old, new].map(|it| it.counts.mean_latency.cycles);
-        if was.max(is) > TELLING * was.min(is) && (is > was) == (latency > 0.0) {
+        // Fences and sleeps lengthen the chain too, and have findings of their own.
+        let pause_alike =
+            [Metric::Fences, Metric::SleptNanoseconds].iter().all(|it| old.totals[*it] == new.totals[*it]);
+        if pause_alike && was.max(is) > TELLING * was.min(is) && (is > was) == (latency > 0.0) {
             let text = format!(
                 "the longest chain of dependent instructions in a block of {} has {}, {}",
                 new.kernel,

@@ -67,7 +67,35 @@ impl CostChange {
     const MAX_LINES: usize = 6;
 
     pub fn between(old: &CountedPlan, new: &CountedPlan, machine: &Machine) -> Self {
-        let scales = Scales::for_case(old, machine);
+        Self::weighed(old, new, &Scales::for_case(old, machine))
+    }
+
+    /// The same where a grid may have become too small for any shape. `grows` says whether larger shapes give the new
+    /// launch at some position more blocks. If they do not, no copies of it stand for them, and a loss that the shape
+    /// itself shows is one that they have too.
+    pub(crate) fn between_grids(
+        old: &CountedPlan,
+        new: &CountedPlan,
+        machine: &Machine,
+        grows: impl Fn(usize) -> bool,
+    ) -> Self {
+        let filled = Self::between(old, new, machine);
+        let has_shrunk = |&(was, is): &(usize, usize)| {
+            let (was, is) = (&old.launches[was], &new.launches[is]);
+            let places = u64::from(is.resident_blocks * machine.multiprocessors);
+            is.counts.blocks < was.counts.blocks && is.warps() < was.warps() && 2 * is.counts.blocks < places
+        };
+        let fixed = launch_pairs(old, new).into_iter().filter(has_shrunk).find(|(_, is)| !grows(*is));
+        let Some((_, fixed)) = fixed else { return filled };
+        let mut alone = Self::weighed(old, new, &Scales::for_one_copy(machine));
+        let kernel = &new.launches[fixed].kernel;
+        alone
+            .notes
+            .push(format!("larger shapes give {kernel} no more blocks, so it is weighed at this shape's own size"));
+        if alone.change > filled.change { alone } else { filled }
+    }
+
+    fn weighed(old: &CountedPlan, new: &CountedPlan, scales: &Scales) -> Self {
         let (before, after) = (scales.loads_of_launches(old), scales.loads_of_launches(new));
         let (pairs, mut trusted) = (launch_pairs(old, new), after.clone());
         let mut uncertainty: f64 = 0.0;
@@ -79,7 +107,7 @@ impl CostChange {
             }
         }
         let old_cost = scales.cost_of_loads(old, &before);
-        let (rises, falls) = changes::find(old, new, &pairs, &scales, old_cost);
+        let (rises, falls) = changes::find(old, new, &pairs, scales, old_cost);
         let [before, after] = [before, after].map(|all| Loads::of(|bound| all.iter().map(|it| it.get(bound)).sum()));
         let share = |cycles: f64| Percent(100.0 * cycles / before.get(before.highest()).max(1.0));
         let load = |bound| BoundLoad { bound, before: share(before.get(bound)), after: share(after.get(bound)) };
@@ -87,7 +115,7 @@ impl CostChange {
             format!("the two sides have different samples, so the change may be off by {:.1} %", 100.0 * uncertainty)
         });
         Self {
-            profile: machine.name.to_uppercase(),
+            profile: scales.machine.name.to_uppercase(),
             change: Percent::from_ratio(scales.cost_of_loads(new, &trusted) / old_cost.max(1.0)),
             uncertainty: Percent(100.0 * uncertainty),
             bound: [before.highest(), after.highest()],
@@ -114,13 +142,16 @@ impl CostChange {
 
     /// The findings that a reviewer should see: those that account for the change, those against it, and advice.
     pub fn lines(&self) -> Vec<String> {
-        let that_matter = |all: &[CostFinding]| -> Vec<String> {
-            all.iter().filter(|it| it.matters()).take(Self::MAX_LINES).map(ToString::to_string).collect()
+        let that_matter = |(all, remark): (&Vec<CostFinding>, &str)| -> Vec<String> {
+            all.iter().filter(|it| it.matters()).take(Self::MAX_LINES).map(|it| format!("{it}{remark}")).collect()
         };
         let advice = self.rises.iter().filter(|it| !it.matters()).take(Self::MAX_LINES / 2);
         let advice = advice.map(|finding| format!("{finding} (this weighs little)"));
-        let sides = if self.change.0 < 0.0 { [&self.falls, &self.rises] } else { [&self.rises, &self.falls] };
-        sides.into_iter().flat_map(|side| that_matter(side)).chain(advice).collect()
+        let sides = match self.change.0 < 0.0 {
+            true => [(&self.falls, ""), (&self.rises, " (this costs more)")],
+            false => [(&self.rises, ""), (&self.falls, " (this costs less)")],
+        };
+        sides.into_iter().flat_map(that_matter).chain(advice).collect()
     }
 
     /// The summary, and then the findings.

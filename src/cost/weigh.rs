@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 
 // These constants were fitted to the tuning half of the study under `tests/cost_study`, and then frozen.
+// `FULL_WAVES` came later, from kernels outside it.
 
 /// The cycles of a multiprocessor that a sector takes from L2 and to it, and that each line of a store or atomic adds.
 const L2_READ_SECTOR: f64 = 0.75;
@@ -39,6 +40,8 @@ const BLOCK_INTERVAL: f64 = 160.0;
 const STEP: f64 = 4000.0;
 /// A case that costs less is weighed as if enough copies of it ran side by side to cost this.
 const FULL_SIZE: f64 = 60_000.0;
+/// Its copies also make this many waves of blocks, so that new code with fewer and longer blocks fills the GPU too.
+const FULL_WAVES: f64 = 4.0;
 /// The L1 cache that a multiprocessor has besides the most shared memory.
 const LEAST_L1_BYTES: f64 = 28.0 * 1024.0;
 
@@ -51,7 +54,7 @@ pub enum Bound {
     /// The L1 cache, which is also shared memory and moves the values of shuffles.
     L1,
     ConstantCache,
-    /// Atomics that wait for one another at one address.
+    /// Atomics that wait for one another at one address, those inside `printf` and `malloc` among them.
     Contention,
     /// The instructions that a multiprocessor can start.
     Issue,
@@ -141,12 +144,26 @@ pub(crate) struct Scales {
 impl Scales {
     /// The scales for this case and any that is compared with it.
     pub(crate) fn for_case(case: &CountedPlan, machine: &Machine) -> Self {
-        let mut scales = Self { machine: *machine, rates: Rates::of(machine), copies: 1.0 };
+        let mut scales = Self::for_one_copy(machine);
         let fixed = STEP * case.plan.steps.len() as f64;
         while scales.cost(case) - fixed < FULL_SIZE && scales.copies < 1e9 {
             scales.copies *= 2.0;
         }
+        // A few long blocks reach that cost and still leave the GPU idle.
+        let heaviest =
+            case.launches.iter().max_by(|a, b| scales.loads(a).joined().total_cmp(&scales.loads(b).joined()));
+        if let Some(launch) = heaviest
+            && (scales.copies > 1.0 || launch.counts.blocks < machine.multiprocessors.into())
+        {
+            while scales.waves(launch) < FULL_WAVES && scales.copies < 1e9 {
+                scales.copies *= 2.0;
+            }
+        }
         scales
+    }
+
+    pub(super) fn for_one_copy(machine: &Machine) -> Self {
+        Self { machine: *machine, rates: Rates::of(machine), copies: 1.0 }
     }
 
     pub(super) fn cost(&self, case: &CountedPlan) -> f64 {
@@ -159,8 +176,11 @@ impl Scales {
 
     /// The cost of a case whose launches have these loads.
     pub(super) fn cost_of_loads(&self, case: &CountedPlan, launches: &[Loads]) -> f64 {
-        let transfers = case.transfers().map(|bytes| self.copies * bytes / self.rates.dram_bytes);
-        launches.iter().map(|loads| self.cost_of_step(loads)).chain(transfers.map(|cycles| cycles + STEP)).sum()
+        launches.iter().map(|loads| self.cost_of_step(loads)).sum::<f64>() + self.cost_of_transfers(case)
+    }
+
+    pub(super) fn cost_of_transfers(&self, case: &CountedPlan) -> f64 {
+        case.transfers().map(|bytes| self.copies * bytes / self.rates.dram_bytes + STEP).sum()
     }
 
     pub(super) fn cost_of_step(&self, loads: &Loads) -> f64 {
@@ -211,7 +231,10 @@ impl Scales {
                 each * (through_l1.map(|access| get(Metric::Wavefronts(access))).sum::<f64>() + pipe(Pipe::Shuffle))
             }
             Bound::ConstantCache => each * CONSTANT_ADDRESS * get(Metric::Wavefronts(ConstantLoad)),
-            Bound::Contention => self.copies * CONTENDED_UPDATE * get(Metric::ContendedUpdates),
+            // Each of the runtime's calls takes its turn at one buffer or heap, for a round trip at the least.
+            Bound::Contention => {
+                self.copies * (CONTENDED_UPDATE * get(Metric::ContendedUpdates) + L2_TRIP * get(Metric::RuntimeCalls))
+            }
             Bound::Issue => each * get(Metric::Instructions) / 4.0,
             Bound::Float => each * pipe(Pipe::Float),
             Bound::Double => each * pipe(Pipe::Double),
@@ -220,6 +243,13 @@ impl Scales {
             Bound::Tensor => each * pipe(Pipe::Tensor),
             Bound::Latency | Bound::Blocks => 0.0,
         })
+    }
+
+    /// The most of a launch's latency that the fences and sleeps among these counts can make.
+    pub(super) fn paused_cycles(&self, launch: &CountedLaunch, totals: &Totals) -> f64 {
+        let paused: f64 = totals.iter().map(|(metric, amount)| metric.paused_cycles() as f64 * amount as f64).sum();
+        let in_the_mean = (paused / launch.counts.blocks as f64).min(launch.counts.mean_latency.cycles);
+        CHAIN_STRETCH * (self.waves(launch) * in_the_mean).max(paused.min(launch.counts.longest_latency.cycles))
     }
 
     /// The blocks that the multiprocessor with the most of them runs.

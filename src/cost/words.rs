@@ -10,13 +10,17 @@ pub(super) enum Topic {
     Instructions,
     Barriers,
     Waits,
+    Fences,
+    Sleeps,
+    RuntimeCalls,
 }
 
 impl Topic {
     pub(super) fn all() -> impl Iterator<Item = Self> {
         // The pipes of floats and integers show in the instructions.
         let pipes = [Pipe::Double, Pipe::Special, Pipe::Shuffle, Pipe::Tensor].map(Self::Pipe);
-        Access::ALL.map(Self::Access).into_iter().chain(pipes).chain([Self::Instructions, Self::Barriers, Self::Waits])
+        let rest = [Self::Instructions, Self::Barriers, Self::Waits, Self::Fences, Self::Sleeps, Self::RuntimeCalls];
+        Access::ALL.map(Self::Access).into_iter().chain(pipes).chain(rest)
     }
 
     /// The count that says how often it happens.
@@ -27,6 +31,9 @@ impl Topic {
             Self::Instructions => Metric::Instructions,
             Self::Barriers => Metric::Barriers,
             Self::Waits => Metric::MemoryWaits,
+            Self::Fences => Metric::Fences,
+            Self::Sleeps => Metric::SleptNanoseconds,
+            Self::RuntimeCalls => Metric::RuntimeCalls,
         }
     }
 
@@ -55,6 +62,9 @@ impl Topic {
             Self::Pipe(_) | Self::Instructions => ("instructions", "instruction".into()),
             Self::Barriers => ("barriers", "barrier arrival".into()),
             Self::Waits => ("memory-waits", "memory wait".into()),
+            Self::Fences => ("fences", "device-wide fence".into()),
+            Self::Sleeps => ("sleeps", "slept nanosecond".into()),
+            Self::RuntimeCalls => ("runtime-calls", "printf, malloc or free call".into()),
         }
     }
 }

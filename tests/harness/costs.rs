@@ -16,10 +16,15 @@ tests![
     a_large_shape_is_sampled_unless_a_later_launch_needs_its_results,
     a_perf_regression_names_its_lines_if_its_baseline_has_ptx,
     what_cannot_be_counted_is_refused,
+    fences_sleeps_and_calls_of_the_runtime_cost_more,
+    steps_that_come_and_go_are_named,
+    fewer_blocks_cost_more_if_no_shape_makes_up_for_them,
+    longer_blocks_are_harmless_though_the_shape_has_few_of_them,
 ];
 
 const FILE: &str = "kernels/twice.cu";
 const COST: &str = "turn::cost::n=65536";
+const COPY: &str = "copy::cost::n=4096";
 const PERF: &str = "turn::perf::n=1024";
 
 pub fn suite(variant: &'static str) -> Suite {
@@ -37,7 +42,26 @@ pub fn suite(variant: &'static str) -> Suite {
     let no_spills = CodeBudget::new().spill_bytes(0);
     let digits = op("digits", &[("digits", 256)]).cost("n=65536", budget(2.0));
     let varying = op("varying", &[("twice", 1024)]).cost("n=1024", budget(0.0)).perf("n=1024", budget(2.0));
+    let copy = Op::new("copy", move |case| {
+        let n = case.size("n");
+        let (x, y) = (case.input::<f32>("x", [n], Fill::uniform(1.0, 2.0)), case.output::<f32>("y", [n]));
+        // As in "cost-copy SLEEP one-block".
+        let mut words = variant.split(' ').skip(1);
+        let kernel = format!("copy<{}>", words.next().unwrap_or("NOTHING"));
+        let blocks = match words.next() {
+            Some("one-block") => 1,
+            Some(values_of_block) => n / values_of_block.parse::<usize>().unwrap(),
+            None => n / 256,
+        };
+        if variant == "cost-more-steps" {
+            case.memset(y, 0);
+            case.launch(FILE, "sine").grid(1).block(32).arg(x).arg(y).arg(n as i32);
+        }
+        case.launch(FILE, kernel).grid(blocks).block(256).arg(x).arg(y).arg(n as i32);
+        case.reference_at(y, move |host, i| host.value(x, i));
+    });
     Suite::new().ops([
+        copy.cost("n=4096", budget(2.0)),
         op("turn", &[("twice", 1024)]).cost("n=65536,16777216", budget(2.0)).perf("n=1024", budget(2.0)),
         varying,
         digits.code(if variant == "cost-stack" { no_spills.stack_bytes(32) } else { no_spills }),
@@ -174,4 +198,43 @@ fn what_cannot_be_counted_is_refused() {
     project.edit(FILE, "y[first + row * 32 + lane]", "y[first + row * 33 + lane]");
     let message = project.expect(COST, Failed);
     assert!(message.contains("a kernel that faults has no cost") && project.pending() == 0, "{message}");
+}
+
+fn fences_sleeps_and_calls_of_the_runtime_cost_more() {
+    let mut project = project().recorded(COPY);
+    for (variant, line) in [
+        ("cost-copy FENCE", "kernels/twice.cu:48: 128 device-wide fences, up from 0"),
+        ("cost-copy SLEEP", "kernels/twice.cu:49: 128,000 slept nanoseconds, up from 0"),
+        ("cost-copy PRINT", "kernels/twice.cu:50: 1 printf, malloc or free call, up from 0"),
+        ("cost-copy ALLOCATE", "kernels/twice.cu:51: 2 printf, malloc or free calls, up from 0"),
+    ] {
+        project = project.variant(variant);
+        let message = project.expect(COPY, Failed);
+        assert!(message.starts_with(&format!("copy costs more at n=4096\n\n  {line}\n")), "{message}");
+    }
+}
+
+fn steps_that_come_and_go_are_named() {
+    let project = project().recorded(COPY).variant("cost-more-steps");
+    let message = project.expect(COPY, Failed);
+    assert!(message.contains("sine is launched, making 2 launches, up from 1"), "{message}");
+    assert!(message.contains("1 copy or memset step beside the kernels, up from 0"), "{message}");
+    project.accept();
+    let message = project.variant("cost-copy FENCE").expect(COPY, Passed);
+    assert!(message.contains("a launch of sine is gone, making 1 launch, down from 2\n"), "{message}");
+    assert!(message.contains("fences, up from 0 (this costs more)"), "{message}");
+}
+
+fn fewer_blocks_cost_more_if_no_shape_makes_up_for_them() {
+    // At this shape both launch one block.
+    let project = project().recorded(COPY).variant("cost-copy NOTHING 4096");
+    project.expect(COPY, Passed);
+    let message = project.variant("cost-copy NOTHING one-block").expect(COPY, Failed);
+    assert!(message.contains("larger shapes give copy<NOTHING> no more blocks"), "{message}");
+    // The one block has more to do, but the instructions are fewer, and are not blamed.
+    assert!(!message.contains("(this weighs little)"), "{message}");
+}
+
+fn longer_blocks_are_harmless_though_the_shape_has_few_of_them() {
+    project().variant("cost-copy ITERATE").recorded(COPY).variant("cost-copy ITERATE 1024").expect(COPY, Passed);
 }

@@ -102,6 +102,12 @@ pub enum Metric {
     /// The branches at which the lanes of a warp went different ways.
     DivergentBranches,
     Barriers,
+    /// Fences for the whole GPU or system, such as `__threadfence()`.
+    Fences,
+    /// What warps ask to sleep for, unless the kernel may be waiting for something.
+    SleptNanoseconds,
+    /// The calls of `printf`, `malloc` and `free`, by each thread.
+    RuntimeCalls,
     Requests(Access),
     /// What the lanes asked for.
     Bytes(Access),
@@ -128,6 +134,15 @@ pub enum Metric {
 }
 
 impl Metric {
+    /// The cycles that each of it holds up a warp for. A fence waits for an answer from L2.
+    pub const fn paused_cycles(self) -> u64 {
+        match self {
+            Self::Fences => 300,
+            Self::SleptNanoseconds => 1,
+            _ => 0,
+        }
+    }
+
     /// The kind of access that it counts, if it counts one kind.
     pub fn access(self) -> Option<Access> {
         match self {
@@ -153,6 +168,9 @@ impl fmt::Display for Metric {
             Self::Branches => ("", "branches"),
             Self::DivergentBranches => ("", "divergent_branches"),
             Self::Barriers => ("", "barriers"),
+            Self::Fences => ("", "fences"),
+            Self::SleptNanoseconds => ("", "slept_nanoseconds"),
+            Self::RuntimeCalls => ("", "runtime_calls"),
             Self::Requests(access) => (access.name(), "_requests"),
             Self::Bytes(access) => (access.name(), "_bytes"),
             Self::Sectors(access) => (access.name(), "_sectors"),

@@ -23,6 +23,8 @@ pub(crate) struct OpTable {
     pub register_count: usize,
     /// Whether a block may learn anything from another, so that none can be left out.
     pub blocks_communicate: bool,
+    /// Whether a warp may wait in a loop. Its sleeps then only fill time that the emulator's order of warps decides.
+    pub may_poll: bool,
 }
 
 /// One operation.
@@ -95,6 +97,7 @@ impl OpTable {
             registers: Vec::new(),
             register_count: program.register_count,
             blocks_communicate: false,
+            may_poll: program.ops.iter().any(|op| may_be_poll(&op.action)),
         };
         table.find_runs(&program.ops);
         let mut mergeable = MergeableAccesses::default();
@@ -136,7 +139,7 @@ impl OpTable {
             self.ops[pc].ends_window = match op.action {
                 Action::Branch(target) => !(pc..=pc + MAX_PREDICATED).contains(&(target as usize)),
                 Action::BranchTable(..) | Action::Call(_) | Action::Return | Action::Exit => true,
-                Action::Barrier(_) | Action::Fence(_) | Action::AwaitCopies(_) => true,
+                Action::Barrier(_) | Action::Fence(_) | Action::Sleep(_) | Action::AwaitCopies(_) => true,
                 _ => false,
             };
         }
@@ -202,6 +205,15 @@ impl OpTable {
                 start..self.registers.len() as u32
             });
         }
+    }
+}
+
+fn may_be_poll(action: &Action) -> bool {
+    match action {
+        Action::Load(load) => load.strong.is_some(),
+        Action::Atomic(atomic) => atomic.old.is_some(),
+        Action::Async(_) | Action::ReadClock(_) => true,
+        _ => false,
     }
 }
 

@@ -7,7 +7,7 @@ use super::request::{LINE_BYTES, SECTOR_BYTES};
 use super::trace::Time;
 use super::{Access, Counts, Direction, LineCounts, MemorySpace, Metric, OpTable, Pipe, RequestCost, Totals};
 use crate::lanes::{LaneValues, Mask};
-use crate::program::{Action, Pc, Program, address};
+use crate::program::{Action, Callee, Pc, Program, Scope, address};
 
 /// What some blocks of a launch did. It stays empty unless the launch is counted.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -79,15 +79,18 @@ pub(crate) struct LastRequest {
     pub cost: RequestCost,
 }
 
-/// What the models showed of one operation. Amounts are in sectors.
+/// What the models showed of one operation. Traffic is in sectors.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 struct TracedTally {
+    /// How often a warp ran it, unless it only computes.
+    warps: u64,
     misses: u64,
     late_rereads: u64,
     read_from_dram: u64,
     written_to_dram: u64,
     updates: u64,
     waits: u64,
+    slept_nanoseconds: u64,
     /// The zone of a buffer that it touched.
     buffer: u64,
 }
@@ -164,6 +167,8 @@ impl Tally {
             sum.by_space.iter_mut().zip(&more.by_space).for_each(|(sum, more)| sum.add(more));
         }
         for (sum, more) in self.traced.iter_mut().zip(other.traced) {
+            sum.warps += more.warps;
+            sum.slept_nanoseconds += more.slept_nanoseconds;
             sum.misses += more.misses;
             sum.late_rereads += more.late_rereads;
             sum.read_from_dram += more.read_from_dram;
@@ -240,6 +245,15 @@ impl Tally {
         self.other_requests.entry((pc, access)).or_default().add(cost);
     }
 
+    #[inline(always)]
+    pub(crate) fn note_traced(&mut self, pc: usize) {
+        self.traced[pc].warps += 1;
+    }
+
+    pub(crate) fn note_sleep(&mut self, pc: usize, nanoseconds: u64) {
+        self.traced[pc].slept_nanoseconds += nanoseconds;
+    }
+
     pub(crate) fn note_wait(&mut self, pc: usize) {
         self.traced[pc].waits += 1;
     }
@@ -260,7 +274,7 @@ impl Tally {
     pub(crate) fn counts(parts: &[(Self, Scale)], table: &OpTable, program: &Program, blocks: u64) -> Counts {
         let parts: Vec<_> = parts.iter().filter(|(tally, _)| !tally.runs.is_empty()).collect();
         let sum = Sum { parts: &parts };
-        let buffers = sum.buffers();
+        let buffers = sum.buffers(table.ops.len());
         let mut lines = BTreeMap::new();
         let (mut executed, mut executions) = (0, 0);
         for (pc, location) in program.locations.iter().enumerate() {
@@ -323,14 +337,30 @@ impl Sum<'_> {
         self.parts.iter().map(|(tally, scale)| amount(tally) as f64 * scale.traced).sum()
     }
 
-    fn buffers(&self) -> BTreeMap<u64, BufferShares> {
+    /// An amount of one operation, scaled by how often that ran, since blocks may differ in what they spend their steps on.
+    fn traced_of_op(&self, pc: usize, amount: fn(&TracedTally) -> u64) -> f64 {
+        let of_part = |(tally, scale): &(Tally, Scale)| {
+            let traced = &tally.traced[pc];
+            amount(traced) as f64 * scale.counted * tally.runs[pc].warps as f64 / traced.warps.max(1) as f64
+        };
+        self.parts.iter().copied().map(of_part).sum()
+    }
+
+    /// That of a buffer which the operation touched.
+    fn zone(&self, pc: usize) -> u64 {
+        self.parts.iter().map(|(tally, _)| tally.traced[pc].buffer).max().unwrap_or(0)
+    }
+
+    fn buffers(&self, ops: usize) -> BTreeMap<u64, BufferShares> {
         let mut all = BTreeMap::<u64, BufferTally>::new();
         for (zone, buffer) in self.parts.iter().flat_map(|(tally, _)| &tally.buffers) {
             all.entry(*zone).or_default().include(buffer);
         }
+        let zones: Vec<_> = (0..ops).map(|pc| self.zone(pc)).collect();
         let shares = |(zone, buffer): (u64, BufferTally)| {
             let share = |span: f64, amount: fn(&TracedTally) -> u64| {
-                let moved = self.traced(|it| it.traced.iter().filter(|op| op.buffer == zone).map(amount).sum());
+                let own = zones.iter().enumerate().filter(|(_, of_op)| **of_op == zone);
+                let moved: f64 = own.map(|(pc, _)| self.traced_of_op(pc, amount)).sum();
                 (span / moved.max(1.0)).min(1.0)
             };
             let read = share(2.0 * buffer.read.pieces(2 * SECTOR_BYTES), |op| op.read_from_dram);
@@ -357,6 +387,14 @@ impl Sum<'_> {
         }
         match program.ops[pc].action {
             Action::Barrier(_) => totals.add(Metric::Barriers, warps),
+            Action::Fence(Scope::Device) => totals.add(Metric::Fences, warps),
+            Action::Sleep(_) => {
+                totals.add(Metric::SleptNanoseconds, self.traced_of_op(pc, |op| op.slept_nanoseconds).round() as u64);
+            }
+            Action::Heap(_) => totals.add(Metric::RuntimeCalls, run(|run| run.lanes)),
+            Action::Call(ref call) if matches!(call.callee, Callee::Printf) => {
+                totals.add(Metric::RuntimeCalls, run(|run| run.lanes));
+            }
             Action::Branch(_) if program.ops[pc].guard.is_some() => {
                 totals.add(Metric::Branches, warps);
                 totals.add(Metric::DivergentBranches, run(|run| run.divergent));
@@ -388,9 +426,8 @@ impl Sum<'_> {
 
     /// What traced blocks count of it.
     fn add_traffic(&self, pc: usize, buffers: &BTreeMap<u64, BufferShares>, totals: &mut Totals) {
-        let zone = self.parts.iter().map(|(tally, _)| tally.traced[pc].buffer).max();
-        let Some(shares) = zone.and_then(|zone| buffers.get(&zone)) else { return };
-        let total = |amount: fn(&TracedTally) -> u64| self.traced(|it| amount(&it.traced[pc]));
+        let Some(shares) = buffers.get(&self.zone(pc)) else { return };
+        let total = |amount| self.traced_of_op(pc, amount);
         let dram = total(|op| op.read_from_dram) * shares.read + total(|op| op.written_to_dram) * shares.written;
         let amounts = [
             (Metric::L1Misses, total(|op| op.misses)),

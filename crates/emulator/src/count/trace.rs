@@ -221,6 +221,13 @@ impl BlockTrace {
             let (first, line) = (addresses[0], self.lines.entry(addresses[0] / LINE_BYTES).or_default());
             let buffer = address::nearest_zone(first);
             let bytes = first..addresses[addresses.len() - 1] + u64::from(request.bytes);
+            // DRAM is read two sectors at a time.
+            let pairs = |bits: u8| ((bits | bits >> 1) & 0b0101).count_ones();
+            let from_dram = 2 * (pairs(line.read | sectors & !line.written) - pairs(line.read));
+            if site.direction == Direction::Atomic {
+                tally.note_read(pc, buffer, &bytes, [0, 0, from_dram]);
+                line.read |= sectors & !line.written;
+            }
             if site.direction != Direction::Load {
                 tally.note_written(pc, buffer, &bytes, (sectors & !line.written).count_ones());
                 line.written |= sectors;
@@ -234,9 +241,6 @@ impl BlockTrace {
             if site.direction == Direction::Load {
                 let held = if site.bypasses_l1 { 0 } else { sectors & (line.read | line.written) };
                 let is_late = board.start > line.touched.after(LATE_CYCLES);
-                // DRAM is read two sectors at a time.
-                let pairs = |bits: u8| ((bits | bits >> 1) & 0b0101).count_ones();
-                let from_dram = 2 * (pairs(line.read | sectors & !line.written) - pairs(line.read));
                 let late = if is_late { held.count_ones() } else { 0 };
                 tally.note_read(pc, buffer, &bytes, [(sectors & !held).count_ones(), late, from_dram]);
                 line.read |= sectors & !line.written;
@@ -252,6 +256,13 @@ impl BlockTrace {
             board.round_trips = fetched.round_trips();
             tally.note_wait(pc);
         }
+    }
+
+    /// Holds up the warp after the current operation.
+    pub(crate) fn pause(&mut self, cycles: u64, warp: usize) {
+        let board = &mut self.warps[warp];
+        board.window_start = board.window_start.after(cycles);
+        board.early_start = board.window_start;
     }
 
     /// Ends the current operation.

@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use super::state::WarpExecutor;
 use crate::count::{
-    Access, AccessSite, CountingRun, Direction, LastRequest, MemorySpace, OpTable, Request, RequestCost, Traffic,
+    Access, AccessSite, CountingRun, Direction, LastRequest, MemorySpace, Metric, OpTable, Request, RequestCost,
+    Traffic,
 };
 use crate::fault::AccessKind;
 use crate::lanes::{self, LaneAddresses, Mask};
-use crate::program::{Action, Op, Pc, Window, address};
+use crate::program::{Action, Op, Pc, Scope, Window, address};
 
 /// A round of an atomic that is a loop of compare-and-swap takes a load, and a swap that is as long as two.
 const WAVEFRONTS_OF_SWAP_LOOP: u64 = 3;
@@ -75,9 +76,30 @@ impl<'t> WarpExecutor<'t, '_> {
                     }
                 }
                 trace.finish(table, facts, &op.action, warp, &mut self.host.stats.tally);
+                self.host.stats.tally.note_traced(pc);
+                if matches!(op.action, Action::Fence(Scope::Device) | Action::Sleep(_)) {
+                    trace.pause(self.count_pause(table, op, lanes), warp);
+                }
                 self.block.counts.trace = Some(trace);
             },
         );
+    }
+
+    /// The cycles that a fence or a sleep holds up the warp for.
+    fn count_pause(&mut self, table: &OpTable, op: &Op, lanes: Mask) -> u64 {
+        /// PTX's limit on one `nanosleep`.
+        const LONGEST_SLEEP: u32 = 1_000_000;
+        let active = self.active_lanes(op, lanes);
+        match op.action {
+            Action::Sleep(asked) if !table.may_poll => {
+                let asked = lanes::each(active).map(|lane| self.warp.registers.get(asked)[lane]);
+                let nanoseconds = u64::from(asked.max().unwrap_or(0).min(LONGEST_SLEEP));
+                self.host.stats.tally.note_sleep(self.pc as usize, nanoseconds);
+                nanoseconds * Metric::SleptNanoseconds.paused_cycles()
+            }
+            Action::Fence(_) if active != 0 => Metric::Fences.paused_cycles(),
+            _ => 0,
+        }
     }
 
     /// After an operation at which a group has split or stopped.

@@ -86,7 +86,7 @@ pub(crate) fn find_volatile_updates(ops: &[Op]) -> HashSet<Pc> {
                 }
             }
             Action::Compute(_, operands) => drop(loads.remove(&operands.target.low)),
-            Action::Store(_) | Action::Fence(_) | Action::Nothing => {}
+            Action::Store(_) | Action::Fence(_) | Action::Sleep(_) | Action::Nothing => {}
             _ => loads = HashMap::new(),
         }
     }

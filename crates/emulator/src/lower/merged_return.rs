@@ -48,7 +48,7 @@ fn stores_before_exit(program: &Program, mut pc: usize) -> Option<Vec<usize>> {
                 continue;
             }
             Action::Store(_) => stores.push(pc),
-            Action::Compute(..) | Action::Load(_) | Action::Nothing => {}
+            Action::Compute(..) | Action::Load(_) | Action::Sleep(_) | Action::Nothing => {}
             _ => return None,
         }
         pc += 1;

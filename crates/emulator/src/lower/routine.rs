@@ -293,8 +293,14 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             "wgmma" => self.wgmma(modifiers, operands),
             "wmma" => self.wmma(modifiers, operands),
             "ldmatrix" | "stmatrix" | "movmatrix" => self.move_matrix(opcode, modifiers, operands),
+            "nanosleep" => {
+                let [nanoseconds] = exactly(operands)?;
+                let nanoseconds = self.word(nanoseconds)?;
+                self.emit(Action::Sleep(nanoseconds));
+                return Ok(());
+            }
             // Hints, which change no result.
-            "nanosleep" | "prefetch" | "prefetchu" | "pmevent" | "createpolicy" => {
+            "prefetch" | "prefetchu" | "pmevent" | "createpolicy" => {
                 self.emit(Action::Nothing);
                 return Ok(());
             }

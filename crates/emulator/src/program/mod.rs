@@ -210,6 +210,8 @@ pub(crate) enum Action {
     Warpgroup(Box<WarpgroupOp>),
     ActiveMask(Register),
     ReadClock(RegisterPair),
+    /// `nanosleep`, with its nanoseconds. It changes no result, and only a cost sees it.
+    Sleep(Register),
     Nothing,
 }
 

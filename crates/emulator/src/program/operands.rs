@@ -78,6 +78,7 @@ impl Op {
                 written.extend(&mut multiply.d.regs);
             }
             Action::Warpgroup(operation) => operation.list_registers(&mut read, &mut written),
+            Action::Sleep(nanoseconds) => read.push(nanoseconds),
             Action::ActiveMask(target) => written.push(target),
             Action::ReadClock(target) => written.extend(halves([target])),
             Action::Fence(_)

@@ -8,6 +8,7 @@ use kernelgate_emulator::{
     Module, Options, Pipe, Sampling, Totals,
     texture::{ChannelKind, Image, ImageLayout, Sampler, TexelFormat},
 };
+use std::collections::BTreeSet;
 
 const BYTES: usize = 1 << 20;
 /// Sets `%d0` to the address of the thread's own word of `a`.
@@ -67,6 +68,32 @@ fn requests_cost_what_ncu_counted() {
         checked += 1;
     }
     assert!(checked > 100);
+}
+
+#[test]
+fn scattered_shared_accesses_cost_what_their_busiest_bank_does() {
+    let kernel = kernel(&format!(
+        ".shared .align 4 .b8 s[32768]; {OWN_WORD} ld.global.u32 %r3, [%d0]; setp.lt.s32 %p0, %r3, 0; @%p0 exit;
+         mov.u32 %r0, s; mad.lo.u32 %r0, %r3, 4, %r0; st.shared.u32 [%r0], 0; bar.warp.sync 0xffffffff;
+         red.shared.add.u32 [%r0], 1; red.shared.or.b32 [%r0], 2;"
+    ));
+    let (mut device, launch, [a, _]) = prepared(1, 32);
+    let mut state = 1_u32;
+    // The spans lie on both sides of the widest that is counted in a table. A negative word leaves its lane idle.
+    for span in [2, 40, 256, 1000, 1024, 1100, 8000].repeat(10) {
+        let words: [i32; 32] = std::array::from_fn(|lane| {
+            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            if lane > 0 && state >> 29 == 0 { -1 } else { 7 + (state >> 8) as i32 % span }
+        });
+        device.write(a, 0, words.map(i32::to_le_bytes).as_flattened()).unwrap();
+        let totals = device.count(&kernel, &launch, &Options::default(), Sampling::Forbidden).unwrap().totals();
+        let in_bank = |bank| words.iter().filter(move |word| **word >= 0 && **word % 32 == bank);
+        let distinct = (0..32).map(|bank| in_bank(bank).collect::<BTreeSet<_>>().len()).max().unwrap();
+        let lanes = (0..32).map(|bank| in_bank(bank).count()).max().unwrap();
+        let equal = words.iter().map(|word| in_bank(word % 32).filter(|other| *other == word).count()).max().unwrap();
+        let counted = [Wavefronts(SharedStore), Wavefronts(SharedAtomic), Collisions(SharedAtomic)];
+        assert_eq!(counted.map(|it| totals[it] as usize), [distinct, distinct + lanes, 2 * equal], "{words:?}");
+    }
 }
 
 #[test]
@@ -153,6 +180,40 @@ fn atomics_count_their_contention() {
     // ptxas adds up a warp's integers first.
     assert_eq!(contended("mov.u64 %d0, %a;", "u32"), [8, 8 * 32, 8]);
     assert_eq!(contended(OWN_WORD, "f32"), [8, 8, 4]);
+}
+
+#[test]
+fn an_atomic_reads_what_it_updates() {
+    let dram =
+        |access: &str| of_one_warp(&format!("{OWN_WORD} {access}.u32 [%d0], 1; {access}.u32 [%d0], 1;"))[DramSectors];
+    assert_eq!([dram("st.global"), dram("red.global.add")], [4, 8]);
+}
+
+#[test]
+fn fences_and_sleeps_hold_a_warp_up() {
+    let paused = |body: &str| {
+        let counts = count(&format!("mul.lo.u32 %r3, %r2, 100; {body}"), 3, 32, Sampling::Forbidden);
+        let [fences, slept] = [Fences, SleptNanoseconds].map(|metric| counts.totals()[metric]);
+        [fences, slept, counts.mean_latency.cycles as u64 / 100]
+    };
+    assert_eq!(paused("membar.cta;"), [0, 0, 0]);
+    assert_eq!(paused("membar.gl; fence.acq_rel.sys;"), [6, 0, 6]);
+    assert_eq!(paused("nanosleep.u32 %r3; nanosleep.u32 900;"), [0, 3 * 4000, 40]);
+    // How often a warp backs off says more of the emulator than of the kernel.
+    assert_eq!(
+        paused("wait: nanosleep.u32 900; ld.volatile.global.u32 %r4, [%a]; setp.ne.u32 %p0, %r4, 0; @%p0 bra wait;")[1],
+        0
+    );
+}
+
+#[test]
+fn a_long_block_that_is_not_traced_adds_no_waits_to_other_lines() {
+    let body = format!(
+        "{OWN_WORD} ld.global.u32 %r4, [%d0]; setp.eq.u32 %p0, %r0, 77; selp.u32 %r3, 5000, 1, %p0;
+         again: sub.u32 %r3, %r3, 1; setp.ne.u32 %p0, %r3, 0; @%p0 bra again;"
+    );
+    let totals = count(&body, 256, 32, Sampling::Forbidden).totals();
+    assert_eq!([totals[MemoryWaits], totals[L1Misses]], [256, 4 * 256]);
 }
 
 #[test]

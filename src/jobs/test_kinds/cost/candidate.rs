@@ -8,7 +8,7 @@ use crate::{
     device::{Device, Fault, emulator::Emulator, program},
     jobs::recording,
     op::{Op, recorded::RecordedCase},
-    plan::{Facts, Plan, Seed, Shape, machine_of_profile},
+    plan::{Facts, Plan, Seed, Shape, machine_of_profile, shape::AxisValue},
     store::{
         Baseline, Store,
         baseline::{BaselineKind, portable_ptx},
@@ -119,7 +119,23 @@ impl<'a> Candidate<'a> {
         let does_not_run = |why: String| NotCompared::Baseline(format!("its baseline does not run: {why}"));
         let old = counting::count(self.worker, self.op, self.case, old, &store.ptx(old)?);
         let old = old.map_err(|error| does_not_run(error.cause))?.map_err(|fault| does_not_run(fault.detail))?;
-        Ok(CostChange::between(&old, &new, &machine_of_profile(&self.worker.settings.run.profile)?))
+        let machine = machine_of_profile(&self.worker.settings.run.profile)?;
+        Ok(CostChange::between_grids(&old, &new, &machine, |launch| self.grid_may_grow(launch)))
+    }
+
+    /// Whether a launch has more blocks when some size of the shape is larger, or that cannot be told without running
+    /// host code.
+    fn grid_may_grow(&self, launch: usize) -> bool {
+        const GROWTH: usize = 4;
+        let RecordedCase { id, package, device, plan, hosts, .. } = self.case;
+        let grids = |plan: &Plan| (plan.launches().count(), plan.launches().nth(launch).map(|step| step.grid));
+        let differs = |axis: usize| {
+            let mut larger = id.shape.clone();
+            let AxisValue::Size(size) = &mut larger.axes[axis].1 else { return false };
+            *size = size.saturating_mul(GROWTH);
+            self.op.plan_only(&larger, package, device).map_or(true, |other| grids(&other) != grids(plan))
+        };
+        !hosts.is_empty() || (0..id.shape.axes.len()).any(differs)
     }
 }
 

@@ -13,7 +13,7 @@ const MAX_GAP: u32 = 4;
 const LARGEST_SOURCE: Bytes = Bytes(64 << 20);
 
 /// Each column's title, and the metrics that it adds up: those whose names start and end in this way.
-const COLUMNS: [(&str, &str, &str); 13] = [
+const COLUMNS: [(&str, &str, &str); 16] = [
     ("instructions", "instructions", ""),
     ("global", "global_", "_requests"),
     ("sectors", "global_", "_sectors"),
@@ -26,7 +26,10 @@ const COLUMNS: [(&str, &str, &str); 13] = [
     ("atomics", "", "_atomic_requests"),
     ("f64", "f64_operations", ""),
     ("special", "special_operations", ""),
+    ("shuffles", "shuffle_operations", ""),
+    ("tensor", "tensor_operations", ""),
     ("barriers", "barriers", ""),
+    ("fences", "fences", ""),
 ];
 
 /// One launch: what it takes of the GPU, its source, and advice. `root` is that of its package.

@@ -209,7 +209,7 @@ impl WarpExecutor<'_, '_> {
                 return Ok(lanes);
             }
             Action::Trap => return Err(self.fault(lanes::first(lanes), self.trap())),
-            Action::Nothing | Action::Compute(..) | Action::Branch(_) => {}
+            Action::Nothing | Action::Sleep(_) | Action::Compute(..) | Action::Branch(_) => {}
             Action::Load(_) | Action::Store(_) | Action::Atomic(_) => {}
         }
         Ok(0)
