@@ -6,9 +6,9 @@ use super::{
     weigh::{Bound, Loads, Scales},
 };
 use crate::base::units::Percent;
-use kernelgate_emulator::Machine;
+use kernelgate_emulator::{Machine, Metric};
 use serde::{Deserialize, Serialize};
-use std::fmt;
+use std::{cmp::Reverse, fmt};
 
 /// How the cost of one case differs from its baseline's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,7 +70,7 @@ impl CostChange {
         Self::weighed(old, new, &Scales::for_case(old, machine))
     }
 
-    /// The same where a grid may have become too small for any shape. `grows` says whether larger shapes give the new
+    /// The same where a grid may be too small for the GPU at any shape. `grows` says whether larger shapes give the new
     /// launch at some position more blocks. If they do not, no copies of it stand for them, and a loss that the shape
     /// itself shows is one that they have too.
     pub(crate) fn between_grids(
@@ -80,19 +80,23 @@ impl CostChange {
         grows: impl Fn(usize) -> bool,
     ) -> Self {
         let filled = Self::between(old, new, machine);
-        let has_shrunk = |&(was, is): &(usize, usize)| {
-            let (was, is) = (&old.launches[was], &new.launches[is]);
-            let places = u64::from(is.resident_blocks * machine.multiprocessors);
-            is.counts.blocks < was.counts.blocks && is.warps() < was.warps() && 2 * is.counts.blocks < places
-        };
-        let fixed = launch_pairs(old, new).into_iter().filter(has_shrunk).find(|(_, is)| !grows(*is));
-        let Some((_, fixed)) = fixed else { return filled };
         let mut alone = Self::weighed(old, new, &Scales::for_one_copy(machine));
-        let kernel = &new.launches[fixed].kernel;
+        if alone.change.0 <= filled.change.0.max(0.0) {
+            return filled;
+        }
+        let leaves_gpu_idle = |&(was, is): &(usize, usize)| {
+            let (was, is) = (&old.launches[was], &new.launches[is]);
+            let (blocks, multiprocessors) = (is.counts.blocks, u64::from(machine.multiprocessors));
+            match blocks < was.counts.blocks && is.warps() < was.warps() {
+                true => 2 * blocks < multiprocessors * u64::from(is.resident_blocks),
+                // Beside other launches it may be a last step, whose share falls as the shape grows.
+                false => blocks < multiprocessors && new.launches.len() == 1,
+            }
+        };
+        let fixed = launch_pairs(old, new).into_iter().filter(leaves_gpu_idle).find(|(_, is)| !grows(*is));
+        let Some(kernel) = fixed.map(|(_, is)| &new.launches[is].kernel) else { return filled };
+        alone.notes.push(format!("larger shapes give {kernel} no more blocks, so it is weighed at its own size"));
         alone
-            .notes
-            .push(format!("larger shapes give {kernel} no more blocks, so it is weighed at this shape's own size"));
-        if alone.change > filled.change { alone } else { filled }
     }
 
     fn weighed(old: &CountedPlan, new: &CountedPlan, scales: &Scales) -> Self {
@@ -160,11 +164,16 @@ impl CostChange {
     }
 }
 
-/// A kernel that was renamed or split is still compared with the one that it replaces.
+/// A kernel that was renamed or split is still compared with the one that it replaces. Where names do not tell which
+/// that is, the largest launches go together.
 fn launch_pairs(old: &CountedPlan, new: &CountedPlan) -> Vec<(usize, usize)> {
     let mut pairs = old.plan.launch_pairs(&new.plan);
-    let old_left: Vec<_> = (0..old.launches.len()).filter(|at| pairs.iter().all(|(was, _)| was != at)).collect();
-    let new_left: Vec<_> = (0..new.launches.len()).filter(|at| pairs.iter().all(|(_, is)| is != at)).collect();
+    let unpaired = |case: &CountedPlan, side: fn(&(usize, usize)) -> usize| {
+        let mut left: Vec<_> = (0..case.launches.len()).filter(|at| pairs.iter().all(|it| side(it) != *at)).collect();
+        left.sort_by_key(|at| Reverse(case.launches[*at].totals[Metric::Instructions]));
+        left
+    };
+    let (old_left, new_left) = (unpaired(old, |pair| pair.0), unpaired(new, |pair| pair.1));
     pairs.extend(old_left.into_iter().zip(new_left));
     pairs
 }

@@ -35,16 +35,17 @@ extern "C" __global__ void repeat(const float* x, float* y, int n) {
 // CUDA's own sine has an array on the stack.
 extern "C" __global__ void sine(const float* x, float* y, int n) { y[threadIdx.x] = sinf(x[threadIdx.x]); }
 
-__device__ __forceinline__ float iterate(float value) {
-    for (int step = 0; step < 10000; ++step) value = value * value - 1;
-    return value;
+template <int CHAINS> __device__ float iterate(float a, float b) {
+    for (int step = 0; step < 5000; ++step) a = a * a - 1, CHAINS == 1 ? a = a * a - 1 : b = b * b - 1;
+    return a + b;
 }
 
 // Copies x, and does one thing more.
-enum Extra { NOTHING, FENCE, SLEEP, PRINT, ALLOCATE, ITERATE };
+enum Extra { NOTHING, FENCE, SLEEP, PRINT, ALLOCATE, ONE_CHAIN, TWO_CHAINS };
 template <Extra EXTRA> __global__ void copy(const float* __restrict__ x, float* __restrict__ y, int n) {
     const int first = blockIdx.x * 256 + threadIdx.x;
-    for (int i = first; i < n; i += gridDim.x * 256) y[i] = EXTRA == ITERATE ? iterate(x[i]) : x[i];
+    for (int i = first; i < n; i += gridDim.x * 256)
+        y[i] = EXTRA >= ONE_CHAIN ? iterate<EXTRA == ONE_CHAIN ? 1 : 2>(x[i], i) : x[i];
     if (EXTRA == FENCE) __threadfence();
     if (EXTRA == SLEEP) __nanosleep(1000);
     if (EXTRA == PRINT && first == 0) printf("copied\n");

@@ -20,6 +20,7 @@ tests![
     steps_that_come_and_go_are_named,
     fewer_blocks_cost_more_if_no_shape_makes_up_for_them,
     longer_blocks_are_harmless_though_the_shape_has_few_of_them,
+    a_longer_chain_costs_more_where_no_other_block_hides_it,
 ];
 
 const FILE: &str = "kernels/twice.cu";
@@ -203,10 +204,10 @@ fn what_cannot_be_counted_is_refused() {
 fn fences_sleeps_and_calls_of_the_runtime_cost_more() {
     let mut project = project().recorded(COPY);
     for (variant, line) in [
-        ("cost-copy FENCE", "kernels/twice.cu:48: 128 device-wide fences, up from 0"),
-        ("cost-copy SLEEP", "kernels/twice.cu:49: 128,000 slept nanoseconds, up from 0"),
-        ("cost-copy PRINT", "kernels/twice.cu:50: 1 printf, malloc or free call, up from 0"),
-        ("cost-copy ALLOCATE", "kernels/twice.cu:51: 2 printf, malloc or free calls, up from 0"),
+        ("cost-copy FENCE", "kernels/twice.cu:49: 128 device-wide fences, up from 0"),
+        ("cost-copy SLEEP", "kernels/twice.cu:50: 128,000 slept nanoseconds, up from 0"),
+        ("cost-copy PRINT", "kernels/twice.cu:51: 1 printf, malloc or free call, up from 0"),
+        ("cost-copy ALLOCATE", "kernels/twice.cu:52: 2 printf, malloc or free calls, up from 0"),
     ] {
         project = project.variant(variant);
         let message = project.expect(COPY, Failed);
@@ -236,5 +237,11 @@ fn fewer_blocks_cost_more_if_no_shape_makes_up_for_them() {
 }
 
 fn longer_blocks_are_harmless_though_the_shape_has_few_of_them() {
-    project().variant("cost-copy ITERATE").recorded(COPY).variant("cost-copy ITERATE 1024").expect(COPY, Passed);
+    project().variant("cost-copy ONE_CHAIN").recorded(COPY).variant("cost-copy ONE_CHAIN 1024").expect(COPY, Passed);
+}
+
+fn a_longer_chain_costs_more_where_no_other_block_hides_it() {
+    let project = project().variant("cost-copy TWO_CHAINS one-block").recorded(COPY);
+    let message = project.variant("cost-copy ONE_CHAIN one-block").expect(COPY, Failed);
+    assert!(message.contains("the longest chain") && message.contains("weighed at its own size"), "{message}");
 }
