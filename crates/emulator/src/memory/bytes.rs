@@ -129,9 +129,9 @@ impl LaneOffsets {
         } else if self.has_dense_rows_of_words() {
             self.row_starts().into_iter().for_each(|start| undefined[start as usize..][..4 * ROW_LANES].fill(0));
         } else if self.bytes == 16 {
-            self.define_each::<16>(undefined);
+            self.fill_each::<16>(undefined, 0);
         } else if self.bytes == 4 {
-            self.define_each::<4>(undefined);
+            self.fill_each::<4>(undefined, 0);
         } else if !self.is_plainly_defined(undefined) {
             for word in 0..self.bytes.div_ceil(4) as usize {
                 self.scatter(undefined, word, &[0; LANES]);
@@ -139,10 +139,20 @@ impl LaneOffsets {
         }
     }
 
+    /// Makes every bit undefined, in an access of 4, 8 or 16 bytes.
     #[inline(always)]
-    fn define_each<const N: usize>(&self, undefined: &mut [u8]) {
+    pub(crate) fn undefine_words(&self, undefined: &mut [u8]) {
+        match self.bytes {
+            16 => self.fill_each::<16>(undefined, !0),
+            8 => self.fill_each::<8>(undefined, !0),
+            _ => self.fill_each::<4>(undefined, !0),
+        }
+    }
+
+    #[inline(always)]
+    fn fill_each<const N: usize>(&self, undefined: &mut [u8], bits: u8) {
         let (cells, _) = undefined.as_chunks_mut();
-        lanes::each(self.lanes).for_each(|lane| cells[self.each[lane] as usize / N] = [0; N]);
+        lanes::each(self.lanes).for_each(|lane| cells[self.each[lane] as usize / N] = [bits; N]);
     }
 }
 

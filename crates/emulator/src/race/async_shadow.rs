@@ -16,6 +16,10 @@ use crate::program::{Action, Op, Proxy};
 /// Copies and products move multiples of this many bytes, so it is the size of a cell.
 pub(crate) const CELL_BYTES: u32 = 16;
 const PAGE_CELLS: usize = 256;
+/// A bit for each byte of a cell.
+const WHOLE_CELL: u16 = u16::MAX;
+/// How many warps' accesses a check remembers having followed. The rows of a tile come from several in turn.
+const CLEARED_WARPS: usize = 8;
 
 /// What an access does to its bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,8 +87,10 @@ pub(crate) struct AccessCheck<'a> {
     /// For a product, the program's operations. It needs no proxy fence after those that are a `cp.async`: Triton puts
     /// none there, in any pipelined kernel without TMA.
     pub excusing_ops: Option<&'a [Op]>,
-    /// The earlier accesses that it was last found to follow. Neighbouring cells mostly hold the same.
-    cleared: [Option<Entry>; 2],
+    /// The copies and products that it was last found to follow. Neighbouring cells mostly hold the same.
+    cleared_work: [Option<Milestone>; 2],
+    /// The same for the accesses of threads, by the number of their warp.
+    cleared_warps: [(AccessRecord, Effect); CLEARED_WARPS],
 }
 
 impl<'a> AccessCheck<'a> {
@@ -95,26 +101,51 @@ impl<'a> AccessCheck<'a> {
         effect: Effect,
         proxy: Option<Proxy>,
     ) -> Self {
-        Self { block, warp, record, performer, effect, proxy, excusing_ops: None, cleared: [None; 2] }
+        let (cleared_work, cleared_warps) = ([None; 2], [(AccessRecord::default(), Effect::Read); CLEARED_WARPS]);
+        Self { block, warp, record, performer, effect, proxy, excusing_ops: None, cleared_work, cleared_warps }
     }
 
-    fn judge(&mut self, earlier: &Entry) -> Result<(), (HazardKind, Mask)> {
-        let both_threads = earlier.performer == Performer::Thread && self.performer == Performer::Thread;
+    /// Whether it may follow an earlier access, as far as that can be told without any clock.
+    #[inline(always)]
+    fn is_cleared(&self, earlier: &Entry) -> bool {
         let commute = earlier.effect == self.effect && self.effect != Effect::Write;
-        if both_threads && self.proxy.is_none()
-            || commute
-            || self.cleared.iter().flatten().any(|it| it.is_like(earlier))
-        {
-            return Ok(());
-        }
-        match earlier.performer {
-            Performer::Mbarrier => Err((HazardKind::Mbarrier, earlier.record.lanes)),
-            Performer::Async(done) => self.follow_async(done).map_err(|kind| (kind, earlier.record.lanes)),
-            Performer::Thread => self.follow_thread(earlier),
-        }?;
+        commute
+            || match earlier.performer {
+                Performer::Thread if self.performer == Performer::Thread && self.proxy.is_none() => true,
+                Performer::Thread => {
+                    let (record, (cleared, effect)) = (&earlier.record, &self.cleared_warps[earlier.warp_slot()]);
+                    (cleared.block, cleared.time, cleared.tag, *effect)
+                        == (record.block, record.time, record.tag, earlier.effect)
+                        && record.lanes & !cleared.lanes == 0
+                }
+                Performer::Async(done) => self.cleared_work[0] == Some(done) || self.cleared_work[1] == Some(done),
+                Performer::Mbarrier => false,
+            }
+    }
+
+    #[inline(never)]
+    fn judge(&mut self, earlier: &Entry) -> Result<(), (HazardKind, Mask)> {
         // A thread's access changes its lane from cell to cell.
-        if self.performer != Performer::Thread || self.warp.are_lanes_alike() {
-            self.cleared = [Some(*earlier), self.cleared[0]];
+        let holds_for_next_cell = self.performer != Performer::Thread || self.warp.are_lanes_alike();
+        match earlier.performer {
+            Performer::Mbarrier => return Err((HazardKind::Mbarrier, earlier.record.lanes)),
+            Performer::Async(done) => {
+                self.follow_async(done).map_err(|kind| (kind, earlier.record.lanes))?;
+                if holds_for_next_cell {
+                    self.cleared_work = [Some(done), self.cleared_work[0]];
+                }
+            }
+            Performer::Thread => {
+                // The next cells hold the other lanes of that instruction, so all are tried first.
+                let mut cleared = Entry { record: earlier.record.of(lanes::ALL), ..*earlier };
+                if !holds_for_next_cell || self.follow_thread(&cleared).is_err() {
+                    self.follow_thread(earlier)?;
+                    cleared = *earlier;
+                }
+                if holds_for_next_cell {
+                    self.cleared_warps[earlier.warp_slot()] = (cleared.record, cleared.effect);
+                }
+            }
         }
         Ok(())
     }
@@ -153,18 +184,18 @@ impl Entry {
         (self.record.block, self.record.agent()) == (record.block, record.agent())
     }
 
-    /// Whether whatever follows this also follows `other`.
-    fn is_like(&self, other: &Self) -> bool {
-        let is_same_epoch = || {
-            self.is_by_warp_of(other.record)
-                && (self.record.time, self.record.pc()) == (other.record.time, other.record.pc())
-                && other.record.lanes & !self.record.lanes == 0
-        };
-        (self.performer, self.effect) == (other.performer, other.effect)
-            && (self.performer != Performer::Thread || is_same_epoch())
+    fn warp_slot(&self) -> usize {
+        self.record.agent().number() as usize % CLEARED_WARPS
+    }
+
+    /// Whether it repeats `other` at the same time, so that the two are one entry.
+    #[inline(always)]
+    fn extends(&self, other: &Self) -> bool {
+        self.record.time == other.record.time && self.repeats(other) && self.performer == other.performer
     }
 
     /// Whether it is the same kind of access as `other`, by the same warp or towards the same counter.
+    #[inline(always)]
     fn repeats(&self, other: &Self) -> bool {
         self.effect == other.effect
             && match (self.performer, other.performer) {
@@ -198,20 +229,29 @@ impl AsyncShadow {
         self.pages.iter_mut().flatten().for_each(Vec::clear);
     }
 
+    #[inline(always)]
     fn cell_mut(&mut self, cell: usize) -> &mut Vec<Entry> {
-        if self.pages.len() <= cell / PAGE_CELLS {
-            self.pages.resize_with(cell / PAGE_CELLS + 1, Vec::new);
+        if self.pages.get(cell / PAGE_CELLS).is_none_or(Vec::is_empty) {
+            self.add_page(cell / PAGE_CELLS);
         }
-        let page = &mut self.pages[cell / PAGE_CELLS];
-        page.resize_with(PAGE_CELLS, Vec::new);
-        &mut page[cell % PAGE_CELLS]
+        &mut self.pages[cell / PAGE_CELLS][cell % PAGE_CELLS]
+    }
+
+    #[cold]
+    fn add_page(&mut self, page: usize) {
+        self.pages.resize_with(self.pages.len().max(page + 1), Vec::new);
+        self.pages[page].resize_with(PAGE_CELLS, Vec::new);
     }
 
     /// Checks an access of `bytes` bytes at `offset` against the earlier ones.
+    #[inline(always)]
     pub(crate) fn check(&self, access: &mut AccessCheck, offset: u32, bytes: u32) -> Result<(), Hazard> {
         for (cell, bytes) in cells(offset, bytes) {
             let entries = self.pages.get(cell / PAGE_CELLS).and_then(|page| page.get(cell % PAGE_CELLS));
-            for earlier in entries.into_iter().flatten().filter(|earlier| earlier.bytes & bytes != 0) {
+            for earlier in entries.map_or(&[][..], Vec::as_slice) {
+                if earlier.bytes & bytes == 0 || access.is_cleared(earlier) {
+                    continue;
+                }
                 access.judge(earlier).map_err(|(kind, lanes)| Hazard {
                     kind,
                     earlier: Entry { record: earlier.record.of(lanes), ..*earlier },
@@ -223,28 +263,25 @@ impl AsyncShadow {
     }
 
     /// Remembers an access. A write supersedes all before it, and anything else only what it repeats.
+    #[inline(always)]
     pub(crate) fn record(&mut self, access: &AccessCheck, offset: u32, bytes: u32) {
         let max_entries = self.max_entries;
         for (cell, bytes) in cells(offset, bytes) {
-            let mut new = Entry { record: access.record, performer: access.performer, effect: access.effect, bytes };
+            let new = Entry { record: access.record, performer: access.performer, effect: access.effect, bytes };
             let entries = self.cell_mut(cell);
-            entries.retain_mut(|old| {
-                let repeats = new.repeats(old);
-                if repeats && old.performer == new.performer && old.record.time == new.record.time {
-                    (new.bytes, new.record.lanes) = (new.bytes | old.bytes, new.record.lanes | old.record.lanes);
-                    return false;
-                } else if repeats || new.effect == Effect::Write {
-                    old.bytes &= !bytes;
+            // Tiles fill their cells, so what they supersede goes whole, and is at the end.
+            let kept = match entries.last() {
+                Some(_) if bytes == WHOLE_CELL && new.effect == Effect::Write => 0,
+                Some(last) if bytes & last.bytes == WHOLE_CELL && new.repeats(last) => entries.len() - 1,
+                _ => {
+                    add_entry(entries, access, bytes, max_entries);
+                    continue;
                 }
-                old.bytes != 0
-            });
-            if entries.len() >= max_entries
-                && let Some(oldest) = entries.iter().position(|old| old.effect != Effect::Write)
-            {
-                entries.remove(oldest);
-            }
-            entries.reserve_exact(1);
-            entries.push(new);
+            };
+            let extended = entries[kept..].iter().filter(|old| new.extends(old));
+            let lanes = extended.fold(new.record.lanes, |lanes, old| lanes | old.record.lanes);
+            entries[kept] = Entry { record: new.record.of(lanes), ..new };
+            entries.truncate(kept + 1);
         }
     }
 
@@ -266,7 +303,30 @@ impl AsyncShadow {
     }
 }
 
+/// Adds an access of some bytes to a cell's entries, and takes those bytes from the ones that it supersedes.
+#[inline(never)]
+fn add_entry(entries: &mut Vec<Entry>, access: &AccessCheck, bytes: u16, max_entries: usize) {
+    let mut new = Entry { record: access.record, performer: access.performer, effect: access.effect, bytes };
+    entries.retain_mut(|old| {
+        if new.extends(old) {
+            (new.bytes, new.record.lanes) = (new.bytes | old.bytes, new.record.lanes | old.record.lanes);
+            return false;
+        } else if new.repeats(old) || new.effect == Effect::Write {
+            old.bytes &= !bytes;
+        }
+        old.bytes != 0
+    });
+    if entries.len() >= max_entries
+        && let Some(oldest) = entries.iter().position(|old| old.effect != Effect::Write)
+    {
+        entries.remove(oldest);
+    }
+    entries.reserve_exact(1);
+    entries.push(new);
+}
+
 /// The cells that a run of bytes touches, each with a bit for each of those bytes.
+#[inline(always)]
 fn cells(offset: u32, bytes: u32) -> impl Iterator<Item = (usize, u16)> {
     let end = offset + bytes;
     (offset / CELL_BYTES..end.div_ceil(CELL_BYTES)).map(move |cell| {

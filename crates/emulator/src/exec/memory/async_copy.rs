@@ -5,7 +5,7 @@
 use super::{AccessPart, Payload};
 use crate::exec::state::{CopySource, ExecResult, Origin, PassedWait, PendingCopy, RegisterValue, WarpExecutor};
 use crate::fault::{AccessKind, BrokenRule, Use, WaiverKind};
-use crate::lanes::{self, LANES, Mask, Register};
+use crate::lanes::{self, LANES, LaneAddresses, Mask, Register};
 use crate::program::{AsyncCopy, Region};
 
 /// Past this many, the oldest copy finishes by itself.
@@ -17,16 +17,16 @@ impl WarpExecutor<'_, '_> {
         let payload = Payload::plain(&regs, copy.bytes);
         let source = self.copy_source(copy, lanes)?;
         self.read_source(&source, payload, lanes)?;
-        let (to, registers) = (self.addresses(&copy.to, lanes)?, &mut self.warp.registers);
+        let (to, registers) = (self.addresses(&copy.to, lanes)?, &self.warp.registers);
         let (words, mut undefined_values) = (regs.map(|reg| *registers.get(reg)), Vec::new());
         for (word, &reg) in payload.regs.iter().enumerate() {
             undefined_values.extend(
                 lanes::each(registers.undefined_lanes(reg) & lanes)
                     .map(|lane| (word, lane, registers.value(reg, lane))),
             );
-            lanes::each(lanes).for_each(|lane| registers.mark(reg, lane, !0, Origin::UNKNOWN));
         }
         self.store_to(&to, payload, lanes)?;
+        self.make_target_undefined(&to, copy.bytes, lanes)?;
         let number = self.block.copy_targets.start(self.pc, self.warp.index, &to, copy.bytes, lanes);
         let source = self.is_writable(&source, lanes).then(|| Box::new(source));
         let copies = &mut self.warp.copies;
@@ -47,6 +47,23 @@ impl WarpExecutor<'_, '_> {
             self.finish_copy(&oldest, oldest.lanes)?;
         }
         Ok(())
+    }
+
+    /// This goes round the registers, since a warp that has held an undefined value is slower from then on.
+    fn make_target_undefined(&mut self, to: &LaneAddresses, bytes: u32, mut lanes: Mask) -> ExecResult {
+        let mut part = AccessPart::default();
+        lanes::vectorised(
+            #[inline(always)]
+            || {
+                while lanes != 0 {
+                    self.find_part(&mut part, to, lanes, bytes, AccessKind::Write)?;
+                    lanes &= !part.offsets.lanes;
+                    let Region::Shared(index) = part.region else { continue };
+                    part.offsets.undefine_words(self.block.shared[index].bytes().undefined);
+                }
+                Ok(())
+            },
+        )
     }
 
     /// The source must be aligned to the size of the copy, however few of its bytes are read.

@@ -43,16 +43,25 @@ impl CopyTargets {
     pub(crate) fn start(&mut self, pc: Pc, warp: u32, to: &LaneAddresses, bytes: u32, lanes: Mask) -> u32 {
         self.latest.push(self.histories.len() as u32);
         self.histories.push(CopyHistory { pc, warp, wait: None });
-        let (number, length) = (self.latest.len() as u32, bytes as usize / 4);
-        for word in lanes::each(lanes).map(|lane| word_of(to.low[lane])) {
-            self.words.resize(self.words.len().max(word + length), 0);
-            self.words[word..][..length].fill(number);
-        }
+        let number = self.latest.len() as u32;
+        let last = lanes::each(lanes).fold(0, |last, lane| last.max(word_of(to.low[lane])));
+        self.words.resize(self.words.len().max(last + bytes as usize / 4), 0);
+        self.set_words(to, bytes, lanes, number);
         number
     }
 
     pub(crate) fn finish(&mut self, to: &LaneAddresses, bytes: u32, lanes: Mask) {
-        lanes::each(lanes).for_each(|lane| self.words[word_of(to.low[lane])..][..bytes as usize / 4].fill(0));
+        self.set_words(to, bytes, lanes, 0);
+    }
+
+    fn set_words(&mut self, to: &LaneAddresses, bytes: u32, lanes: Mask, number: u32) {
+        for lane in lanes::each(lanes) {
+            match &mut self.words[word_of(to.low[lane])..][..bytes as usize / 4] {
+                // Most copies have this length, and knowing it spares a loop.
+                words @ [_, _, _, _] => words.copy_from_slice(&[number; 4]),
+                words => words.fill(number),
+            }
+        }
     }
 
     pub(crate) fn note_wait(&mut self, number: u32, wait: PassedWait) {

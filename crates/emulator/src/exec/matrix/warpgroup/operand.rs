@@ -9,6 +9,8 @@ use crate::program::{Fragment, Matrix, Region, SharedOperand, Window};
 
 /// The offset of each line of a core matrix.
 type Lines = [u32; 8];
+/// The bytes of those lines.
+type CoreMatrix = [[u8; LINE_BYTES as usize]; 8];
 
 impl WarpExecutor<'_, '_> {
     pub(super) fn read_operand(&mut self, operand: SharedOperand, bits: u64, fragment: &Fragment) -> ExecResult {
@@ -24,10 +26,16 @@ impl WarpExecutor<'_, '_> {
 
         let storage_start = self.context.program.shared.variables[variable].offset & !(SharedStorage::ALIGNMENT - 1);
         for (&reg, lines) in fragment.regs.iter().zip(&core_matrices) {
-            let (bytes, in_storage) = (self.block.shared[variable].bytes(), lines.map(|line| line - storage_start));
-            *self.warp.registers.overwrite(reg) = deal(bytes.data, in_storage, operand.is_transposed);
-            if in_storage.iter().any(|&line| line_at(bytes.undefined, line) != [0; LINE_BYTES as usize]) {
-                let undefined = deal(bytes.undefined, in_storage, operand.is_transposed);
+            let bytes = self.block.shared[variable].bytes();
+            let [mut data, mut bits] = [CoreMatrix::default(); 2];
+            for (line, &offset) in lines.iter().enumerate() {
+                let offset = offset - storage_start;
+                (data[line], bits[line]) = (line_at(bytes.data, offset), line_at(bytes.undefined, offset));
+            }
+            deal(&data, operand.is_transposed, self.warp.registers.overwrite(reg));
+            if bits.iter().fold(0, |any, &line| any | u128::from_ne_bytes(line)) != 0 {
+                let mut undefined = [0; LANES];
+                deal(&bits, operand.is_transposed, &mut undefined);
                 self.mark_undefined(reg, &undefined, variable, lines, operand.is_transposed);
             }
         }
@@ -94,20 +102,18 @@ fn source_of(lane: usize, half: usize, is_transposed: bool) -> (usize, usize) {
     if is_transposed { (column, 2 * row) } else { (row, 2 * column) }
 }
 
-/// Each lane's word of a core matrix, as `ldmatrix` would give it.
-fn deal(bytes: &[u8], lines: Lines, is_transposed: bool) -> LaneValues {
-    let lines = lines.map(|offset| line_at(bytes, offset));
-    let mut words = [0; LANES];
+/// Gives each lane its word of a core matrix, as `ldmatrix` would.
+fn deal(lines: &CoreMatrix, is_transposed: bool, words: &mut LaneValues) {
     if is_transposed {
-        for (lane, word) in words.iter_mut().enumerate() {
-            let [(low, byte), (high, _)] = [0, 1].map(|half| source_of(lane, half, true));
-            *word =
-                u32::from_le_bytes([lines[low][byte], lines[low][byte + 1], lines[high][byte], lines[high][byte + 1]]);
+        let half = |line: usize, row: usize| u32::from(u16::from_le_bytes(lines[line].as_chunks().0[row]));
+        for (row, words) in words.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+            for (pair, word) in words.iter_mut().enumerate() {
+                *word = half(2 * pair, row) | half(2 * pair + 1, row) << 16;
+            }
         }
     } else {
         for (word, &bytes) in words.iter_mut().zip(lines.as_flattened().as_chunks().0) {
             *word = u32::from_le_bytes(bytes);
         }
     }
-    words
 }
