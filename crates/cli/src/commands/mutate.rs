@@ -12,7 +12,10 @@ use crate::{
 };
 use indicatif::ProgressBar;
 use kernelgate::internal::TestKind;
-use kernelgate_core::base::{Error, Result, text::count};
+use kernelgate_core::base::{
+    Error, Result,
+    text::{count, list},
+};
 use std::{num::NonZeroUsize, thread};
 
 /// Plant small faults in the kernels, one at a time, and list those that no test notices
@@ -57,7 +60,13 @@ pub fn run(args: Args) -> Result<Status> {
         subjects.extend(OpUnderTest::all(chosen, device)?);
     }
     let mutants = mutation::mutants(&subjects, &args.only)?;
-    subjects.retain(|subject| mutants.iter().any(|mutant| subject.files.contains_key(&mutant.original.path)));
+    let (subjects, left_out): (Vec<_>, Vec<_>) = subjects
+        .into_iter()
+        .partition(|subject| mutants.iter().any(|mutant| subject.files.contains_key(&mutant.original.path)));
+    if args.only.is_empty() && !left_out.is_empty() {
+        let ops = list(left_out.iter().map(|subject| &subject.op), 10);
+        eprintln!("warning: not mutated: {ops}; only CUDA and HIP source is, and no Triton, PTX or host code");
+    }
 
     let jobs = args.jobs.or(thread::available_parallelism().ok()).map_or(1, usize::from);
     let runner = MutantRunner::new(&subjects, device, jobs)?;

@@ -5,7 +5,10 @@ use crate::{gate::testing::ChosenTests, project::suites::Suite};
 use kernelgate::internal::{
     DeviceChoice, LaunchedKernel, LaunchesTask, Overlay, Settings, TestEntry, TestKind, Toolchain, WorkerHandle,
 };
-use kernelgate_core::base::{Digest, Error, Result, Target};
+use kernelgate_core::{
+    base::{Digest, Error, Result, Target},
+    plan::OpId,
+};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
@@ -16,6 +19,7 @@ use std::{
 /// An op with its tests and source files, and the hashes of its original machine code.
 pub struct OpUnderTest {
     pub suite: Suite,
+    pub op: OpId,
     /// The quickest to fail come first.
     pub tests: Vec<String>,
     /// The text of each source file and header that may be mutated.
@@ -49,6 +53,7 @@ impl OpUnderTest {
         tests.sort_by_key(|test| (test.name.ends_with("::gpu"), test.kind == TestKind::Fuzz));
         let mut subject = Self {
             suite: suite.clone(),
+            op: tests[0].op.clone(),
             tests: tests.iter().map(|test| test.name.clone()).collect(),
             files: BTreeMap::new(),
             launches,
