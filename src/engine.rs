@@ -143,7 +143,7 @@ impl Engine {
     }
 
     /// [`describe`](Self::describe), with no grids.
-    fn describe_tests(&self, listing: &Listing) -> Description {
+    pub(crate) fn describe_tests(&self, listing: &Listing) -> Description {
         let entry = |test: &Test| TestEntry {
             skipped: test.skipped(&self.options).map(str::to_owned),
             op: self.ops[test.op].id.clone(),

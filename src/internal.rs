@@ -148,7 +148,8 @@ pub mod for_tests {
             TASKS,
             recording::DryRunTask,
             test_kinds::{
-                check::CheckTask, code::CodeTask, coverage::CoverageTask, golden::GoldenTask, perf::PerfTask,
+                check::CheckTask, code::CodeTask, constraints::AllowedTask, coverage::CoverageTask, golden::GoldenTask,
+                perf::PerfTask,
             },
             tools::{
                 bench::{BenchTask, DeviceCopyTask},

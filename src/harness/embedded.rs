@@ -12,7 +12,7 @@ use crate::{
         outcome::results_folder,
         results::{End, Recorder, Run, Runner},
     },
-    worker::{client::WorkerLauncher, protocol::Description, shared::Sharing},
+    worker::{client::WorkerLauncher, protocol::TestEntry, shared::Sharing},
 };
 use std::sync::OnceLock;
 
@@ -32,8 +32,8 @@ impl EmbeddedSuite {
     }
 
     /// The tests that can be run.
-    pub fn describe(&self) -> Result<Description> {
-        self.engine.describe(&self.listing)
+    pub fn tests(&self) -> Vec<TestEntry> {
+        self.engine.describe_tests(&self.listing).tests
     }
 
     /// The name and the error of each test that stands for an op that is described wrongly.

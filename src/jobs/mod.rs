@@ -28,6 +28,7 @@ const fn entry<T: Task>() -> (&'static str, Handler) {
 /// Every task of the worker protocol, by name. `tests/pure/protocol.rs` pins the JSON of each.
 pub const TASKS: &[(&str, Handler)] = &[
     entry::<check::CheckTask>(),
+    entry::<test_kinds::constraints::AllowedTask>(),
     entry::<coverage::CoverageTask>(),
     entry::<golden::GoldenTask>(),
     entry::<code::CodeTask>(),

@@ -21,9 +21,11 @@ pub struct Cpu<'case> {
     held: Vec<OnceCell<Box<dyn Held>>>,
 }
 
-/// A [`Typed`] buffer with its element type erased.
-trait Held: Any {
+/// One buffer of a CPU function, whatever its type and whichever language holds its elements.
+pub trait Held: Any {
+    /// Puts back what it held before the first call.
     fn restore(&self);
+    /// What it holds now, in any shape.
     fn to_array(&self) -> Array;
 }
 
@@ -76,6 +78,14 @@ impl<'case> Cpu<'case> {
             Box::new(Typed { now: RefCell::new(if is_input { Vec::new() } else { before.clone() }), before })
         });
         held.downcast_ref().expect("a buffer has one type")
+    }
+
+    /// Every buffer, for a front end whose arrays `hold` makes. That is called once for each, before the first call.
+    pub(super) fn all_held_by(&self, hold: &dyn Fn(&Array, Role) -> Box<dyn Held>) -> Vec<&dyn Any> {
+        let held = |(id, spec): (BufferId, &BufferSpec)| -> &dyn Any {
+            &**self.held[id.0].get_or_init(|| self.untouched(id, |before| hold(before, spec.role)))
+        };
+        self.case.plan.buffers().map(held).collect()
     }
 
     /// What a buffer holds before a call.

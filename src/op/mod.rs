@@ -25,7 +25,7 @@ pub(crate) mod varied;
 mod written_at;
 
 use crate::{
-    base::{Error, Result, Target, panic, text::is_plain_name},
+    base::{Error, Result, Target, closure, text::is_plain_name},
     plan::{Element, OpId, Shape, Shapes, ShapesList, Waiver},
 };
 use axes::Axes;
@@ -224,9 +224,16 @@ impl Op {
         Ok(!self.candidates_at(shape)?.is_empty())
     }
 
+    pub(crate) fn has_constraints(&self) -> bool {
+        !self.constraints.is_empty()
+    }
+
     fn meets_constraints(&self, shape: &Shape) -> Result<bool> {
+        if !self.has_constraints() {
+            return Ok(true);
+        }
         let axes = Axes::new(shape.clone());
-        let holds = panic::catch("a constraint", || self.constraints.iter().all(|holds| holds(&axes)));
+        let holds = closure::call("a constraint", || self.constraints.iter().all(|holds| holds(&axes)));
         axes.error().map_or(holds, Err)
     }
 

@@ -3,11 +3,14 @@
 //! Such a front end holds each buffer as a `Buffer<u8>` of its [bytes], which most of the public API takes as it is.
 //! These functions stand for the methods that depend on an element's type, or call a closure for each value.
 
+pub use super::cpu::Held;
+
 use super::{
     Op,
     argument::Buffer,
     call::Call,
     case::Case,
+    cpu::Cpu,
     fill::{Contents, Fill},
     host::Host,
     host_code::Gpu,
@@ -15,7 +18,7 @@ use super::{
     written_at::WrittenAt,
 };
 use crate::plan::{Array, BufferId, ElementType, Expected, Layout, Role};
-use std::{borrow::Cow, marker::PhantomData};
+use std::{any::Any, borrow::Cow, marker::PhantomData};
 
 /// The op with the line that declares it, and with [`Op::dtype`].
 pub fn identified(mut op: Op, file: String, line: u32, dtype: Option<ElementType>) -> Op {
@@ -105,6 +108,11 @@ fn stand_in<'host>(host: &Host<'_>, buffer: BufferId) -> Cow<'host, Array> {
 /// [`Host::expect_elements`].
 pub fn expect_elements(host: &Host<'_>, buffer: BufferId, elements: Array) {
     host.record(buffer, Expected::Exact(Array { dims: host.spec(buffer).dims().to_vec(), ..elements }));
+}
+
+/// [`Cpu::read`] and [`Cpu::write`] of each buffer, in the form that `hold` gives to its first contents.
+pub fn cpu_buffers<'cpu>(cpu: &'cpu Cpu<'_>, hold: &dyn Fn(&Array, Role) -> Box<dyn Held>) -> Vec<&'cpu dyn Any> {
+    cpu.all_held_by(hold)
 }
 
 /// [`Gpu::pointer`] of each buffer, in the order that they were declared in.

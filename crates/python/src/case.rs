@@ -3,6 +3,7 @@
 use crate::{
     argument::Part,
     callback::{Function, call},
+    cpu,
     host::{call_with_host, indices_in},
     host_code::{self, SetUpStep},
     lent::{Lendable, Lent},
@@ -102,6 +103,10 @@ fn record(case: &kernelgate::Case, method: &Method<'_>) -> PyResult<()> {
         "forbid_kernel" => case.forbid_kernel(method.text(0)?),
         "variant" => case.variant(method.text(0)?, describer(function(1)?)),
         "vendor" => case.vendor(method.text(0)?, describer(function(1)?)),
+        "cpu" => {
+            let tuned = function(0)?;
+            case.cpu(move |buffers| cpu::run(&tuned, buffers));
+        }
         "reference" => {
             let reference = function(0)?;
             case.reference(move |host| drop(call_with_host::<Py<PyAny>>(&reference, host, None)));

@@ -2,6 +2,7 @@
 
 use crate::{
     error::runtime_error,
+    hang,
     method::{Built, Method},
 };
 use kernelgate::{
@@ -50,6 +51,7 @@ pub fn run_as_program(
     arguments: Vec<OsString>,
 ) -> PyResult<()> {
     let (suite, package, launcher) = (suite_of(&ops)?, Package::at(root), worker.into_launcher());
+    hang::locate_from_now_on(py)?;
     py.detach(|| run_invoked(suite, Invocation { package, arguments, launcher, opener: open_device }));
     Ok(())
 }
@@ -86,7 +88,7 @@ impl Suite {
         Ok(Self(EmbeddedSuite::new(suite_of(&ops)?, Package::at(root), worker.into_launcher())))
     }
 
-    fn tests(&self) -> PyResult<Vec<Listed>> {
+    fn tests(&self) -> Vec<Listed> {
         let listed = |test: String| Listed {
             item: pytest_name(&test),
             test,
@@ -95,13 +97,13 @@ impl Suite {
             skipped: None,
             error: None,
         };
-        let valid = self.0.describe().map_err(runtime_error)?.tests.into_iter().map(|test| Listed {
+        let valid = self.0.tests().into_iter().map(|test| Listed {
             line: self.0.line_of(&test.op),
             is_timed: test.kind == TestKind::Perf,
             skipped: test.skipped,
             ..listed(test.name)
         });
-        Ok(valid.chain(self.0.invalid().map(|(test, error)| Listed { error: Some(error), ..listed(test) })).collect())
+        valid.chain(self.0.invalid().map(|(test, error)| Listed { error: Some(error), ..listed(test) })).collect()
     }
 
     fn record_in(&self, py: Python<'_>, run: &str, suite: String) {

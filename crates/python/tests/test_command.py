@@ -112,6 +112,29 @@ def test_the_nvcc_of_exec_starts_the_command_again(project):
     assert "Cuda compilation tools" in project.shell("kernelgate exec -- nvcc --version")
 
 
+def test_a_cpu_function_is_timed_and_held_to_the_reference(project):
+    ops = """
+    for name, power in [("right", 2), ("wrong", 3)]:
+        @kg.op(name=name, check="n=3")
+        def timed(case, power=power):
+            x, y = square(case)
+            calls = case.inout("calls", [1], "bf16", kg.Fill.constant(0))
+            case.reference(lambda host: host.expect(calls, 1))
+            def tuned(cpu):
+                np.power(cpu.read(x), power, out=cpu.write(y))
+                cpu.write(calls)[:] += 0x3F80
+            case.cpu(tuned)
+    """
+    project.write_ops("test_ops.py", ops)
+    printed = project.shell("kernelgate bench --arm cpu", 1)
+    assert re.search(r"right\n.*\nn=3 +cpu \(tuned\)", printed) and "1 timed, 1 failed" in printed, printed
+
+
+def test_mutate_names_the_ops_that_it_leaves_out(project):
+    project.write_ops("test_ops.py", OPS)
+    assert "not mutated: first and second; only CUDA and HIP source is" in project.shell("kernelgate mutate check", 2)
+
+
 def test_the_dashboard_starts_a_benchmark(project):
     project.write_ops("test_ops.py", '@kg.op(check="n=3", bench="n=8")\ndef timed(case):\n    square(case)\n')
     with project.start("kernelgate", "serve", "--port", "0") as server:

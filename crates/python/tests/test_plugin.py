@@ -83,15 +83,17 @@ def test_a_fault_in_python_costs_one_test(project):
         def step(case): square(case); case.host(lambda gpu: 1 / 0)
         @op
         def hangs(case): square(case); case.host(lambda gpu: time.sleep(1000))
-        @kg.op(check="n=2", time_limit=1)
-        def good(case): square(case); case.host(lambda gpu: __import__("slow_to_import"))
+        @kg.op(check="n=2", fuzz="n=2", constraint=lambda shape: ctypes.string_at(0))
+        def constraint(case): square(case)
+        @kg.op(check="n=1,2", time_limit=1, constraint=lambda shape: shape.size("n") == 2)
+        def good(case): square(case, past=case.size("n") % 2); case.host(lambda gpu: __import__("slow_to_import"))
     """
     project.write_ops("test_a.py", ops)
     project.write("slow_to_import.py", "import time; time.sleep(2)")
     project.write("kernelgate.toml", "[run]\ntime_limit_seconds = 1\n")
     lines = (project.root / "test_a.py").read_text().splitlines()
     line = {text[4:].split("(")[0]: number for number, text in enumerate(lines, 1) if text.startswith("def ")}
-    ran = project.pytest("-k", "check")
+    ran = project.pytest("-k", "not code")
     expected = {
         "describing": f"raised TypeError at test_a.py:{line['describing']}: the argument 2 has no C type; write kg.i32(2)",
         "reference": f"the reference raised KeyError at test_a.py:{line['reference']}: 'missing'",
@@ -101,11 +103,13 @@ def test_a_fault_in_python_costs_one_test(project):
         "exits": "raised SystemExit",
         "crashes": "the worker process died",
         "step": f"the host code `step` failed: ZeroDivisionError at test_a.py:{line['step']}",
-        "hangs": "is still running after the time limit",
+        "hangs": f"in the GPU work that it queued\n    it is at test_a.py:{line['hangs']}",
+        "constraint": "the op's constraints at n=2: the worker process died",
     }
     assert ran.with_status("passed") == {"good[check]"}
     for name, words in expected.items():
         assert words in ran.results[f"{name}[check]"][1]
+    assert expected["constraint"] in ran.results["constraint[fuzz]"][1]
     assert f'test_a.py", line {line["crashes"]} in <lambda>' in ran.output
 
 

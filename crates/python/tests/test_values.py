@@ -12,14 +12,14 @@ from kernelgate import _native
 from kernelgate._arrays import fitted
 
 # The methods that docs/python.md maps to something else.
-MAPPED = {"new", "with", "cpu", "constant_slice", "triton"}
+MAPPED = {"new", "with", "constant_slice", "triton"}
 
 
 def test_every_method_of_the_rust_api_has_its_name_in_python():
     pinned = (Path(__file__).parents[3] / "tests/pure/public_api.rs").read_text()
     table = dict(re.findall(r'\(\s*"(\w+)",\s*"([^"]+)",?\s*\)', pinned.split("const METHODS")[1].split("];")[0]))
     assert len(table) > 15
-    for owner in table.keys() - {"Suite", "Cpu", "Constexpr", "TritonLaunch"}:
+    for owner in table.keys() - {"Suite", "Constexpr", "TritonLaunch"}:
         if owner == "Op":
             have = set(inspect.signature(kg.op).parameters)
         else:

@@ -4,7 +4,7 @@
 //! its own it can be left where it stands, while the worker reports the fault that led there.
 
 use crate::{
-    base::{Error, ErrorKind, Result},
+    base::{Error, ErrorKind, Result, watchdog},
     compile::VendorLibrary,
     device::{
         host_step::{MIN_SETUP_LIMIT, caught, timed_out},
@@ -125,7 +125,7 @@ impl HostThread {
                     break Err(error);
                 }
                 if on_host > limit || began.elapsed() > limit.saturating_mul(EMULATION_FACTOR) {
-                    break Err(timed_out(title, limit));
+                    break Err(watchdog::located(timed_out(title, limit)));
                 }
             },
             false => Err(Error::new(ErrorKind::Io, format!("{title} has no thread to run on"))),

@@ -3,7 +3,7 @@
 //! [`run`] sends a [`CheckTask`] for each shape. The worker records the case and calls [`check_case`], which runs it
 //! and reports what it found. [`decide`] turns all the reports into the test's status.
 
-use super::{coverage::CoverageTask, decision::decide};
+use super::{constraints, coverage::CoverageTask, decision::decide};
 use crate::{
     base::{Error, ErrorKind, Result},
     case::{
@@ -31,7 +31,8 @@ const MAX_REPEATS: usize = 3;
 
 /// Runs a `check` test on the `listed` shapes, or on those of the options.
 pub(crate) fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut WorkerHandle) -> Result<CheckResults> {
-    let shapes = valid_shapes(op, &options.shapes.as_ref().map_or(listed.to_vec(), |shapes| vec![shapes]))?;
+    let listed = options.shapes.as_ref().map_or(listed.to_vec(), |shapes| vec![shapes]);
+    let shapes = distinct_shapes(&listed, &mut |shape| constraints::allowed(op, shape, worker))?;
     if shapes.is_empty() {
         return Err(Error::usage("the op's constraints leave none of its shapes").next("list shapes that meet them"));
     }
@@ -50,10 +51,14 @@ pub(crate) fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut W
 
 /// Each listed shape that meets the op's constraints, once, and where the op has candidates once with each.
 pub(crate) fn valid_shapes(op: &Op, listed: &[&Shapes]) -> Result<Vec<Shape>> {
+    distinct_shapes(listed, &mut |shape| op.with_each_candidate(shape))
+}
+
+fn distinct_shapes(listed: &[&Shapes], allowed: &mut dyn FnMut(&Shape) -> Result<Vec<Shape>>) -> Result<Vec<Shape>> {
     let (mut shapes, mut seen) = (Vec::new(), HashSet::new());
     for listed in listed {
         for shape in listed.expand()? {
-            shapes.extend(op.with_each_candidate(&shape)?.into_iter().filter(|shape| seen.insert(shape.clone())));
+            shapes.extend(allowed(&shape)?.into_iter().filter(|shape| seen.insert(shape.clone())));
         }
     }
     Ok(shapes)
@@ -104,6 +109,11 @@ impl<'a> CaseChecker<'a> {
 
     pub(crate) fn device(&self) -> DeviceChoice {
         self.worker.choice()
+    }
+
+    /// Whether the shape meets the op's constraints.
+    pub(crate) fn admits(&mut self, shape: &Shape) -> Result<bool> {
+        Ok(!constraints::allowed(self.op, shape, self.worker)?.is_empty())
     }
 
     /// The constants that the kernels so far compare with, where an outcome is missing. A GPU knows none.

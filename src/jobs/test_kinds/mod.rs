@@ -2,6 +2,7 @@
 
 pub(crate) mod check;
 pub(crate) mod code;
+pub(crate) mod constraints;
 pub(crate) mod cost;
 pub(crate) mod coverage;
 mod decision;

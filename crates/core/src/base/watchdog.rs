@@ -3,16 +3,30 @@
 
 use super::Error;
 use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
     time::{Duration, Instant},
 };
 
 const PERIOD: Duration = Duration::from_millis(50);
 
 static WATCHED: Mutex<Option<(Instant, Error)>> = Mutex::new(None);
+static LOCATOR: OnceLock<fn() -> Option<String>> = OnceLock::new();
 
 fn watched() -> MutexGuard<'static, Option<(Instant, Error)>> {
     WATCHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Has the error of a limit that ran out end with what `locate` gives: where an interpreter is in the user's code.
+pub fn locate_with(locate: fn() -> Option<String>) {
+    let _ = LOCATOR.set(locate);
+}
+
+/// The error of a limit that has just run out, with that place.
+pub fn located(error: Error) -> Error {
+    match LOCATOR.get().and_then(|locate| locate()) {
+        Some(place) => Error { cause: format!("{}\n  {place}", error.cause), ..error },
+        None => error,
+    }
 }
 
 /// Starts the thread that watches. `expire` gets the error of a [`Watch`] that ran out, and should end the process.
@@ -23,7 +37,7 @@ pub fn start(expire: impl FnOnce(Error) + Send + 'static) {
             std::thread::sleep(PERIOD);
             let mut watched = watched();
             if let Some((_, error)) = watched.take_if(|(deadline, _)| *deadline <= Instant::now()) {
-                return expire(error);
+                return expire(located(error));
             }
         }
     });

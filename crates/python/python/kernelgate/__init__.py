@@ -21,6 +21,7 @@ from ._array_file import ArrayFile
 from ._budget import Budget, CodeBudget, Count
 from ._buffer import Buffer, Csr, Layout, Slice
 from ._case import Case, Fact
+from ._cpu import Cpu
 from ._dtypes import (
     DType,
     Scalar,
@@ -62,6 +63,7 @@ __all__ = [
     "Case",
     "CodeBudget",
     "Count",
+    "Cpu",
     "Csr",
     "DType",
     "DeviceArray",

@@ -11,6 +11,7 @@ from ._array_file import FilePath
 from ._arrays import Array
 from ._buffer import Buffer, Csr, Layout, Slice, position_of, slice_of
 from ._built import real, require, require_function, text, whole, wholes
+from ._cpu import Cpu, with_cpu
 from ._dtypes import DType, dtype_of, i32
 from ._fill import Fill
 from ._gpu import Gpu, engine_setup, engine_step
@@ -162,6 +163,11 @@ class Case:
     def vendor(self, name: str, steps: Callable[["Case"], object]) -> None:
         """Like `variant`, for a vendor's library: the arm `vendor:NAME`, which speedups are taken against."""
         self._record("vendor", name, describer(steps, name, self._dtype))
+
+    def cpu(self, function: Callable[[Cpu], object]) -> None:
+        """Gives the benchmark's CPU arm a tuned function, to be timed in place of the reference. No test calls it."""
+        require_function(function, "a CPU function")
+        self._record("cpu", with_cpu(function))
 
     def reference(self, reference: Callable[[Host], object]) -> None:
         """Computes the right results on the CPU, and hands each to `host.expect`."""

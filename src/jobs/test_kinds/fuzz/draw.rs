@@ -51,6 +51,12 @@ impl<'a> ShapeGenerator<'a> {
     /// The next shape that meets the op's constraints.
     #[allow(clippy::should_implement_trait)]
     pub(crate) fn next(&mut self) -> Result<Shape> {
+        let op = self.op;
+        self.next_where(&mut |shape| op.admits(shape))
+    }
+
+    /// [`next`](Self::next), with another way to ask the constraints.
+    pub(crate) fn next_where(&mut self, admits: &mut dyn FnMut(&Shape) -> Result<bool>) -> Result<Shape> {
         for _ in 0..MAX_REJECTIONS {
             let shape = match self.corners.pop() {
                 Some(corner) => corner,
@@ -59,7 +65,7 @@ impl<'a> ShapeGenerator<'a> {
                     self.strategy.new_tree(&mut self.runner).map_err(|why| Error::usage(why.to_string()))?.current(),
                 ),
             };
-            if self.op.admits(&shape)? {
+            if admits(&shape)? {
                 return Ok(shape);
             }
         }

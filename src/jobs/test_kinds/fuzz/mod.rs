@@ -24,6 +24,7 @@ use crate::{
 use data::DataGenerator;
 use draw::ShapeGenerator;
 use std::{
+    cell::RefCell,
     collections::{BTreeMap, HashSet},
     path::PathBuf,
     time::Instant,
@@ -93,7 +94,7 @@ pub(crate) fn run(
     let replayed = fuzzer.cases.len() + usize::from(failure.is_some());
     let spaces = options.shapes.as_ref().map_or(listed.to_vec(), |shapes| vec![shapes]);
     if let Some(case) = &failure {
-        (saved_in, outdated) = (Some(Ok(store.failures_path(&op.id))), why_outdated(op, &case.shape));
+        (saved_in, outdated) = (Some(Ok(store.failures_path(&op.id))), fuzzer.why_outdated(&case.shape));
     } else if let Some(drawn) = fuzzer.draw(&spaces, Settings::load(package)?.fuzz.draws.into())? {
         let shape = drawn.shape.clone();
         let space = spaces.iter().find(|space| space.contains(&shape)).unwrap_or(&spaces[0]);
@@ -148,10 +149,11 @@ impl Fuzzer<'_> {
             let seed = if number == 0 { seed } else { seed.derive(number) };
             let failure = if number % round < draws {
                 let generator = &mut generators[number as usize % spaces.len()];
-                let mut shape = generator.next()?;
+                let mut next = || generator.next_where(&mut |shape| self.checker.admits(shape));
+                let mut shape = next()?;
                 for _ in 0..REDRAWS {
                     if tried.contains(&shape) {
-                        shape = generator.next()?;
+                        shape = next()?;
                     }
                 }
                 let is_new = tried.insert(shape.clone());
@@ -209,15 +211,22 @@ impl Fuzzer<'_> {
         None
     }
 
+    fn why_outdated(&mut self, shape: &Shape) -> Option<OutdatedShape> {
+        match self.op.fuzz.iter().any(|shapes| shapes.has_axes_of(shape)) {
+            false => Some(OutdatedShape::OtherAxes),
+            true => (self.checker.admits(shape) != Ok(true)).then_some(OutdatedShape::Excluded),
+        }
+    }
+
     /// The least case that fails in the same way as `least`: with findings, or with an error. Kinds of data go first,
     /// since a failure that needs none shrinks best.
     fn shrink(&mut self, axes: &[Axis], mut least: CaseResult) -> CaseResult {
-        let (op, drawn) = (self.op, least.as_saved());
+        let (checker, drawn) = (RefCell::new(&mut self.checker), least.as_saved());
         let domains = least.result.as_ref().map_or(&[][..], |report| &report.domains);
         let centres: Vec<_> =
             domains.iter().map(|it| (it.name.clone(), it.range[0].0.midpoint(it.range[1].0))).collect();
-        let mut fails = |least: &mut CaseResult, shape: &Shape, variation: &Variation| {
-            let case = varied::check(&mut self.checker, shape, least.seed, variation);
+        let fails = |least: &mut CaseResult, shape: &Shape, variation: &Variation| {
+            let case = varied::check(&mut checker.borrow_mut(), shape, least.seed, variation);
             let fails = case.blames_kernel() && case.result.is_ok() == least.result.is_ok();
             if fails {
                 *least = case;
@@ -228,7 +237,7 @@ impl Fuzzer<'_> {
             varied::drop_kinds(drawn.variation.clone(), &mut |fewer| fails(&mut least, &drawn.shape, fewer));
         }
         let variation = least.variation.clone();
-        let admits = |shape: &Shape| op.admits(shape).unwrap_or(false);
+        let admits = |shape: &Shape| checker.borrow_mut().admits(shape).unwrap_or(false);
         shrink::shrink(axes, drawn.shape.clone(), &admits, &mut |shape| fails(&mut least, shape, &variation));
         let shape = least.shape.clone();
         varied::lessen_kinds(variation, &centres, &mut |nearer| fails(&mut least, &shape, nearer));
@@ -261,11 +270,4 @@ fn saved(op: &Op, listed: &[&Shapes], store: &Store) -> Result<Vec<SavedFailure>
         needs_gpu == is_gpu_test
     });
     Ok(saved)
-}
-
-fn why_outdated(op: &Op, shape: &Shape) -> Option<OutdatedShape> {
-    match op.fuzz.iter().any(|shapes| shapes.has_axes_of(shape)) {
-        false => Some(OutdatedShape::OtherAxes),
-        true => (op.admits(shape) != Ok(true)).then_some(OutdatedShape::Excluded),
-    }
 }
