@@ -5,7 +5,7 @@ use kernelgate::internal::{
     Package,
     direct::{self, HostStorage, Launched},
 };
-use kernelgate_core::base::poison::POISON;
+use kernelgate_core::base::poison::{self, POISON};
 use kernelgate_emulator::{BufferRole, Launch, TensorElement, TensorMap};
 use pyo3::{exceptions::PyValueError, prelude::*};
 use std::{collections::BTreeSet, path::PathBuf};
@@ -25,7 +25,8 @@ struct Storage {
     address: usize,
     size: usize,
     element_size: usize,
-    poison_unit: Option<usize>,
+    /// That of an array of bools, with one for each byte.
+    flags_address: Option<usize>,
     is_written: bool,
     is_scratch: bool,
     is_mapped: bool,
@@ -69,16 +70,18 @@ impl DirectGpu {
     }
 
     fn place(&mut self, storage: Storage) -> PyResult<u64> {
-        let Storage { name, address, size, element_size, poison_unit, is_written, is_scratch, is_mapped } = storage;
+        let Storage { name, address, size, element_size, flags_address, is_written, is_scratch, is_mapped } = storage;
         // SAFETY: the caller gives the address and size of a storage that is not empty, and holds it meanwhile.
         let bytes = unsafe { std::slice::from_raw_parts(address as *const u8, size) };
+        // SAFETY: the same holds for its flags.
+        let unwritten = flags_address.map(|flags| unsafe { std::slice::from_raw_parts(flags as *const bool, size) });
         let role = match (is_scratch, is_written) {
             (true, _) => BufferRole::Scratch,
             (false, true) => BufferRole::Result,
             (false, false) => BufferRole::Input,
         };
         self.0
-            .place(&HostStorage { name: &name, element_size, bytes, poison_unit, role, is_mapped })
+            .place(&HostStorage { name: &name, element_size, bytes, unwritten, role, is_mapped })
             .map_err(runtime_error)
     }
 
@@ -103,7 +106,7 @@ impl DirectGpu {
         })
     }
 
-    fn fetch(&self, position: usize, storage: Storage) -> bool {
+    fn fetch(&self, position: usize, storage: Storage) -> Option<Vec<u8>> {
         // SAFETY: as for `place`. A kernel may write any tensor that it is given.
         self.0.fetch(position, unsafe { std::slice::from_raw_parts_mut(storage.address as *mut u8, storage.size) })
     }
@@ -126,6 +129,17 @@ impl DirectKernel {
     }
 }
 
+/// Clears the flags of a storage's bytes that have lost their poison. Gives whether any is left.
+#[pyfunction]
+fn clear_overwritten(address: usize, flags_address: usize, size: usize) -> bool {
+    // SAFETY: the caller gives a storage that is not empty and an array of as many bools, and holds both meanwhile.
+    let (bytes, flags) = unsafe {
+        let flags = std::slice::from_raw_parts_mut(flags_address as *mut bool, size);
+        (std::slice::from_raw_parts(address as *const u8, size), flags)
+    };
+    poison::clear_overwritten(bytes, flags)
+}
+
 /// The emulator's bytes of a tensor map over the memory at `address`.
 #[pyfunction]
 fn encode_tensor_map(map: TiledMap, address: u64) -> PyResult<Vec<u8>> {
@@ -141,5 +155,6 @@ pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<DirectGpu>()?;
     module.add_class::<DirectKernel>()?;
     module.add("POISON", &POISON[..])?;
+    module.add_function(wrap_pyfunction!(clear_overwritten, module)?)?;
     module.add_function(wrap_pyfunction!(encode_tensor_map, module)?)
 }

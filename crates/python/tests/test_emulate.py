@@ -25,16 +25,27 @@ def test_faults_fail_their_tests_and_nothing_else_does(gpu_project):
     gpu_project.variables["TRITON_INTERPRET"] = "1"
     ran = gpu_project.pytest("--kernelgate-emulate")
     overread = ["out of bounds read of x[99]", f"at {line('overread')},", f"launched at {line('launch')} (from"]
+    still_unwritten = ["moved", "cast", "cloned", "clamped", "copied"]
+    hidden = ["memory that nothing has written", f"comes from `empty` at {line('all but last')}"]
     wanted = {
         "test_overread": overread,
         "test_swallowed_overread": [*overread, "went on after this fault"],
         "test_unwritten": ["y[0] was read before it was written", f"read at {line('unwritten')}"],
         "test_partly_unwritten": ["y[99] was read before it was written"],
-        **{f"test_still_unwritten[{how}]": ["x[0] was read before"] for how in ["moved", "cast", "cloned"]},
+        **{f"test_still_unwritten[{how}]": ["x[0] was read before"] for how in still_unwritten},
+        "test_still_unwritten[computed]": ["x[0] was read before", f"x comes from `empty` at {line('computed')}"],
+        **{
+            f"test_hidden[{how}]": hidden
+            for how in ["one_byte", "as_a_list", "as_a_shape", "on_both_sides", "in_a_gradient"]
+        },
+        "test_hidden[compared]": [
+            *hidden,
+            f"`item` gives depends on memory that nothing has written\n  at {line('compared')}",
+        ],
         "test_still_unwritten[resized]": ["x[99] was read before"],
         "test_an_unwritten_value_that_changes_nothing": ["x[0] was read before"],
         "test_second_configuration": ["out of bounds write of y[64]"],
-        "test_race": ["race on winner[0]", 'on = "winner"'],
+        "test_race": ["race on winner[0]", "nothing orders the two programs", 'on = "winner"'],
     }
     assert ran.with_status("failure") == set(wanted), ran.output
     for name, parts in wanted.items():

@@ -1,8 +1,7 @@
 //! The emulator under a project's own tests, whose tensors lie in the host's memory.
 //!
 //! Each launch gets a copy of the tensors that it is given, as buffers with bounds and names of their own, and what it
-//! wrote is copied back. Between launches the host may do anything to them, so a tensor that nothing has written is
-//! known by the [`poison`] that it was filled with.
+//! wrote is copied back. The host keeps the flags of the bytes that nothing has written, and those bytes hold [`poison`].
 
 use super::last_printed;
 use crate::{
@@ -45,8 +44,8 @@ pub struct HostStorage<'a> {
     pub name: &'a str,
     pub element_size: usize,
     pub bytes: &'a [u8],
-    /// If it was filled with [`poison`], the size of the aligned pieces that count as unwritten while they hold that.
-    pub poison_unit: Option<usize>,
+    /// A flag for each byte, if any is unwritten.
+    pub unwritten: Option<&'a [bool]>,
     pub role: BufferRole,
     /// Whether kernels may reach it by its address on the host, as through a table of pointers.
     pub is_mapped: bool,
@@ -96,13 +95,13 @@ impl DirectGpu {
 
     /// Copies a storage in for the next launch, and returns its address on the device.
     pub fn place(&mut self, storage: &HostStorage) -> Result<u64> {
-        let HostStorage { name, element_size, bytes, poison_unit, role, is_mapped } = *storage;
+        let HostStorage { name, element_size, bytes, unwritten, role, is_mapped } = *storage;
         let failed = |error: ptx::MemoryError| Error::unavailable(error.to_string());
         let (buffer, host_address) =
             (self.device.alloc(name, element_size, bytes.len()).map_err(failed)?, bytes.as_ptr() as u64);
         self.placed.push(Placed { buffer, host_address, role });
-        match poison_unit {
-            Some(unit) => poison::written_runs(bytes, unit)
+        match unwritten {
+            Some(flags) => poison::written_runs(flags)
                 .into_iter()
                 .try_for_each(|run| self.device.write(buffer, run.start, &bytes[run])),
             None => self.device.write(buffer, 0, bytes),
@@ -141,8 +140,8 @@ impl DirectGpu {
     }
 
     /// Copies what the launch left in the storage that was placed at `position` back to the host, where bytes that are
-    /// still unwritten keep their poison. Returns whether there are any.
-    pub fn fetch(&self, position: usize, host: &mut [u8]) -> bool {
+    /// still unwritten keep their poison. Returns their flags, if there are any.
+    pub fn fetch(&self, position: usize, host: &mut [u8]) -> Option<Vec<u8>> {
         let buffer = self.placed[position].buffer;
         let data = self.device.read(buffer);
         if self.device.first_undefined(buffer, 0..data.len()).is_none() {
@@ -150,10 +149,9 @@ impl DirectGpu {
             if host != data {
                 host.copy_from_slice(data);
             }
-            return false;
+            return None;
         }
-        poison::copy_defined(host, data, &self.device.defined(buffer));
-        true
+        Some(poison::copy_defined(host, data, &self.device.defined(buffer)))
     }
 
     /// Frees the buffers of the last launch.

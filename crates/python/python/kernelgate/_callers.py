@@ -1,5 +1,6 @@
 """The user's own lines in the running Python stack, for messages."""
 
+import os
 import sys
 from types import FrameType
 
@@ -21,3 +22,9 @@ def callers() -> list[tuple[str, int]]:
             lines.append((frame.f_code.co_filename, frame.f_lineno))
         frame = frame.f_back
     return lines
+
+
+def place() -> str:
+    """Those lines in words, as in ` at ops.py:7 (from test_ops.py:20)`."""
+    lines = [f"{file.removeprefix(os.path.join(os.getcwd(), ''))}:{line}" for file, line in callers()]
+    return (f" at {lines[0]}" if lines else "") + (f" (from {', '.join(lines[1:])})" if lines[1:] else "")

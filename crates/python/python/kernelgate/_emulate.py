@@ -114,6 +114,8 @@ class Emulation:
         faults, self.gpu.faults = self.gpu.faults, []
         report.kernelgate_launches, self.gpu.launches = self.gpu.launches, 0
         report.kernelgate_waived = self.gpu.waived()
+        # `torch.testing` raises an error of its own from one that stops its comparison.
+        raised = raised.__cause__ if raised is not None and raised.__cause__ in faults else raised
         # A test that is marked `xfail` and ends with the fault has failed as it was expected to.
         if not faults or (hasattr(report, "wasxfail") and raised in faults):
             return

@@ -9,7 +9,7 @@ from ._items import OpItem, items_of
 from ._op import ops_held_by
 from ._run import Run
 
-pytest_plugins = ["kernelgate._emulate", "kernelgate._triton.importing"]
+pytest_plugins = ["kernelgate._emulate", "kernelgate._importing"]
 
 _IS_COLLECTED = pytest.StashKey[bool]()
 

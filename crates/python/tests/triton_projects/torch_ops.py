@@ -5,6 +5,7 @@ import torch
 import triton
 import triton.language as tl
 
+assert torch.cuda.get_device_properties().multi_processor_count == 132
 COST = {"n=100": kg.Budget.percent(1)}
 
 

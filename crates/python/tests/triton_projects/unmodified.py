@@ -1,5 +1,6 @@
 """Tests as a project writes them for a GPU. `test_emulate.py` runs them, and knows which must fail."""
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -177,8 +178,8 @@ def test_a_configuration_that_covers_half():
         tuned = triton.autotune([triton.Config({"BLOCK": block}) for block in blocks], key=[])(unmasked.fn)
         y = torch.empty(128, device="cuda")
         tuned[(1,)](y)
-        assert y.isnan().tolist() == [False] * 64 + [True] * 64
-        assert y.nansum() == 64 and tuned.best_config.kwargs["BLOCK"] == y.nansum()
+        assert np.isnan(y.tolist()).tolist() == [False] * 64 + [True] * 64
+        assert np.nansum(y.tolist()) == 64 and tuned.best_config.kwargs["BLOCK"] == np.nansum(y.tolist())
 
 
 def test_tuning_changes_what_is_not_restored():
@@ -194,12 +195,87 @@ UNWRITTEN = {
     "cast": lambda: torch.empty(100, dtype=torch.half).cuda().float(),
     "cloned": lambda: torch.empty(100, device="cuda").clone(),
     "resized": lambda: torch.ones(99, device="cuda").resize_(100),
+    "computed": lambda: torch.empty(100, dtype=torch.int32, device="cuda") * 2.0,  # computed
+    "clamped": lambda: torch.empty(100, device="cuda").nan_to_num_().clamp_(0, 1),
+    "copied": lambda: copy.deepcopy(torch.empty(100, device="cuda")),
 }
 
 
 @pytest.mark.parametrize("how", UNWRITTEN)
 def test_still_unwritten(how):
     scaled(UNWRITTEN[how](), 2.0)
+
+
+def all_but_last(dtype=torch.float32):
+    y = torch.empty(100, dtype=dtype, device="cuda")  # all but last
+    y[:99] = 1
+    return y
+
+
+class Forgetful(Triple):
+    @staticmethod
+    def backward(ctx, grad):
+        return all_but_last()
+
+
+def gradient():
+    x = torch.ones(100, device="cuda", requires_grad=True)
+    Forgetful.apply(x * 2).sum().backward()
+    return x.grad
+
+
+# Each is true of a NaN, or of the integer that stands for one.
+HIDING = {
+    "compared": lambda: not ((all_but_last() - 1).abs() > 1e-5).any(),  # compared
+    "one_byte": lambda: all_but_last(torch.int8).bool().all(),
+    "as_a_list": lambda: not any((all_but_last() > 2).tolist()),
+    "as_a_shape": lambda: len(all_but_last().nonzero()) == 100,
+    "on_both_sides": lambda: (all_but_last(torch.int32) - all_but_last(torch.int32)).sum() == 0,
+    "in_a_gradient": lambda: not (gradient() > 3).any(),
+}
+
+
+@pytest.mark.parametrize("how", HIDING)
+def test_hidden(how):
+    assert HIDING[how]()
+
+
+def test_unwritten_memory_that_is_dropped():
+    y, is_kept = all_but_last(), torch.arange(100, device="cuda") < 99
+    for kept in [torch.where(is_kept, y, 0), y.nan_to_num() * is_kept, y.clone().masked_fill_(~is_kept, 0)]:
+        assert scaled(kept, 2.0).sum() == 198
+    assert (y * 2)[:99].sum() == (6 // all_but_last(torch.int32))[:99].sum() / 3 == 198
+    assert torch.addmv(y, torch.ones(100, 2, device="cuda"), y[:2], beta=0).sum() == 200
+    assert "nan" in repr(y) and torch.ones_like(y).sum() == torch.add(is_kept, ~is_kept, out=y).sum() == 100
+    with pytest.raises(RuntimeError, match="must match the size"):
+        all_but_last() + torch.ones(3, device="cuda")
+
+
+def test_the_poisons_own_bits_may_be_written():
+    halves, small = torch.empty(100, dtype=torch.half, device="cuda"), all_but_last(torch.int8)
+    halves.view(torch.int16)[:99] = -91
+    halves[99] = 0
+    small[torch.tensor([99])] = -1
+    host = torch.empty(100)
+    host.numpy()[:] = 1
+    assert scaled(halves, 2.0).isnan().sum() == 99 and scaled(small, 1.0).sum() == 98 and host.sum() == 100
+
+
+def test_two_devices_are_refused_as_on_a_gpu():
+    x, host = torch.ones(100, device="cuda") * 1, torch.zeros(100, requires_grad=True)
+    with pytest.raises(ValueError, match="`y` is a cpu tensor"):
+        accumulate[(1,)](x, host, 100, 1.0, BLOCK=128)
+    with pytest.raises(RuntimeError, match="on the same device"):
+        x + host
+    accumulate[(1,)](x, torch.zeros(100, pin_memory=True), 100, 1.0, BLOCK=128)
+    Triple.apply(host.cuda() + x * torch.tensor(2.0)).cpu().backward(torch.ones(100))
+    assert torch.equal(host.grad, torch.full([100], 3.0))
+
+
+def test_the_old_classes_of_tensors():
+    x = torch.cuda.FloatTensor([1, 2])
+    assert x.type() == "torch.cuda.FloatTensor" and torch.cuda.LongTensor(2, 3).zero_().shape == (2, 3)
+    assert isinstance(x.cpu().type(torch.cuda.HalfTensor), torch.cuda.HalfTensor) and x.type(torch.FloatTensor).is_cpu
 
 
 @triton.jit

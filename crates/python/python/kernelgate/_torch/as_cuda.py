@@ -15,23 +15,46 @@ from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils import _device, checkpoint
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from .._triton.marks import IS_HOSTS, IS_PINNED, marks_of
 from . import accumulation
 
 CUDA = torch.device("cuda", 0)
-IS_HOSTS = "_kernelgate_is_hosts"
 # The operators of these namespaces are PyTorch's own.
 BUILT_IN = {"aten", "prim", "prims", "profiler", "c10d", "_c10d_functional", "quantized", "mkldnn"}
 # Their `device` is only parsed.
 PARSERS = (torch.device, torch._C._nn._parse_to)
+# The commonest functions that CUDA refuses if their tensors, scalars apart, are on two devices.
+ON_ONE_DEVICE = {
+    "add",
+    "sub",
+    "rsub",
+    "mul",
+    "div",
+    "pow",
+    "maximum",
+    "minimum",
+    "where",
+    "masked_fill",
+    "cat",
+    "stack",
+}
+ON_ONE_DEVICE |= {"matmul", "mm", "bmm", "addmm", "linear", "einsum", "eq", "ne", "lt", "le", "gt", "ge", "and", "or"}
+ON_ONE_DEVICE |= {"equal", "allclose", "isclose"}
 
 
 def storage_of(tensor: Tensor) -> Any:
     """None for a tensor with no storage on the CPU, such as a sparse one, or one of `torch.func`."""
     try:
-        storage = torch._C.TensorBase.untyped_storage(tensor)
+        with torch._C.DisableTorchFunction():
+            storage = torch._C.TensorBase.untyped_storage(tensor)
     except (RuntimeError, NotImplementedError):
         return None
     return storage if storage.device.type == "cpu" else None
+
+
+def dispatches(kind: type[Tensor]) -> bool:
+    """Whether a subclass runs operators in its own way. It may then hold no data of its own."""
+    return kind.__torch_dispatch__ is not Tensor.__torch_dispatch__
 
 
 def is_on_device(tensor: Tensor) -> bool:
@@ -47,6 +70,21 @@ def is_devices(storage: Any) -> bool:
 def mark(tensor: Tensor, *, on_device: bool) -> None:
     if (storage := storage_of(tensor)) is not None:
         setattr(storage, IS_HOSTS, not on_device)
+
+
+def pinned(tensor: Tensor, *_: Any) -> Tensor:
+    if (storage := storage_of(tensor)) is not None:
+        setattr(storage, IS_PINNED, True)
+    return tensor
+
+
+def require_one_device(function: Any, inputs: list[Tensor]) -> None:
+    __tracebackhide__ = True
+    is_listed = getattr(function, "__name__", "").strip("_") in ON_ONE_DEVICE
+    if is_listed and len(marks_of(storage_of(it) for it in inputs if it.dim() > 0)) > 1:
+        raise RuntimeError(
+            "Expected all tensors to be on the same device, but found at least two devices, cuda:0 and cpu!"
+        )
 
 
 def tensors_in(value: Any) -> Iterator[Tensor]:
@@ -75,7 +113,9 @@ class AsCuda(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
             Tensor.cuda: lambda tensor, *_, **options: self.to(tensor, "cuda", **layout_among(options)),
             Tensor.cpu: lambda tensor, **options: self.to(tensor, "cpu", **options),
             Tensor.type_as: lambda tensor, other: self.to(tensor, other),
-            Tensor.pin_memory: lambda tensor, *_: tensor,
+            Tensor.type: self.with_type,
+            Tensor.pin_memory: pinned,
+            Tensor.is_pinned: lambda tensor, *_: hasattr(storage_of(tensor), IS_PINNED),
             Tensor.record_stream: lambda *_: None,
         }
 
@@ -102,7 +142,7 @@ class AsCuda(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
             return handler(*args, **kwargs)
         if function in PARSERS:
             return function(*args, **kwargs)
-        if kwargs.get("pin_memory"):
+        if is_pinned := kwargs.get("pin_memory"):
             kwargs["pin_memory"] = False
         device = kwargs.get("device")
         if device is None and function in _device._device_constructors():
@@ -110,14 +150,19 @@ class AsCuda(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
         if device is not None and names_cuda(device):
             kwargs["device"] = "cpu"
         inputs = [*tensors_in(args), *tensors_in(list(kwargs.values()))]
+        marks = marks_of(map(storage_of, inputs))
+        if len(marks) > 1:
+            require_one_device(function, inputs)
         result = self.call(function, args, kwargs)
+        if is_pinned:
+            pinned(result)
         if device is not None and isinstance(result, Tensor):
             return self.place(result, inputs, on_device=names_cuda(device))
         outputs = list(tensors_in(result))
-        if outputs and not any(map(is_on_device, inputs)):
+        if outputs and ((on_device := marks == {False}) or not any(map(is_on_device, inputs))):
             for output in outputs:
                 if not hasattr(storage_of(output), IS_HOSTS):
-                    mark(output, on_device=False)
+                    mark(output, on_device=on_device)
         return result
 
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -137,14 +182,34 @@ class AsCuda(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
             on_device = is_on_device(tensor)
         return self.place(tensor.to(*args, **kwargs), [tensor], on_device=on_device)
 
+    def with_type(self, tensor: Tensor, dtype: Any = None, *_: Any, **_options: Any) -> Any:
+        """`Tensor.type`, whose classes of tensors and their names say the device too."""
+        if dtype is None:
+            return tensor.type().replace("torch.", "torch.cuda.") if is_on_device(tensor) else tensor.type()
+        if isinstance(dtype, torch.dtype):
+            return self.to(tensor, dtype)
+        name = dtype if isinstance(dtype, str) else f"{dtype.__module__}.{dtype.__name__}"
+        return self.place(tensor.type(name.replace(".cuda.", ".")), [tensor], on_device=".cuda." in name)
+
     def place(self, result: Tensor, inputs: list[Tensor], *, on_device: bool) -> Tensor:
         """Marks a result. One that shares memory with something on the other side is copied first."""
         storage = storage_of(result)
         is_shared = storage is not None and (not storage.resizable() or any(storage is storage_of(it) for it in inputs))
-        if is_shared and is_on_device(result) != on_device:
+        if is_shared and is_on_device(result) == on_device:
+            return result
+        if is_shared and not torch.nn.parameter.is_lazy(result):
             result = self.copy(result, on_device=on_device)
         mark(result, on_device=on_device)
+        if result.grad_fn is not None and inputs and is_on_device(inputs[0]) != on_device:
+            result.grad_fn.register_hook(lambda grads, _: self.moved_back(grads, on_device=not on_device))
         return result
+
+    def moved_back(self, gradients: tuple[Tensor | None, ...], *, on_device: bool) -> tuple[Tensor | None, ...]:
+        """The gradient of a move between the two sides is the opposite move."""
+        copies = [None if it is None else self.copy(it, on_device=on_device) for it in gradients]
+        for copy in tensors_in(copies):
+            mark(copy, on_device=on_device)
+        return tuple(copies)
 
     def copy(self, tensor: Tensor, *, on_device: bool) -> Tensor:
         return tensor.clone()

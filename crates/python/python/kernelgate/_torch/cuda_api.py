@@ -15,6 +15,8 @@ TOTAL_BYTES = 79 << 30
 MEASUREMENTS = ["memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved", "memory_stats"]
 GRAPHS = ["CUDAGraph", "graph", "make_graphed_callables", "graph_pool_handle"]
 IGNORED = ["init", "set_device", "set_stream", "empty_cache", "reset_peak_memory_stats", "ipc_collect"]
+# The old classes of tensors, such as `torch.cuda.FloatTensor`.
+TENSOR_CLASSES = ["Double", "Float", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool"]
 
 #: Called with what was asked for, where only a GPU can give it.
 Refuse = Callable[[str], NoReturn]
@@ -53,6 +55,38 @@ class Context(contextlib.nullcontext[None]):
         super().__init__()
 
 
+def constant(value: Any) -> Callable[..., Any]:
+    return lambda *_args, **_kwargs: value
+
+
+def queries(gpu: Gpu) -> dict[str, Callable[..., Any]]:
+    """The functions that describe the GPU, by their names."""
+    return {
+        "current_device": constant(0),
+        "get_device_name": constant(gpu.name),
+        "get_device_capability": constant(divmod(gpu.capability, 10)),
+        "get_device_properties": constant(Properties(gpu)),
+        "mem_get_info": constant((TOTAL_BYTES, TOTAL_BYTES)),
+        "is_bf16_supported": constant(gpu.capability >= 80),
+    }
+
+
+def tensor_class(name: str) -> type:
+    """Stands for the class of this name in `torch.cuda`."""
+    dtype = getattr(torch, name).dtype
+
+    class TensorClass(type):
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, torch.Tensor) and value.is_cuda and value.dtype == dtype
+
+        def __call__(cls, *given: Any, device: Any = None) -> Any:
+            if all(isinstance(it, int | torch.Size) for it in given):
+                return torch.empty(*given or [0], dtype=dtype, device="cuda")
+            return torch.tensor(*given, dtype=dtype, device="cuda")
+
+    return TensorClass(name, (), {"__module__": "torch.cuda", "dtype": dtype, "is_cuda": True})
+
+
 def patch(patches: pytest.MonkeyPatch, gpu: Gpu, refuse: Refuse) -> None:
     class Event(Context):
         record = wait = nothing
@@ -76,9 +110,6 @@ def patch(patches: pytest.MonkeyPatch, gpu: Gpu, refuse: Refuse) -> None:
         def record_event(self, event: Event | None = None) -> Event:
             return event or Event()
 
-    def constant(value: Any) -> Callable[..., Any]:
-        return lambda *_args, **_kwargs: value
-
     def refused(name: str) -> Callable[..., Any]:
         return lambda *_args, **_kwargs: refuse(f"torch.cuda.{name}")
 
@@ -90,14 +121,10 @@ def patch(patches: pytest.MonkeyPatch, gpu: Gpu, refuse: Refuse) -> None:
         "synchronize": lambda *_args, **_kwargs: gpu.synchronise(),
     }
     own = {
-        "current_device": constant(0),
+        **queries(gpu),
+        **{f"{name}Tensor": tensor_class(f"{name}Tensor") for name in TENSOR_CLASSES},
         "default_stream": constant(stream),
-        "get_device_name": constant(gpu.name),
-        "get_device_capability": constant(divmod(gpu.capability, 10)),
-        "get_device_properties": constant(Properties(gpu)),
         "get_arch_list": constant([f"sm_{gpu.capability}"]),
-        "mem_get_info": constant((TOTAL_BYTES, TOTAL_BYTES)),
-        "is_bf16_supported": constant(gpu.capability >= 80),
         "is_current_stream_capturing": constant(False),
         "manual_seed": generator.manual_seed,
         "manual_seed_all": generator.manual_seed,

@@ -18,8 +18,8 @@ from .._callers import callers
 from .._triton.cuda import CudaGpu
 from .._triton.poison import Mask
 from .._triton.pool import Block, Pool
-from . import dependence
-from .as_cuda import AsCuda, CustomOperators, is_on_device, mark, storage_of, tensors_in
+from .as_cuda import AsCuda, CustomOperators, is_on_device, mark, storage_of
+from .dependence import OperatorCall, touches_data
 
 aten = torch.ops.aten
 # On a storage: its device memory, and the lines that made it.
@@ -29,8 +29,6 @@ FRESH, UNWRITTEN = "_kernelgate_fresh", "_kernelgate_unwritten"
 EMPTY = {aten.empty, aten.empty_like, aten.empty_strided, aten.empty_permuted, aten.new_empty, aten.new_empty_strided}
 ZEROS = {aten.zeros, aten.zeros_like, aten.new_zeros}
 RESIZES = {aten.resize_, aten.resize_as_}
-# Like views, these touch no data.
-RESHAPES = {aten._unsafe_view, aten.is_same_size, aten._has_compatible_shallow_copy_type}
 
 
 class Memory(CustomOperators):
@@ -74,20 +72,16 @@ class Memory(CustomOperators):
             return result
         if family in RESIZES:
             return self.resize(operator, args, kwargs)
-        if operator.is_view or family in RESHAPES or torch.Tag.inplace_view in operator.tags:
+        if not touches_data(operator):
             return operator(*args, **kwargs)
         if (result := self.on_device(family, *args, **kwargs)) is not None:
             return result
-        return self.on_cpu(operator, args, kwargs)
+        return self.on_cpu(OperatorCall(operator, args, kwargs))
 
-    def on_cpu(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        name, parameters = operator.overloadpacket.__name__, operator._schema.arguments
-        named = dict(zip((it.name for it in parameters), args, strict=False)) | kwargs
-        changed = list(
-            tensors_in([named.get(it.name) for it in parameters if it.alias_info and it.alias_info.is_write])
-        )
+    def on_cpu(self, call: OperatorCall) -> Any:
+        name, changed = call.name, call.changed
         unwritten: dict[Any, Mask] = {}
-        for tensor in tensors_in(list(named.values())):
+        for tensor in call.tensors:
             if has_block(tensor):
                 self.require_data(f"runs PyTorch's `{name}`")
                 self.download(tensor)
@@ -96,11 +90,8 @@ class Memory(CustomOperators):
                 mask = unwritten_in(storage)
                 if mask is not None and mask[extent(tensor)].any():
                     unwritten[storage] = mask
-        if unwritten:
-            generator = named.get("generator")
-            result, masks = dependence.run(name, lambda: operator(*args, **kwargs), unwritten, changed, generator)
-        else:
-            result, masks = operator(*args, **kwargs), {}
+        result, outputs = call.run_on_unwritten(unwritten) if unwritten else (call.run(), {})
+        masks = {storage: output.unwritten for storage, output in outputs.items()}
         if unwritten.keys() - map(storage_of, changed) and any(mask.any() for mask in masks.values()):
             place = "".join(f" at {file}:{line}" for file, line in callers()[:1])
             print(f"note: PyTorch's `{name}`{place} read unwritten memory, so its result is unwritten", file=sys.stderr)

@@ -1,5 +1,6 @@
 """PyTorch under `--kernelgate-emulate`: tensors stay on the CPU, and what `torch.empty` gives is poisoned."""
 
+import itertools
 import threading
 from typing import Any
 
@@ -7,23 +8,22 @@ import numpy as np
 import pytest
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
-from .. import _native
+from .._callers import place
 from .._triton.direct import DirectGpu
-from .._triton.poison import POISON_UNIT, poison, poisoned
-from .as_cuda import BUILT_IN, AsCuda, CustomOperators, storage_of, tensors_in
+from .._triton.poison import FLAGS, ORIGIN, Origin, poison_also
+from .as_cuda import BUILT_IN, AsCuda, dispatches, storage_of, tensors_in
+from .propagation import Propagation, charged, has_unwritten, origin_of
 
 EMPTY = {torch.empty, torch.empty_like, torch.empty_strided, torch.empty_permuted}
 EMPTY |= {Tensor.new_empty, Tensor.new_empty_strided}
 RESIZES = {Tensor.resize_, Tensor.resize_as_}
-# These give each element another type. So do `to` and `copy_`.
-CASTS = {getattr(Tensor, name) for name in ["half", "bfloat16", "float", "double", "type"]}
-CASTS |= {getattr(Tensor, name) for name in ["bool", "byte", "char", "short", "int", "long"]}
-# These move elements as they are, and poison with them.
-MOVES = {getattr(Tensor, name) for name in ["clone", "contiguous", "reshape", "flatten", "repeat", "__getitem__"]}
-MOVES |= {torch.clone, torch.reshape, torch.flatten, torch.cat, torch.stack, Tensor.__deepcopy__}
-# Two bytes of poison are a plausible integer, or two plausible 8-bit floats. Four are not.
-MIN_INTEGER_UNIT = 4
+# The tensors of a backward pass are not among its arguments.
+BACKWARD = {Tensor.backward, torch.autograd.backward, torch.autograd.grad}
+# These hand elements to Python as they are, with their poison.
+EXPORTS = {Tensor.tolist, Tensor.numpy, Tensor.__array__}
+ALLOCATIONS = itertools.count(1)
 
 
 class Poisoning(AsCuda):
@@ -38,11 +38,6 @@ class Poisoning(AsCuda):
         if (storage := storage_of(tensor)) is not None:
             self.gpu.addressed[storage] = tensor.element_size()
         return int(tensor.data_ptr())
-
-    def to(self, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
-        moved = super().to(tensor, *args, **kwargs)
-        carry(tensor, moved)
-        return moved
 
     def patch(self, patches: pytest.MonkeyPatch) -> None:
         """A mode holds for one thread, so each new thread enters it too."""
@@ -61,23 +56,26 @@ class Poisoning(AsCuda):
 
         patches.setattr(threading.Thread, "start", start_within)
 
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        __tracebackhide__ = True
+        tensors = tensors_in([args, list((kwargs or {}).values())])
+        is_flagged = any(getattr(storage_of(it), FLAGS, None) is not None for it in tensors)
+        if function in EXPORTS and (origin := origin_of(storage_of(args[0]))).is_truth and has_unwritten(args[0]):
+            what = f"what PyTorch's `{function.__name__}` gives depends on memory that nothing has written"
+            raise charged(self.gpu, what, origin)
+        # Seeing each operator is slow, so it is done only where it can matter.
+        matters = is_flagged or function in BACKWARD or is_custom_operator(function)
+        if matters and not any(isinstance(mode, Propagation) for mode in _get_current_dispatch_mode_stack()):
+            with Propagation(self, self.gpu):
+                return super().__torch_function__(function, types, args, kwargs)
+        return super().__torch_function__(function, types, args, kwargs)
+
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         __tracebackhide__ = True
-        if is_custom_operator(function):
-            with CustomOperators(self):
-                return function(*args, **kwargs)
         size = storage.nbytes() if function in RESIZES and (storage := storage_of(args[0])) is not None else None
         result = super().call(function, args, kwargs)
-        if function in EMPTY and kwargs.get("out") is None:
-            poison_from(result, 0)
-        elif size is not None:
-            poison_from(result, size)
-        elif function in CASTS and isinstance(result, Tensor):
-            carry(args[0], result)
-        elif function is Tensor.copy_ and len(args) > 1 and isinstance(args[1], Tensor):
-            carry(args[1], result)
-        elif function in MOVES and any(map(may_be_unwritten, tensors_in(args[:1]))):
-            look_for_poison(result)
+        if size is not None or (function in EMPTY and kwargs.get("out") is None):
+            poison_from(result, size or 0, function.__name__)
         return result
 
 
@@ -87,41 +85,10 @@ def is_custom_operator(function: Any) -> bool:
     return isinstance(function, torch._ops.OpOverload) and function.namespace not in BUILT_IN
 
 
-def unit_of(tensor: Tensor) -> int:
-    is_wide_float = tensor.is_floating_point() and tensor.element_size() >= len(_native.POISON)
-    return int(max(tensor.element_size(), 0 if is_wide_float else MIN_INTEGER_UNIT))
-
-
-def may_be_unwritten(tensor: Tensor) -> bool:
-    return getattr(storage_of(tensor), POISON_UNIT, None) is not None
-
-
-def look_for_poison(tensor: Tensor) -> None:
-    if (storage := storage_of(tensor)) is not None and not may_be_unwritten(tensor):
-        setattr(storage, POISON_UNIT, unit_of(tensor))
-
-
-def poison_from(tensor: Tensor, start: int) -> None:
-    """Poisons a tensor's storage from a byte on."""
-    if (storage := storage_of(tensor)) is not None and storage.nbytes() > start:
-        poison(storage, unit_of(tensor), start == 0 or np.arange(storage.nbytes()) >= start)
-
-
-def carry(source: Tensor, target: Tensor) -> None:
-    """Poisons each element of `target` that is a copy, in any type, of an unwritten one of `source`."""
-    storage = storage_of(target)
-    if storage is None or storage is storage_of(source) or not may_be_unwritten(source):
-        return
-    if not (unwritten := poisoned(storage_of(source))).any():
-        setattr(storage_of(source), POISON_UNIT, None)
-        return
-    mask = np.zeros(storage.nbytes(), np.bool_)
-    bytes_by_element(mask, target)[...] = bytes_by_element(unwritten, source).all(axis=-1, keepdims=True)
-    poison(storage, getattr(storage, POISON_UNIT, None) or unit_of(target), mask)
-
-
-def bytes_by_element(mask: Any, tensor: Tensor) -> Any:
-    """The tensor's view of its storage's mask, with a last axis for the bytes of an element."""
-    size = tensor.element_size()
-    strides = [*(stride * size for stride in tensor.stride()), 1]
-    return np.lib.stride_tricks.as_strided(mask[tensor.storage_offset() * size :], [*tensor.shape, size], strides)
+def poison_from(tensor: Tensor, start: int, function: str) -> None:
+    """Makes a tensor's storage unwritten from a byte on."""
+    if (storage := storage_of(tensor)) is not None and storage.nbytes() > start and not dispatches(type(tensor)):
+        flags = np.ones(storage.nbytes(), np.bool_)
+        flags[:start] = False
+        poison_also(storage, flags)
+        setattr(storage, ORIGIN, Origin(f"`{function}`{place()}", next(ALLOCATIONS)))

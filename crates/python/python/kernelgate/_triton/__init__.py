@@ -11,10 +11,10 @@ Triton still binds the arguments and compiles. Only its driver, which loads and 
 | `pool` | Device memory for such a step. |
 | `direct` | The GPU of `--kernelgate-emulate`, for tensors in the host's memory. |
 | `poison` | How that GPU knows unwritten memory. |
+| `marks` | Whether such a tensor passes for the host's or the device's. |
 | `trials` | An autotuner's trials on that GPU, kept apart. |
 | `failures` | Errors of kernels that a host step caught. |
 | `autotune` | Autotuning with no clock. |
-| `importing` | A GPU for modules to ask about as they are imported. |
 
 Only `driver` and `autotune` import Triton.
 """

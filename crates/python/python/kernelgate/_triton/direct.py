@@ -2,11 +2,12 @@
 
 import ctypes
 import dataclasses
-import os
+import re
 import struct
 import sys
 import threading
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,10 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from .._callers import callers
+from .._callers import place
 from .gpu import Gpu, Kernel, Launch, Parameter, Pointer, TensorMap
-from .poison import POISON_UNIT, poisoned
+from .marks import IS_HOSTS, IS_PINNED, marks_of
+from .poison import FLAGS, ORIGIN, Mask, unwritten
 from .trials import RUNNING
 
 #: In place of a storage's name: every storage of the launch is to count as written.
@@ -36,10 +38,14 @@ class Storage:
     address: int
     size: int
     element_size: int
-    poison_unit: int | None
+    flags: Mask | None
     is_written: bool
     is_scratch: bool = False
     is_mapped: bool = False
+
+    @property
+    def flags_address(self) -> int | None:
+        return None if self.flags is None else self.flags.ctypes.data
 
     def words(self) -> Any:
         return np.frombuffer((ctypes.c_char * (self.size // 8 * 8)).from_address(self.address), np.uint64)
@@ -66,7 +72,7 @@ class DirectGpu(Gpu):
         #: The emulator runs one launch at a time.
         self.lock = threading.Lock()
         #: Every fault since this was last emptied, whether or not its exception was caught.
-        self.faults: list[KernelFault] = []
+        self.faults: list[Exception] = []
         #: The storages whose addresses have been asked for, which a table of pointers may hold, and their element sizes.
         self.addressed: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 
@@ -86,11 +92,15 @@ class DirectGpu(Gpu):
         with self.lock:
             return sorted(self.native.waived())
 
-    def fault(self, name: str, error: Exception) -> KernelFault:
-        lines = [f"{shorten(file)}:{line}" for file, line in callers()]
-        place = f" at {lines[0]}" if lines else ""
-        place += f" (from {', '.join(lines[1:])})" if lines[1:] else ""
-        self.faults.append(KernelFault(f"{error}\n  in `{name}`, launched{place}"))
+    def fault(self, name: str, error: Exception, storages: Sequence[Storage] = ()) -> Exception:
+        message = in_tritons_words(str(error))
+        headline, lines = message.partition(" was read before")[0], [message, f"in `{name}`, launched{place()}"]
+        for storage in storages:
+            if storage.flags is not None and f": {storage.name}[" in headline and hasattr(storage.owner, ORIGIN):
+                lines.append(
+                    f"the unwritten part of {storage.name} comes from {getattr(storage.owner, ORIGIN).allocation}"
+                )
+        self.faults.append(KernelFault("\n  ".join(lines)))
         return self.faults[-1]
 
     def load(self, name: str, ptx: str, cubin: bytes, shared_bytes: int) -> Kernel:
@@ -116,7 +126,7 @@ class DirectGpu(Gpu):
                     for storage in others if name is ALL else [next(it for it in others if it.name == name)]:
                         storage.is_written = True
         except RuntimeError as error:
-            raise self.fault(kernel.name, error) from None
+            raise self.fault(kernel.name, error, storages) from None
 
     def attempt(self, kernel: Kernel, launch: Launch, parameters: list[Parameter], storages: list[Storage]) -> Any:
         """Runs the launch. If it writes a storage that is not marked as written, gives its name and changes nothing."""
@@ -127,18 +137,15 @@ class DirectGpu(Gpu):
             encoded = [encode(parameter, placed) for parameter in parameters]
             printed, name = self.native.launch(kernel.handle.kernel, launch, encoded)
             # A store that changes no bit of a read-only storage is not seen, though its value may be uninitialised.
-            if name is None and any(
-                not it.is_written and it.poison_unit and poisoned(it.owner).any() for it in storages
-            ):
+            if name is None and any(not it.is_written and it.flags is not None for it in storages):
                 return ALL
             sys.stdout.write(printed)
             for position, storage in enumerate(storages if name is None else []):
                 if storage.is_written:
                     if (trials := RUNNING.get()) is not None:
                         trials.will_write(storage.owner)
-                    has_poison = self.native.fetch(position, storage)
-                    unit = storage.poison_unit or max(storage.element_size, 2)
-                    setattr(storage.owner, POISON_UNIT, unit if has_poison else None)
+                    flags = self.native.fetch(position, storage)
+                    setattr(storage.owner, FLAGS, flags and np.frombuffer(flags, np.bool_).copy())
             return name
         finally:
             self.native.clear()
@@ -157,6 +164,7 @@ class DirectGpu(Gpu):
                 storage = found.setdefault(owner.data_ptr(), storage_of(pointer.name, owner, tensor.element_size()))
                 storage.is_scratch = pointer.is_scratch
                 storage.is_written |= pointer.is_scratch or pointer.name in written
+        require_one_side([it for it in found.values() if not it.is_scratch])
         self.add_pointed_to(found, addresses)
         return sorted(found.values(), key=lambda storage: not storage.is_mapped)
 
@@ -174,6 +182,18 @@ class DirectGpu(Gpu):
                 storage.is_mapped = storage.is_written = True
 
 
+def in_tritons_words(message: str) -> str:
+    """The emulator's advice on a race is for CUDA C++, and a user of Triton does not choose what each thread does."""
+    if len(set(re.findall(r"block \(.*?\)", message))) == 1:
+        advice = (
+            "nothing orders these threads of one program: put tl.debug_barrier() between the two"
+            "\n  each warp has its own copy of a tile that is smaller than the block, and reads it in its own time"
+        )
+    else:
+        advice = "nothing orders the two programs: that takes atomics, or two launches"
+    return re.sub(r"nothing orders the two: .*", advice, message)
+
+
 def tensor_of(value: Any) -> Any:
     """The PyTorch tensor of a pointer's value, which `triton.reinterpret` may have wrapped, if there is one."""
     tensor = value if hasattr(value, "untyped_storage") else getattr(value, "base", None)
@@ -181,8 +201,16 @@ def tensor_of(value: Any) -> Any:
 
 
 def storage_of(name: str, owner: Any, element_size: int) -> Storage:
-    unit = getattr(owner, POISON_UNIT, None)
-    return Storage(name, owner, owner.data_ptr(), owner.nbytes(), element_size, unit, is_written=False)
+    return Storage(name, owner, owner.data_ptr(), owner.nbytes(), element_size, unwritten(owner), is_written=False)
+
+
+def require_one_side(storages: list[Storage]) -> None:
+    """Tests for the interpreter have only tensors of the CPU. One such among CUDA's would be refused on a GPU."""
+    __tracebackhide__ = True
+    pageable = [it for it in storages if not hasattr(it.owner, IS_PINNED)]
+    if len(marks_of(it.owner for it in pageable)) > 1:
+        name = next(it.name for it in pageable if getattr(it.owner, IS_HOSTS, False))
+        raise ValueError(f'`{name}` is a cpu tensor, which cannot be accessed from Triton: give it device="cuda"')
 
 
 def with_device_addresses(storage: Storage, placed: list[tuple[Storage, int]]) -> Storage:
@@ -211,7 +239,3 @@ def device_address(pointer: Pointer, placed: list[tuple[Storage, int]]) -> int:
         if storage.address <= start < storage.address + storage.size and address != 0:
             return device_start + address - storage.address
     return address
-
-
-def shorten(file: str) -> str:
-    return file.removeprefix(os.path.join(os.getcwd(), ""))

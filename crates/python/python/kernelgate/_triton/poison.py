@@ -1,6 +1,12 @@
-"""The bytes of a PyTorch storage on the host, and the poison by which `--kernelgate-emulate` knows the unwritten."""
+"""The bytes of a PyTorch storage on the host, and which of them `--kernelgate-emulate` knows to be unwritten.
+
+Each such byte has a flag, and holds a poison. The poison shows in a test's comparison, and its loss shows a write that
+PyTorch did not make, as through NumPy.
+"""
 
 import ctypes
+import dataclasses
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,11 +14,27 @@ from numpy.typing import NDArray
 
 from .. import _native
 
-# Set on a storage that may hold poison, to the size of the pieces in which that is looked for.
-POISON_UNIT = "_kernelgate_poison_unit"
+# Set on a storage that may hold poison.
+FLAGS, ORIGIN = "_kernelgate_flags", "_kernelgate_origin"
 
 #: A flag for each byte of a storage.
 Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a storage's unwritten bytes come from."""
+
+    #: The call that allocated the memory, and its line.
+    allocation: str
+    #: Tells that memory from other memory.
+    seed: int = 0
+    #: The operator that first read it, and where.
+    first_read: str | None = None
+    #: If an operator computed them: what the storage would hold for each of the contents that were tried there.
+    outcomes: tuple[NDArray[np.uint8], ...] = ()
+    #: Whether they are the truth of a comparison with that memory, in which no poison can show.
+    is_truth: bool = False
 
 
 def bytes_of(storage: Any) -> NDArray[np.uint8]:
@@ -31,12 +53,36 @@ def whole_pieces(mask: Mask, unit: int) -> Mask:
     return np.repeat(pieces.any(axis=1), unit)[: len(mask)]
 
 
-def poisoned(storage: Any) -> Mask:
-    """The bytes that nothing has written."""
-    memory, unit = bytes_of(storage), getattr(storage, POISON_UNIT, None)
-    return ~whole_pieces(memory != pattern(len(memory)), unit) if unit else np.zeros(len(memory), np.bool_)
+def flags_of(storage: Any) -> Mask | None:
+    """The flags as they were last set, at no cost. Some of those bytes may have been written since."""
+    flags: Mask | None = getattr(storage, FLAGS, None)
+    if flags is not None and len(flags) != (size := storage.nbytes()):
+        flags = np.pad(flags[:size], (0, max(size - len(flags), 0))) if size else None
+        setattr(storage, FLAGS, flags)
+    return flags
 
 
-def poison(storage: Any, unit: int, where: Mask | bool = True) -> None:
-    np.copyto(bytes_of(storage), pattern(storage.nbytes()), where=where)
-    setattr(storage, POISON_UNIT, unit)
+def unwritten(storage: Any) -> Mask | None:
+    """The bytes that nothing has written, if there are any."""
+    flags = flags_of(storage)
+    if flags is not None and not _native.clear_overwritten(storage.data_ptr(), flags.ctypes.data, len(flags)):
+        flags = None
+        setattr(storage, FLAGS, None)
+    return flags
+
+
+def poison(storage: Any, flags: Mask | None) -> None:
+    """Makes exactly these bytes unwritten. The storage keeps the array."""
+    if flags is not None and flags.any():
+        np.copyto(bytes_of(storage), pattern(len(flags)), where=True if flags.all() else flags)
+    else:
+        flags = None
+    setattr(storage, FLAGS, flags)
+
+
+def poison_also(storage: Any, more: Mask) -> None:
+    """Makes these bytes unwritten too. They may hold anything."""
+    if hasattr(storage, ORIGIN):
+        setattr(storage, ORIGIN, dataclasses.replace(getattr(storage, ORIGIN), outcomes=()))
+    flags = unwritten(storage)
+    poison(storage, more if flags is None else flags | more)

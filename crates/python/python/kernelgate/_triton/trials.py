@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .poison import POISON_UNIT, Mask, bytes_of, poison, poisoned
+from .poison import Mask, bytes_of, poison, poison_also, unwritten
 
 #: Those of the autotuner that is running a configuration on this thread.
 RUNNING: ContextVar["Trials | None"] = ContextVar("trials", default=None)
@@ -18,11 +18,12 @@ class Contents:
 
     def __init__(self, storage: Any) -> None:
         self.storage, self.memory = storage, bytes_of(storage).copy()
-        self.unit, self.unwritten = getattr(storage, POISON_UNIT, None), poisoned(storage)
+        flags = unwritten(storage)
+        self.unwritten = np.zeros(len(self.memory), np.bool_) if flags is None else flags.copy()
 
     def restore(self) -> None:
         bytes_of(self.storage)[:] = self.memory
-        setattr(self.storage, POISON_UNIT, self.unit)
+        poison(self.storage, self.unwritten.copy())
 
 
 class Trials:
@@ -33,8 +34,8 @@ class Trials:
         self.before: dict[Any, Contents] = {}
         #: What the first trial that fitted left, which is the chosen one.
         self.chosen: list[Contents] | None = None
-        #: By storage, the bytes that some trial left unwritten, and the unit of its poison.
-        self.gaps: dict[Any, tuple[Mask, int]] = {}
+        #: By storage, the bytes that some trial left unwritten.
+        self.gaps: dict[Any, Mask] = {}
         self.hidden: list[tuple[Contents, Mask]] = []
 
     def will_write(self, storage: Any) -> None:
@@ -49,9 +50,8 @@ class Trials:
             after = [Contents(storage) for storage in self.before]
             self.chosen = after if self.chosen is None else self.chosen
             for contents in after:
-                if contents.unit and contents.unwritten.any():
-                    earlier, _ = self.gaps.get(contents.storage, (False, 0))
-                    self.gaps[contents.storage] = (contents.unwritten | earlier, contents.unit)
+                if contents.unwritten.any():
+                    self.gaps[contents.storage] = contents.unwritten | self.gaps.get(contents.storage, False)
         finally:
             RUNNING.reset(token)
             while self.before:
@@ -64,11 +64,11 @@ class Trials:
 
     def hide_gaps(self) -> bool:
         """A GPU may choose any configuration, so what one leaves unwritten is so. Gives whether that hid anything."""
-        for storage, (gaps, unit) in self.gaps.items():
+        for storage, gaps in self.gaps.items():
             contents = Contents(storage)
             if (hidden := gaps & ~contents.unwritten).any():
                 self.hidden.append((contents, hidden))
-                poison(storage, unit, gaps)
+                poison_also(storage, gaps)
         self.chosen, self.gaps = None, {}
         return bool(self.hidden)
 
@@ -76,4 +76,6 @@ class Trials:
         """Undoes `hide_gaps`, for code that asks which configuration ran, and so knows how much was written."""
         while self.hidden:
             contents, hidden = self.hidden.pop()
-            np.copyto(bytes_of(contents.storage), contents.memory, where=hidden & poisoned(contents.storage))
+            if (flags := unwritten(contents.storage)) is not None and len(flags) == len(hidden):
+                np.copyto(bytes_of(contents.storage), contents.memory, where=hidden & flags)
+                poison(contents.storage, flags & ~hidden)
