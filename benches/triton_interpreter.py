@@ -3,7 +3,7 @@
 
 Each time is that of one launch from Python, after a small one has compiled the kernel. The emulator's includes copying
 the tensors in and out, and has every check on. It needs kernelgate, Triton and PyTorch, and no GPU. It fails unless the
-emulator is 10 times as fast on each. Arguments go to pytest, as in `-k add`.
+emulator is 10 times as fast on each, by the clock and by processor time. Arguments go to pytest, as in `-k add`.
 """
 
 import json
@@ -43,7 +43,8 @@ def main() -> int:
             f"{slow / wall:.1f} ({slow_used / used:.1f})",
         ]
         print("|", " | ".join([name, *cells]), "|")
-    return int(any(interpreted[name][0] < WANTED_RATIO * wall for name, (wall, _) in emulated.items()))
+    pairs = [pair for name, times in emulated.items() for pair in zip(times, interpreted[name], strict=True)]
+    return int(any(slow < WANTED_RATIO * fast for fast, slow in pairs))
 
 
 if __name__ == "__main__":
