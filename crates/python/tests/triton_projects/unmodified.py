@@ -71,6 +71,19 @@ def test_cpu_tensors_as_for_the_interpreter():
     accumulate[(1,)](x, y, 100, 2.0, BLOCK=128)
     assert y.tolist() == [2.0] * 100
 
+    class Weigh(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, leaf: leaf * x)
+
+        @staticmethod
+        def backward(ctx, grad):
+            total = torch.zeros(100, device=grad.device)
+            accumulate[(1,)](x, total, 100, 1.0, BLOCK=128)
+            return total * grad
+
+    leaf = torch.ones(100, requires_grad=True)
+    (Weigh.apply(leaf) * 2).mean().backward()
+    torch.testing.assert_close(leaf.grad, x / 50)
+
 
 def test_queries():
     assert torch.cuda.get_device_capability() == (9, 0)

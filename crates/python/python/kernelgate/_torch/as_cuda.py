@@ -1,7 +1,7 @@
 """Tensors of the CPU that pass for CUDA's, so that code which asks for `device="cuda"` runs on any build of PyTorch.
 
 A storage is marked as the host's or the device's, and a move between the two is a copy. One that has no mark counts
-as the device's, since autograd makes gradients where no Python sees it.
+as the device's, since PyTorch makes some gradients where no Python sees it.
 """
 
 import contextlib
@@ -24,22 +24,9 @@ BUILT_IN = {"aten", "prim", "prims", "profiler", "c10d", "_c10d_functional", "qu
 # Their `device` is only parsed.
 PARSERS = (torch.device, torch._C._nn._parse_to)
 # The commonest functions that CUDA refuses if their tensors, scalars apart, are on two devices.
-ON_ONE_DEVICE = {
-    "add",
-    "sub",
-    "rsub",
-    "mul",
-    "div",
-    "pow",
-    "maximum",
-    "minimum",
-    "where",
-    "masked_fill",
-    "cat",
-    "stack",
-}
-ON_ONE_DEVICE |= {"matmul", "mm", "bmm", "addmm", "linear", "einsum", "eq", "ne", "lt", "le", "gt", "ge", "and", "or"}
-ON_ONE_DEVICE |= {"equal", "allclose", "isclose"}
+ON_ONE_DEVICE = {"add", "sub", "rsub", "mul", "div", "pow", "maximum", "minimum", "where", "masked_fill"}
+ON_ONE_DEVICE |= {"matmul", "mm", "bmm", "addmm", "linear", "einsum", "cat", "stack"}
+ON_ONE_DEVICE |= {"eq", "ne", "lt", "le", "gt", "ge", "and", "or", "equal", "allclose", "isclose"}
 
 
 def storage_of(tensor: Tensor) -> Any:
@@ -72,6 +59,15 @@ def mark(tensor: Tensor, *, on_device: bool) -> None:
         setattr(storage, IS_HOSTS, not on_device)
 
 
+def mark_like(inputs: list[Tensor], result: Any) -> None:
+    """Marks the new tensors of a result, unless its inputs leave their side in doubt."""
+    unmarked = [it for it in tensors_in(result) if not hasattr(storage_of(it), IS_HOSTS)]
+    on_device = bool(unmarked) and marks_of(map(storage_of, inputs)) == {False}
+    if unmarked and (on_device or not any(map(is_on_device, inputs))):
+        for output in unmarked:
+            mark(output, on_device=on_device)
+
+
 def pinned(tensor: Tensor, *_: Any) -> Tensor:
     if (storage := storage_of(tensor)) is not None:
         setattr(storage, IS_PINNED, True)
@@ -80,11 +76,11 @@ def pinned(tensor: Tensor, *_: Any) -> Tensor:
 
 def require_one_device(function: Any, inputs: list[Tensor]) -> None:
     __tracebackhide__ = True
-    is_listed = getattr(function, "__name__", "").strip("_") in ON_ONE_DEVICE
-    if is_listed and len(marks_of(storage_of(it) for it in inputs if it.dim() > 0)) > 1:
-        raise RuntimeError(
-            "Expected all tensors to be on the same device, but found at least two devices, cuda:0 and cpu!"
-        )
+    if getattr(function, "__name__", "").strip("_") not in ON_ONE_DEVICE:
+        return
+    arrays = [storage_of(it) for it in inputs if hasattr(storage_of(it), IS_HOSTS) and it.dim() > 0 and it.numel() > 0]
+    if len(marks_of(arrays)) > 1:
+        raise RuntimeError("Expected all tensors to be on the same device, but found cuda:0 and cpu")
 
 
 def tensors_in(value: Any) -> Iterator[Tensor]:
@@ -150,19 +146,13 @@ class AsCuda(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
         if device is not None and names_cuda(device):
             kwargs["device"] = "cpu"
         inputs = [*tensors_in(args), *tensors_in(list(kwargs.values()))]
-        marks = marks_of(map(storage_of, inputs))
-        if len(marks) > 1:
-            require_one_device(function, inputs)
+        require_one_device(function, inputs)
         result = self.call(function, args, kwargs)
         if is_pinned:
             pinned(result)
         if device is not None and isinstance(result, Tensor):
             return self.place(result, inputs, on_device=names_cuda(device))
-        outputs = list(tensors_in(result))
-        if outputs and ((on_device := marks == {False}) or not any(map(is_on_device, inputs))):
-            for output in outputs:
-                if not hasattr(storage_of(output), IS_HOSTS):
-                    mark(output, on_device=on_device)
+        mark_like(inputs, result)
         return result
 
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:

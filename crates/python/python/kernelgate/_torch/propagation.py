@@ -15,7 +15,7 @@ from torch import Tensor
 from .._callers import place
 from .._triton.direct import DirectGpu
 from .._triton.poison import FLAGS, ORIGIN, Mask, Origin, flags_of, poison, unwritten
-from .as_cuda import AsCuda, CustomOperators, dispatches, storage_of, tensors_in
+from .as_cuda import AsCuda, CustomOperators, dispatches, mark_like, storage_of, tensors_in
 from .dependence import FILLS, Fill, OperatorCall, Output, UnwrittenError, aten, touches_data
 
 # These lists only save time, since any other operator is tried on what it is given.
@@ -41,6 +41,14 @@ class Propagation(CustomOperators):
         return super().__torch_dispatch__(operator, types, args, kwargs)
 
     def built_in(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        __tracebackhide__ = True
+        result = self.run(operator, args, kwargs)
+        # No function mode sees how a gradient is made, and one of the host's would pass for the device's.
+        if inputs := list(tensors_in(args)):
+            mark_like(inputs, result)
+        return result
+
+    def run(self, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         __tracebackhide__ = True
         # Those of other namespaces, such as collectives, cannot be run twice.
         if operator.namespace != "aten" or not touches_data(operator) or operator.overloadpacket in LIKE:
@@ -77,9 +85,8 @@ class Propagation(CustomOperators):
             poison(storage, output.unwritten)
             if flags_of(storage) is not None:
                 is_truth = compares and tensor.dtype == torch.bool
-                setattr(
-                    storage, ORIGIN, dataclasses.replace(origin, outcomes=tuple(output.outcomes), is_truth=is_truth)
-                )
+                outcomes = tuple(output.outcomes)
+                setattr(storage, ORIGIN, dataclasses.replace(origin, outcomes=outcomes, is_truth=is_truth))
         return result
 
 
@@ -100,7 +107,7 @@ def origin_read_by(operator: str, tensor: Tensor) -> Origin:
     if origin.first_read or flags is None or tensor.is_nested:
         return origin
     elements = np.asarray(part_of(flags, tensor).any(axis=-1))
-    first = [int(it) for it in np.unravel_index(elements.argmax(), elements.shape)]
+    first = [int(it) for it in np.unravel_index(np.argmax(elements), elements.shape)]
     what = f"{elements.sum()} of {elements.size} elements unwritten, the first at {first}"
     return dataclasses.replace(origin, first_read=f"PyTorch's `{operator}`{place()} read it with {what}")
 

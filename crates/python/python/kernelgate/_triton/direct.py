@@ -97,9 +97,8 @@ class DirectGpu(Gpu):
         headline, lines = message.partition(" was read before")[0], [message, f"in `{name}`, launched{place()}"]
         for storage in storages:
             if storage.flags is not None and f": {storage.name}[" in headline and hasattr(storage.owner, ORIGIN):
-                lines.append(
-                    f"the unwritten part of {storage.name} comes from {getattr(storage.owner, ORIGIN).allocation}"
-                )
+                origin = getattr(storage.owner, ORIGIN)
+                lines.append(f"the unwritten part of {storage.name} comes from {origin.allocation}")
         self.faults.append(KernelFault("\n  ".join(lines)))
         return self.faults[-1]
 
