@@ -192,7 +192,8 @@ impl WarpExecutor<'_, '_> {
                     drop(page);
                     let updates =
                         batch.in_order(offsets.lanes).map(|lane| (offsets.each[lane], batch.operands(lane))).collect();
-                    self.host.deferred.push(DeferredAtomics { pc: self.pc, buffer, page: part.page, updates });
+                    let (update, bytes) = (atomic.update.clone(), atomic.bytes);
+                    self.host.deferred.push(DeferredAtomics { update, bytes, buffer, page: part.page, updates });
                     checked
                 }
                 Storage::Paged(pages) => {

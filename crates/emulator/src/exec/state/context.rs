@@ -6,11 +6,12 @@ use std::rc::Rc;
 use std::sync::atomic::AtomicBool;
 
 use super::{ClusterState, RaceLog, Selection, StrongWrites, Ticket};
+use crate::arith::AtomicUpdate;
 use crate::lanes::{self, LANES, LaneValues};
 use crate::launch::{Launch, Options, Schedule, Stats};
 use crate::machine::Machine;
 use crate::memory::{GlobalMemory, LaunchChain, Storage};
-use crate::program::{Action, Pc, Program, SpecialValue};
+use crate::program::{Pc, Program, SpecialValue};
 use crate::race::{AccessRecord, AsyncShadow, PageShadow, Parallelism, ReleaseClocks};
 use crate::texture::ImageObject;
 
@@ -172,7 +173,9 @@ impl HostThreadState {
 /// A warp's atomics on one page of global memory whose old values nothing reads, as in a histogram. Put off and applied
 /// in the clusters' order, they let such clusters run in parallel.
 pub(crate) struct DeferredAtomics {
-    pub pc: Pc,
+    /// The operation, on values of `bytes` bytes. That of a tensor copy depends on its map, so the program lacks it.
+    pub update: AtomicUpdate,
+    pub bytes: u32,
     pub buffer: usize,
     pub page: usize,
     /// Each lane's offset and operands, in the order in which they apply.
@@ -181,14 +184,12 @@ pub(crate) struct DeferredAtomics {
 
 impl DeferredAtomics {
     pub(crate) fn apply(&self, context: &LaunchContext) {
-        let action = &context.program.ops[self.pc as usize].action;
-        if let (Action::Atomic(atomic), Storage::Paged(pages)) = (action, &context.global.buffers[self.buffer].storage)
-        {
+        if let Storage::Paged(pages) = &context.global.buffers[self.buffer].storage {
             let mut page = pages[self.page].lock();
             let mut bytes = page.bytes_mut();
             for &(offset, [a, b]) in &self.updates {
-                let (old, _) = bytes.scalar(offset, atomic.bytes);
-                bytes.set_scalar(offset, atomic.bytes, atomic.update.apply(old, a, b, true), false);
+                let (old, _) = bytes.scalar(offset, self.bytes);
+                bytes.set_scalar(offset, self.bytes, self.update.apply(old, a, b, true), false);
             }
         }
     }
