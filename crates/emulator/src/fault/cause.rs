@@ -12,6 +12,8 @@ pub enum Cause {
     NarrowScope(Vec<Location>),
     /// The race is gone if one lane's fence or wait counts for the other lanes of its warp.
     OtherLane,
+    /// The threads that race on shared memory are in different blocks of a cluster.
+    OtherBlock,
     /// The data is that of another thread's `cp.async`, and no barrier follows that thread's wait.
     NoBarrierAfterWait,
     /// Blocks wait while the GPU holds no more than `resident` of the grid's `blocks`.
@@ -31,6 +33,10 @@ impl Display for Cause {
             Self::OtherLane => f.write_str(
                 "a fence or a wait holds only for the lane that makes it: put a __syncwarp() before one lane sets a flag \
                  for the others, or after one lane waits for them",
+            ),
+            Self::OtherBlock => f.write_str(
+                "the threads are in different blocks, which no __syncthreads() orders: put cluster.sync() between the \
+                 two, or barrier.cluster.arrive without .relaxed and barrier.cluster.wait",
             ),
             Self::NoBarrierAfterWait => f.write_str(
                 "a cp.async wait covers only the thread's own copies: put a __syncthreads() after the wait, since \

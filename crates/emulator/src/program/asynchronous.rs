@@ -17,8 +17,12 @@ pub(crate) enum AsyncOp {
         pending: u32,
         only_reads: bool,
     },
-    /// `fence.proxy`.
+    /// `fence.proxy.async`.
     ProxyFence(Proxy),
+    /// `fence.proxy.tensormap::generic.release`.
+    ReleaseMaps,
+    /// `fence.proxy.tensormap::generic.acquire`, of the map at this address.
+    AcquireMap(Address),
     /// `fence.mbarrier_init`.
     InitFence,
     /// The part of a `fence` that turns the relaxed waits before it into acquiring ones.
@@ -175,6 +179,7 @@ impl AsyncOp {
                 read.extend(base(from));
                 to.list_registers(read);
             }
+            Self::AcquireMap(address) => read.extend(base(address)),
             _ => {}
         }
     }

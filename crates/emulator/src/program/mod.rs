@@ -62,6 +62,8 @@ pub(crate) struct Program {
     pub is_asynchronous: bool,
     /// any bulk or tensor copy,
     pub has_bulk_copies: bool,
+    /// any `griddepcontrol.launch_dependents`,
+    pub launches_dependents: bool,
     /// and any `mapa`.
     pub maps_addresses: bool,
     /// The operations of instructions that name `.shared::cluster`.

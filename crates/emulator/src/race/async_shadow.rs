@@ -292,6 +292,16 @@ impl AsyncShadow {
         }
     }
 
+    /// The writes that threads have left in the cells of some bytes.
+    pub(crate) fn writes_of_threads(&self, offset: u32, bytes: u32) -> impl Iterator<Item = AccessRecord> {
+        let entries =
+            cells(offset, bytes).filter_map(|(cell, _)| self.pages.get(cell / PAGE_CELLS)?.get(cell % PAGE_CELLS));
+        entries
+            .flatten()
+            .filter(|it| it.performer == Performer::Thread && it.effect != Effect::Read)
+            .map(|it| it.record)
+    }
+
     /// Drops all entries of some bytes.
     pub(crate) fn forget(&mut self, offset: u32, bytes: u32) {
         for (cell, bytes) in cells(offset, bytes) {

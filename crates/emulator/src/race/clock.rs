@@ -66,11 +66,11 @@ impl VectorClock {
         Self(node.filter(|node| node.prefix & mask == start).cloned())
     }
 
-    /// The same times, with these leading bits set in each key. No key may have any of them yet.
-    pub(super) fn with_key_bits(&self, bits: u64) -> Self {
+    /// The same times, with these leading bits flipped in each key. All keys must agree in them.
+    pub(super) fn with_flipped_keys(&self, bits: u64) -> Self {
         fn moved(node: &Node, bits: u64) -> Arc<Node> {
             let children = node.children.as_ref().map(|children| [0, 1].map(|side| moved(&children[side], bits)));
-            Arc::new(Node { prefix: node.prefix | bits, children, ..*node })
+            Arc::new(Node { prefix: node.prefix ^ bits, children, ..*node })
         }
         Self(self.0.as_ref().map(|node| moved(node, bits)))
     }

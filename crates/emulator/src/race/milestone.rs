@@ -13,8 +13,9 @@
 //! | [`VISIBLE`] | how far a counter's writes have been acquired |
 //! | [`SIGNALLED`] | the time up to which a thread's accesses came before a flag that has been seen, fenced or not |
 //! | a proxy's | the time up to which a thread's accesses are ordered through a fence of that proxy |
+//! | [`MAPS_RELEASED`] | the same for the releasing half of a tensor map's fence |
 
-use super::order::{agent_key, block_key, lane_key};
+use super::order::{agent_key, block_key, uncovered};
 use super::{AccessRecord, BlockOrder, VectorClock, WarpOrder};
 use crate::lanes::{self, Mask};
 use crate::program::Proxy;
@@ -24,6 +25,7 @@ const VISIBLE: u64 = 4 << 60;
 /// The time up to which a warp's reads have returned their values, because it has since come to a barrier.
 const READS_DONE: u64 = 5 << 60;
 const SIGNALLED: u64 = 6 << 60;
+const MAPS_RELEASED: u64 = 7 << 60;
 const TOP_BITS: u64 = 0xF << 60;
 
 fn proxy_bits(proxy: Proxy) -> u64 {
@@ -98,6 +100,11 @@ impl VectorClock {
         self.get(milestone.key) >= milestone.count
     }
 
+    /// Whether a clock from [`WarpOrder::acquire_maps`] covers a write.
+    pub(crate) fn has_acquired_for_maps(&self, write: AccessRecord) -> bool {
+        uncovered(write, |key| self.get(proxy_bits(Proxy::TensorMap) | key)) == 0
+    }
+
     /// What it says of counters, without what it says of memory.
     pub(crate) fn progress(&self) -> Self {
         self.starting_with(PROGRESS, PROGRESS)
@@ -151,8 +158,24 @@ impl WarpOrder {
 
     /// `fence.proxy`: whatever is ordered before `lanes` is now also ordered before their accesses through `proxy`.
     pub(crate) fn fence_proxy(&mut self, block: &mut BlockOrder, proxy: Proxy, lanes: Mask, alive: Mask) {
-        let accesses = self.past(block, lanes, alive).starting_with(0, TOP_BITS);
-        self.acquire_clock(block, &accesses.with_key_bits(proxy_bits(proxy)), lanes, alive);
+        self.carry_over(block, [0, proxy_bits(proxy)], lanes, alive);
+    }
+
+    /// `fence.proxy.tensormap::generic.release`.
+    pub(crate) fn release_maps(&mut self, block: &mut BlockOrder, lanes: Mask, alive: Mask) {
+        self.carry_over(block, [0, MAPS_RELEASED], lanes, alive);
+    }
+
+    /// `fence.proxy.tensormap::generic.acquire`, which orders only what has been released. Returns that.
+    pub(crate) fn acquire_maps(&mut self, block: &mut BlockOrder, lanes: Mask, alive: Mask) -> VectorClock {
+        self.carry_over(block, [MAPS_RELEASED, proxy_bits(Proxy::TensorMap)], lanes, alive)
+    }
+
+    /// Gives `lanes` their components with the top bits `from` under the top bits `to` as well, and returns those.
+    fn carry_over(&mut self, block: &mut BlockOrder, [from, to]: [u64; 2], lanes: Mask, alive: Mask) -> VectorClock {
+        let carried = self.past(block, lanes, alive).starting_with(from, TOP_BITS).with_flipped_keys(from ^ to);
+        self.acquire_clock(block, &carried, lanes, alive);
+        carried
     }
 
     /// At a `bar` or `barrier`, which PTX says completes the reads before it. No copy can change their values then.
@@ -167,11 +190,6 @@ impl WarpOrder {
 
     /// The lanes of an access that no fence of `proxy` orders before any of `lanes`.
     pub(super) fn unfenced(&self, block: &BlockOrder, proxy: Proxy, record: AccessRecord, lanes: Mask) -> Mask {
-        let covers = |key| record.time < self.acquired_time(block, proxy_bits(proxy) | key, lanes);
-        if covers(agent_key(record.block, record.agent())) || covers(block_key(record.block)) {
-            return 0;
-        }
-        let missed = lanes::each(record.lanes).filter(|&lane| !covers(lane_key(record.block, record.agent(), lane)));
-        missed.fold(0, |mask, lane| mask | 1 << lane)
+        uncovered(record, |key| self.acquired_time(block, proxy_bits(proxy) | key, lanes))
     }
 }

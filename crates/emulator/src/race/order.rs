@@ -22,8 +22,18 @@ pub(super) fn agent_key(block: u32, agent: Agent) -> u64 {
     block_key(block) | 1 << Agent::BITS | u64::from(agent.number())
 }
 
-pub(super) fn lane_key(block: u32, agent: Agent, lane: usize) -> u64 {
+fn lane_key(block: u32, agent: Agent, lane: usize) -> u64 {
     block_key(block) | 1 << (Agent::BITS + 5) | u64::from(agent.number()) << 5 | lane as u64
+}
+
+/// The lanes of an access that a clock does not cover. `time_of` gives the clock's component for a key.
+pub(super) fn uncovered(record: AccessRecord, time_of: impl Fn(u64) -> u32) -> Mask {
+    let covers = |key| record.time < time_of(key);
+    if covers(block_key(record.block)) || covers(agent_key(record.block, record.agent())) {
+        return 0;
+    }
+    let missed = lanes::each(record.lanes).filter(|&lane| !covers(lane_key(record.block, record.agent(), lane)));
+    missed.fold(0, |mask, lane| mask | 1 << lane)
 }
 
 /// The vector clock that has been released through each flag, by the flag's address.
@@ -301,9 +311,10 @@ impl WarpOrder {
         all
     }
 
-    /// What the fences of `lanes` so far will release to their own cluster.
-    pub(crate) fn fenced(&self, block: &BlockOrder, lanes: Mask, alive: Mask) -> VectorClock {
-        self.releasable(block, lanes, alive).fenced_for_block
+    /// What the fences of `lanes` so far will release to their own block, or to the others of its cluster.
+    pub(crate) fn fenced(&self, block: &BlockOrder, lanes: Mask, alive: Mask, leaves_block: bool) -> VectorClock {
+        let clocks = self.releasable(block, lanes, alive);
+        if leaves_block { clocks.fenced_for_device } else { clocks.fenced_for_block }
     }
 
     /// One component of all that any of `lanes` has acquired.
@@ -362,11 +373,6 @@ impl WarpOrder {
 
     #[inline(never)]
     fn not_acquired(&self, block: &BlockOrder, record: AccessRecord, lane: usize) -> Mask {
-        let covers = |key| record.time < self.acquired_time(block, key, 1 << lane);
-        if covers(block_key(record.block)) || covers(agent_key(record.block, record.agent())) {
-            return 0;
-        }
-        let missed = lanes::each(record.lanes).filter(|&lane| !covers(lane_key(record.block, record.agent(), lane)));
-        missed.fold(0, |mask, lane| mask | 1 << lane)
+        uncovered(record, |key| self.acquired_time(block, key, 1 << lane))
     }
 }

@@ -5,16 +5,15 @@ use super::tile::Tile;
 use super::transfer::{Staged, Update};
 use crate::arith::{self, AtomicUpdate};
 use crate::exec::state::{ACCESS_STEPS, AccessMode, ExecResult, FaultAt, WarpExecutor};
-use crate::fault::{AccessKind, AsyncFault, AsyncFaultKind, Space, Use};
+use crate::fault::{AccessKind, AsyncFault, AsyncFaultKind};
 use crate::lanes::{self, LANES, LaneAddresses, Mask, Register};
 use crate::program::{Address, BulkCopy, CopyRoute, CopySource, GlobalOperand, Proxy};
 use crate::ptx::Type;
 use crate::race::{CELL_BYTES, Counter, Effect, Milestone, Performer};
-use crate::tensor_map::{TensorElement, TensorMap};
+use crate::tensor_map::TensorElement;
 
 /// The alignment of a tensor copy's tile in shared memory.
 const TILE_ALIGNMENT: u32 = 128;
-const MAP_ALIGNMENT: u32 = 64;
 /// More than any block's shared memory holds.
 const MAX_BYTES: u32 = 1 << 18;
 
@@ -270,23 +269,6 @@ impl WarpExecutor<'_, '_> {
             tile.runs.iter().map(|run| run.address..run.address.wrapping_add(run.bytes.into())),
         );
         Ok(tile)
-    }
-
-    fn read_tensor_map(&mut self, address: u64, lane: usize) -> ExecResult<TensorMap> {
-        self.find_one(address, 1, lane, AccessKind::Read)?;
-        if let space @ (Space::Shared | Space::Local) = self.place_at(address, 1, lane).space {
-            let advice = "take it as a const __grid_constant__ parameter, or keep it in global or constant memory";
-            return Err(self.invalid_copy(lane, format!("its tensor map is in {space} memory"), advice));
-        }
-        self.require_aligned(&LaneAddresses::uniform(address), 1 << lane, MAP_ALIGNMENT, AccessKind::Read)?;
-        let mode = AccessMode { performer: Performer::Thread, effect: Effect::Read, proxy: Some(Proxy::TensorMap) };
-        let staged = self.read_global(&Tile::dense(Some(address), TensorMap::BYTES as u32), mode, lane)?;
-        if let Some(origin) = staged.first_origin() {
-            return Err(self.undefined(origin, lane, Use::Address));
-        }
-        let advice = "encode it with cuTensorMapEncodeTiled, or pass a TensorMap in the op";
-        TensorMap::decode(&std::array::from_fn(|byte| staged.data[byte]))
-            .map_err(|why| self.invalid_copy(lane, format!("its tensor map is invalid: {why}"), advice))
     }
 
     /// The milestones at which a lane's first `count` bulk groups have been read, and are complete.

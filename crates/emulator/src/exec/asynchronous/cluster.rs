@@ -24,7 +24,7 @@ impl<'t, 'm> WarpExecutor<'t, 'm> {
             return Err(self.fault(lane, FaultKind::Illegal(why.into())));
         }
         self.async_warp().cluster_arrivals |= lanes;
-        let clock = self.released_clock(lanes, releases);
+        let clock = self.released_clock(lanes, releases, self.context.cluster_blocks > 1);
         self.host.cluster.arriving.join(&clock);
         self.host.cluster.has_changed = true;
         Ok(())
@@ -198,6 +198,7 @@ impl Block {
     /// Once its last thread has exited.
     pub(crate) fn check_exit(&mut self, context: &LaunchContext, host: &mut HostThreadState) -> ExecResult {
         self.executor(context, host, 0).require_registers_alike()?;
+        self.executor(context, host, 0).note_order_of_wait_and_trigger();
         let member = &mut host.cluster.members[self.state.rank];
         let exit = *member.exit.insert(member.last_exit);
         let is_over =

@@ -1,8 +1,9 @@
 //! Takes each access of a kernel with asynchronous work to the [`AsyncShadow`], and puts a hazard into words.
 
+use super::tensor_map::FENCE_THE_MAP;
 use crate::exec::memory::AccessPart;
 use crate::exec::state::{AccessMode, ExecResult, FaultAt, Member, Origin, RaceKey, WarpExecutor, linear};
-use crate::fault::{AsyncFault, AsyncFaultKind, FaultKind, Place, Site};
+use crate::fault::{AsyncFault, AsyncFaultKind, FaultKind, Place, Site, Space};
 use crate::lanes::{self, LANES, LaneAddresses, Mask, Register};
 use crate::program::{Action, AsyncOp, BulkCopy, CopyRoute, Pc, Proxy, Region, SHARED_OFFSET_MASK, Window};
 use crate::race::{AccessCheck, AsyncShadow, Effect, Hazard, HazardKind, Performer};
@@ -39,7 +40,9 @@ impl Actor {
             (Self::CopyToGlobal, _) => {
                 "a cp.async.bulk.commit_group and a cp.async.bulk.wait_group without .read, in the thread that issued the copy"
             }
-            _ => "an mbarrier.try_wait on the copy's mbarrier, with the parity of the copy's phase",
+            _ => {
+                "an mbarrier.try_wait on the copy's mbarrier, with the parity of the copy's phase, repeated until it returns true"
+            }
         }
     }
 }
@@ -170,18 +173,34 @@ impl WarpExecutor<'_, '_> {
     #[cold]
     fn explain(&self, Hazard { kind, earlier, .. }: Hazard, mode: AccessMode, place: Place) -> AsyncFault {
         let first = self.actor(earlier.performer, earlier.record.pc());
-        let (before, mut now) = (first.name(earlier.effect), self.actor(mode.performer, self.pc).name(mode.effect));
+        let reads_map = mode.proxy == Some(Proxy::TensorMap);
+        let before = first.name(earlier.effect);
+        let now = if reads_map { "copy" } else { self.actor(mode.performer, self.pc).name(mode.effect) };
+        let barrier = match place.space {
+            _ if earlier.record.block == self.block.order.id => "a __syncthreads()",
+            Space::Shared => "a cluster.sync()",
+            _ => "a __threadfence() and a flag",
+        };
         let subject = format!("{place} in {} memory", place.space);
         let used = if mode.effect == Effect::Read { "read" } else { "overwritten" };
         let (kind, headline, advice) = match kind {
             HazardKind::InFlight => {
-                let advice = format!(
-                    "this needs {}; a thread that does not wait itself needs a barrier or a __syncwarp() after one that does",
+                let passes_on = match place.space {
+                    Space::Global if earlier.record.block != self.block.order.id => barrier,
+                    _ => "a barrier or a __syncwarp()",
+                };
+                let mut advice = format!(
+                    "this needs {}; a thread that does not wait itself needs {passes_on} after one that does",
                     first.wait(earlier.effect)
                 );
                 match earlier.effect {
                     Effect::Read => {
                         let headline = format!("{subject} is overwritten while a {before} may still read it");
+                        if mode.performer == Performer::Thread {
+                            advice += &format!(
+                                "\n  if the {now} is meant to come first, it needs a fence.proxy.async and {barrier} before the {before}"
+                            );
+                        }
                         (AsyncFaultKind::OverwrittenInFlight, headline, advice)
                     }
                     _ => (
@@ -196,22 +215,25 @@ impl WarpExecutor<'_, '_> {
                 format!("{subject} is read, and only relaxed operations order that after its copy"),
                 "drop .relaxed from the wait or the arrival between them, or add a fence".into(),
             ),
-            HazardKind::Unordered => (
-                AsyncFaultKind::Race,
-                format!("{subject} is {used} by a {now}, and nothing orders that after a thread's {before}"),
-                format!(
-                    "between the two it needs a fence.proxy.async, and a __syncthreads() or an mbarrier.arrive that the {now} waits for with mbarrier.try_wait"
-                ),
-            ),
-            HazardKind::Unfenced(Proxy::TensorMap) => {
-                now = "copy";
-                let advice = "put fence.proxy.tensormap::generic.release after the write, and fence.proxy.tensormap::generic.acquire before the copy";
+            HazardKind::Unordered => {
+                let fence = match mode.proxy {
+                    Some(Proxy::TensorMap) => "both halves of fence.proxy.tensormap, and ",
+                    Some(_) => "a fence.proxy.async, and ",
+                    None => "",
+                };
                 (
-                    AsyncFaultKind::MissingProxyFence,
-                    format!("a copy uses the tensor map at {subject} after a thread's {before}"),
-                    advice.into(),
+                    AsyncFaultKind::Race,
+                    format!("{subject} is {used} by a {now}, and nothing orders that after a thread's {before}"),
+                    format!(
+                        "between the two it needs {fence}{barrier}, or an mbarrier.arrive that the {now} waits for with mbarrier.try_wait"
+                    ),
                 )
             }
+            HazardKind::Unfenced(Proxy::TensorMap) => (
+                AsyncFaultKind::MissingProxyFence,
+                format!("a copy uses the tensor map at {subject} after a thread's {before}"),
+                FENCE_THE_MAP.into(),
+            ),
             HazardKind::Unfenced(proxy) => {
                 let space = if proxy == Proxy::AsyncGlobal { "global" } else { "shared::cta" };
                 (

@@ -1,6 +1,6 @@
 //! The life of an `mbarrier` and its counts. [`phases`](super::phases) has its waits, and the rules of its phases.
 
-use super::alike;
+use super::{CLOCK_STEPS, alike};
 use crate::exec::memory::Payload;
 use crate::exec::state::{ACCESS_STEPS, AccessMode, ExecResult, FaultAt, Mbarrier, Origin, WarpExecutor};
 use crate::fault::{AccessKind, AsyncFault, AsyncFaultKind, Place, Space};
@@ -47,7 +47,9 @@ impl WarpExecutor<'_, '_> {
                 self.release_through(id, lanes, false);
                 each.try_for_each(|lane| {
                     match operation {
-                        MbarrierOp::ExpectBytes(_) => self.expect_bytes(id, self.operand(bytes, lane)?, lane),
+                        MbarrierOp::ExpectBytes(_) => {
+                            self.expect_without_arriving(id, self.operand(bytes, lane)?, lane)
+                        }
                         _ => self.deliver_bytes(id, self.operand(bytes, lane)?, lane),
                     }?;
                     self.complete_phase_if_due(id, lane)
@@ -66,7 +68,10 @@ impl WarpExecutor<'_, '_> {
             MbarrierOp::ArriveAfterCopies { counts } => {
                 self.track_copies(id, lanes)?;
                 each.try_for_each(|lane| {
-                    self.count_arrivals(id, counts.into(), lane)?;
+                    if !counts {
+                        return self.note_expectation(id, lane);
+                    }
+                    self.count_arrivals(id, 1, lane)?;
                     self.complete_phase_if_due(id, lane)
                 })
             }
@@ -212,18 +217,19 @@ impl WarpExecutor<'_, '_> {
     }
 
     /// What `lanes` pass on. A relaxed operation orders no memory, beyond what an earlier fence covered.
-    pub(super) fn released_clock(&mut self, lanes: Mask, releases: bool) -> VectorClock {
+    pub(super) fn released_clock(&mut self, lanes: Mask, releases: bool, leaves_block: bool) -> VectorClock {
+        self.block.steps += CLOCK_STEPS;
         let past = self.warp.order.past(&mut self.block.order, lanes, self.warp.alive);
         if releases {
             return past;
         }
-        let mut clock = self.warp.order.fenced(&self.block.order, lanes, self.warp.alive);
+        let mut clock = self.warp.order.fenced(&self.block.order, lanes, self.warp.alive, leaves_block);
         clock.join(&past.progress());
         clock
     }
 
     pub(super) fn release_through(&mut self, id: MbarrierId, lanes: Mask, releases: bool) {
-        let clock = self.released_clock(lanes, releases);
+        let clock = self.released_clock(lanes, releases, id.rank != self.block.rank);
         self.barrier_mut(id).current.released.join(&clock);
         self.host.cluster.has_changed = true;
     }
@@ -258,13 +264,41 @@ impl WarpExecutor<'_, '_> {
         self.require_current_phase(id, lane)?;
         let pending = self.barrier(id).pending_arrivals;
         if count > pending {
-            let what = format!("gets more arrivals than its phase expects: {count} came, and {pending} were left");
-            return Err(self.invalid_mbarrier(id, lane, what, "give mbarrier.init the number of arrivals in a phase"));
+            return Err(self.too_many_arrivals(id, count, lane));
         }
         let record = self.record(1 << lane);
+        let loose = self.barrier(id).current.loose_expectation.filter(|&it| !self.follows(it, lane));
         let barrier = self.barrier_mut(id);
-        (barrier.pending_arrivals, barrier.current.last_arrival) = (pending - count, Some(record));
+        barrier.pending_arrivals = pending - count;
+        (barrier.current.last_arrival, barrier.current.loose_expectation) = (Some(record), loose);
         Ok(())
+    }
+
+    #[cold]
+    fn too_many_arrivals(&self, id: MbarrierId, count: u32, lane: usize) -> Box<FaultAt> {
+        let barrier = self.barrier(id);
+        let pending = barrier.pending_arrivals;
+        let what = format!("gets more arrivals than its phase expects: {count} came, and {pending} were left");
+        // With no arrivals left, the phase lacks only its bytes.
+        let advice = match pending {
+            0 => {
+                "if this arrival belongs to the next phase, an mbarrier.try_wait for the stage to be free is missing \
+                 before it, or has the wrong parity; otherwise give mbarrier.init the number of arrivals in a phase"
+            }
+            _ => "give mbarrier.init the number of arrivals in a phase",
+        };
+        let fault = self
+            .mbarrier_fault(AsyncFaultKind::InvalidMbarrier, id, "arrival", what, advice)
+            .with("initialised", self.site_of(barrier.initialised))
+            .with("earlier arrival", barrier.current.last_arrival.map(|it| self.site_of(it)));
+        self.async_fault(lane, fault)
+    }
+
+    fn expect_without_arriving(&mut self, id: MbarrierId, bytes: u32, lane: usize) -> ExecResult {
+        if bytes > 0 {
+            self.note_expectation(id, lane)?;
+        }
+        self.expect_bytes(id, bytes, lane)
     }
 
     fn expect_bytes(&mut self, id: MbarrierId, bytes: u32, lane: usize) -> ExecResult {

@@ -13,6 +13,7 @@ mod phases;
 mod product;
 mod register_pool;
 mod stall;
+mod tensor_map;
 mod tile;
 mod transfer;
 
@@ -24,6 +25,9 @@ use crate::lanes::{self, Mask, Register};
 use crate::program::AsyncOp;
 use crate::race::{AccessRecord, Counter, CurrentAccess, Milestone, VectorClock};
 
+/// The steps that work on vector clocks counts for, so that the step limit tracks time.
+const CLOCK_STEPS: u64 = 128;
+
 impl WarpExecutor<'_, '_> {
     /// Returns the lanes that must wait, and run the operation again.
     pub(crate) fn step_async(&mut self, operation: &AsyncOp, lanes: Mask) -> ExecResult<Mask> {
@@ -33,8 +37,11 @@ impl WarpExecutor<'_, '_> {
             AsyncOp::CommitBulkGroup => self.commit_bulk_group(lanes),
             AsyncOp::AwaitBulkGroups { pending, only_reads } => self.await_bulk_groups(pending, only_reads, lanes),
             AsyncOp::ProxyFence(proxy) => {
+                self.block.steps += CLOCK_STEPS;
                 self.warp.order.fence_proxy(&mut self.block.order, proxy, lanes, self.warp.alive)
             }
+            AsyncOp::ReleaseMaps => self.warp.order.release_maps(&mut self.block.order, lanes, self.warp.alive),
+            AsyncOp::AcquireMap(ref address) => self.acquire_map(address, lanes)?,
             AsyncOp::InitFence => _ = self.warp.order.mark(&mut self.block.order, Counter::InitFence(self.warp.index)),
             AsyncOp::AcquireFence => {
                 let unacquired = self.async_warp().unacquired.clone();
@@ -43,7 +50,7 @@ impl WarpExecutor<'_, '_> {
             AsyncOp::ClusterArrive { releases } => self.arrive_in_cluster(releases, lanes)?,
             AsyncOp::ClusterWait => return Ok(self.await_cluster(lanes)),
             AsyncOp::AwaitGrid => self.await_earlier_grid(lanes),
-            AsyncOp::LaunchDependents => self.member().has_launched_dependents = true,
+            AsyncOp::LaunchDependents => self.launch_dependents(lanes),
             AsyncOp::SetRegisters { count, increases } => return self.set_registers(count, increases, lanes),
         }
         Ok(0)
@@ -57,12 +64,17 @@ impl WarpExecutor<'_, '_> {
         lanes
     }
 
+    /// A lane at an `mbarrier` stands for its warp, since the other lanes mostly wait for that one.
     fn note_waiting(&mut self, lanes: Mask, subject: WaitSubject) {
-        self.async_warp().waiting = Some(Waiting { pc: self.pc, lane: lanes::first(lanes), subject });
+        let (pc, waiting) = (self.pc, &mut self.async_warp().waiting);
+        if matches!(subject, WaitSubject::Mbarrier(_)) || waiting.is_none() {
+            *waiting = Some(Waiting { pc, lane: lanes::first(lanes), subject });
+        }
     }
 
     /// Orders `lanes` after all that `past` covers.
     fn acquire_past(&mut self, past: &VectorClock, lanes: Mask) {
+        self.block.steps += CLOCK_STEPS;
         self.warp.order.acquire_clock(&self.block.order, past, lanes, self.warp.alive);
     }
 

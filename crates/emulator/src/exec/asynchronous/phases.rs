@@ -3,6 +3,9 @@
 //! A parity names no phase by itself. A thread means the first phase of that parity which could be the last complete
 //! one, given what it knows. If the barrier can get past the phase after that without the thread, the wait is *lapped*:
 //! on a GPU it may hang, or return for the wrong data.
+//!
+//! A wait may return false for as long as its phase may be incomplete. Copies complete at once here, so each
+//! instruction does that once in each warp, which finds a wait that is not repeated. Its later runs take the other path.
 
 use super::alike;
 use super::mbarrier::MbarrierId;
@@ -10,7 +13,7 @@ use crate::exec::state::{ExecResult, FaultAt, WaitSubject, WarpExecutor};
 use crate::fault::{AsyncFaultKind, Use};
 use crate::lanes::{self, LANES, Mask, Register};
 use crate::program::AwaitedPhase;
-use crate::race::Counter;
+use crate::race::{AccessRecord, Counter};
 
 const KEEP_IN_STEP: &str = "the parity of mbarrier.try_wait must flip each time this barrier is reused, and no phase may \
                             complete until every waiter of the one before has been waited for in turn";
@@ -46,17 +49,35 @@ impl WarpExecutor<'_, '_> {
                 self.raise(self.lapped(id, needed, lane))?;
             }
             // Like a GPU, it compares only parities.
-            let is_done = completed % 2 == needed % 2;
+            let is_complete = completed % 2 == needed % 2;
+            let is_done = is_complete && (needed == known || !self.fails_first_try(id, lane));
             self.warp.registers.set(done, &[is_done.into(); LANES], lanes);
             if is_done {
                 self.pass_wait(id, acquires, lanes);
-            } else {
+            } else if !is_complete {
                 self.note_waiting(lanes, WaitSubject::Mbarrier(id.address));
                 // The lanes make way for the others at the end of their loop.
                 (self.warp.has_polled, self.warp.futile_polls) = (true, self.warp.futile_polls + 1);
             }
         }
         Ok(())
+    }
+
+    /// Whether a wait for the last phase returns false all the same. In a launch that is counted, none does.
+    fn fails_first_try(&mut self, id: MbarrierId, lane: usize) -> bool {
+        let pc = self.pc;
+        if self.async_warp().failed_waits.contains(&pc) || self.context.counting.is_some() {
+            return false;
+        }
+        let phase = &self.barrier(id).previous;
+        let may_be_pending = phase.last_copy.is_some() || phase.last_arrival.is_some_and(|it| !self.follows(it, lane));
+        self.async_warp().failed_waits.extend(may_be_pending.then_some(pc));
+        may_be_pending
+    }
+
+    /// Whether an operation on an `mbarrier` happens before a lane's next.
+    pub(super) fn follows(&self, operation: AccessRecord, lane: usize) -> bool {
+        self.warp.order.unordered(&self.block.order, operation, lane, true) == 0
     }
 
     fn pass_wait(&mut self, id: MbarrierId, acquires: bool, lanes: Mask) {
@@ -122,6 +143,37 @@ impl WarpExecutor<'_, '_> {
         self.async_fault(lane, fault.with("earlier arrival", barrier.previous.last_arrival.map(|it| self.site_of(it))))
     }
 
+    /// Before the phase is told to expect a copy. Unless other bytes hold it open, one of its arrivals must follow this.
+    pub(super) fn note_expectation(&mut self, id: MbarrierId, lane: usize) -> ExecResult {
+        let (barrier, record) = (self.barrier(id), self.record(1 << lane));
+        if id.rank == self.block.rank && self.known_phases(id) < barrier.phase() {
+            self.raise(self.late_expectation(id, barrier.phase() - 1, record, barrier.previous.last_arrival))?;
+        }
+        let phase = &mut self.barrier_mut(id).current;
+        if phase.expected_bytes <= phase.copied_bytes {
+            phase.loose_expectation.get_or_insert(record);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn late_expectation(
+        &self,
+        id: MbarrierId,
+        phase: u32,
+        expectation: AccessRecord,
+        arrival: Option<AccessRecord>,
+    ) -> Box<FaultAt> {
+        let what = format!("can complete phase {phase} before it is told to expect a copy");
+        let advice = "one of the phase's mbarrier.arrive must follow the expect_tx or cp.async.mbarrier.arrive, in the \
+                      same thread or after a barrier; or, if the copy belongs to the next phase, an mbarrier.try_wait is \
+                      missing before it";
+        let fault = self.mbarrier_fault(AsyncFaultKind::WrongPhase, id, "expected", what, advice);
+        let mut fault = self.async_fault(0, fault.with("arrival", arrival.map(|it| self.site_of(it))));
+        fault.site = self.site_of(expectation);
+        fault
+    }
+
     /// A copy that is issued with no knowledge that the last phase is over was meant for that phase.
     pub(super) fn require_phase_for_copy(&self, id: MbarrierId, bytes: u32, lane: usize) -> ExecResult {
         let barrier = self.barrier(id);
@@ -151,6 +203,9 @@ impl WarpExecutor<'_, '_> {
             self.raise(self.not_awaited(id, lane))?;
         }
         let barrier = self.barrier(id);
+        if let Some(expectation) = barrier.current.loose_expectation {
+            self.raise(self.late_expectation(id, barrier.phase(), expectation, barrier.current.last_arrival))?;
+        }
         if let Some(&(_, wait)) =
             barrier.waits.iter().find(|(reached, _)| !barrier.current.released.has_reached(*reached))
         {

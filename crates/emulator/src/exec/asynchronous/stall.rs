@@ -4,9 +4,31 @@ use super::mbarrier::MbarrierId;
 use crate::exec::state::{Block, FaultAt, HostThreadState, LaunchContext, WaitSubject, Waiting, WarpExecutor};
 use crate::fault::{AsyncFault, AsyncFaultKind, FaultKind, Site};
 use crate::lanes;
+use crate::program::{Action, AsyncOp};
 
 /// The most other waits that a message lists.
 const MAX_LISTED: usize = 4;
+
+/// What a thread waits for in vain. Each is likelier to be the cause of those after it than their effect.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stall {
+    Bytes,
+    Registers,
+    Mbarrier,
+    OtherThreads,
+}
+
+impl Stall {
+    fn of(wait: &Action, fault: &AsyncFault) -> Self {
+        let Action::Async(operation) = wait else { return Self::OtherThreads };
+        match **operation {
+            _ if fault.kind == AsyncFaultKind::WrongByteCount => Self::Bytes,
+            AsyncOp::SetRegisters { .. } => Self::Registers,
+            AsyncOp::Mbarrier(..) => Self::Mbarrier,
+            _ => Self::OtherThreads,
+        }
+    }
+}
 
 /// The fault of a cluster in which nothing can go on, if any of its threads waits for asynchronous work.
 pub(crate) fn diagnose_stall(
@@ -22,14 +44,16 @@ pub(crate) fn diagnose_stall(
             let (pc, lane) =
                 waiting.map_or((group.pc, lanes::first(group.lanes)), |waiting| (waiting.pc, waiting.lane));
             executor.pc = pc;
-            stalls.extend(waiting.map(|waiting| executor.async_fault(lane, executor.explain_wait(waiting))));
+            if let Some(waiting) = waiting {
+                let fault = executor.explain_wait(waiting);
+                let stall = Stall::of(&context.program.ops[pc as usize].action, &fault);
+                stalls.push((stall, executor.async_fault(lane, fault)));
+            }
             others.push(executor.current_site(lane));
         }
     }
-    // A count of bytes that cannot be met is the cause of all the other waits.
-    let is_of_bytes = |stall: &FaultAt| matches!(&stall.kind, FaultKind::Asynchronous(it) if it.kind == AsyncFaultKind::WrongByteCount);
-    let mut stall = stalls.into_iter().min_by_key(|stall| !is_of_bytes(stall))?;
-    if !is_of_bytes(&stall)
+    let (kind, mut stall) = stalls.into_iter().min_by_key(|&(kind, _)| kind)?;
+    if kind != Stall::Bytes
         && let FaultKind::Asynchronous(fault) = &mut stall.kind
     {
         let mut listed = vec![stall.site.location.clone()];

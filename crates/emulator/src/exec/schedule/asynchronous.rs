@@ -12,8 +12,8 @@ use crate::lanes::{self, LANES};
 const MAX_IDLE_ROUNDS: u32 = 4096;
 /// A warp that takes more steps in a round does more than wait.
 const IDLE_STEPS: u64 = 256;
-/// The rounds that the other warps get to issue the copy for which a read came too early.
-const ROUNDS_TO_FIND_A_COPY: u32 = 16;
+/// The rounds that the other warps get to make the write for which a read came too early.
+const ROUNDS_TO_FIND_A_WRITE: u32 = 16;
 
 impl Cluster {
     pub(super) fn run_watched_round(&mut self, context: &LaunchContext, host: &mut HostThreadState) -> ExecResult {
@@ -25,7 +25,7 @@ impl Cluster {
                 if let Some(kind) = self.blocks[0].executor(context, host, 0).blame_relaxed(&fault.kind, &fault.site) {
                     fault.kind = kind;
                 }
-                Err(self.find_late_copy(context, host, &fault).unwrap_or(fault))
+                Err(self.find_late_write(context, host, &fault).unwrap_or(fault))
             }
         };
         std::mem::swap(&mut host.cluster, &mut self.state);
@@ -80,27 +80,30 @@ impl Cluster {
         diagnose_stall(&mut self.blocks, context, host).map_or(Ok(()), Err)
     }
 
-    /// A warp that does not wait may read shared memory before the copy to it has even been issued. That shows as
-    /// uninitialised memory, but once the others have run, it shows as the race with the copy that it is.
+    /// A warp that does not wait may read shared memory before the copy or the store to it has even been issued.
+    /// That shows as uninitialised memory, but once the others have run, it shows as the race that it is: at once, or in
+    /// the replay that a thread's late write calls for.
     #[cold]
-    fn find_late_copy(
+    fn find_late_write(
         &mut self,
         context: &LaunchContext,
         host: &mut HostThreadState,
         fault: &FaultAt,
     ) -> Option<Box<FaultAt>> {
         let FaultKind::Uninitialised { place, .. } = &fault.kind else { return None };
-        if place.space != Space::Shared || !context.program.has_bulk_copies {
+        if place.space != Space::Shared {
             return None;
         }
         let (mut stopped, name) = (fault.site.clone(), &place.name);
-        for _ in 0..ROUNDS_TO_FIND_A_COPY {
+        for _ in 0..ROUNDS_TO_FIND_A_WRITE {
             let (block, thread) =
                 (linear(stopped.block, context.launch.grid), linear(stopped.thread, context.launch.block));
             self.blocks.iter_mut().find(|other| other.state.index == block)?.runnable &=
                 !(1 << (thread / LANES as u32));
             let Err(next) = self.run_members(context, host) else { continue };
             match &next.kind {
+                FaultKind::Race { place, .. } if place.name == *name => return Some(next),
+                FaultKind::Asynchronous(count) if count.kind == AsyncFaultKind::WrongByteCount => return Some(next),
                 FaultKind::Asynchronous(race) => {
                     let is_race = matches!(race.kind, AsyncFaultKind::Race | AsyncFaultKind::OverwrittenInFlight);
                     return (is_race && race.place.as_ref().is_some_and(|place| place.name == *name)).then_some(next);

@@ -4,7 +4,7 @@
 //! that would make up for one. If the fault is then gone, that was its cause. A launch that passes pays nothing.
 
 use crate::exec::state::{FaultAt, LaunchContext, RaceLog, Rounding};
-use crate::fault::{Cause, Fault, FaultKind, Site, VolatileCause, VolatileRace};
+use crate::fault::{Cause, Fault, FaultKind, Site, Space, VolatileCause, VolatileRace};
 use crate::program::{Action, Op, Program, Scope, Window};
 use crate::ptx::Location;
 use crate::race::Assumption;
@@ -60,9 +60,11 @@ pub(super) fn diagnose(
             let synchronises = |op: &Op| matches!(op.action, Action::Fence(_) | Action::Async(_));
             if !narrow.is_empty() && is_gone(Assumption::DeviceScope) {
                 Some(Cause::NarrowScope(narrow))
+            } else if context.program.ops.iter().any(synchronises) && is_gone(Assumption::LanesInStep) {
+                Some(Cause::OtherLane)
             } else {
-                (context.program.ops.iter().any(synchronises) && is_gone(Assumption::LanesInStep))
-                    .then_some(Cause::OtherLane)
+                let is_shared = matches!(&fault.kind, FaultKind::Race { place, .. } if place.space == Space::Shared);
+                (is_shared && earlier.block != site.block).then_some(Cause::OtherBlock)
             }
         }
         _ => None,

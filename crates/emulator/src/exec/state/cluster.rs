@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{BlockState, LaunchContext, Mbarrier, Origin, coordinates};
+use super::{BlockState, GridControl, LaunchContext, Mbarrier, Origin, coordinates};
 use crate::lanes::{LANES, LaneValues, Mask};
 use crate::memory::SharedStorage;
 use crate::program::{ClusterRegister, Pc, Proxy};
@@ -57,8 +57,9 @@ pub(crate) struct Member {
     pub uses: BTreeMap<u64, PendingUse>,
     /// The registers, for each lane of a warp, that `setmaxnreg` has given back and not taken again.
     pub spare_registers: u32,
-    /// Whether it has run `griddepcontrol.launch_dependents`.
-    pub has_launched_dependents: bool,
+    /// By a tensor map's address, the writes that its threads have acquired for that map.
+    pub acquired_maps: BTreeMap<u64, VectorClock>,
+    pub grid_control: GridControl,
     /// Its last instruction, once it has exited.
     pub exit: Option<AccessRecord>,
     /// The instruction at which its last threads so far have exited.
@@ -101,6 +102,8 @@ pub(crate) struct AsyncWarp {
     pub has_tracked_copies: bool,
     /// What its relaxed waits would have acquired, which its next fence does.
     pub unacquired: VectorClock,
+    /// The instructions at which a wait for an `mbarrier` has been made to return false.
+    pub failed_waits: Vec<Pc>,
     /// Its last relaxed arrival or wait at an `mbarrier`.
     pub last_relaxed: Option<AccessRecord>,
     /// Its lanes that have arrived at the cluster's barrier and not yet waited, and those of them whose round is over.
@@ -154,7 +157,8 @@ impl Member {
             product_progress: vec![VectorClock::default(); warps.div_ceil(WARPGROUP_WARPS)],
             uses: BTreeMap::new(),
             spare_registers: 0,
-            has_launched_dependents: false,
+            acquired_maps: BTreeMap::new(),
+            grid_control: GridControl::default(),
             exit: None,
             last_exit: AccessRecord::default(),
         }

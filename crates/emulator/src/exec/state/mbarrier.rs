@@ -33,6 +33,9 @@ pub(crate) struct Phase {
     pub last_expectation: Option<AccessRecord>,
     pub last_copy: Option<AccessRecord>,
     pub last_arrival: Option<AccessRecord>,
+    /// An `mbarrier.expect_tx`, or a `cp.async.mbarrier.arrive` without `.noinc`, that no arrival is yet known to follow.
+    /// The phase could complete without it.
+    pub loose_expectation: Option<AccessRecord>,
 }
 
 impl Mbarrier {
@@ -51,8 +54,8 @@ impl Mbarrier {
 
     /// Whether nothing has happened to it since it was initialised.
     pub(crate) fn is_unused(&self) -> bool {
-        let Phase { last_expectation, last_copy, last_arrival, .. } = self.current;
-        self.phase() == 0 && last_expectation.or(last_copy).or(last_arrival).is_none()
+        let Phase { last_expectation, last_copy, last_arrival, loose_expectation, .. } = self.current;
+        self.phase() == 0 && last_expectation.or(last_copy).or(last_arrival).or(loose_expectation).is_none()
     }
 
     /// Whether the thread of `init` has already initialised it with this count, to no further effect.

@@ -6,6 +6,7 @@ mod cluster;
 mod context;
 mod copies;
 mod executor;
+mod grid_control;
 mod mbarrier;
 mod races;
 mod registers;
@@ -22,6 +23,7 @@ pub(crate) use cluster::{
 pub(crate) use context::{DeferredAtomics, HostThreadState, LaunchContext, coordinates};
 pub(crate) use copies::{CopyTargets, PassedWait};
 pub(crate) use executor::{ACCESS_STEPS, ExecResult, FaultAt, WarpExecutor};
+pub(crate) use grid_control::{EarlyRead, GridControl};
 pub(crate) use mbarrier::Mbarrier;
 pub(crate) use races::{RaceKey, RaceLog, Rounding};
 pub(crate) use registers::{Origin, RegisterFile, RegisterValue, Undefined};

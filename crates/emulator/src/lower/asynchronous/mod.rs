@@ -28,7 +28,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
             "mapa" => self.map_address(modifiers, operands),
             "getctarank" => self.rank_of_address(modifiers, operands),
             "isspacep" if modifiers.take_any(&["shared", "shared::cta"]).is_some() => self.is_own_shared(operands),
-            "fence" | "membar" => return self.asynchronous_fence(modifiers),
+            "fence" | "membar" => return self.asynchronous_fence(modifiers, operands),
             "tensormap" => self.edit_tensor_map(modifiers, operands),
             "griddepcontrol" => self.grid_dependency(modifiers),
             "setmaxnreg" => self.set_registers(modifiers, operands),
@@ -43,6 +43,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
 
     fn grid_dependency(&mut self, modifiers: &mut Modifiers) -> LowerResult {
         let waits = needed(modifiers.take_any(&["wait", "launch_dependents"]))? == "wait";
+        self.builder.program.launches_dependents |= !waits;
         self.emit_async(if waits { AsyncOp::AwaitGrid } else { AsyncOp::LaunchDependents });
         Ok(())
     }

@@ -6,7 +6,7 @@ use crate::lanes::{self, RegisterPair};
 use crate::lower::memory::take_space;
 use crate::lower::routine::{Lowering, exactly, needed};
 use crate::lower::{LowerError, LowerResult, malformed};
-use crate::program::{Action, Address, CollectiveKind, Scope, SpecialValue};
+use crate::program::{Action, Address, AsyncOp, CollectiveKind, Scope, SpecialValue};
 use crate::ptx::{Modifiers, Operand, StateSpace, Type};
 use crate::tensor_map::field;
 
@@ -64,6 +64,7 @@ impl<'a, 'm: 'a> Lowering<'a, 'm> {
         let words = self.load_words(from, 4, None);
         self.store_words(to, 4, words, None);
         self.sync_whole_warp(CollectiveKind::Sync);
+        self.emit_async(AsyncOp::ReleaseMaps);
         self.emit(Action::Fence(Scope::Device));
         Ok(())
     }

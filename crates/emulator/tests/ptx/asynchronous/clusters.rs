@@ -51,14 +51,18 @@ fn a_launch_must_fit_its_kernels_clusters() {
 
 #[test]
 fn another_blocks_memory_is_ordered_by_the_clusters_barrier() {
-    for barrier in ["barrier.cluster.arrive<.relaxed|>; barrier.cluster.wait", "<bar.sync 0|CLUSTER_SYNC>"] {
+    for (barrier, advice) in [
+        ("barrier.cluster.arrive<.relaxed|>; barrier.cluster.wait", "without .relaxed"),
+        ("<bar.sync 0|CLUSTER_SYNC>", "cluster.sync()"),
+        ("fence.acq_rel.<cta|cluster>; barrier.cluster.arrive.relaxed; barrier.cluster.wait", "narrow scope"),
+    ] {
         twins(&format!(
             "CLUSTER_SYNC; st.shared.u32 [%own], %i; {barrier};
              mapa.shared::cluster.u32 %r3, %own, %peer; ld.shared::cluster.u32 %v, [%r3]; USE; CLUSTER_SYNC;"
         ))
         .in_clusters_of(2)
         .gives((0..128).map(|thread| thread ^ 64))
-        .fails("race on tile", "");
+        .fails("race on tile", advice);
     }
 }
 
@@ -203,4 +207,15 @@ fn only_an_instruction_for_the_cluster_takes_another_blocks_address() {
         .in_clusters_of(2)
         .fails("illegal operation: a shared::cta instruction", "needs .shared::cluster");
     }
+}
+
+#[test]
+fn a_deadlock_is_told_from_the_mbarrier_that_holds_the_others_up() {
+    twins(
+        "INIT [full], 64; bar.sync 0; @%leader bra end; <@%producer|> ARRIVE [full]; @!%first bra end;
+         WAIT( %done, [full], 0)! // !
+         end: CLUSTER_SYNC; // !",
+    )
+    .in_clusters_of(2)
+    .fails("deadlock: full[0] never completes", "mbarrier.arrive is missing");
 }

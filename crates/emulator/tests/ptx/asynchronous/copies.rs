@@ -1,10 +1,10 @@
 //! Bulk copies: their waits, their proxy fences and their counts of bytes. `tests/copies` holds their data to a GPU's.
 
-use kernelgate_emulator::{LoadError, Module, TensorElement, TensorMap};
+use kernelgate_emulator::{BufferRole, Device, LoadError, Module, Options, TensorElement, TensorMap};
 use proptest::prelude::*;
 
 use super::twins;
-use crate::support::module;
+use crate::support::{module, run};
 
 const START: &str = "INIT [full], 1; INIT [empty], 64; bar.sync 0;";
 const FINISH: &str = "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;";
@@ -222,8 +222,9 @@ const MAKE_MAP: &str = "add.u64 %d0, %a, 1024; st.global.u32 [%in + 1024], 0; ba
     tensormap.replace.tile.elemtype.global.b1024.b32 [%d0], 2;
     tensormap.replace.tile.global_dim.global.b1024.b32 [%d0], 0, 64;
     tensormap.replace.tile.box_dim.global.b1024.b32 [%d0], 0, 16;
-    tensormap.replace.tile.element_stride.global.b1024.b32 [%d0], 0, 1;
-    fence.proxy.tensormap::generic.release.gpu;";
+    tensormap.replace.tile.element_stride.global.b1024.b32 [%d0], 0, 1;";
+const RELEASE: &str = "fence.proxy.tensormap::generic.release.gpu;";
+const ACQUIRE: &str = "fence.proxy.tensormap::generic.acquire.gpu [%d0], 128;";
 
 #[test]
 fn a_tensor_map_is_valid_fenced_and_where_a_copy_can_read_it() {
@@ -234,10 +235,17 @@ fn a_tensor_map_is_valid_fenced_and_where_a_copy_can_read_it() {
              WAIT( %done, [full], 0)! ld.shared.u32 %v, [tile]; USE;"
         )
     };
-    let acquire = "fence.proxy.tensormap::generic.acquire.gpu [%d0], 128;";
-    twins(&load(&format!("<|{acquire}>"), "1d", "[%d0, {20}]"))
-        .gives([20])
-        .fails("missing proxy fence", "tensormap::generic.acquire");
+    for fences in [
+        format!("{RELEASE} <|{ACQUIRE}>"),
+        format!("<|{RELEASE}> {ACQUIRE}"),
+        format!("{ACQUIRE} {RELEASE} <|{ACQUIRE}>"),
+        format!("{RELEASE} {}", ACQUIRE.replace("%d0", "%d0< + 128|>")),
+    ] {
+        twins(&load(&fences, "1d", "[%d0, {20}]"))
+            .gives([20])
+            .fails("missing proxy fence", "tensormap::generic.acquire");
+    }
+    let acquire = &format!("{RELEASE} {ACQUIRE}");
     twins(&load(acquire, "<2d|1d>", "[%d0, {0<, 0|>}]"))
         .fails("invalid copy: the instruction has 2 coordinates", "rank 1");
     twins(&load(acquire, "1d", "[<%a|%d0>, {0}]")).fails("invalid copy: its tensor map is invalid", "");
@@ -291,7 +299,7 @@ proptest! {
         };
         let body = format!(
             "{START} @!%first ret; {written} ld.global.u64 %d0, [%a]; add.u64 %d0, %d0, %b; st.global.u64 [%a], %d0;
-             fence.proxy.tensormap::generic.acquire.gpu [%a], 128; cp.async.bulk.tensor.2d.{copy};"
+             {RELEASE} fence.proxy.tensormap::generic.acquire.gpu [%a], 128; cp.async.bulk.tensor.2d.{copy};"
         );
         // Nothing waits for the copy, so even a sound one is a fault.
         prop_assert!(twins(&body).run(false, kernelgate_emulator::Schedule::Forward).is_err());
@@ -307,4 +315,88 @@ fn the_lanes_of_a_warp_may_all_issue_one_store() {
     ))
     .gives(0..64)
     .fails("missing wait", "");
+}
+
+#[test]
+fn each_block_acquires_a_tensor_map_for_itself() {
+    let make = MAKE_MAP.replace("@!%first ret", "@!%first bra made");
+    twins(&format!(
+        "{START} @!%leader bra made; {make} {RELEASE} {ACQUIRE}
+         made: CLUSTER_SYNC; @%leader ret; add.u64 %d0, %a, 1024; <|{ACQUIRE}> EXPECT [full], 64;
+         @%first cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [%d0, {{0}}], [full]; // !
+         WAIT( %done, [full], 0)!"
+    ))
+    .in_clusters_of(2)
+    .fails("missing proxy fence", "which its block has not acquired");
+}
+
+#[test]
+fn a_wait_for_a_copy_is_repeated_until_it_returns_true() {
+    let try_wait = "mbarrier.try_wait.parity.shared.b64 %done, [full], 0;";
+    for tries in [format!("{try_wait} selp.u32 %r3, 1, 0, %done;"), format!("{try_wait} @!%done {try_wait}")] {
+        twins(&format!(
+            "{START} EXPECT [full], 256;
+             LOAD [tile], [%a], 256, [full]; // !
+             bar.sync 0; {tries} @%done bra read; <|WAIT( %done, [full], 0)!>
+             read: ld.shared.u32 %v, [%own]; // !
+             USE;"
+        ))
+        .gives(0..64)
+        .fails("missing wait: tile[", "until it returns true");
+    }
+}
+
+#[test]
+fn the_path_on_which_a_single_try_succeeds_runs_too() {
+    twins(&format!(
+        "{START} mov.u32 %r3, 0; next: EXPECT [full], 256; LOAD [tile], [%a], 256, [full]; bar.sync 0;
+         mbarrier.try_wait.parity.shared.b64 %done, [full], %r3; @%done <trap|bra over>; WAIT( %done, [full], %r3)!
+         over: bar.sync 0; add.u32 %r3, %r3, 1; setp.eq.u32 %p0, %r3, 1; @%p0 bra next;"
+    ))
+    .fails("trap", "");
+}
+
+#[test]
+fn an_arrival_follows_what_a_phase_is_told_to_expect() {
+    let bulk = "@%first mbarrier.expect_tx.shared.b64 [full], 256; LOAD [tile], [%a], 256, [full];";
+    let plain =
+        "@%first cp.async.ca.shared.global [tile], [%a], 4; @%first cp.async.mbarrier.arrive.shared.b64 [full];";
+    for copy in [bulk, plain] {
+        for arriving in [1, 32] {
+            twins(&format!(
+                "{START} {copy} // !
+                 <|bar.sync 0;> setp.eq.u32 %p0, %r2, {arriving}; @%p0 ARRIVE [full]; // !
+                 WAIT( %done, [full], 0)!"
+            ))
+            .fails("wrong phase: full[0] can complete phase 0 before it is told", "mbarrier.arrive must follow");
+        }
+    }
+}
+
+#[test]
+fn a_producer_that_comes_round_too_soon_is_told_to_wait() {
+    twins(&format!(
+        "{START} EXPECT [full], 256; // !
+         <|LOAD [tile], [%a], 256, [full]; WAIT( %done, [full], 0)! bar.sync 0;>
+         EXPECT [full], 256; // !"
+    ))
+    .fails("invalid mbarrier", "an mbarrier.try_wait for the stage to be free is missing");
+}
+
+#[test]
+fn a_reduction_adds_up_on_any_number_of_host_threads() {
+    let kernel = twins(&format!(
+        "st.shared.u32 [%own], %v; fence.proxy.async; bar.sync 0;
+         @%first cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [%b], [tile], 256; {FINISH}"
+    ))
+    .kernel(false);
+    for threads in [1, 2] {
+        let mut device = Device::default();
+        let sums = device.alloc("sums", 4, 256).unwrap();
+        device.fill(sums, 0, 256, 0).unwrap();
+        let options = Options { threads, ..Options::default() };
+        run(&mut device, &kernel, [16, 64], [(sums, BufferRole::Result); 2], &options).unwrap();
+        assert_eq!(device.ran_in_parallel(), threads > 1);
+        assert_eq!(device.read(sums), (0..64_u32).flat_map(|thread| (16 * thread).to_le_bytes()).collect::<Vec<_>>());
+    }
 }

@@ -196,3 +196,24 @@ fn one_lanes_wait_holds_for_the_others_only_once_they_have_met() {
         .fails("race on tile", "holds only for the lane that makes it");
     }
 }
+
+#[test]
+fn a_read_that_runs_before_the_write_that_it_should_wait_for_is_a_race() {
+    twins(
+        "INIT [full], 32; bar.sync 0; @%producer bra reader;
+         st.shared.u32 [%own], %v; // !
+         ARRIVE [full]; ret; reader: @!%first bra met; WAIT( %done, [full], 0 )! met: <|bar.warp.sync -1;>
+         ld.shared.u32 %v, [%other]; USE; // !",
+    )
+    .gives(32..64)
+    .fails("race on tile", "__syncwarp()");
+}
+
+#[test]
+fn one_test_is_enough_once_all_arrivals_are_known() {
+    twins(
+        "INIT [full], 64; bar.sync 0; ARRIVE [full]; bar.sync 0;
+         mbarrier.test_wait.parity.shared.b64 %done, [full], 0; selp.u32 %v, 1, 0, %done; USE;",
+    )
+    .gives([1; 64]);
+}
