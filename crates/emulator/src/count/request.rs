@@ -1,6 +1,8 @@
 //! What one warp's memory request takes: its sectors, by NVIDIA's rules for coalescing, and its wavefronts, by those
 //! for shared memory's banks. `tests/ptx/counting.rs` holds both to ncu's counters.
 
+use std::ops::Range;
+
 use super::MemorySpace;
 use super::banks::BankUse;
 use crate::lanes::{self, LANES, LaneAddresses, Mask};
@@ -77,6 +79,18 @@ impl Request<'_> {
         sorted
     }
 
+    /// The bytes that it touches, if all lanes name one address or each follows the one before.
+    #[inline(always)]
+    pub(crate) fn contiguous(&self) -> Option<Range<u64>> {
+        let LaneAddresses { low, high } = self.addresses;
+        let (step, mut off_line) = (if low[1] == low[0] { 0 } else { self.bytes }, !self.lanes);
+        for lane in lanes::indices() {
+            off_line |= low[lane] ^ low[0].wrapping_add(lane as u32 * step) | high[lane] ^ high[0];
+        }
+        let end = self.addresses.of(LANES - 1).saturating_add(self.bytes.into());
+        (off_line == 0).then_some(self.addresses.of(0)..end)
+    }
+
     fn one(&self) -> RequestCost {
         RequestCost { requests: 1, bytes: u64::from(self.bytes * self.lanes.count_ones()), ..RequestCost::default() }
     }
@@ -139,6 +153,7 @@ impl Request<'_> {
     }
 
     /// The cost of an atomic, whose lanes take turns at one address. If `combines`, they update it together.
+    #[inline(always)]
     pub(crate) fn atomic_cost(&self, combines: bool) -> RequestCost {
         if self.space != MemorySpace::Shared {
             let sorted = self.sorted();

@@ -66,8 +66,6 @@ impl SiteTally {
 pub(crate) struct LastRequest {
     /// Each lane's address, less that of the first lane.
     pub distances: LaneValues,
-    /// All ones for each lane that took part.
-    pub active: LaneValues,
     /// The first lane's address, and the bits of it that the cost depends on.
     pub first: u64,
     pub relevant_bits: u64,

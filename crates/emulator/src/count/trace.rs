@@ -60,7 +60,7 @@ pub(crate) struct BlockTrace {
     warps: Vec<Scoreboard>,
     /// When the last warp reached the block's first barrier, its second, and so on.
     barriers: Vec<Time>,
-    lines: HashMap<u64, CachedLine, BuildHasherDefault<LineHasher>>,
+    lines: CachedLines,
     /// When the last warp so far has ended.
     end: Time,
 }
@@ -120,6 +120,8 @@ struct CachedLine {
     ready: Time,
     touched: Time,
 }
+
+type CachedLines = HashMap<u64, CachedLine, BuildHasherDefault<LineHasher>>;
 
 /// Fibonacci hashing. The standard hasher would take longer than the access that is counted.
 #[derive(Default)]
@@ -212,49 +214,18 @@ impl BlockTrace {
         board.deliver(table, op);
     }
 
+    #[inline(always)]
     pub(crate) fn access_global(&mut self, site: GlobalAccess, request: &Request, warp: usize, traffic: Traffic) {
-        let (board, sorted, Traffic { tally, pc }) = (&mut self.warps[warp], request.sorted(), traffic);
+        let (Traffic { tally, pc }, board) = (traffic, &mut self.warps[warp]);
         let fetched = board.done.after_round_trip();
-        let mut makes_trip = false;
-        for addresses in sorted.pieces(LINE_BYTES) {
-            let sectors = addresses.iter().fold(0u8, |bits, address| bits | 1 << (address % LINE_BYTES / SECTOR_BYTES));
-            let (first, line) = (addresses[0], self.lines.entry(addresses[0] / LINE_BYTES).or_default());
-            let buffer = address::nearest_zone(first);
-            let bytes = first..addresses[addresses.len() - 1] + u64::from(request.bytes);
-            // DRAM is read two sectors at a time.
-            let pairs = |bits: u8| ((bits | bits >> 1) & 0b0101).count_ones();
-            let from_dram = 2 * (pairs(line.read | sectors & !line.written) - pairs(line.read));
-            if site.direction == Direction::Atomic {
-                tally.note_read(pc, buffer, &bytes, [0, 0, from_dram]);
-                line.read |= sectors & !line.written;
-            }
-            if site.direction != Direction::Load {
-                tally.note_written(pc, buffer, &bytes, (sectors & !line.written).count_ones());
-                line.written |= sectors;
-            }
-            if site.direction == Direction::Atomic {
-                let is_combined = site.is_integer && sorted.pieces(1).count() == 1;
-                let by_sector = addresses.chunk_by(|a, b| a ^ b < SECTOR_BYTES);
-                tally.note_updates(pc, buffer, &bytes, if is_combined { 1 } else { by_sector.map(most_equal).sum() });
-                board.done = fetched;
-            }
-            if site.direction == Direction::Load {
-                let held = if site.bypasses_l1 { 0 } else { sectors & (line.read | line.written) };
-                let is_late = board.start > line.touched.after(LATE_CYCLES);
-                let late = if is_late { held.count_ones() } else { 0 };
-                tally.note_read(pc, buffer, &bytes, [(sectors & !held).count_ones(), late, from_dram]);
-                line.read |= sectors & !line.written;
-                if held != sectors {
-                    (line.ready, makes_trip) = (fetched, true);
-                }
-                // A line that another warp has just asked for is still on its way.
-                board.done = board.done.max(line.ready.min(fetched));
-            }
-            line.touched = line.touched.max(board.start);
+        let mut access = CacheAccess { site, board, lines: &mut self.lines, tally, pc, fetched, makes_trip: false };
+        match request.contiguous() {
+            Some(bytes) if site.direction != Direction::Atomic => access.touch_range(bytes),
+            _ => access.touch_scattered(request),
         }
-        if makes_trip && fetched.round_trips() > board.round_trips {
-            board.round_trips = fetched.round_trips();
-            tally.note_wait(pc);
+        if access.makes_trip && fetched.round_trips() > access.board.round_trips {
+            access.board.round_trips = fetched.round_trips();
+            access.tally.note_wait(pc);
         }
     }
 
@@ -305,6 +276,76 @@ impl BlockTrace {
             _ => {}
         }
     }
+}
+
+/// One request on its way through the cache, line by line.
+struct CacheAccess<'a> {
+    site: GlobalAccess,
+    board: &'a mut Scoreboard,
+    lines: &'a mut CachedLines,
+    tally: &'a mut Tally,
+    pc: usize,
+    /// When what it misses arrives.
+    fetched: Time,
+    makes_trip: bool,
+}
+
+impl CacheAccess<'_> {
+    fn touch_range(&mut self, Range { mut start, end }: Range<u64>) {
+        while start < end {
+            let last = (start | (LINE_BYTES - 1)).min(end - 1);
+            let sectors = (sector_bit(last) << 1) - sector_bit(start);
+            self.touch_line(&(start..last + 1), sectors);
+            start = last + 1;
+        }
+    }
+
+    fn touch_scattered(&mut self, request: &Request) {
+        let sorted = request.sorted();
+        for addresses in sorted.pieces(LINE_BYTES) {
+            let bytes = addresses[0]..addresses[addresses.len() - 1] + u64::from(request.bytes);
+            self.touch_line(&bytes, addresses.iter().fold(0, |bits, address| bits | sector_bit(*address)));
+            if self.site.direction == Direction::Atomic {
+                let is_combined = self.site.is_integer && sorted.pieces(1).count() == 1;
+                let by_sector = addresses.chunk_by(|a, b| a ^ b < SECTOR_BYTES);
+                let updates = if is_combined { 1 } else { by_sector.map(most_equal).sum() };
+                self.tally.note_updates(self.pc, address::nearest_zone(bytes.start), &bytes, updates);
+                self.board.done = self.fetched;
+            }
+        }
+    }
+
+    fn touch_line(&mut self, bytes: &Range<u64>, sectors: u8) {
+        let Self { site, pc, fetched, .. } = *self;
+        let (line, buffer) =
+            (self.lines.entry(bytes.start / LINE_BYTES).or_default(), address::nearest_zone(bytes.start));
+        if site.direction != Direction::Store {
+            // An atomic reads its sectors too, but in L2.
+            let in_l1 = if site.direction == Direction::Load { sectors } else { 0 };
+            let held = if site.bypasses_l1 { 0 } else { in_l1 & (line.read | line.written) };
+            let late = if self.board.start > line.touched.after(LATE_CYCLES) { held.count_ones() } else { 0 };
+            // DRAM is read two sectors at a time.
+            let pairs = |bits: u8| ((bits | bits >> 1) & 0b0101).count_ones();
+            let from_dram = 2 * (pairs(line.read | sectors & !line.written) - pairs(line.read));
+            self.tally.note_read(pc, buffer, bytes, [(in_l1 & !held).count_ones(), late, from_dram]);
+            line.read |= sectors & !line.written;
+            if held != in_l1 {
+                (line.ready, self.makes_trip) = (fetched, true);
+            }
+            // A line that another warp has just asked for is still on its way.
+            self.board.done = self.board.done.max(line.ready.min(fetched));
+        }
+        if site.direction != Direction::Load {
+            self.tally.note_written(pc, buffer, bytes, (sectors & !line.written).count_ones());
+            line.written |= sectors;
+        }
+        line.touched = line.touched.max(self.board.start);
+    }
+}
+
+/// The bit of an address's sector in the mask of its line.
+fn sector_bit(address: u64) -> u8 {
+    1 << (address % LINE_BYTES / SECTOR_BYTES)
 }
 
 /// Where the traffic of an operation is added up.

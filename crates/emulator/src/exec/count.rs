@@ -159,11 +159,11 @@ impl<'t> WarpExecutor<'t, '_> {
         let (low, high) = (registers.get(site.address.base.low), registers.get(site.address.base.high));
         let first = lanes::join(low[lead], high[lead]).wrapping_add(site.address.offset as u64);
         let last = &mut self.host.stats.tally.sites[index].last;
-        let mut differing = 0;
-        for lane in lanes::indices() {
-            let moved = low[lane].wrapping_sub(low[lead]) ^ last.distances[lane] | high[lane] ^ high[lead];
-            differing |= moved & last.active[lane];
-        }
+        let moved = |lane: usize| low[lane].wrapping_sub(low[lead]) ^ last.distances[lane] | high[lane] ^ high[lead];
+        let differing = match lanes {
+            lanes::ALL => lanes::indices().fold(0, |bits, lane| bits | moved(lane)),
+            _ => lanes & lanes::those(|lane| moved(lane) != 0),
+        };
         if differing == 0 && last.lanes == lanes && (last.first ^ first) & last.relevant_bits == 0 {
             last.repeats += 1;
         } else {
@@ -205,10 +205,10 @@ fn examine(site: &AccessSite, request: &Request, last: &mut LastRequest) {
     let (low, high, lead) = (&request.addresses.low, &request.addresses.high, lanes::first(request.lanes));
     let (mut distance_bits, mut high_bits) = (0, 0);
     for lane in lanes::indices() {
-        last.active[lane] = u32::from(lanes::has(request.lanes, lane)).wrapping_neg();
+        let active = u32::from(lanes::has(request.lanes, lane)).wrapping_neg();
         last.distances[lane] = low[lane].wrapping_sub(low[lead]);
-        distance_bits |= last.distances[lane] & last.active[lane];
-        high_bits |= (high[lane] ^ high[lead]) & last.active[lane];
+        distance_bits |= last.distances[lane] & active;
+        high_bits |= (high[lane] ^ high[lead]) & active;
     }
     // The largest power of two, up to a line, that divides every distance.
     let period = 1 << (distance_bits | 128).trailing_zeros();
