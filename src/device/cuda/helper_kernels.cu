@@ -8,10 +8,10 @@ __device__ u64 now_ns() {
     return ns;
 }
 
-// Keeps the stream waiting until the host has counted up to `ticket`, or for 0.2 s should the host block first.
+// Keeps the stream waiting until the host writes `ticket`, or for 0.2 s should the host block first.
 extern "C" __global__ void kernelgate_hold(const volatile unsigned* word, unsigned ticket) {
     u64 start = now_ns();
-    while (int(*word - ticket) < 0 && now_ns() - start < 200000000) {}
+    while (*word != ticket && now_ns() - start < 200000000) {}
 }
 
 // Empties L2 by reading. Writing would leave dirty lines for the timed kernel to pay for.

@@ -25,10 +25,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// The commands of one batch. The driver's queue blocks the host at about a thousand.
+/// Commands queued behind one hold. The driver's queue blocks the host at about a thousand.
 const MAX_QUEUED: usize = 256;
-/// The samples behind one hold. The GPU runs them while the host queues the next.
-const HELD_SAMPLES: usize = 6;
 
 /// Takes samples with one timer, from `start_timing` until `stop_timing`.
 pub(crate) struct GpuSampler<'a> {
@@ -174,16 +172,14 @@ impl<'a> GpuSampler<'a> {
         }
         let own = if let Clock::Own(own) = &self.clock { Some(own) } else { None };
         own.map(|own| own.start(samples.len())).transpose()?;
-        // The GPU waits until a sample is queued whole. Otherwise the host's pace would show in the gaps between steps.
+        // The GPU waits until all is queued. Otherwise the host's pace would show in the gaps between steps.
         // One traced graph has no such gaps, and a tracer may wait for a graph's last launch before it makes the next.
         let is_one_graph =
             self.transfers.as_ref().is_some_and(|it| it.input_source() == InputSource::Graph && it.steps == 1);
-        let needs_hold = !is_one_graph || self.timer() != Timer::Cupti;
-        let queued = (0..samples.len()).step_by(HELD_SAMPLES).try_for_each(|first| {
-            let _hold = needs_hold.then(|| helpers.hold(*stream)).transpose()?;
-            (first..samples.len()).take(HELD_SAMPLES).try_for_each(|position| self.queue(position, samples[position]))
-        });
+        let hold = (!is_one_graph || self.timer() != Timer::Cupti).then(|| helpers.hold(*stream)).transpose()?;
+        let queued = samples.iter().enumerate().try_for_each(|(position, sample)| self.queue(position, *sample));
         let queued = queued.and(own.map_or(Ok(()), PreemptionAwareTimer::stop));
+        drop(hold);
         self.context.wait(Instant::now(), self.time_limit * samples.len() as u32).map_err(|(_, detail)| {
             Error::new(ErrorKind::Device, format!("a kernel failed while it was timed: {detail}"))
                 .next("it passed a single run, so look for state that it keeps between launches")
