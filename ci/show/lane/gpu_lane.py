@@ -37,7 +37,8 @@ class Lane:
 
 
 SMALL = Lane("70 small tests", {"OPS": "35", "KERNELS": "35"}, "test(/::(check|fuzz)$/)", 3.0)
-TIMED = Lane("4 timed tests", {"TIMED": "4", "KERNELS": "1"}, "test(/::perf::/)", 1.2)
+TIMED = Lane("4 timed tests, with `reference`", {"TIMED": "4", "KERNELS": "1"}, "test(/::perf::/)", 1.2)
+SAMPLED = Lane("4 timed tests, with `reference_at`", TIMED.variables | {"BY_ELEMENT": "1"}, TIMED.tests, 1.2)
 
 
 def pack(folder: Path, old: Path) -> None:
@@ -51,7 +52,7 @@ def pack(folder: Path, old: Path) -> None:
 def prepare(lane: Lane, folder: Path, command: list[str]) -> None:
     """Leaves the kernels compiled. Timed ones get a baseline, and then other machine code that does the same."""
     project.write_kernels(folder, int(lane.variables["KERNELS"]))
-    if lane is TIMED:
+    if lane is not SMALL:
         project.run(command, folder, lane.variables, must_pass=False)
         # `accept` needs cargo. A pending file is accepted by dropping its ending, and outside CI it then only warns.
         for pending in (folder / "golden").rglob("*.snap.new*"):
@@ -59,7 +60,7 @@ def prepare(lane: Lane, folder: Path, command: list[str]) -> None:
         project.write_kernels(folder, 1, "(unsigned)i < (unsigned)n")
     project.run(command, folder, lane.variables)
     results = (path.read_text() for path in (folder / "target/kernelgate/results").glob("*.json"))
-    if lane is TIMED and any("is unchanged" in result for result in results):
+    if lane is not SMALL and any("is unchanged" in result for result in results):
         raise RuntimeError("the edit left the machine code as it was, so nothing would be timed")
 
 
@@ -86,7 +87,7 @@ def run(packed: Path, with_all: bool) -> int:
     os.environ.pop("CI", None)
     has_failed = False
     print("| Lane | Build | Seconds: median (range) | GPU busy | Last process gone after |\n|---|---|--:|--:|--:|")
-    for lane in [SMALL, TIMED]:
+    for lane in [SMALL, TIMED, SAMPLED]:
         for side in SIDES:
             with tempfile.TemporaryDirectory() as scratch:
                 folder = Path(scratch)

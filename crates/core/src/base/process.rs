@@ -76,6 +76,19 @@ pub fn resident_memory() -> Option<Bytes> {
     memory_figure("/proc/self/status", "VmRSS:")
 }
 
+/// Says whether large blocks that are freed are kept for the next allocation, up to `most`. The C library otherwise
+/// returns each at once, and faulting fresh pages in costs about as much as a simple reference does.
+pub fn reuse_freed_memory(most: Option<Bytes>) {
+    /// glibc's own limit on the blocks that are mapped alone.
+    const USUAL_MAPPINGS: i32 = 65_536;
+    // SAFETY: the calls take numbers, and affect only later allocations.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_MAX, if most.is_some() { 0 } else { USUAL_MAPPINGS });
+        most.map(|most| libc::mallopt(libc::M_TRIM_THRESHOLD, most.0.try_into().unwrap_or(i32::MAX)));
+    }
+}
+
 fn memory_figure(file: &str, label: &str) -> Option<Bytes> {
     let text = std::fs::read_to_string(file).ok()?;
     let line = text.lines().find_map(|line| line.strip_prefix(label))?;

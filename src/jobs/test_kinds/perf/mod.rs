@@ -12,8 +12,8 @@ mod tests;
 
 use super::cost::candidate::{cost_change, ptx_of};
 use crate::{
-    base::{Digest, Result, Target},
-    case::WorkerState,
+    base::{Digest, Result, Target, process, units::Bytes},
+    case::{WorkerState, expectation::expect},
     compile::Kernel,
     device::{Program, program, trace::LaunchSummary},
     jobs::recording::record_for_baseline,
@@ -31,6 +31,9 @@ use decide::{Decided, Decision, PerfCase, decide};
 use gpu::CaseOnGpu;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
+
+/// The most host memory that a worker keeps for the next verification. One takes about four times its case's buffers.
+const KEPT_MEMORY: Bytes = Bytes(512 << 20);
 
 /// How a `perf` test ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,7 +84,7 @@ pub(crate) fn work(
     baseline_fault: Option<&str>,
 ) -> Result<PerfResults> {
     // Compile the candidate, and record what its host code launches.
-    let case = worker.record(op, shape, Seed::DEFAULT)?;
+    let mut case = worker.record(op, shape, Seed::DEFAULT)?;
     crate::jobs::require_read(&case.unread_axes)?;
     case.plan.validate()?;
     let device = worker.device()?.info();
@@ -91,6 +94,14 @@ pub(crate) fn work(
         Program::of_kernels(&case.plan, &kernels).with_hosts(&case.hosts).linked(&worker.toolchain, device)?;
     let recording = case.has_host_code().then(|| record_for_baseline(worker, op, &case, &device.target)).transpose()?;
     let (plan, counts) = recording.map_or((None, None), |it| (Some(it.plan), it.counts));
+    if case.has_host_code() {
+        // The code, its plan and the timed arms are each verified. This runs the references once, and off the GPU's lock.
+        case.expected = Some(expect(&case, &timing::checked_elements(op, &case), None)?);
+    } else {
+        // Host code keeps the allocator as it is, since that is part of its time.
+        let is_small = case.plan.storage_bytes() as u64 <= KEPT_MEMORY.0 / 4;
+        process::reuse_freed_memory(is_small.then_some(KEPT_MEMORY));
+    }
     let test = PerfTest { worker, op, case: &case, budget: op.budget(shape)?, counts, force_timing, baseline_fault };
 
     // Measure until there is a verdict.
