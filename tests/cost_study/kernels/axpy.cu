@@ -43,3 +43,22 @@ KERNEL(grid_stride) {
 }
 KERNEL(scale) { y[thread_index()] = 1.5f * x[thread_index()]; }
 KERNEL(accumulate) { y[thread_index()] += w[thread_index()]; }
+KERNEL(accumulate_atomically) { atomicAdd(&y[thread_index()], w[thread_index()]); }
+KERNEL(fenced) {
+    const int i = thread_index();
+    if (i < cols) y[i] = 1.5f * x[i] + w[i];
+    __threadfence();
+}
+KERNEL(sleeping) {
+    const int i = thread_index();
+    if (i < cols) y[i] = 1.5f * x[i] + w[i];
+    __nanosleep(1000);
+}
+KERNEL(allocating) {
+    const int i = thread_index();
+    if (i < cols) y[i] = 1.5f * x[i] + w[i];
+    if (i % 16384 == 0) {
+        void* volatile memory = malloc(16);
+        free(memory);
+    }
+}
