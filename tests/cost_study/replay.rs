@@ -1,4 +1,4 @@
-//! The verdict of `cost` on each pair, beside the time that an H200 measured.
+//! The verdict of `cost` on each pair, beside the time that an H100 measured.
 
 use crate::{
     Scratch,
@@ -61,7 +61,7 @@ fn costs(pairs: &[Pair], shape: usize) -> Vec<CostChange> {
     }
     let change = |pair: &Pair| {
         let [before, after] = pair.sides.each_ref().map(|side| &counted[&(&pair.op, side)]);
-        CostChange::between(before, after, &Machine::named("h200").unwrap())
+        CostChange::between(before, after, &Machine::H100)
     };
     pairs.iter().map(change).collect()
 }
