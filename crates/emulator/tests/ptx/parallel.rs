@@ -118,3 +118,36 @@ fn drawn_kernels_end_alike_on_any_number_of_threads() {
     outcome.unwrap_or_else(|error| panic!("{error}"));
     assert!(in_parallel.get() > 50 && faulty.get() > 25, "{in_parallel:?} ran in parallel, and {faulty:?} were faulty");
 }
+
+/// Only each block's first thread goes on. `%d2` points into `a`, to one place if `STRIDE` is 0. `tile` holds ones.
+const AT_A_WORD: &str = ".shared .align 128 .b8 tile[16]; @!%p0 bra over; st.shared.v4.u32 [tile], {1, 1, 1, 1};
+    fence.proxy.async; mad.wide.u32 %d2, %r0, STRIDE, %a;";
+
+const ACCESSES: [&str; 11] = [
+    "ld.global.u32 %r4, [%d2];",
+    "ld.volatile.global.u32 %r4, [%d2];",
+    "st.global.u32 [%d2], 0;",
+    "st.global.v4.u32 [%d2], {1, 1, 1, 1};",
+    "st.volatile.global.u32 [%d2], 0;",
+    "red.global.add.u32 [%d2], 3;",
+    "red.global.add.v2.f32 [%d2], {0f3F800000, 0f40000000};",
+    "red.global.add.noftz.f16x2 [%d2], %r4;",
+    "{ .reg .b128 %q; mov.b128 %q, {%a, %a}; atom.global.exch.b128 %q, [%d2], %q; }",
+    "cp.async.bulk.global.shared::cta.bulk_group [%d2], [tile], 16; FINISH",
+    "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [%d2], [tile], 16; FINISH",
+];
+
+#[test]
+fn each_pair_of_accesses_ends_alike_on_any_number_of_threads() {
+    let (mut in_parallel, mut faulty) = (0, 0);
+    let pairs = ACCESSES.into_iter().flat_map(|first| ACCESSES.into_iter().chain([""]).map(move |next| (first, next)));
+    for ((first, next), stride) in pairs.flat_map(|pair| [(pair, "0"), (pair, "16")]) {
+        let body = format!("{} {first} fence.proxy.async; {next} over:", AT_A_WORD.replace("STRIDE", stride));
+        let kernel = kernel_of(&[&body.replace("FINISH", "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;")]);
+        let [(in_order, _), (outcome, was_parallel)] =
+            [1, 2].map(|threads| launch(&kernel, Schedule::Forward, threads));
+        assert_eq!(outcome, in_order, "{body}");
+        (in_parallel, faulty) = (in_parallel + u32::from(was_parallel), faulty + u32::from(in_order.is_err()));
+    }
+    assert!(in_parallel > 50 && faulty > 25, "{in_parallel} ran in parallel, and {faulty} were faulty");
+}
