@@ -119,7 +119,8 @@ pub struct Stats {
     /// The global memory that it touched, if [`Options::keeps_footprint`].
     pub footprint: Footprint,
     /// Whether another [`Schedule`] could end differently. That takes an atomic, a `volatile` or relaxed store, an
-    /// `activemask` of lanes that had diverged, or two warps that stored one value with nothing to order them.
+    /// `activemask` of lanes that had diverged, two warps that stored one value with nothing to order them, or a wait
+    /// for an `mbarrier` that was made to return false and never ran again.
     pub depends_on_schedule: bool,
     /// Whether a thread also used the result of an atomic, made a `volatile` or relaxed load, or read such a mask. Only
     /// then can [`Schedule::Seeded`] show more than [`Schedule::Reversed`] does.

@@ -12,7 +12,7 @@ use crate::program::{Pc, Program};
 /// The bytes that one mask covers. No aligned access straddles two.
 const GRANULE_BYTES: u32 = 64;
 
-/// The bytes that a launch wrote, and those that it read after it had let its dependents start.
+/// The bytes that a launch wrote, and those that it may read after it has let its dependents start.
 #[derive(Debug)]
 pub(crate) struct LateAccesses {
     pub program: Arc<Program>,

@@ -197,8 +197,10 @@ impl Block {
 
     /// Once its last thread has exited.
     pub(crate) fn check_exit(&mut self, context: &LaunchContext, host: &mut HostThreadState) -> ExecResult {
-        self.executor(context, host, 0).require_registers_alike()?;
-        self.executor(context, host, 0).note_order_of_wait_and_trigger();
+        let mut executor = self.executor(context, host, 0);
+        executor.require_registers_alike()?;
+        executor.note_order_of_wait_and_trigger();
+        executor.note_untaken_paths();
         let member = &mut host.cluster.members[self.state.rank];
         let exit = *member.exit.insert(member.last_exit);
         let is_over =

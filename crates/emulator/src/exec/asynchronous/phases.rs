@@ -6,12 +6,14 @@
 //!
 //! A wait may return false for as long as its phase may be incomplete. Copies complete at once here, so each
 //! instruction does that once in each warp, which finds a wait that is not repeated. Its later runs take the other path.
+//! If it has none, the launch calls for a run under [`Schedule::Reversed`], in which no wait is made to fail.
 
 use super::alike;
 use super::mbarrier::MbarrierId;
-use crate::exec::state::{ExecResult, FaultAt, WaitSubject, WarpExecutor};
+use crate::exec::state::{ExecResult, FailedWait, FaultAt, WaitSubject, WarpExecutor};
 use crate::fault::{AsyncFaultKind, Use};
 use crate::lanes::{self, LANES, Mask, Register};
+use crate::launch::Schedule;
 use crate::program::AwaitedPhase;
 use crate::race::{AccessRecord, Counter};
 
@@ -65,22 +67,39 @@ impl WarpExecutor<'_, '_> {
 
     /// Whether a wait for the last phase returns false all the same. In a launch that is counted, none does.
     fn fails_first_try(&mut self, id: MbarrierId, lane: usize) -> bool {
-        let pc = self.pc;
-        if self.async_warp().failed_waits.contains(&pc) || self.context.counting.is_some() {
+        let is_spared = self.context.counting.is_some() || self.context.options.schedule == Schedule::Reversed;
+        if is_spared || self.failed_wait().is_some() {
             return false;
         }
-        let phase = &self.barrier(id).previous;
+        let (pc, phase) = (self.pc, &self.barrier(id).previous);
         let may_be_pending = phase.last_copy.is_some() || phase.last_arrival.is_some_and(|it| !self.follows(it, lane));
-        self.async_warp().failed_waits.extend(may_be_pending.then_some(pc));
+        if may_be_pending {
+            self.async_warp().failed_waits.push(FailedWait { pc, has_passed_since: false });
+        }
         may_be_pending
     }
 
-    /// Whether an operation on an `mbarrier` happens before a lane's next.
+    /// That of the current instruction, if it has been made to fail in this warp.
+    fn failed_wait(&mut self) -> Option<&mut FailedWait> {
+        let pc = self.pc;
+        self.async_warp().failed_waits.iter_mut().find(|wait| wait.pc == pc)
+    }
+
+    /// Once the block has exited: a wait that only ever failed has a path that another schedule must take.
+    pub(super) fn note_untaken_paths(&mut self) {
+        let mut waits = self.host.cluster.members[self.block.rank].warps.iter().flat_map(|warp| &warp.failed_waits);
+        self.host.stats.depends_on_schedule |= waits.any(|wait| !wait.has_passed_since);
+    }
+
+    /// Whether a read, or an operation on an `mbarrier`, happens before a lane's next instruction.
     pub(super) fn follows(&self, operation: AccessRecord, lane: usize) -> bool {
         self.warp.order.unordered(&self.block.order, operation, lane, true) == 0
     }
 
     fn pass_wait(&mut self, id: MbarrierId, acquires: bool, lanes: Mask) {
+        if let Some(wait) = self.failed_wait() {
+            wait.has_passed_since = true;
+        }
         let released = self.barrier(id).previous.released.clone();
         if acquires {
             self.acquire_past(&released, lanes);

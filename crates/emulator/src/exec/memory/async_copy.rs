@@ -49,7 +49,7 @@ impl WarpExecutor<'_, '_> {
         Ok(())
     }
 
-    /// This goes round the registers, since a warp that has held an undefined value is slower from then on.
+    /// Marks the memory itself. A store of undefined registers would do the same, but slow the warp from then on.
     fn make_target_undefined(&mut self, to: &LaneAddresses, bytes: u32, mut lanes: Mask) -> ExecResult {
         let mut part = AccessPart::default();
         lanes::vectorised(

@@ -102,8 +102,7 @@ pub(crate) struct AsyncWarp {
     pub has_tracked_copies: bool,
     /// What its relaxed waits would have acquired, which its next fence does.
     pub unacquired: VectorClock,
-    /// The instructions at which a wait for an `mbarrier` has been made to return false.
-    pub failed_waits: Vec<Pc>,
+    pub failed_waits: Vec<FailedWait>,
     /// Its last relaxed arrival or wait at an `mbarrier`.
     pub last_relaxed: Option<AccessRecord>,
     /// Its lanes that have arrived at the cluster's barrier and not yet waited, and those of them whose round is over.
@@ -114,6 +113,12 @@ pub(crate) struct AsyncWarp {
     pub last_register_change: Option<AccessRecord>,
     /// Set if it found that it must wait in this round.
     pub waiting: Option<Waiting>,
+}
+
+/// A wait for an `mbarrier` that was made to return false, as it may on a GPU, though its phase was complete.
+pub(crate) struct FailedWait {
+    pub pc: Pc,
+    pub has_passed_since: bool,
 }
 
 /// A thread that cannot go on.

@@ -18,7 +18,7 @@ mod warpgroup;
 
 pub(crate) use block::{Arrival, Block, BlockState, PendingBarrier};
 pub(crate) use cluster::{
-    AccessMode, AsyncWarp, ClusterState, Member, PendingUse, WARPGROUP_WARPS, WaitSubject, Waiting, linear,
+    AccessMode, AsyncWarp, ClusterState, FailedWait, Member, PendingUse, WARPGROUP_WARPS, WaitSubject, Waiting, linear,
 };
 pub(crate) use context::{DeferredAtomics, HostThreadState, LaunchContext, coordinates};
 pub(crate) use copies::{CopyTargets, PassedWait};

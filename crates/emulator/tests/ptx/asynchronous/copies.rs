@@ -1,6 +1,6 @@
 //! Bulk copies: their waits, their proxy fences and their counts of bytes. `tests/copies` holds their data to a GPU's.
 
-use kernelgate_emulator::{BufferRole, Device, LoadError, Module, Options, TensorElement, TensorMap};
+use kernelgate_emulator::{BufferRole, Device, LoadError, Module, Options, Schedule, TensorElement, TensorMap};
 use proptest::prelude::*;
 
 use super::twins;
@@ -302,7 +302,7 @@ proptest! {
              {RELEASE} fence.proxy.tensormap::generic.acquire.gpu [%a], 128; cp.async.bulk.tensor.2d.{copy};"
         );
         // Nothing waits for the copy, so even a sound one is a fault.
-        prop_assert!(twins(&body).run(false, kernelgate_emulator::Schedule::Forward).is_err());
+        prop_assert!(twins(&body).run(false, Schedule::Forward).is_err());
     }
 }
 
@@ -342,7 +342,7 @@ fn a_wait_for_a_copy_is_repeated_until_it_returns_true() {
              USE;"
         ))
         .gives(0..64)
-        .fails("missing wait: tile[", "until it returns true");
+        .fails_in_the_usual_order("missing wait: tile[", "until it returns true");
     }
 }
 
@@ -354,6 +354,23 @@ fn the_path_on_which_a_single_try_succeeds_runs_too() {
          over: bar.sync 0; add.u32 %r3, %r3, 1; setp.eq.u32 %p0, %r3, 1; @%p0 bra next;"
     ))
     .fails("trap", "");
+}
+
+#[test]
+fn a_try_that_has_only_failed_calls_for_a_reversed_run_in_which_it_succeeds() {
+    let outcome = |tries: &str, schedule| {
+        let body = format!("{START} EXPECT [full], 256; LOAD [tile], [%a], 256, [full]; bar.sync 0; {tries}");
+        let mut device = Device::default();
+        let (a, options) = (device.alloc("a", 4, 256).unwrap(), Options { schedule, ..Options::default() });
+        device.fill(a, 0, 256, 0).unwrap();
+        let stats = run(&mut device, &twins(&body).kernel(false), [1, 64], [(a, BufferRole::Input); 2], &options);
+        stats.map(|stats| stats.depends_on_schedule).map_err(|fault| fault.to_string())
+    };
+    let wait = "WAIT( %done, [full], 0)!";
+    let once = format!("mbarrier.try_wait.parity.shared.b64 %done, [full], 0; @%done trap; {wait}");
+    assert_eq!(outcome(wait, Schedule::Forward), Ok(false));
+    assert_eq!(outcome(&once, Schedule::Forward), Ok(true));
+    assert!(outcome(&once, Schedule::Reversed).is_err_and(|message| message.starts_with("trap")));
 }
 
 #[test]

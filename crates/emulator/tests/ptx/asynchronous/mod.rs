@@ -84,13 +84,18 @@ impl Twins<'_> {
         self
     }
 
-    /// The right kernel passes and the wrong one fails, in both orders. In the usual order its message starts with
-    /// `headline`, and holds `advice`.
+    /// The right kernel passes and the wrong one fails, in both orders.
     #[track_caller]
     fn fails(self, headline: &str, advice: &str) {
+        assert!(self.run(true, Schedule::Reversed).is_err(), "it passed when reversed");
+        self.fails_in_the_usual_order(headline, advice);
+    }
+
+    /// The right kernel passes in both orders. The wrong one's message starts with `headline`, and holds `advice`.
+    #[track_caller]
+    fn fails_in_the_usual_order(self, headline: &str, advice: &str) {
         for schedule in [Schedule::Forward, Schedule::Reversed] {
             self.run(false, schedule).unwrap_or_else(|fault| panic!("the twin, {schedule:?}: {fault}"));
-            assert!(self.run(true, schedule).is_err(), "it passed, {schedule:?}");
         }
         let message = self.run(true, Schedule::Forward).unwrap_err().to_string();
         assert!(message.starts_with(headline) && message.contains(advice), "{message}");
