@@ -263,7 +263,7 @@ static void graph_on_two_streams() {
 }
 
 static void overlapping_copy() { cudaMemcpy(x + (bad ? 1 : N / 2), x, BYTES / 2, cudaMemcpyDeviceToDevice); }
-static void unread_memset_error() { cudaMemset2D(x, bad ? 16 : 64, 0, 64, 4); }
+static void unread_memset_error() { if (cudaMemset2D(x, 16, 0, 64, 4) != cudaSuccess && !bad) cudaGetLastError(); }
 
 static void stream_after_reset() {
     cudaDeviceReset(), cudaMalloc(&x, BYTES);

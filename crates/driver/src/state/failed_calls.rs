@@ -45,16 +45,15 @@ impl Driver {
                 };
                 let error = status::runtime_name(status as u32).unwrap_or_default();
                 let work = FailedCall::work_of(origin.call).unwrap_or("call");
-                let check = if is_runtime(origin.call) {
-                    "cudaGetLastError() after it"
-                } else {
-                    "its result with cuGetErrorName"
+                let read = match is_runtime(origin.call) {
+                    true => "call cudaGetLastError() after it",
+                    false => "pass its result to cuGetErrorName",
                 };
                 let message = match is_read {
                     true => format!("a {work} failed with {error}: {why}\n  {what}"),
                     false => format!(
                         "a {work} failed with {error}, and nobody read the error: {why}\n  {what}\n  \
-                         it never ran: correct it, and check {check}"
+                         it never ran: correct it, or if the failure is handled, {read}; a test of a call's result is not seen"
                     ),
                 };
                 Problem { kernel: kernel.as_deref().map(String::from), ..Problem::new(kind, message) }
