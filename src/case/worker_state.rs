@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     base::{Error, Result, Target},
-    compile::{KeptModules, Toolchain},
+    compile::{KeptFiles, Toolchain},
     device::{
         Device, DeviceChoice,
         cuda::CudaDevice,
@@ -71,7 +71,7 @@ pub struct WorkerState {
 pub(crate) struct WarmState {
     /// Those that the rest was made with.
     settings: Settings,
-    modules: KeptModules,
+    files: KeptFiles,
     device: Option<Box<dyn Device>>,
 }
 
@@ -130,9 +130,9 @@ impl WorkerState {
 
     /// Takes over what the process's earlier tests have left, if it has served any.
     pub(crate) fn after(mut self, earlier: Option<WarmState>) -> Self {
-        if let Some(WarmState { settings, modules, device }) = earlier {
+        if let Some(WarmState { settings, files, device }) = earlier {
             self.reuse.set(if settings == self.settings { Reuse::Later } else { Reuse::Outdated });
-            (self.toolchain.kept, self.warm_device) = (modules, Cell::new(device));
+            (self.toolchain.kept, self.warm_device) = (files, Cell::new(device));
         }
         self
     }
@@ -151,7 +151,7 @@ impl WorkerState {
             && device.as_ref().is_none_or(|device| is_emulated || device.reset());
         // An emulator holds its test's coverage, and a new one costs nothing.
         let device = device.filter(|_| !is_emulated);
-        is_clean.then_some(WarmState { settings: self.settings, modules: self.toolchain.kept, device })
+        is_clean.then_some(WarmState { settings: self.settings, files: self.toolchain.kept, device })
     }
 
     /// Whether tests with host steps may follow one another here. Nearly every Python op has one, and Python takes

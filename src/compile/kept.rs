@@ -12,11 +12,11 @@ use std::{
 
 /// The latest result of each build, with the digest of all that it was made from.
 #[derive(Default)]
-pub(crate) struct KeptModules(Mutex<ByBuild>);
+pub(crate) struct KeptFiles(Mutex<ByBuild>);
 
 type ByBuild = HashMap<BuildKey, (Digest, Arc<CompiledFile>)>;
 
-impl KeptModules {
+impl KeptFiles {
     pub(super) fn get(&self, build: &BuildKey, input: Digest) -> Option<Arc<CompiledFile>> {
         self.lock().get(build).filter(|(made_from, _)| *made_from == input).map(|(_, file)| file.clone())
     }

@@ -38,7 +38,7 @@ pub(crate) use arguments::check_map_ranks;
 pub(crate) use built_in::built_in;
 pub(crate) use embedded::EmbeddedCode;
 pub(crate) use float_flags::float_flags;
-pub(crate) use kept::KeptModules;
+pub(crate) use kept::KeptFiles;
 pub(crate) use kernel::Variable;
 pub use kernel::{Kernel, Ptx, Resources};
 pub(crate) use limits::check_limits;

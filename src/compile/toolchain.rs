@@ -1,7 +1,7 @@
 //! Chooses how a source is built, and remembers the results.
 
 use super::{
-    KeptModules, Kernel, Ptx,
+    KeptFiles, Kernel, Ptx,
     cache::Cache,
     compiled_file::CompiledFile,
     compilers::Product,
@@ -38,7 +38,7 @@ pub struct Toolchain {
     pub(super) root: PathBuf,
     pub(super) settings: Settings,
     pub(super) cache: Cache,
-    pub(crate) kept: KeptModules,
+    pub(crate) kept: KeptFiles,
     overlay: Option<Overlay>,
     files: Memo<BuildKey, Result<Arc<CompiledFile>>>,
     kernels: Memo<(Source, String, Target), Result<Arc<Kernel>>>,
@@ -69,7 +69,7 @@ impl Toolchain {
             root: package.root().to_owned(),
             settings: settings.clone(),
             cache: Cache { folder: paths::cache_folder().join("code") },
-            kept: KeptModules::default(),
+            kept: KeptFiles::default(),
             overlay: None,
             files: Memo::default(),
             kernels: Memo::default(),
