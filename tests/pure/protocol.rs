@@ -309,7 +309,7 @@ fn since_the_first_release(pins: &mut Pins) {
             "set_aside":"ill-conditioned","varied_ranges":[["x",[-1.5,2.5]]],"largest_result":"inf","domains":[{"name":"x",
             "element":"f32","dims":[7],"values":"in-range","range":[0.5,1.5],"listed":["-inf"],"magnitudes":null}]}"#],
     );
-    pins.task::<AllowedTask>(r#"{"allowed":{"shape":"n=7"}}"#, &[r#"["n=7 block=32"]"#]);
+    pins.task::<AllowedTask>(r#"{"allowed":{"shapes":["n=6","n=7"]}}"#, &[r#"[1,["n=7 block=32"]]"#, "null"]);
     pins.task::<CoverageTask>(
         r#""coverage""#,
         &[r#"{"lines":{"a.cu":{"reached":[1],"unreached":[2]}},"thresholds":[{"value":6.5,"is_integer":false,"is_crossed":true}]}"#],

@@ -85,6 +85,10 @@ def test_a_fault_in_python_costs_one_test(project):
         def hangs(case): square(case); case.host(lambda gpu: time.sleep(1000))
         @kg.op(check="n=2", fuzz="n=2", constraint=lambda shape: ctypes.string_at(0))
         def constraint(case): square(case)
+        @kg.op(check="n=1..=50", constraint=lambda shape: shape.size("n") == 30 and ctypes.string_at(0))
+        def late_constraint(case): square(case)
+        @kg.op(check="n=1..=50", fuzz="n=1..=50", constraint=lambda shape: shape.size("n") == 43)
+        def rare(case): square(case, past=int(case.size("n") != 43))
         @kg.op(check="n=1,2", time_limit=1, constraint=lambda shape: shape.size("n") == 2)
         def good(case): square(case, past=case.size("n") % 2); case.host(lambda gpu: __import__("slow_to_import"))
     """
@@ -105,8 +109,9 @@ def test_a_fault_in_python_costs_one_test(project):
         "step": f"the host code `step` failed: ZeroDivisionError at test_a.py:{line['step']}",
         "hangs": f"in the GPU work that it queued\n    it is at test_a.py:{line['hangs']}",
         "constraint": "the op's constraints at n=2: the worker process died",
+        "late_constraint": "the op's constraints at n=30: the worker process died",
     }
-    assert ran.with_status("passed") == {"good[check]"}
+    assert ran.with_status("passed") == {"good[check]", "rare[check]", "rare[fuzz]"}
     for name, words in expected.items():
         assert words in ran.results[f"{name}[check]"][1]
     assert expected["constraint"] in ran.results["constraint[fuzz]"][1]

@@ -3,7 +3,11 @@
 //! [`run`] sends a [`CheckTask`] for each shape. The worker records the case and calls [`check_case`], which runs it
 //! and reports what it found. [`decide`] turns all the reports into the test's status.
 
-use super::{constraints, coverage::CoverageTask, decision::decide};
+use super::{
+    constraints::{self, Allowed},
+    coverage::CoverageTask,
+    decision::decide,
+};
 use crate::{
     base::{Error, ErrorKind, Result},
     case::{
@@ -32,7 +36,7 @@ const MAX_REPEATS: usize = 3;
 /// Runs a `check` test on the `listed` shapes, or on those of the options.
 pub(crate) fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut WorkerHandle) -> Result<CheckResults> {
     let listed = options.shapes.as_ref().map_or(listed.to_vec(), |shapes| vec![shapes]);
-    let shapes = distinct_shapes(&listed, &mut |shape| constraints::allowed(op, shape, worker))?;
+    let shapes = distinct_shapes(&listed, &mut |shapes| constraints::first_allowed(op, shapes, worker))?;
     if shapes.is_empty() {
         return Err(Error::usage("the op's constraints leave none of its shapes").next("list shapes that meet them"));
     }
@@ -51,14 +55,19 @@ pub(crate) fn run(op: &Op, listed: &[&Shapes], options: &Options, worker: &mut W
 
 /// Each listed shape that meets the op's constraints, once, and where the op has candidates once with each.
 pub(crate) fn valid_shapes(op: &Op, listed: &[&Shapes]) -> Result<Vec<Shape>> {
-    distinct_shapes(listed, &mut |shape| op.with_each_candidate(shape))
+    distinct_shapes(listed, &mut |shapes| constraints::first_allowed_here(op, shapes))
 }
 
-fn distinct_shapes(listed: &[&Shapes], allowed: &mut dyn FnMut(&Shape) -> Result<Vec<Shape>>) -> Result<Vec<Shape>> {
+fn distinct_shapes(
+    listed: &[&Shapes],
+    first_allowed: &mut dyn FnMut(&[Shape]) -> Result<Option<Allowed>>,
+) -> Result<Vec<Shape>> {
     let (mut shapes, mut seen) = (Vec::new(), HashSet::new());
     for listed in listed {
-        for shape in listed.expand()? {
-            shapes.extend(allowed(&shape)?.into_iter().filter(|shape| seen.insert(shape.clone())));
+        let mut rest = &listed.expand()?[..];
+        while let Some((at, allowed)) = first_allowed(rest)? {
+            shapes.extend(allowed.into_iter().filter(|shape| seen.insert(shape.clone())));
+            rest = &rest[at + 1..];
         }
     }
     Ok(shapes)
@@ -113,7 +122,12 @@ impl<'a> CaseChecker<'a> {
 
     /// Whether the shape meets the op's constraints.
     pub(crate) fn admits(&mut self, shape: &Shape) -> Result<bool> {
-        Ok(!constraints::allowed(self.op, shape, self.worker)?.is_empty())
+        Ok(self.first_admitted(std::slice::from_ref(shape))?.is_some())
+    }
+
+    /// The position of the first shape that does.
+    pub(crate) fn first_admitted(&mut self, shapes: &[Shape]) -> Result<Option<usize>> {
+        Ok(constraints::first_allowed(self.op, shapes, self.worker)?.map(|(at, _)| at))
     }
 
     /// The constants that the kernels so far compare with, where an outcome is missing. A GPU knows none.

@@ -2,12 +2,14 @@
 
 use crate::{
     base::{Digest, Error, Result},
+    jobs::test_kinds::constraints::first_allowed_here,
     op::Op,
     plan::{
         Seed, Shape, Shapes,
         shape::AxisValue,
         shapes::{Axis, Span},
     },
+    project::language::Language,
 };
 use proptest::{
     prelude::*,
@@ -15,16 +17,21 @@ use proptest::{
     strategy::{Union, ValueTree},
     test_runner::{Config, RngSeed, TestRunner},
 };
+use std::collections::VecDeque;
 
 const TILES: [usize; 7] = [4, 8, 16, 32, 64, 128, 256];
 const MAX_REJECTIONS: usize = 100_000;
+/// Constraints in Python are slower to ask, and all of pytest's tests wait for one that nothing meets.
+const MAX_PYTHON_REJECTIONS: usize = 20_000;
+/// The most shapes that are drawn ahead, for constraints that another process is asked about.
+const MAX_BATCH: usize = 4096;
 
 /// A seeded generator of the shapes of one `.fuzz(…)` space, built on proptest's strategies.
 pub(crate) struct ShapeGenerator<'a> {
     op: &'a Op,
     axes: &'a [Axis],
-    /// The largest shape and the least, which are drawn first.
-    corners: Vec<Shape>,
+    /// The shapes that come next, which the constraints have not seen. At first they are the least and the largest.
+    drawn: VecDeque<Shape>,
     strategy: Vec<BoxedStrategy<AxisValue>>,
     runner: TestRunner,
 }
@@ -42,7 +49,7 @@ impl<'a> ShapeGenerator<'a> {
         Ok(Self {
             op,
             axes,
-            corners: vec![corner(|ends| ends.into_iter().max()), corner(|ends| ends.into_iter().min())],
+            drawn: [corner(|ends| ends.into_iter().min()), corner(|ends| ends.into_iter().max())].into(),
             strategy: axes.iter().map(|axis| Union::new(axis.spans.iter().map(values)).boxed()).collect(),
             runner: TestRunner::new(config),
         })
@@ -52,24 +59,30 @@ impl<'a> ShapeGenerator<'a> {
     #[allow(clippy::should_implement_trait)]
     pub(crate) fn next(&mut self) -> Result<Shape> {
         let op = self.op;
-        self.next_where(&mut |shape| op.admits(shape))
+        self.next_where(&mut |shapes| Ok(first_allowed_here(op, shapes)?.map(|(at, _)| at)))
     }
 
-    /// [`next`](Self::next), with another way to ask the constraints.
-    pub(crate) fn next_where(&mut self, admits: &mut dyn FnMut(&Shape) -> Result<bool>) -> Result<Shape> {
-        for _ in 0..MAX_REJECTIONS {
-            let shape = match self.corners.pop() {
-                Some(corner) => corner,
-                None => named(
-                    self.axes,
-                    self.strategy.new_tree(&mut self.runner).map_err(|why| Error::usage(why.to_string()))?.current(),
-                ),
-            };
-            if admits(&shape)? {
+    /// [`next`](Self::next), with another way to find the first of some shapes that meets the constraints.
+    pub(crate) fn next_where(
+        &mut self,
+        first_admitted: &mut dyn FnMut(&[Shape]) -> Result<Option<usize>>,
+    ) -> Result<Shape> {
+        let limit = if Language::served() == Language::Python { MAX_PYTHON_REJECTIONS } else { MAX_REJECTIONS };
+        let mut rejected = 0;
+        while rejected < limit {
+            let batch = rejected.clamp(1, MAX_BATCH).min(limit - rejected);
+            while self.drawn.len() < batch {
+                let tree = self.strategy.new_tree(&mut self.runner).map_err(|why| Error::usage(why.to_string()))?;
+                self.drawn.push_back(named(self.axes, tree.current()));
+            }
+            let admitted = first_admitted(&self.drawn.make_contiguous()[..batch])?;
+            self.drawn.drain(..admitted.unwrap_or(batch));
+            if let Some(shape) = admitted.and_then(|_| self.drawn.pop_front()) {
                 return Ok(shape);
             }
+            rejected += batch;
         }
-        Err(Error::usage(format!("{MAX_REJECTIONS} draws in a row broke the op's constraints")).next(
+        Err(Error::usage(format!("{limit} draws in a row broke the op's constraints")).next(
             "narrow the ranges, write multiples as steps (n=8:4096:8), or derive one size from another in the op",
         ))
     }

@@ -149,7 +149,7 @@ impl Fuzzer<'_> {
             let seed = if number == 0 { seed } else { seed.derive(number) };
             let failure = if number % round < draws {
                 let generator = &mut generators[number as usize % spaces.len()];
-                let mut next = || generator.next_where(&mut |shape| self.checker.admits(shape));
+                let mut next = || generator.next_where(&mut |shapes| self.checker.first_admitted(shapes));
                 let mut shape = next()?;
                 for _ in 0..REDRAWS {
                     if tried.contains(&shape) {
