@@ -29,7 +29,10 @@ pub use crate::device::{
 pub use crate::device::stand_in;
 
 // Triton under Python: in a host step, and under a project's own tests.
-pub use crate::device::{emulator::direct, jit};
+pub use crate::{
+    device::{emulator::direct, jit},
+    project::python::step_code::describe_installed_with,
+};
 /// The versions of Triton that are supported, and the modules that hold its code.
 pub mod triton {
     pub use crate::triton::{module, require_supported};

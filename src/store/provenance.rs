@@ -85,7 +85,8 @@ impl Provenance {
         self.with_files(candidates.into_iter().find(|path| path.is_file()).into_iter().collect())
     }
 
-    fn with_files(mut self, paths: Vec<PathBuf>) -> Self {
+    /// Adds files by their whole paths.
+    pub(crate) fn with_files(mut self, paths: Vec<PathBuf>) -> Self {
         let package = Package::at(self.root.canonicalize().unwrap_or_else(|_| self.root.clone()));
         let workspace = package.workspace_root();
         let named = |path: PathBuf| Some((relative(&package, workspace, &path)?, source_digest(&path)?));

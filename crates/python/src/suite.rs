@@ -1,6 +1,7 @@
 //! The ops of one test file, as pytest's items and as a program.
 
 use crate::{
+    callback::try_call,
     error::runtime_error,
     hang,
     method::{Built, Method},
@@ -52,6 +53,9 @@ pub fn run_as_program(
 ) -> PyResult<()> {
     let (suite, package, launcher) = (suite_of(&ops)?, Package::at(root), worker.into_launcher());
     hang::locate_from_now_on(py)?;
+    kernelgate::internal::describe_installed_with(|imported| {
+        try_call(|py| py.import("kernelgate._installed_kernels")?.call_method1("describe", (imported,))?.extract())
+    });
     py.detach(|| run_invoked(suite, Invocation { package, arguments, launcher, opener: open_device }));
     Ok(())
 }

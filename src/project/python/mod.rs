@@ -4,6 +4,7 @@
 //! names. That may find too much, which reruns a test, but not too little, which would skip one.
 
 mod source;
+pub(crate) mod step_code;
 
 pub(crate) use source::PythonFile;
 
@@ -95,6 +96,15 @@ impl PythonProject {
             Rc::new(PythonFile::read(&files::decode_any_text(&bytes)))
         };
         self.read.borrow_mut().entry(file.to_owned()).or_insert_with(read).clone()
+    }
+
+    /// Whether a module or a folder of modules has this name, here or elsewhere in the repository.
+    fn has_module(&self, name: &str) -> bool {
+        let is_in_folder =
+            |file: &PathBuf| file.strip_prefix(&self.workspace).is_ok_and(|it| it.iter().any(|it| it == name));
+        self.modules.contains_key(name)
+            || self.modules.values().flatten().any(is_in_folder)
+            || self.neighbours.get_or_init(|| self.find_neighbours()).contains_key(name)
     }
 
     /// These files, and all that their import statements reach.

@@ -14,6 +14,8 @@ const MODULE_LISTS: [&str; 3] = ["__all__", "pytest_plugins", "importorskip"];
 pub(crate) struct PythonFile {
     /// The same after a change to comments, docstrings, spacing, quotes or a list's last comma.
     pub digest: Digest,
+    /// Also the same after a change to what `@kg.op(…)` is given, such as shapes and budgets.
+    pub digest_without_declarations: Digest,
     /// The text of its string literals, any of which may name a file.
     pub strings: BTreeSet<String>,
     /// The names in each import, wherever it stands: `a`, `b` and `c` for `from a.b import c`.
@@ -42,8 +44,10 @@ impl PythonFile {
     pub(crate) fn read(text: &str) -> Self {
         let Some(mut lines) = lines(text) else {
             let imports = vec![text.split(|c| !is_in_word(c)).map(str::to_owned).collect()];
+            let digest = Digest::of(text.as_bytes());
             return Self {
-                digest: Digest::of(text.as_bytes()),
+                digest,
+                digest_without_declarations: digest,
                 strings: BTreeSet::new(),
                 imports,
                 loads_modules: true,
@@ -58,10 +62,21 @@ impl PythonFile {
         if mentions(&MODULE_LISTS) {
             imports.extend(strings.iter().map(|text| text.split('.').map(str::to_owned).collect()));
         }
-        let spelt = lines.iter().flat_map(|line| {
-            std::iter::once(format!("\n{}", line.depth)).chain(line.tokens.iter().map(Token::spelling))
-        });
-        Self { digest: Digest::of_parts(spelt), strings, imports, loads_modules: mentions(&LOADERS) }
+        let digest = Digest::of_parts(lines.iter().flat_map(Line::spelling));
+        let code = lines.iter().filter(|line| !line.declares_op());
+        let digest_without_declarations = Digest::of_parts(code.flat_map(Line::spelling));
+        Self { digest, digest_without_declarations, strings, imports, loads_modules: mentions(&LOADERS) }
+    }
+}
+
+impl Line {
+    fn spelling(&self) -> impl Iterator<Item = String> {
+        std::iter::once(format!("\n{}", self.depth)).chain(self.tokens.iter().map(Token::spelling))
+    }
+
+    fn declares_op(&self) -> bool {
+        let Some([at, module, dot, name]) = self.tokens.first_chunk() else { return false };
+        at.is("@") && (module.is("kg") || module.is("kernelgate")) && dot.is(".") && name.is("op")
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{
     },
     op::{Op, call::CallStep, recorded::RecordedCase},
     plan::{Facts, Plan, Role, Seed, Shape, Step, call::CallArgument},
-    project::settings,
+    project::{language::Language, python::step_code::StepCode, settings},
     timing::buffers_differ,
 };
 use rayon::prelude::*;
@@ -28,6 +28,8 @@ pub(crate) struct BuiltCandidates {
     /// The first candidate that can be described. All are held to its buffers, reference and tolerances.
     first: Shape,
     built: Vec<(Shape, Result<Built>)>,
+    /// Set if a candidate has a host step in Python.
+    python: Option<StepCode>,
 }
 
 /// One candidate that could be described, and its kernels.
@@ -39,7 +41,7 @@ struct Built {
 
 /// Compiles the candidates of each shape, and describes them for the command line.
 pub(crate) fn all(worker: &WorkerState, op: &Op, shapes: &[Shape], target: &Target, facts: &Facts) -> CandidateSets {
-    let (mut launches, mut called) = (BTreeMap::new(), BTreeSet::new());
+    let (mut launches, mut called, mut modules) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
     let set_at = |shape| {
         let Some(at_shape) = BuiltCandidates::new(worker, op, shape, target, facts)? else { return Ok(None) };
         for Built { case, .. } in at_shape.built.iter().flat_map(|(_, built)| built) {
@@ -48,12 +50,13 @@ pub(crate) fn all(worker: &WorkerState, op: &Op, shapes: &[Shape], target: &Targ
             }
             called.extend(case.calls().map(|call| call.source.clone()));
         }
+        modules.extend(at_shape.python.into_iter().flat_map(|code| code.modules));
         Ok(Some(at_shape.set))
     };
     let sets = shapes.iter().map(set_at).collect();
     let plan = Plan { steps: launches.into_values().collect(), ..Plan::default() };
     let sources = worker.provenance(op, &plan, "compiler").with_sources(called.iter().collect());
-    CandidateSets { sets, sources: sources.with_file(settings::SETTINGS_FILE) }
+    CandidateSets { sets, sources: sources.with_files(Vec::from_iter(modules)).with_file(settings::SETTINGS_FILE) }
 }
 
 impl BuiltCandidates {
@@ -82,8 +85,10 @@ impl BuiltCandidates {
         let mut kernels = kernels.into_iter().collect::<Result<Vec<_>>>()?.into_iter();
         let mut build = |case| Built { case, kernels: kernels.next().expect("one for each sketch") };
         let built: Vec<_> = candidates.iter().cloned().zip(cases.into_iter().map(|it| it.map(&mut build))).collect();
-        let set = CandidateSet { digest: digest(toolchain, &built), candidates: built.len(), work };
-        Ok(Some(Self { set, shape: shape.clone(), first: candidates[first].clone(), built }))
+        let has_python = built.iter().flat_map(|(_, built)| built).any(Built::has_python_step);
+        let python = has_python.then(|| StepCode::of_op(&worker.package, op.written_at.file())).transpose()?;
+        let set = CandidateSet { digest: digest(toolchain, &built, python.as_ref()), candidates: built.len(), work };
+        Ok(Some(Self { set, shape: shape.clone(), first: candidates[first].clone(), built, python }))
     }
 
     /// The case whose inputs and references all candidates share.
@@ -111,6 +116,10 @@ impl BuiltCandidates {
 }
 
 impl Built {
+    fn has_python_step(&self) -> bool {
+        Language::served() == Language::Python && self.case.hosts.iter().any(|host| host.call.is_none())
+    }
+
     fn program(self, worker: &WorkerState, case: &RecordedCase) -> Result<Program, CandidateFailure> {
         let mut plan = self.case.plan;
         for spec in plan.buffers.iter_mut().filter(|spec| spec.role != Role::Scratch) {
@@ -161,11 +170,12 @@ fn compile(
 }
 
 /// Identifies the knobs, plan and code of every candidate. The order in which they are declared does not count.
-fn digest(toolchain: &Toolchain, built: &[(Shape, Result<Built>)]) -> Digest {
+fn digest(toolchain: &Toolchain, built: &[(Shape, Result<Built>)], python: Option<&StepCode>) -> Digest {
     let code = |built: &Built| {
         let hashes: Vec<_> = built.kernels.as_ref().ok()?.iter().map(|kernel| kernel.hash).collect();
         let calls = built.case.calls().map(|call| digest_of_call(toolchain, call));
-        Some((built.case.plan.digest(), hashes.into_iter().chain(calls).collect::<Vec<_>>()))
+        let steps = python.filter(|_| built.has_python_step()).map(|code| code.digest);
+        Some((built.case.plan.digest(), hashes.into_iter().chain(calls).chain(steps).collect::<Vec<_>>()))
     };
     let each =
         built.iter().map(|(candidate, built)| (candidate.sorted().to_string(), built.as_ref().ok().and_then(code)));

@@ -77,7 +77,7 @@ pub struct CandidateSets {
 /// The candidates of one shape.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CandidateSet {
-    /// Covers each candidate's knobs, plan and machine code.
+    /// Covers each candidate's knobs, plan and machine code, and the source of its calls and of its steps in Python.
     pub digest: Digest,
     pub candidates: usize,
     pub work: Work,

@@ -29,10 +29,17 @@ pub struct TuningLog {
 pub struct CellRecords(Vec<TuningRecord>);
 
 impl TuningLog {
-    /// A tuning log that does not exist yet is empty.
+    /// A tuning log that does not exist yet is empty. One that was renamed is found by its records.
     pub fn open(member: &Member, op: &OpId, device: &str) -> Result<Self> {
         let name = format!("{}.jsonl", device_name(device));
         let path = member.package.tuning_folder().join(op.folder()).join(name);
+        if !path.exists() {
+            let beside = files_of(member, "jsonl").into_iter().filter(|other| other.parent() == path.parent());
+            let mut logs = beside.filter_map(|other| Self::read(member, &other).ok().flatten());
+            if let Some(renamed) = logs.find(|log| log.subject.op == *op && log.subject.device == device) {
+                return Ok(renamed);
+            }
+        }
         Self::new(member, op.clone(), device.to_owned(), &path, jsonl_log::read(&path)?)
     }
 
