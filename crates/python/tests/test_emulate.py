@@ -25,7 +25,9 @@ def test_faults_fail_their_tests_and_nothing_else_does(gpu_project):
     gpu_project.variables["TRITON_INTERPRET"] = "1"
     ran = gpu_project.pytest("--kernelgate-emulate")
     overread = ["out of bounds read of x[99]", f"at {line('overread')},", f"launched at {line('launch')} (from"]
-    still_unwritten = ["moved", "cast", "cloned", "clamped", "copied"]
+    still_unwritten = ["moved", "cast", "cloned", "clamped", "new", "copied"]
+    hiding = ["one_byte", "as_a_list", "as_a_shape", "on_both_sides", "in_a_gradient", "in_inference"]
+    hiding += ["gathered", "scattered", "accumulated"]
     hidden = ["memory that nothing has written", f"comes from `empty` at {line('all but last')}"]
     wanted = {
         "test_overread": overread,
@@ -34,10 +36,7 @@ def test_faults_fail_their_tests_and_nothing_else_does(gpu_project):
         "test_partly_unwritten": ["y[99] was read before it was written"],
         **{f"test_still_unwritten[{how}]": ["x[0] was read before"] for how in still_unwritten},
         "test_still_unwritten[computed]": ["x[0] was read before", f"x comes from `empty` at {line('computed')}"],
-        **{
-            f"test_hidden[{how}]": hidden
-            for how in ["one_byte", "as_a_list", "as_a_shape", "on_both_sides", "in_a_gradient"]
-        },
+        **{f"test_hidden[{how}]": hidden for how in hiding},
         "test_hidden[compared]": [
             *hidden,
             f"`item` gives depends on memory that nothing has written\n  at {line('compared')}",

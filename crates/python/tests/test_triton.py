@@ -48,13 +48,13 @@ def test_a_wrapper_may_use_pytorch(project):
         "unwritten[check]": ["was read before it was written", f"at {line('allocation')}"],
         "partly_unwritten[check]": ["[99] was read before it was written", f'''.on("{line("moved")}")'''],
         "pytorch_reads_unwritten[check]": ["100 of 100 values were never written"],
+        "unwritten_may_be_nan[check]": ["1 of 100 values was never written"],
         "no_kernel[check]": ["could not run", "no kernel was launched", "`mul`"],
         "gradient[cost-n=100]": ["it runs PyTorch's `mul`"],
     }
     assert_failures(ran, wanted)
-    assert ran.with_status("passed") == {
-        f"{op}[check]" for op in ["wrapper", "gradient", "waived", "unwritten_padding"]
-    }
+    right = ["wrapper", "gradient", "waived", "unwritten_padding", "unwritten_times_zero", "inference"]
+    assert ran.with_status("passed") == {f"{op}[check]" for op in right}
     assert "note: PyTorch's `gt` at" in ran.output
 
 

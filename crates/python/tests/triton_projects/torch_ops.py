@@ -87,6 +87,28 @@ def unwritten_padding(case):
 
 
 @kg.op(check="n=100")
+def unwritten_times_zero(case):
+    describe(case, lambda x: doubled(x) + torch.empty_like(x).copy_(nearly_zeros(x).nan_to_num_()).clone() * 0)
+
+
+@kg.op(check="n=100")
+def unwritten_may_be_nan(case):
+    def step(x):
+        y = nearly_zeros(x)
+        y[:1] = nearly_zeros(x)[-1:].nan_to_num()
+        return doubled(x) + y * 0
+
+    describe(case, step)
+
+
+@kg.op(check="n=100")
+def inference(case):
+    describe(
+        case, torch.inference_mode()(lambda x: doubled(x).to(torch.float64).view(10, 10).T.contiguous().T.reshape(-1))
+    )
+
+
+@kg.op(check="n=100")
 def no_kernel(case):
     describe(case, lambda x: 2 * x)
 

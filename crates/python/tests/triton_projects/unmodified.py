@@ -210,6 +210,7 @@ UNWRITTEN = {
     "resized": lambda: torch.ones(99, device="cuda").resize_(100),
     "computed": lambda: torch.empty(100, dtype=torch.int32, device="cuda") * 2.0,  # computed
     "clamped": lambda: torch.empty(100, device="cuda").nan_to_num_().clamp_(0, 1),
+    "new": lambda: torch.ones(1, device="cuda").new(100),
     "copied": lambda: copy.deepcopy(torch.empty(100, device="cuda")),
 }
 
@@ -244,6 +245,10 @@ HIDING = {
     "as_a_list": lambda: not any((all_but_last() > 2).tolist()),
     "as_a_shape": lambda: len(all_but_last().nonzero()) == 100,
     "on_both_sides": lambda: (all_but_last(torch.int32) - all_but_last(torch.int32)).sum() == 0,
+    "in_inference": torch.inference_mode()(lambda: all_but_last(torch.int32).to(torch.int64).sum().item()),
+    "gathered": lambda: all_but_last(torch.int32)[torch.tensor([0, 99])].sum().item(),
+    "scattered": lambda: all_but_last(torch.int32).index_fill_(0, torch.tensor([98]), 1).sum().item(),
+    "accumulated": lambda: all_but_last().index_put_([torch.tensor([99])], torch.ones(1), accumulate=True).sum().item(),
     "in_a_gradient": lambda: not (gradient() > 3).any(),
 }
 
@@ -262,6 +267,31 @@ def test_unwritten_memory_that_is_dropped():
     assert "nan" in repr(y) and torch.ones_like(y).sum() == torch.add(is_kept, ~is_kept, out=y).sum() == 100
     with pytest.raises(RuntimeError, match="must match the size"):
         all_but_last() + torch.ones(3, device="cuda")
+
+
+def test_padding_does_not_spread_by_rounding():
+    for dtype in [torch.float32, torch.float64]:
+        x, y = torch.linspace(-9, 9, 7000, dtype=dtype).view(-1, 7), torch.empty(1000, 8, dtype=dtype)
+        y[:, :7] = x
+        torch.testing.assert_close((y.sin() + y.cos())[:, :7], x.sin() + x.cos())
+
+
+def test_statistics_are_updated_once():
+    norm = torch.nn.BatchNorm1d(50, momentum=0.5, device="cuda")
+    norm(all_but_last().view(2, 50))
+    assert norm.running_mean[:49].tolist() == [0.5] * 49
+
+
+def test_a_packed_sequence():
+    packed = torch.nn.utils.rnn.pack_padded_sequence(all_but_last().view(50, 2), [50, 49])
+    assert packed.data.is_cuda and packed.batch_sizes.is_cpu and packed.data.sum() == 99
+
+
+def test_a_cache_is_written_and_read_by_index():
+    cache, slots = torch.empty(2, 9, 4, dtype=torch.half, device="cuda")[1], torch.tensor([7, 2], device="cuda")
+    cache[slots] = torch.ones(4, dtype=torch.half, device="cuda")
+    cache.index_copy_(0, slots + 1, 2 * cache[slots]).scatter_(0, slots[:, None].expand(2, 4) - 1, 3)
+    assert cache[1:4].sum() == cache.index_select(0, torch.arange(6, 9, device="cuda")).sum() == 24
 
 
 def test_the_poisons_own_bits_may_be_written():

@@ -21,6 +21,8 @@ from . import accumulation
 CUDA = torch.device("cuda", 0)
 # The operators of these namespaces are PyTorch's own.
 BUILT_IN = {"aten", "prim", "prims", "profiler", "c10d", "_c10d_functional", "quantized", "mkldnn"}
+# An operator with this kernel is made of others.
+COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 # Their `device` is only parsed.
 PARSERS = (torch.device, torch._C._nn._parse_to)
 # The commonest functions that CUDA refuses if their tensors, scalars apart, are on two devices.
@@ -113,6 +115,7 @@ class AsCuda(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
             Tensor.pin_memory: pinned,
             Tensor.is_pinned: lambda tensor, *_: hasattr(storage_of(tensor), IS_PINNED),
             Tensor.record_stream: lambda *_: None,
+            torch._pack_padded_sequence: self.packed,
         }
 
     def patch(self, patches: pytest.MonkeyPatch) -> None:
@@ -171,6 +174,13 @@ class AsCuda(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
         else:
             on_device = is_on_device(tensor)
         return self.place(tensor.to(*args, **kwargs), [tensor], on_device=on_device)
+
+    def packed(self, padded: Tensor, *args: Any) -> tuple[Tensor, Tensor]:
+        """A packed sequence's batch sizes are always the host's."""
+        data, batch_sizes = torch._pack_padded_sequence(padded, *args)
+        mark_like([padded], data)
+        mark(batch_sizes, on_device=False)
+        return data, batch_sizes
 
     def with_type(self, tensor: Tensor, dtype: Any = None, *_: Any, **_options: Any) -> Any:
         """`Tensor.type`, whose classes of tensors and their names say the device too."""
@@ -248,6 +258,10 @@ class CustomOperators(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
 
     def __torch_dispatch__(self, operator: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
         __tracebackhide__ = True
+        if operator.namespace in BUILT_IN and operator.is_view and operator.has_kernel_for_dispatch_key(COMPOSITE):
+            # `to`, `contiguous` and `reshape` may copy. In inference mode they come here before they have decided.
+            with self, torch._C.DisableTorchFunction():
+                return operator._op_dk(COMPOSITE, *args, **(kwargs or {}))
         if operator.namespace in BUILT_IN:
             with torch._C.DisableTorchFunction():
                 return self.built_in(operator, args, kwargs or {})

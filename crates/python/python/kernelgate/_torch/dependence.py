@@ -18,7 +18,9 @@ from .as_cuda import storage_of, tensors_in
 
 # In every type these bytes make zero, a large number, a negative one, and NaN or -1. The last is the emulator's own.
 FILLS = [0x00, 0x7B, 0xFB, 0xFF]
-
+# By a float's size, the units in the last place by which a result may move and not depend on them. One large number
+# makes the CPU's `sin` take another method for the rest of its vector too.
+ROUNDING = {1: 0, 2: 1, 4: 8, 8: 8}
 
 aten = torch.ops.aten
 # Like views, these touch no data.
@@ -46,6 +48,12 @@ def touches_data(operator: Any) -> bool:
     return not (operator.is_view or operator.overloadpacket in RESHAPES or torch.Tag.inplace_view in operator.tags)
 
 
+def is_written(parameter: Any) -> bool:
+    # The schema of batch norm does not say that it updates its statistics.
+    is_statistic = parameter.name in ("running_mean", "running_var")
+    return is_statistic or bool(parameter.alias_info and parameter.alias_info.is_write)
+
+
 class OperatorCall:
     """One call of an operator, with its arguments sorted by its schema."""
 
@@ -56,7 +64,7 @@ class OperatorCall:
         self.named = dict(zip((it.name for it in self.parameters), args, strict=False)) | kwargs
         self.tensors = list(tensors_in(list(self.named.values())))
         #: Those that it writes.
-        self.changed = self.given_to([it for it in self.parameters if it.alias_info and it.alias_info.is_write])
+        self.changed = self.given_to([it for it in self.parameters if is_written(it)])
 
     def given_to(self, parameters: list[Any]) -> list[Tensor]:
         return list(tensors_in([self.named.get(it.name) for it in parameters]))
@@ -103,12 +111,15 @@ class OperatorCall:
 
 
 def differing(outcomes: list[NDArray[np.uint8]], tensor: Tensor) -> Mask:
-    """The bytes of each element of a tensor's storage that is not the same in all. The two zeros of a float are."""
+    """The bytes of each element of a tensor's storage that is not the same in all."""
     size = tensor.element_size()
     unit = size if size <= 8 and len(outcomes[0]) % size == 0 else 1
     first, *others = (outcome.view(f"u{unit}") for outcome in outcomes)
     differs = np.zeros(len(first), np.bool_)
     for other in others:
-        is_float = tensor.is_floating_point() and unit == size
-        differs |= (first != other) & ((first | other) << 1 != 0) if is_float else first != other
+        if tensor.is_floating_point() and unit == size:
+            are_zeros = (first | other) << 1 == 0
+            differs |= (np.maximum(first, other) - np.minimum(first, other) > ROUNDING[size]) & ~are_zeros
+        else:
+            differs |= first != other
     return np.repeat(differs, size) if unit == size else whole_pieces(differs, size)

@@ -7,6 +7,7 @@ on both sides, and so do those that an operator computes from them.
 """
 
 import sys
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -19,13 +20,15 @@ from .._triton.cuda import CudaGpu
 from .._triton.poison import Mask
 from .._triton.pool import Block, Pool
 from .as_cuda import AsCuda, CustomOperators, is_on_device, mark, storage_of
-from .dependence import OperatorCall, touches_data
+from .dependence import FILLS, Fill, OperatorCall, Output, touches_data
 
 aten = torch.ops.aten
 # On a storage: its device memory, and the lines that made it.
 BLOCK, LINES = "_kernelgate_block", "_kernelgate_lines"
 # Until it has device memory: the operator that made it, if none has written it since, or else its unwritten bytes.
 FRESH, UNWRITTEN = "_kernelgate_fresh", "_kernelgate_unwritten"
+# If an operator computed its unwritten bytes: what they would hold for each of `FILLS`, to try the next one on.
+OUTCOMES = "_kernelgate_outcomes"
 EMPTY = {aten.empty, aten.empty_like, aten.empty_strided, aten.empty_permuted, aten.new_empty, aten.new_empty_strided}
 ZEROS = {aten.zeros, aten.zeros_like, aten.new_zeros}
 RESIZES = {aten.resize_, aten.resize_as_}
@@ -90,9 +93,16 @@ class Memory(CustomOperators):
                 mask = unwritten_in(storage)
                 if mask is not None and mask[extent(tensor)].any():
                     unwritten[storage] = mask
-        result, outputs = call.run_on_unwritten(unwritten) if unwritten else (call.run(), {})
+        is_read = bool(unwritten.keys() - map(storage_of, changed))
+        for storage in map(storage_of, changed if unwritten else []):
+            # What it does not write of these must stay unwritten.
+            if storage is not None and (mask := unwritten_in(storage)) is not None:
+                unwritten[storage] = mask
+        result, outputs = call.run_on_unwritten(unwritten, fills_of) if unwritten else (call.run(), {})
+        for storage, output in outputs.items():
+            keep_outcomes(storage, output)
         masks = {storage: output.unwritten for storage, output in outputs.items()}
-        if unwritten.keys() - map(storage_of, changed) and any(mask.any() for mask in masks.values()):
+        if is_read and any(mask.any() for mask in masks.values()):
             place = "".join(f" at {file}:{line}" for file, line in callers()[:1])
             print(f"note: PyTorch's `{name}`{place} read unwritten memory, so its result is unwritten", file=sys.stderr)
         for storage, mask in masks.items():
@@ -141,6 +151,7 @@ class Memory(CustomOperators):
         if (first.dtype, first.shape) != (second.dtype, second.shape) or not has_same_order(first, second):
             return None
         self.gpu.copy(self.address(first), self.address(second), span(first))
+        copy_outcomes(first, second)
         return first
 
     def upload(self, storage: Any, part: slice, unwritten: Mask | None) -> None:
@@ -207,6 +218,28 @@ def set_unwritten(storage: Any, mask: Mask | None) -> None:
     """For a storage with no device memory."""
     setattr(storage, FRESH, None)
     setattr(storage, UNWRITTEN, mask if mask is not None and mask.any() else None)
+
+
+def fills_of(storage: Any) -> Sequence[Fill]:
+    outcomes = getattr(storage, OUTCOMES, None)
+    return outcomes if outcomes and len(outcomes[0]) == storage.nbytes() else FILLS
+
+
+def keep_outcomes(storage: Any, output: Output) -> None:
+    """Bytes that are written now get the plain fills, in case they become unwritten again."""
+    pairs = zip(output.outcomes, FILLS, strict=True) if output.unwritten.any() else []
+    setattr(storage, OUTCOMES, [np.where(output.unwritten, outcome, np.uint8(fill)) for outcome, fill in pairs])
+
+
+def copy_outcomes(target: Tensor, source: Tensor) -> None:
+    """After a copy between two dense tensors on the device."""
+    storage = storage_of(target)
+    olds, news = fills_of(storage), fills_of(storage_of(source))
+    if olds is not FILLS or news is not FILLS:
+        outcomes = [np.full(storage.nbytes(), old, np.uint8) for old in olds]
+        for outcome, new in zip(outcomes, news, strict=True):
+            outcome[extent(target)] = new if isinstance(new, int) else new[extent(source)]
+        setattr(storage, OUTCOMES, outcomes)
 
 
 def has_block(tensor: Tensor) -> bool:

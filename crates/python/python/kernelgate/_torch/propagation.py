@@ -15,6 +15,7 @@ from torch import Tensor
 from .._callers import place
 from .._triton.direct import DirectGpu
 from .._triton.poison import FLAGS, ORIGIN, Mask, Origin, flags_of, poison, unwritten
+from . import indexing
 from .as_cuda import AsCuda, CustomOperators, dispatches, mark_like, storage_of, tensors_in
 from .dependence import FILLS, Fill, OperatorCall, Output, UnwrittenError, aten, touches_data
 
@@ -58,6 +59,9 @@ class Propagation(CustomOperators):
         written += call.parameters[:1] if operator.overloadpacket in OVERWRITING else []
         names = {it.name for it in written}
         read = call.given_to([it for it in call.parameters if it.name not in names])
+        is_simple = indexing.is_indexing(call) and not any(map(has_unwritten, read[1:]))
+        if is_simple and (result := indexing.run(call)) is not None:
+            return result
         if sources := [tensor for tensor in read if has_unwritten(tensor)]:
             return self.run_on_unwritten(call, sources)
         result = call.run()

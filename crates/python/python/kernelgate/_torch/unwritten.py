@@ -74,9 +74,16 @@ class Poisoning(AsCuda):
         __tracebackhide__ = True
         size = storage.nbytes() if function in RESIZES and (storage := storage_of(args[0])) is not None else None
         result = super().call(function, args, kwargs)
-        if size is not None or (function in EMPTY and kwargs.get("out") is None):
+        if size is not None or is_allocation(function, args, kwargs):
             poison_from(result, size or 0, function.__name__)
         return result
+
+
+def is_allocation(function: Any, args: Any, kwargs: dict[str, Any]) -> bool:
+    if function is Tensor.new:
+        # It takes either sizes or data.
+        return all(isinstance(it, int | torch.Size) for it in args[1:])
+    return function in EMPTY and kwargs.get("out") is None
 
 
 def is_custom_operator(function: Any) -> bool:
