@@ -172,7 +172,9 @@ impl Estimate {
         let by = |estimator| Self::by(estimator, arms, fences, tick, risk);
         let error = |it: &Self| it.error.map_or(f64::INFINITY, |error| error.value);
         let usual = by(estimator);
-        let mean = (is_fenced && estimator == Estimator::InterquartileMean).then(|| by(Estimator::Mean));
+        // A neighbour's time slices also fall into groups, and a mean of those would dilute a slowdown.
+        let is_undisturbed = is_fenced && !arms.iter().any(ArmSamples::looks_time_sliced);
+        let mean = (is_undisturbed && estimator == Estimator::InterquartileMean).then(|| by(Estimator::Mean));
         let chosen = mean.filter(|mean| error(mean) < MEAN_ERROR_SHARE * error(&usual)).unwrap_or(usual);
         Self { may_stall: (IMBALANCE_ERRORS / 2.0..IMBALANCE_ERRORS).contains(&excess), ..chosen }
     }
