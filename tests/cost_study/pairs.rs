@@ -22,7 +22,8 @@ pub struct Pair {
 }
 
 pub fn folder() -> PathBuf {
-    PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or(".".into())).join("tests/cost_study")
+    let root = std::env::var_os("CARGO_MANIFEST_DIR").map_or_else(|| std::env::current_dir().unwrap(), PathBuf::from);
+    root.join("tests/cost_study")
 }
 
 /// The cells of each line of one of the study's tables.
