@@ -53,7 +53,7 @@ def test_a_wrapper_may_use_pytorch(project):
         "gradient[cost-n=100]": ["it runs PyTorch's `mul`"],
     }
     assert_failures(ran, wanted)
-    right = ["wrapper", "gradient", "waived", "unwritten_padding", "unwritten_times_zero", "inference"]
+    right = ["wrapper", "gradient", "waived", "unwritten_padding", "unwritten_times_zero", "inference", "pickled"]
     assert ran.with_status("passed") == {f"{op}[check]" for op in right}
     assert "note: PyTorch's `gt` at" in ran.output
 

@@ -1,5 +1,8 @@
 """Ops over wrappers that allocate with PyTorch. `test_triton.py` runs them, and knows which must fail."""
 
+import copy
+import pickle
+
 import kernelgate as kg
 import torch
 import triton
@@ -122,3 +125,8 @@ def gradient(case):
         return leaf.grad
 
     describe(case, of_square)
+
+
+@kg.op(check="n=100")
+def pickled(case):
+    describe(case, lambda x: pickle.loads(pickle.dumps(copy.deepcopy(doubled(x)))))

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import numpy as np
+import pytest
 import torch
 from torch import Tensor
 
@@ -177,6 +178,20 @@ class OnStandIn(AsCuda):
             self.handlers[reader] = lambda it, *args, reader=reader, **kwargs: reader(
                 exposed(self.to(it, "cpu")), *args, **kwargs
             )
+
+    def patch(self, patches: pytest.MonkeyPatch) -> None:
+        super().patch(patches)
+        plain = Tensor.__reduce_ex__
+
+        def pickled(tensor: Tensor, protocol: int) -> Any:
+            """`pickle` and `torch.save` read the storage itself, with no operator."""
+            with torch._C.DisableTorchFunction():
+                if has_block(tensor):
+                    self.memory.require_data("pickles a tensor")
+                    self.memory.download(tensor)
+            return plain(tensor, protocol)
+
+        patches.setattr(Tensor, "__reduce_ex__", pickled)
 
     def data_ptr(self, tensor: Tensor) -> int:
         return self.memory.address(tensor) if is_on_device(tensor) else int(exposed(tensor).data_ptr())
